@@ -1,0 +1,45 @@
+import * as Data from "effect/Data";
+
+interface Explained {
+  readonly message: string;
+  readonly cause?: unknown;
+}
+
+/** A setting is unknown or has a bad value. */
+export class ConfigError extends Data.TaggedError("ConfigError")<Explained> {}
+
+/** An operator or action was used in a way that cannot work. */
+export class UsageError extends Data.TaggedError("UsageError")<Explained> {}
+
+/** A function captures something that cannot travel to executors. */
+export class CaptureError extends Data.TaggedError("CaptureError")<Explained & { readonly variable: string }> {}
+
+/** A file or folder is missing, unreadable or in the way. */
+export class FileError extends Data.TaggedError("FileError")<Explained & { readonly path: string }> {}
+
+/** A task ran out of attempts. `cause` is what it threw. */
+export class TaskFailedError extends Data.TaggedError("TaskFailedError")<
+  Explained & { readonly stageId: number; readonly partition: number; readonly attempts: number }
+> {}
+
+/** The scheduler gave up on a job for a reason other than one task's error. */
+export class JobAbortedError extends Data.TaggedError("JobAbortedError")<Explained> {}
+
+export class JobCancelledError extends Data.TaggedError("JobCancelledError")<Explained> {}
+
+/** The cluster cannot be reached, or cannot run the application. */
+export class ClusterError extends Data.TaggedError("ClusterError")<Explained> {}
+
+/** A peer could not be reached (`unreachable`), or its handler failed. */
+export class TransportError extends Data.TaggedError("TransportError")<Explained & { readonly unreachable: boolean }> {}
+
+/** Every way in which an action can fail. */
+export type HibanaError =
+  | ConfigError
+  | UsageError
+  | CaptureError
+  | FileError
+  | TaskFailedError
+  | JobAbortedError
+  | JobCancelledError
+  | ClusterError;

@@ -1,0 +1,88 @@
+import type { Compute, StorageLevel } from "@hibana/task";
+
+/**
+ * Whether computing a partition again gives the same records in the same order, the same records in any order, or
+ * perhaps other records (as when an order-sensitive operator reads an unordered parent).
+ */
+export type Determinism = "determinate" | "unordered" | "indeterminate";
+
+export interface Location {
+  readonly host: string;
+  readonly executorId?: string | undefined;
+}
+
+/** Which records are in which partition. Equal identities mean that equal keys share a partition index. */
+export interface Partitioning {
+  readonly numPartitions: number;
+  readonly identity: unknown;
+  /** The sink that shuffles other records into the same layout. */
+  readonly writer: Compute;
+}
+
+/** Each partition reads a few known partitions of the parent, in the same task. */
+export interface NarrowDependency {
+  readonly kind: "narrow";
+  readonly parent: RddNode;
+  parentPartitions(partition: number): readonly number[];
+}
+
+/** Partition `i` reads what every partition of the parent wrote for reducer `i`. Stages are cut here. */
+export interface ShuffleDependency {
+  readonly kind: "shuffle";
+  readonly parent: RddNode;
+  readonly shuffleId: number;
+  readonly numReducers: number;
+  /** What the map tasks do with the parent's records. */
+  readonly sink: Compute;
+  readonly operation: string;
+  readonly callSite: string;
+}
+
+export type Dependency = NarrowDependency | ShuffleDependency;
+
+/**
+ * A dataset, as the engine sees it: a number of partitions, the parents that they come from, and how to compute one.
+ * It may also say how its keys are partitioned and where each partition is best computed. Nothing else is needed to
+ * schedule it, or to rebuild any partition that is lost.
+ */
+export interface RddNode {
+  readonly id: number;
+  /** The operator that made it, such as `map`. */
+  readonly operation: string;
+  /** The user's `file:line`. */
+  readonly callSite: string;
+  /** From `setName`. */
+  readonly name: string | undefined;
+  readonly numPartitions: number;
+  /** A checkpoint empties these, between jobs or during others. */
+  readonly dependencies: readonly Dependency[];
+  readonly compute: Compute;
+  readonly partitioning: Partitioning | undefined;
+  /** `undefined` unless it is persisted. */
+  readonly level: StorageLevel | undefined;
+  readonly determinism: Determinism;
+  readonly preferredLocations?: ((partition: number) => readonly Location[]) | undefined;
+}
+
+/** A dataset with no parents. */
+export interface SourceSpec {
+  readonly numPartitions: number;
+  readonly compute: Compute;
+  /** Plain data for one partition, which its task fetches with `partitionData(operation)`. */
+  readonly partitionData?: ((partition: number) => unknown) | undefined;
+  readonly preferredLocations?: ((partition: number) => readonly Location[]) | undefined;
+}
+
+export function oneToOne(parent: RddNode): NarrowDependency {
+  return { kind: "narrow", parent, parentPartitions: (partition) => [partition] };
+}
+
+/** The child's partitions from `start` on are the parent's, in order. */
+export function rangeDependency(parent: RddNode, start: number): NarrowDependency {
+  return {
+    kind: "narrow",
+    parent,
+    parentPartitions: (partition) =>
+      partition >= start && partition < start + parent.numPartitions ? [partition - start] : [],
+  };
+}

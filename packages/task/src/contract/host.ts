@@ -1,0 +1,44 @@
+/** A named request and its reply. Both are plain data: objects, arrays, primitives and typed arrays. */
+export interface Endpoint<Request, Reply = void> {
+  readonly name: string;
+  /** Never set: it only carries the types. */
+  readonly signature?: (request: Request) => Reply;
+}
+
+export function endpoint<Request, Reply = void>(name: string): Endpoint<Request, Reply> {
+  return { name };
+}
+
+/** What a worker thread knows of its executor. Requests go to the executor's main thread, on behalf of the running task. */
+export interface Host {
+  readonly executorId: string;
+  /** Which of the executor's cores this thread is. A thread that replaces another takes over its slot. */
+  readonly slot: number;
+  /** The executor's scratch folder. */
+  readonly localDir: string;
+  /** Blocks until the reply arrives, and throws what the handler failed with. */
+  call<Request, Reply>(endpoint: Endpoint<Request, Reply>, request: Request): Reply;
+  callAsync<Request, Reply>(endpoint: Endpoint<Request, Reply>, request: Request): Promise<Reply>;
+  /** Does not wait, but is handled before later requests and before the task's outcome. */
+  send<Request>(endpoint: Endpoint<Request>, request: Request): void;
+  /** Reads a shared flag, so it is cheap enough to ask for every batch. */
+  isCancelled(): boolean;
+}
+
+/** Reads one of the driver's shared objects: a stage plan, a broadcast, a class or a partition's data. */
+export const FetchObject: Endpoint<{ readonly key: string; readonly keepOnExecutor: boolean }, unknown> =
+  endpoint("objects.fetch");
+
+/** Passes a request on to the driver. */
+export const AskDriver: Endpoint<{ readonly endpoint: string; readonly request: unknown }, unknown> =
+  endpoint("driver.ask");
+
+export interface CommitRequest {
+  readonly taskId: number;
+  readonly stageId: number;
+  readonly stageAttempt: number;
+  readonly partition: number;
+}
+
+/** Served by the driver: whether this attempt is the one that may commit its partition's output. */
+export const MayCommit: Endpoint<CommitRequest, boolean> = endpoint("commit.ask");

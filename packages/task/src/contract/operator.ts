@@ -1,0 +1,46 @@
+import type { Batch } from "@hibana/records";
+import type { Host } from "./host.ts";
+import type { TaskHandle, ThreadPlugins } from "./plugins.ts";
+
+/** A batch, valid until the next step is pulled, or a promise to await before pulling again. */
+export type Step = Batch | Promise<unknown>;
+
+/** A partition, pulled in bounded batches. */
+export type Cursor = Iterable<Step>;
+
+/** Work that may have to wait on the way to its result. Run it with `yield*`. */
+export type Waiting<Result> = Generator<Promise<unknown>, Result, undefined>;
+
+/** The running attempt, as operators see it. */
+export interface Task extends TaskHandle {
+  readonly host: Host;
+  readonly plugins: ThreadPlugins;
+  /** Aborted when the attempt is cancelled or has failed. */
+  readonly signal: AbortSignal;
+  /** Runs when the attempt ends, however it ends, latest first. */
+  defer(cleanUp: () => unknown): void;
+  /** Throws unless the driver picks this attempt to commit its partition's output. */
+  claimCommit(): void;
+}
+
+/** A parent dataset, or the reduce side of a shuffle. */
+export interface Input {
+  /** Whether its cursors may yield promises. */
+  readonly waits: boolean;
+  read(partition: number): Cursor;
+}
+
+export interface Operation<Options = unknown, Args = unknown> {
+  readonly task: Task;
+  readonly rddId: number;
+  readonly partition: number;
+  readonly inputs: readonly Input[];
+  readonly options: Options;
+  readonly args: Args;
+}
+
+/** Computes one partition of a dataset. */
+export type Operator<Options = unknown, Args = unknown> = (operation: Operation<Options, Args>) => Cursor;
+
+/** Consumes `inputs[0]` at the end of a stage. What it returns reaches the driver as a record would. */
+export type Sink<Options = unknown, Args = unknown> = (operation: Operation<Options, Args>) => Waiting<unknown>;

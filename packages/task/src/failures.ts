@@ -1,0 +1,21 @@
+import type { ShuffleBlockOrigin } from "./contract/messages.ts";
+
+/** Fails the job at once, because another attempt would fail the same way. */
+export class PermanentError extends Error {
+  override name = "PermanentError";
+}
+
+/** A shuffle block could not be read, so the stage that wrote it must run again. */
+export class FetchFailure extends Error {
+  override name = "FetchFailure";
+  readonly origin: ShuffleBlockOrigin;
+
+  constructor(message: string, origin: ShuffleBlockOrigin) {
+    super(message);
+    this.origin = origin;
+  }
+}
+
+export class CommitDenied extends Error {
+  override name = "CommitDenied";
+}

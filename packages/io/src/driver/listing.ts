@@ -1,0 +1,60 @@
+import { type FileEntry, FileError, type Paths } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import { parentOf, relativeTo } from "../paths.ts";
+import { compileGlob, everything, type Glob, hasWildcards } from "./glob.ts";
+import { attempt, CONCURRENT, locate, type Place, type Stores, type Volume } from "./volume.ts";
+
+export interface InputFile {
+  readonly volume: Volume;
+  readonly file: FileEntry;
+}
+
+/** Names that start with `_` or `.` are hidden, but for `key=value` folders. */
+function isHidden(relativePath: string): boolean {
+  return /(?:^|\/)[_.](?![^/=]*=[^/]*\/)/.test(relativePath);
+}
+
+function walk({ volume, path: root }: Place, glob: Glob): Effect.Effect<InputFile[], FileError> {
+  return Effect.gen(function* () {
+    const found: InputFile[] = [];
+    for (let folders = [root]; folders.length > 0; ) {
+      const list = (folder: string): Effect.Effect<readonly FileEntry[], FileError> =>
+        volume.use("list", folder, (store) => store.list(folder, glob.deep || glob.matches(relativeTo(root, folder))));
+      const entries = (yield* Effect.forEach(folders, list, CONCURRENT)).flat();
+      folders = [];
+      for (const file of entries) {
+        const relative = relativeTo(root, file.path);
+        if (isHidden(file.isFolder ? `${relative}/` : relative)) continue;
+        if (file.isFolder && glob.enters(relative)) folders.push(file.path);
+        if (!file.isFolder && glob.matches(relative)) found.push({ volume, file });
+      }
+    }
+    return found.sort((a, b) => (a.file.path < b.file.path ? -1 : 1));
+  });
+}
+
+function expand(stores: Stores, written: string): Effect.Effect<InputFile[], FileError> {
+  return Effect.gen(function* () {
+    const { volume, path } = yield* locate(stores, written);
+    const stat = (at: string): Effect.Effect<FileEntry | undefined, FileError> =>
+      volume.use("read", at, (store) => store.stat(at));
+    // What exists is taken literally, so `report[1].csv` needs no escaping.
+    const file = yield* stat(path);
+    if (file) return file.isFolder ? yield* walk({ volume, path }, everything) : [{ volume, file }];
+    if (!hasWildcards(path)) {
+      if (written.includes(",")) return yield* listInputs(stores, written.split(","));
+      return yield* new FileError({ path, message: `The input path ${path} does not exist.` });
+    }
+    let base = parentOf(path);
+    while (hasWildcards(base) && !(yield* stat(base))) base = parentOf(base);
+    const glob = yield* attempt("understand the pattern", path, () => compileGlob(relativeTo(base, path)));
+    const files = yield* walk({ volume, path: base }, glob);
+    return files.length > 0 ? files : yield* new FileError({ path, message: `The pattern ${path} matches no files.` });
+  });
+}
+
+/** The files that the paths name, in the order given and then by name. */
+export function listInputs(stores: Stores, paths: Paths): Effect.Effect<InputFile[], FileError> {
+  const lists = Effect.forEach([paths].flat(), (path) => expand(stores, path), CONCURRENT);
+  return Effect.map(lists, (files) => files.flat());
+}

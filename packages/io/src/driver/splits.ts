@@ -1,0 +1,51 @@
+import type { Split } from "../read/split.ts";
+
+export interface SplitSizes {
+  readonly minPartitions: number | undefined;
+  readonly defaultParallelism: number;
+  readonly maxPartitionBytes: number;
+  readonly openCostBytes: number;
+}
+
+/** A file's last split may be this much larger than the others, as in Hadoop. */
+const SLACK = 0.1;
+/** Unless more partitions are asked for, it is not worth cutting finer to keep more cores busy. */
+const SMALLEST_USEFUL_SPLIT = 4 * 1024 * 1024;
+/** Up to this many splits each get a partition, as in Spark. */
+const FEW_SPLITS = 32;
+
+/** The size to cut files at, which gives Spark's partition counts. */
+export function splitSize(totalBytes: number, sizes: SplitSizes): number {
+  const { minPartitions, defaultParallelism } = sizes;
+  const useful = Math.min(defaultParallelism, Math.max(2, Math.floor(totalBytes / SMALLEST_USEFUL_SPLIT)));
+  return Math.max(1, Math.floor(totalBytes / Math.max(1, minPartitions ?? useful)));
+}
+
+export function cut<S extends Split>(whole: S, goalBytes: number, maxBytes: number): S[] {
+  const { size } = whole.file;
+  const count = Math.max(1, Math.ceil(size / Math.min(goalBytes, maxBytes) - SLACK));
+  const step = goalBytes <= maxBytes ? goalBytes : size / count;
+  return Array.from({ length: count }, (_, index) => ({
+    ...whole,
+    start: Math.floor(index * step),
+    end: index === count - 1 ? size : Math.floor((index + 1) * step),
+  }));
+}
+
+/** Groups neighbouring small splits into partitions of about equal cost. */
+export function pack<S extends Split>(splits: readonly S[], sizes: SplitSizes): S[][] {
+  const wanted = Math.max(FEW_SPLITS, sizes.minPartitions ?? 0, 2 * sizes.defaultParallelism);
+  const costOf = (split: S): number => split.end - split.start + sizes.openCostBytes;
+  const capacity = Math.min(sizes.maxPartitionBytes, splits.reduce((sum, split) => sum + costOf(split), 0) / wanted);
+  const partitions: S[][] = [];
+  let filled = Infinity;
+  for (const [index, split] of splits.entries()) {
+    filled += costOf(split);
+    if (filled > capacity || partitions.length + splits.length - index <= wanted) {
+      partitions.push([]);
+      filled = costOf(split);
+    }
+    partitions[partitions.length - 1].push(split);
+  }
+  return partitions;
+}

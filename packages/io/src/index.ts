@@ -1,0 +1,1 @@
+export { fileFormatsLayer } from "./driver/layer.ts";

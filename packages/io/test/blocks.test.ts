@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { BlockReader, lineBreaks, linesOf } from "../src/read/blocks.ts";
 
 function readRange(bytes, start, end, chunkSize, maxRecordSize = 1000) {

@@ -1,0 +1,4 @@
+import { createTaskRunner } from "@hibana/task";
+import { serveExecutor } from "./serve.ts";
+
+serveExecutor(createTaskRunner);

@@ -1,0 +1,67 @@
+import { parentPort, workerData } from "node:worker_threads";
+import type { Host, TaskLaunch, TaskReport, ThreadPartRefs } from "@hibana/task";
+import { MainThreadLink } from "./host.ts";
+import { writeOutputDirectly } from "./output.ts";
+import { toErrorReport } from "./plain-error.ts";
+import type { ToThread } from "./protocol.ts";
+
+export interface Runner {
+  run(launch: TaskLaunch): Promise<TaskReport>;
+  abort(): void;
+  forget(objectKeys: readonly string[]): void;
+  dispose(): Promise<void>;
+}
+
+/** Makes this worker thread one of an executor's cores. */
+export function serveExecutor(createRunner: (host: Host, parts: ThreadPartRefs) => Promise<Runner>): void {
+  const link = new MainThreadLink(workerData);
+  const batches: Extract<ToThread, { _tag: "Run" }>[] = [];
+  let runner: Runner;
+  let working = false;
+  let crashed = false;
+
+  function crash(thrown: unknown): void {
+    if (!crashed) link.tell({ _tag: "Crashed", error: toErrorReport(thrown) });
+    crashed = true;
+  }
+
+  async function work(): Promise<void> {
+    working = true;
+    for (let batch = batches.shift(); batch; batch = batches.shift()) {
+      for (const [index, launch] of batch.launches.entries()) {
+        if (crashed || !link.claim((batch.first + index) | 0, launch.taskId)) break;
+        const report = await runner.run(launch);
+        // A promise that the task left rejected surfaces now, and is charged to this task rather than the next.
+        await new Promise(setImmediate);
+        if (!crashed) link.post({ _tag: "Report", report });
+      }
+    }
+    working = false;
+    link.ring();
+  }
+
+  async function receive(message: ToThread): Promise<void> {
+    switch (message._tag) {
+      case "Setup":
+        runner = await createRunner(link.host(message.setup), message.setup.parts);
+        return link.tell({ _tag: "Ready" });
+      case "Run":
+        batches.push(message);
+        return working ? undefined : work();
+      case "Abort":
+        return working && link.isCancelled() ? runner.abort() : undefined;
+      case "Reply":
+        return link.settle(message.id, message.reply);
+      case "Forget":
+        return runner.forget(message.objectKeys);
+      case "Dispose":
+        await runner.dispose();
+        return link.tell({ _tag: "Disposed" });
+    }
+  }
+
+  writeOutputDirectly();
+  process.on("uncaughtException", crash);
+  process.on("unhandledRejection", crash);
+  parentPort?.on("message", (message: ToThread) => void receive(message).catch(crash));
+}

@@ -1,5 +1,5 @@
 import { constants, crc32, zstdCompressSync, zstdDecompressSync } from "node:zlib";
-import { aligned } from "./byte-writer.ts";
+import { aligned } from "./buffers.ts";
 
 /**
  * Frames are stored and sent in envelopes: four 32-bit words (stored length, flags, payload checksum, header checksum)

@@ -1,1 +1,17 @@
+export * from "./batch.ts";
+export { aligned, allocate, limitSpareBytes, recycle, sequence, withRoom } from "./buffers.ts";
+export { type ClassRegistry, useClassRegistry } from "./classes.ts";
+export { Column, columnBytes, isPrimitive, Kind, tupleColumn } from "./column/column.ts";
+export { fromValues } from "./column/from-values.ts";
+export { ColumnStore } from "./column/store.ts";
+export { take } from "./column/take.ts";
+export { toValues } from "./column/to-values.ts";
+export { UnsupportedValueError } from "./column/unsupported.ts";
 export * from "./envelope.ts";
+export * from "./frame.ts";
+export * from "./generate.ts";
+export { firstRows, KeyTable } from "./keys/key-table.ts";
+export { hashKey, hashKeys, mixHash } from "./keys/packed.ts";
+export { compareValues } from "./order/compare.ts";
+export { SORT_BYTES_PER_ROW, sortRows } from "./order/sort.ts";
+export * from "./values.ts";

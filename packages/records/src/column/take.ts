@@ -1,0 +1,97 @@
+import { copyBytes, type NumericArray, typeOf, viewOf } from "../buffers.ts";
+import { Column, Kind, Layout, layoutOf, NO_DATA } from "./column.ts";
+
+/** A new column of the given rows, which may repeat. Each loop does one thing, so that its cache misses overlap. */
+export function take(column: Column, rows: Int32Array): Column {
+  switch (layoutOf(column)) {
+    case Layout.fixed:
+      return column.withRows(rows.length, takeFixed(column.data, rows), []);
+    case Layout.struct:
+      return column.withRows(
+        rows.length,
+        NO_DATA,
+        column.children.map((child) => take(child, rows)),
+      );
+    case Layout.ragged:
+      return takeRagged(column, rows);
+    case Layout.union:
+      return takeUnion(column, rows);
+  }
+}
+
+function takeFixed(data: NumericArray, rows: Int32Array): NumericArray {
+  const count = rows.length;
+  // The common types get loops of their own, which keeps each access monomorphic.
+  if (data instanceof Int32Array) {
+    const taken = new Int32Array(count);
+    for (let i = 0; i < count; i++) taken[i] = data[rows[i]];
+    return taken;
+  }
+  if (data instanceof Float64Array) {
+    const taken = new Float64Array(count);
+    for (let i = 0; i < count; i++) taken[i] = data[rows[i]];
+    return taken;
+  }
+  const taken = new (typeOf(data))(count);
+  for (let i = 0; i < count; i++) taken[i] = data[rows[i]];
+  return taken;
+}
+
+function takeRagged(column: Column, rows: Int32Array): Column {
+  const count = rows.length;
+  const source = column.indexes;
+  const starts = new Int32Array(count);
+  const offsets = new Int32Array(count + 1);
+  let total = 0;
+  for (let i = 0; i < count; i++) {
+    const start = source[rows[i]];
+    starts[i] = start;
+    total += source[rows[i] + 1] - start;
+    offsets[i + 1] = total;
+  }
+  const child = column.children[0];
+  if (layoutOf(child) === Layout.fixed) {
+    return column.withRows(count, offsets, [child.withRows(total, takeRanges(child.data, starts, offsets), [])]);
+  }
+  const childRows = new Int32Array(total);
+  for (let i = 0; i < count; i++) {
+    for (let at = offsets[i], row = starts[i]; at < offsets[i + 1]; at++) childRows[at] = row++;
+  }
+  return column.withRows(count, offsets, [take(child, childRows)]);
+}
+
+/** Written so that the loads which only warm the cache are not optimised away. */
+const touched = new Int32Array(1);
+
+function takeRanges(data: NumericArray, starts: Int32Array, offsets: Int32Array): NumericArray {
+  const count = starts.length;
+  const width = data.BYTES_PER_ELEMENT;
+  const taken = new (typeOf(data))(offsets[count]);
+  const source = viewOf(data);
+  const target = viewOf(taken);
+  let sum = 0;
+  for (let i = 0; i < count; i++) {
+    const length = offsets[i + 1] - offsets[i];
+    if (length > 0) sum ^= source.getUint8(starts[i] * width) ^ source.getUint8((starts[i] + length) * width - 1);
+  }
+  touched[0] = sum;
+  for (let i = 0; i < count; i++) {
+    copyBytes(source, starts[i] * width, target, offsets[i] * width, (offsets[i + 1] - offsets[i]) * width);
+  }
+  return taken;
+}
+
+function takeUnion(column: Column, rows: Int32Array): Column {
+  const source = column.indexes;
+  const indexes = new Int32Array(rows.length * 2);
+  const newTags = new Int32Array(column.children.length).fill(-1);
+  const groups: { readonly child: Column; readonly rows: number[] }[] = [];
+  for (let i = 0; i < rows.length; i++) {
+    const tag = source[rows[i] * 2];
+    if (newTags[tag] < 0) newTags[tag] = groups.push({ child: column.children[tag], rows: [] }) - 1;
+    indexes[i * 2] = newTags[tag];
+    indexes[i * 2 + 1] = groups[newTags[tag]].rows.push(source[rows[i] * 2 + 1]) - 1;
+  }
+  const children = groups.map((group) => take(group.child, new Int32Array(group.rows)));
+  return children.length === 1 ? children[0] : new Column(Kind.union, rows.length, indexes, children);
+}

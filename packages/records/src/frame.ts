@@ -1,0 +1,90 @@
+import { Buffer } from "node:buffer";
+import { type Batch, recordColumn, recordsOf, rows } from "./batch.ts";
+import { type ArrayType, aligned, bytesOf, type NumericArray, typeOf } from "./buffers.ts";
+import { isUserClass } from "./classes.ts";
+import { Column, dataLength, Kind, NO_DATA } from "./column/column.ts";
+import { fromValues } from "./column/from-values.ts";
+
+// A frame is a batch's column tree, parents first. Each column has six 32-bit words (kind, rows, element type, child
+// count, label bytes, field-name bytes), then that text in UTF-8, then its data. Both are padded to 8 bytes.
+
+const HEADER_BYTES = 24;
+const ELEMENT_TYPES: readonly ArrayType<NumericArray>[] = [
+  Uint8Array,
+  Uint16Array,
+  Int32Array,
+  Float64Array,
+  BigInt64Array,
+];
+
+type Rename = (name: string) => string;
+
+function renamed(kind: Kind, label: string, rename: Rename | undefined): string {
+  const hasClass = (kind === Kind.object || kind === Kind.dictionary) && isUserClass(label);
+  return rename && hasClass ? rename(label) : label;
+}
+
+function flatten(column: Column, into: Column[]): Column[] {
+  into.push(column);
+  for (const child of column.children) flatten(child, into);
+  return into;
+}
+
+/** `nameClass` replaces class ids, for frames that outlive the application. */
+export function encodeBatch(batch: Batch, nameClass?: Rename): Uint8Array {
+  const columns = flatten(recordColumn(batch), []);
+  const labels = columns.map((column) => renamed(column.kind, column.label, nameClass));
+  const dataBytes = (column: Column): number => dataLength(column) * column.data.BYTES_PER_ELEMENT;
+  const textBytes = (text: string): number => (text ? Buffer.byteLength(text) : 0);
+  let size = 0;
+  columns.forEach((column, i) => {
+    size += HEADER_BYTES + aligned(textBytes(labels[i]) + textBytes(column.fields)) + aligned(dataBytes(column));
+  });
+  const frame = new Uint8Array(new ArrayBuffer(size));
+  const words = new Int32Array(frame.buffer);
+  let at = 0;
+  columns.forEach((column, i) => {
+    const text = labels[i] + column.fields;
+    const type = ELEMENT_TYPES.indexOf(typeOf(column.data));
+    const header = [column.kind, column.length, type, column.children.length];
+    words.set([...header, textBytes(labels[i]), textBytes(column.fields)], at / 4);
+    at += HEADER_BYTES;
+    if (text) at += aligned(Buffer.from(frame.buffer).write(text, at));
+    frame.set(bytesOf(column.data, dataBytes(column)), at);
+    at += aligned(dataBytes(column));
+  });
+  return frame;
+}
+
+/** The batch's columns are views of the frame, unless it is not aligned to 8 bytes. */
+export function decodeBatch(bytes: Uint8Array, resolveClass?: Rename): Batch {
+  const { buffer, byteOffset, length } = bytes.byteOffset % 8 === 0 ? bytes : new Uint8Array(bytes);
+  const words = new Int32Array(buffer, byteOffset, length >> 2);
+  const text = (from: number, count: number): string =>
+    count === 0 ? "" : Buffer.from(buffer, byteOffset + from, count).toString();
+  let at = 0;
+  const readColumn = (): Column => {
+    const word = at >> 2;
+    const kind = words[word] as Kind;
+    const labelBytes = words[word + 4];
+    const fieldBytes = words[word + 5];
+    const label = renamed(kind, text(at + HEADER_BYTES, labelBytes), resolveClass);
+    const fields = text(at + HEADER_BYTES + labelBytes, fieldBytes);
+    const column = new Column(kind, words[word + 1], NO_DATA, [], label, fields);
+    at += HEADER_BYTES + aligned(labelBytes + fieldBytes);
+    column.data = new ELEMENT_TYPES[words[word + 2]](buffer, byteOffset + at, dataLength(column));
+    at += aligned(column.data.byteLength);
+    for (let count = words[word + 3]; count > 0; count--) column.children.push(readColumn());
+    return column;
+  };
+  return rows(readColumn());
+}
+
+/** Encodes one value as a record. `root` is what errors call it. */
+export function encodeValue(value: unknown, root = "result"): Uint8Array {
+  return encodeBatch(rows(fromValues([value], root)));
+}
+
+export function decodeValue(frame: Uint8Array): unknown {
+  return recordsOf(decodeBatch(frame))[0];
+}

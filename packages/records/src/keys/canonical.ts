@@ -1,0 +1,255 @@
+import { Buffer } from "node:buffer";
+import { copyBytes, viewOf } from "../buffers.ts";
+import { isUserClass, prototypeFor } from "../classes.ts";
+import { type Column, Kind } from "../column/column.ts";
+import { fromValues } from "../column/from-values.ts";
+import { take } from "../column/take.ts";
+import { toValues } from "../column/to-values.ts";
+import { memoized } from "../generate.ts";
+
+/** The first byte of each value. Short ASCII strings use `shortString + length`. */
+export const Tag = {
+  int32: 1,
+  float64: 2,
+  bigint: 3,
+  asciiString: 4,
+  wideString: 5,
+  undefined: 6,
+  null: 7,
+  false: 8,
+  true: 9,
+  date: 10,
+  array: 11,
+  object: 12,
+  set: 13,
+  map: 14,
+  typedArray: 15,
+  end: 16,
+  hugeBigint: 17,
+  shortString: 0x80,
+} as const;
+
+const SHORT_STRING_LIMIT = 0x7f;
+
+/** Writes one row of the column that it was made for. */
+type WriteRow = (row: number) => void;
+
+/**
+ * Writes keys as bytes that are equal exactly when the keys are, however their columns happen to hold them. Hashes are
+ * taken over these bytes, so changing them moves keys between partitions.
+ */
+export class CanonicalWriter {
+  bytes: Uint8Array = new Uint8Array(1 << 12);
+  view: DataView = viewOf(this.bytes);
+  position = 0;
+
+  /** Leaves slack beyond `count`, for tags and padding. */
+  reserve(count: number): void {
+    if (this.position + count + 32 <= this.bytes.length) return;
+    const larger = new Uint8Array(2 ** Math.ceil(Math.log2(this.position + count + 32)));
+    larger.set(this.bytes);
+    this.bytes = larger;
+    this.view = viewOf(larger);
+  }
+
+  writerFor(column: Column): WriteRow {
+    const data = column.data as Float64Array;
+    switch (column.kind) {
+      case Kind.units:
+      case Kind.number:
+        return (row) => this.number(data[row]);
+      case Kind.date:
+        return (row) => {
+          this.tag(Tag.date);
+          this.number(data[row]);
+        };
+      case Kind.bigint:
+        return (row) => this.bigint(column.data[row] as bigint);
+      case Kind.hugeBigint:
+        return (row) => this.bigint(toValues(take(column, Int32Array.of(row)))[0] as bigint);
+      case Kind.boolean:
+        return (row) => this.tag(data[row] ? Tag.true : Tag.false);
+      case Kind.undefined:
+        return () => this.tag(Tag.undefined);
+      case Kind.null:
+        return () => this.tag(Tag.null);
+      case Kind.string:
+        return this.stringWriter(column);
+      case Kind.typedArray:
+        return this.typedArrayWriter(column);
+      case Kind.tuple:
+        return this.tupleWriter(column);
+      case Kind.object:
+        return this.objectWriter(column);
+      case Kind.list:
+        return this.itemsWriter(column, Uint8Array.of(Tag.array), false);
+      case Kind.set:
+        return this.itemsWriter(column, Uint8Array.of(Tag.set), true);
+      case Kind.map:
+        return this.itemsWriter(column, Uint8Array.of(Tag.map), true);
+      case Kind.dictionary:
+        return this.itemsWriter(column, objectPrefix(column.label), true);
+      case Kind.union: {
+        const writers = column.children.map((child) => this.writerFor(child));
+        return (row) => writers[data[row * 2]](data[row * 2 + 1]);
+      }
+    }
+  }
+
+  private tag(tag: number): void {
+    this.reserve(1);
+    this.bytes[this.position++] = tag;
+  }
+
+  private tagged(tag: number, word: number): void {
+    this.tag(tag);
+    this.view.setInt32(this.position, word, true);
+    this.position += 4;
+  }
+
+  private raw(bytes: Uint8Array): void {
+    this.reserve(bytes.length);
+    for (let i = 0; i < bytes.length; i++) this.bytes[this.position++] = bytes[i];
+  }
+
+  private range(source: DataView, from: number, count: number): void {
+    this.reserve(count);
+    copyBytes(source, from, this.view, this.position, count);
+    this.position += count;
+  }
+
+  private number(value: number): void {
+    if ((value | 0) === value) {
+      this.tagged(Tag.int32, value);
+      return;
+    }
+    this.tag(Tag.float64);
+    if (Number.isNaN(value)) this.bytes.fill(0xff, this.position, this.position + 8);
+    else this.view.setFloat64(this.position, value, true);
+    this.position += 8;
+  }
+
+  private bigint(value: bigint): void {
+    const number = Number(value);
+    if (Number.isSafeInteger(number) || (Number.isFinite(number) && BigInt(number) === value)) {
+      this.number(number);
+    } else if (BigInt.asIntN(64, value) === value) {
+      this.tag(Tag.bigint);
+      this.view.setBigInt64(this.position, value, true);
+      this.position += 8;
+    } else {
+      this.tag(Tag.hugeBigint);
+      this.raw(textBytes(value.toString(32)));
+    }
+  }
+
+  private asciiHeader(length: number): void {
+    if (length < SHORT_STRING_LIMIT) this.tag(Tag.shortString + length);
+    else this.tagged(Tag.asciiString, length);
+  }
+
+  private stringWriter({ indexes, children }: Column): WriteRow {
+    const units = children[0].data;
+    const source = viewOf(units);
+    if (units instanceof Uint8Array) {
+      return (row) => {
+        const length = indexes[row + 1] - indexes[row];
+        this.asciiHeader(length);
+        this.range(source, indexes[row], length);
+      };
+    }
+    const wide = units as Uint16Array;
+    return (row) => {
+      const from = indexes[row];
+      const length = indexes[row + 1] - from;
+      let seen = 0;
+      for (let i = 0; i < length && seen < 0x80; i++) seen |= wide[from + i];
+      if (seen >= 0x80) {
+        this.tagged(Tag.wideString, length);
+        this.range(source, from * 2, length * 2);
+        return;
+      }
+      this.asciiHeader(length);
+      this.reserve(length);
+      const { bytes, position } = this;
+      for (let i = 0; i < length; i++) bytes[position + i] = wide[from + i];
+      this.position += length;
+    };
+  }
+
+  private typedArrayWriter({ indexes, children, label }: Column): WriteRow {
+    const type = textBytes(label === "Buffer" ? "Uint8Array" : label);
+    const source = viewOf(children[0].data);
+    return (row) => {
+      this.tagged(Tag.typedArray, indexes[row + 1] - indexes[row]);
+      this.raw(type);
+      this.range(source, indexes[row], indexes[row + 1] - indexes[row]);
+    };
+  }
+
+  private tupleWriter(column: Column): WriteRow {
+    const writers = column.children.map((child) => this.writerFor(child));
+    return (row) => {
+      this.tag(Tag.array);
+      for (let i = 0; i < writers.length; i++) writers[i](row);
+      this.tag(Tag.end);
+    };
+  }
+
+  /** Gives the bytes that a dictionary would: its `[name, value]` entries, in the order of their bytes. */
+  private objectWriter(column: Column): WriteRow {
+    const prefix = objectPrefix(column.label);
+    const fields = sortedFields(column.fields).map(({ name, index }) => ({
+      name,
+      write: this.writerFor(column.children[index]),
+    }));
+    return (row) => {
+      this.raw(prefix);
+      for (let i = 0; i < fields.length; i++) {
+        this.tag(Tag.array);
+        this.raw(fields[i].name);
+        fields[i].write(row);
+        this.tag(Tag.end);
+      }
+      this.tag(Tag.end);
+    };
+  }
+
+  private itemsWriter({ indexes, children }: Column, prefix: Uint8Array, unordered: boolean): WriteRow {
+    const write = this.writerFor(children[0]);
+    return (row) => {
+      this.raw(prefix);
+      const start = this.position;
+      const items: Uint8Array[] = [];
+      for (let item = indexes[row]; item < indexes[row + 1]; item++) {
+        write(item);
+        if (!unordered) continue;
+        items.push(this.bytes.slice(start, this.position));
+        this.position = start;
+      }
+      for (const item of items.sort(Buffer.compare)) this.raw(item);
+      this.tag(Tag.end);
+    };
+  }
+}
+
+/** The canonical bytes of one value. */
+export function canonicalBytes(value: unknown): Uint8Array {
+  const writer = new CanonicalWriter();
+  writer.writerFor(fromValues([value], "key"))(0);
+  return writer.bytes.slice(0, writer.position);
+}
+
+const textBytes = memoized(canonicalBytes);
+
+/** A class counts by name, since its id differs between applications. */
+const objectPrefix = memoized((classId) => {
+  const className = isUserClass(classId) ? `class ${prototypeFor(classId)?.constructor?.name}` : "";
+  return Uint8Array.of(Tag.object, ...textBytes(className));
+});
+
+const sortedFields = memoized((fields) =>
+  (JSON.parse(fields) as string[])
+    .map((name, index) => ({ name: textBytes(name), index }))
+    .sort((a, b) => Buffer.compare(a.name, b.name)),
+);

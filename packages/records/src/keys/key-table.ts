@@ -1,0 +1,146 @@
+import { allocate, recycle, withRoom } from "../buffers.ts";
+import type { Column } from "../column/column.ts";
+import { ColumnStore } from "../column/store.ts";
+import { take } from "../column/take.ts";
+import { hashWords, LONG_KEY, type PackedKeys, packedKeys } from "./packed.ts";
+
+/** A slot is a key's three words and then its id plus one, so that zero means empty. */
+const SLOT_WORDS = 4;
+const INITIAL_BITS = 4;
+const MAX_LOAD = 0.6;
+
+/** Written so that the loads which only warm the cache are not optimised away. */
+const touched = new Int32Array(1);
+
+/**
+ * Numbers distinct keys 0, 1, 2… in order of first appearance, by open addressing in one typed array. It works on a
+ * batch at a time, in separate loops, so that the cache misses of many keys overlap.
+ */
+export class KeyTable {
+  size = 0;
+  /** Each key as it first appeared, by id. Stays empty when `keepsKeys` is off. */
+  readonly keys: ColumnStore = new ColumnStore();
+  private readonly keepsKeys: boolean;
+  private bits = INITIAL_BITS;
+  private slots: Int32Array = new Int32Array(SLOT_WORDS << INITIAL_BITS);
+  private longWords: Int32Array = new Int32Array(0);
+  private longWordCount = 0;
+
+  constructor(keepsKeys = true) {
+    this.keepsKeys = keepsKeys;
+  }
+
+  /** Counts the slots twice once they are close to doubling. */
+  get bytes(): number {
+    const growsSoon = this.size > MAX_LOAD * 0.9 * 2 ** this.bits;
+    return this.slots.byteLength * (growsSoon ? 3 : 1) + this.longWordCount * 4 + this.keys.bytes;
+  }
+
+  /** Each key's id, adding those that are new. */
+  intern(keys: Column): Int32Array {
+    while (this.size + keys.length > MAX_LOAD * 2 ** this.bits) this.grow();
+    const known = this.size;
+    const ids = this.probe(keys, true);
+    if (this.keepsKeys && this.size > known) {
+      this.keys.append(this.size - known === keys.length ? keys : take(keys, firstRows(ids, known, this.size)));
+    }
+    return ids;
+  }
+
+  /** Each key's id, or -1. */
+  find(keys: Column): Int32Array {
+    return this.probe(keys, false);
+  }
+
+  /** Empties the table and gives up its memory. */
+  clear(): void {
+    recycle(this.slots);
+    recycle(this.longWords);
+    this.keys.clear();
+    this.size = 0;
+    this.bits = INITIAL_BITS;
+    this.slots = new Int32Array(SLOT_WORDS << INITIAL_BITS);
+    this.longWords = new Int32Array(0);
+    this.longWordCount = 0;
+  }
+
+  private probe(keys: Column, inserts: boolean): Int32Array {
+    const packed = packedKeys.pack(keys);
+    const { words, hashes } = packed;
+    const { slots } = this;
+    const { length } = keys;
+    const shift = 32 - this.bits;
+    const mask = slots.length - 1;
+    const ids = new Int32Array(length);
+    let sum = 0;
+    for (let row = 0; row < length; row++) sum |= slots[homeSlot(hashes[row], shift)];
+    touched[0] = sum;
+
+    for (let row = 0; row < length; row++) {
+      const first = words[row * 3];
+      const second = words[row * 3 + 1];
+      const third = words[row * 3 + 2];
+      const isLong = (first & 0xff) === LONG_KEY;
+      let slot = homeSlot(hashes[row], shift);
+      while (slots[slot + 3] !== 0) {
+        if (slots[slot] === first && slots[slot + 1] === second) {
+          if (isLong ? this.sameLongKey(packed, third, slots[slot + 2], first >> 8) : slots[slot + 2] === third) break;
+        }
+        slot = (slot + SLOT_WORDS) & mask;
+      }
+      if (slots[slot + 3] === 0 && inserts) {
+        slots[slot] = first;
+        slots[slot + 1] = second;
+        slots[slot + 2] = isLong ? this.keepLongKey(packed, third, first >> 8) : third;
+        slots[slot + 3] = ++this.size;
+      }
+      ids[row] = slots[slot + 3] - 1;
+    }
+    return ids;
+  }
+
+  private sameLongKey({ long }: PackedKeys, from: number, stored: number, count: number): boolean {
+    const { longWords } = this;
+    for (let i = 0; i < count; i++) if (longWords[stored + i] !== long.getInt32(from + i * 4, true)) return false;
+    return true;
+  }
+
+  private keepLongKey({ long }: PackedKeys, from: number, count: number): number {
+    const start = this.longWordCount;
+    this.longWordCount += count;
+    if (this.longWordCount > this.longWords.length)
+      this.longWords = withRoom(this.longWords, start, this.longWordCount);
+    for (let i = 0; i < count; i++) this.longWords[start + i] = long.getInt32(from + i * 4, true);
+    return start;
+  }
+
+  private grow(): void {
+    const old = this.slots;
+    // Small tables skip a size, to rehash less often.
+    this.bits += this.bits < 16 ? 2 : 1;
+    const slots = allocate(Int32Array, SLOT_WORDS * 2 ** this.bits).fill(0);
+    const shift = 32 - this.bits;
+    const mask = slots.length - 1;
+    for (let from = 0; from < old.length; from += SLOT_WORDS) {
+      if (old[from + 3] === 0) continue;
+      const isLong = (old[from] & 0xff) === LONG_KEY;
+      let slot = homeSlot(isLong ? old[from + 1] : hashWords(old[from], old[from + 1], old[from + 2]), shift);
+      while (slots[slot + 3] !== 0) slot = (slot + SLOT_WORDS) & mask;
+      for (let i = 0; i < SLOT_WORDS; i++) slots[slot + i] = old[from + i];
+    }
+    this.slots = slots;
+    recycle(old);
+  }
+}
+
+/** Uses the high bits, since the keys of one partition agree in their low ones. */
+function homeSlot(hash: number, shift: number): number {
+  return (hash >>> shift) << 2;
+}
+
+/** The rows at which ids `from` to `to` first appear. */
+export function firstRows(ids: Int32Array, from: number, to: number): Int32Array {
+  const rows = new Int32Array(to - from);
+  for (let row = 0, next = from; next < to; row++) if (ids[row] === next) rows[next++ - from] = row;
+  return rows;
+}

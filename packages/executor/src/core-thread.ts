@@ -36,8 +36,12 @@ export function reportOf(launch: TaskLaunch, outcome: TaskOutcome): TaskReport {
   return { taskId: launch.taskId, outcome, metrics: emptyMetrics() };
 }
 
+function uncaught(error: ErrorReport): ErrorReport {
+  return { ...error, message: `Uncaught error: ${error.message}` };
+}
+
 function explainEnd(end: Error | number): ErrorReport {
-  if (typeof end !== "number") return toErrorReport(end);
+  if (typeof end !== "number") return uncaught(toErrorReport(end));
   return { name: "ThreadExit", message: `The task ended its thread, as process.exit(${end}) does.`, stack: "" };
 }
 
@@ -184,7 +188,7 @@ export class CoreThread {
         this.ready = true;
         break;
       case "Crashed":
-        void this.retire({ ...message.error, message: `Uncaught error: ${message.error.message}` });
+        void this.retire(uncaught(message.error));
         break;
       case "Disposed":
         this.#onDisposed?.();

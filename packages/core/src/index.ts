@@ -12,3 +12,4 @@ export * from "./services/scheduling.ts";
 export * from "./services/stage-planner.ts";
 export * from "./services/storage.ts";
 export * from "./services/transport.ts";
+export * from "./task-leases.ts";

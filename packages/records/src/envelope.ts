@@ -42,8 +42,11 @@ export function sealFrame(frame: Uint8Array, options: EnvelopeOptions): Uint8Arr
   return pieces;
 }
 
-/** Reads envelopes to the end of the source. A stream cut between two envelopes is for the caller to notice. */
-export function* openFrames(source: ByteSource): Generator<Uint8Array, void, undefined> {
+/**
+ * Reads envelopes to the end of the source. A stream cut between two envelopes is for the caller to notice.
+ * `verify` is off only for bytes that never left memory.
+ */
+export function* openFrames(source: ByteSource, verify = true): Generator<Uint8Array, void, undefined> {
   for (let header = source(ENVELOPE_HEADER_BYTES); header.length > 0; header = source(ENVELOPE_HEADER_BYTES)) {
     if (header.length < ENVELOPE_HEADER_BYTES) throw new CorruptDataError("the data is truncated");
     const words = new DataView(header.buffer, header.byteOffset, ENVELOPE_HEADER_BYTES);
@@ -52,7 +55,9 @@ export function* openFrames(source: ByteSource): Generator<Uint8Array, void, und
     const padded = source(aligned(length));
     if (padded.length < aligned(length)) throw new CorruptDataError("the data is truncated");
     const payload = padded.subarray(0, length);
-    if (flags & CHECKSUMMED && crc32(payload) !== checksum) throw new CorruptDataError("a checksum does not match");
+    if (verify && flags & CHECKSUMMED && crc32(payload) !== checksum) {
+      throw new CorruptDataError("a checksum does not match");
+    }
     const frame = flags & COMPRESSED ? zstdDecompressSync(payload) : payload;
     yield frame.byteOffset % 8 === 0 ? frame : new Uint8Array(frame);
   }

@@ -19,3 +19,8 @@ export class FetchFailure extends Error {
 export class CommitDenied extends Error {
   override name = "CommitDenied";
 }
+
+/** A persisted partition failed part-way through being read. It has been dropped, so another attempt recomputes it. */
+export class BlockLost extends Error {
+  override name = "BlockLost";
+}

@@ -2,6 +2,7 @@ import type { ModuleRef } from "@hibana/closure";
 import type { StorageLevel } from "../storage-level.ts";
 import type { Host } from "./host.ts";
 import type { TaskLaunch, TaskMetrics } from "./messages.ts";
+import type { PageBuffer, Spans, Tenant } from "./pages.ts";
 
 /** An export together with the plain data to call it with. */
 export interface PluginRef extends ModuleRef {
@@ -57,6 +58,10 @@ export interface MemoryClient {
   /** Asks for more execution memory, all or nothing. A refusal means "spill". */
   acquire(task: TaskHandle, bytes: number): boolean;
   release(task: TaskHandle, bytes: number): void;
+  /** Storage memory for a block or a map output. */
+  buffer(tenant: Tenant): PageBuffer;
+  /** Views straight on the shared pages. They hold their contents only while the main thread keeps them pinned. */
+  views(spans: Spans): Uint8Array[];
 }
 
 export interface ThreadPlugins {
@@ -66,6 +71,10 @@ export interface ThreadPlugins {
 }
 
 /** What a plugin's thread part exports. `memory` is built first, then `blocks`, then `shuffle`. */
-export type ThreadPart<Client, Options = unknown> = (host: Host, options: Options) => Client;
+export type ThreadPart<Client, Options = unknown, Earlier = Partial<ThreadPlugins>> = (
+  host: Host,
+  options: Options,
+  earlier: Earlier,
+) => Client;
 
 export type ThreadPartRefs = { readonly [Name in keyof ThreadPlugins]: PluginRef };

@@ -1,0 +1,202 @@
+import { rm } from "node:fs/promises";
+import type { MemoryManager, Resident, ShuffleBlockLocation, TaskCaller } from "@hibana/core";
+import { joinPieces, type Spans, sliceSpans, spannedBytes, type Written, writeScratchFile } from "@hibana/task";
+import * as Effect from "effect/Effect";
+import * as Scope from "effect/Scope";
+import {
+  dataPath,
+  indexPath,
+  locateFile,
+  type MapOutputId,
+  type ReadableBlock,
+  readableFile,
+  shuffleFolder,
+} from "../files.ts";
+import { type Layout, lookUp } from "../map-index.ts";
+import type { Delivery } from "../protocol.ts";
+
+/** An output with no entry is on disk with its index, or is not here at all. */
+type Output =
+  | { readonly kind: "memory"; readonly resident: Resident; readonly indexStart: number }
+  | { readonly kind: "files"; readonly index: Uint8Array }
+  /** It fitted neither in memory nor on disk, and its task did not wait to hear so. */
+  | { readonly kind: "failed"; readonly error: Error };
+
+interface Shuffle {
+  readonly outputs: Map<number, Output>;
+  /** For each core, where its consolidated files end. Nothing before these positions is ever written again. */
+  readonly ends: Map<number, Float64Array>;
+  hasFiles: boolean;
+}
+
+const SORTED = { layout: "sort", core: 0 } as const;
+
+function removePaths(paths: readonly string[]): Effect.Effect<void> {
+  return Effect.ignore(
+    Effect.tryPromise(() => Promise.all(paths.map((path) => rm(path, { force: true, recursive: true })))),
+  );
+}
+
+function spansInMemory({ resident, indexStart }: Output & { kind: "memory" }, reducer: number): Spans {
+  const read = (offset: number, length: number): Uint8Array => joinPieces(resident.views(indexStart + offset, length));
+  return lookUp(resident.length - indexStart, read, reducer).spans;
+}
+
+/** One executor's map outputs. Each attempt has its own, under its task id, so attempts never disturb one another. */
+export class MapOutputs {
+  private readonly shuffles = new Map<number, Shuffle>();
+  private readonly localDir: string;
+  private readonly layout: Layout;
+  private readonly memory: MemoryManager["Type"];
+
+  constructor(localDir: string, layout: Layout, memory: MemoryManager["Type"]) {
+    this.localDir = localDir;
+    this.layout = layout;
+    this.memory = memory;
+  }
+
+  beginFiles(caller: TaskCaller, shuffleId: number, numReducers: number): Effect.Effect<Float64Array | null> {
+    const { localDir, layout } = this;
+    const id = { shuffleId, mapId: caller.launch.taskId };
+    const shuffle = this.shuffle(shuffleId);
+    shuffle.hasFiles = true;
+    const ownFiles = (): string[] => {
+      const count = { sort: 1, hash: numReducers, consolidated: 0 }[layout];
+      const data = Array.from({ length: count }, (_, reducer) => dataPath(localDir, id, { layout, core: 0 }, reducer));
+      return [indexPath(localDir, id), ...data];
+    };
+    return Effect.as(this.discardOnFailure(caller, id, shuffle, ownFiles), shuffle.ends.get(caller.slot) ?? null);
+  }
+
+  commitFiles(caller: TaskCaller, shuffleId: number, index?: Uint8Array, ends?: Float64Array): void {
+    const shuffle = this.shuffles.get(shuffleId);
+    if (index) shuffle?.outputs.set(caller.launch.taskId, { kind: "files", index });
+    if (ends) shuffle?.ends.set(caller.slot, ends);
+  }
+
+  commitMemory(caller: TaskCaller, shuffleId: number, written: Written, indexStart: number): Effect.Effect<void> {
+    const id = { shuffleId, mapId: caller.launch.taskId };
+    const shuffle = this.shuffle(shuffleId);
+    const commit = Effect.gen(this, function* () {
+      const resident = yield* this.admit(caller, shuffleId, written);
+      if (resident) {
+        shuffle.outputs.set(id.mapId, { kind: "memory", resident, indexStart });
+        resident.keep(
+          Effect.suspend(() => {
+            const index = resident.views(indexStart, resident.length - indexStart);
+            return this.moveToDisk(id, shuffle, resident.views(0, indexStart), index);
+          }),
+        );
+      } else if (written instanceof Uint8Array) {
+        yield* this.moveToDisk(id, shuffle, [written.subarray(0, indexStart)], [written.subarray(indexStart)]);
+      }
+    });
+    return Effect.scoped(commit).pipe(
+      Effect.catchAll((error) => Effect.sync(() => shuffle.outputs.set(id.mapId, { kind: "failed", error }))),
+      Effect.zipRight(this.discardOnFailure(caller, id, shuffle, () => (shuffle.hasFiles ? this.sortFiles(id) : []))),
+      Effect.uninterruptible,
+    );
+  }
+
+  /** How a thread of this executor reads a block. Pages are pinned, and `unpins` gets the means to release them. */
+  deliver(shuffleId: number, reducer: number, block: ShuffleBlockLocation, unpins: Array<() => void>): Delivery {
+    const id = { shuffleId, mapId: block.mapId };
+    const output = this.find(id);
+    if (!output) return { block, kind: "file" };
+    if (output.kind === "files") {
+      return { block, kind: "file", at: locateFile(this.localDir, id, reducer, output.index) };
+    }
+    const data = output.resident.share(spansInMemory(output, reducer));
+    if (!(data instanceof Uint8Array)) unpins.push(output.resident.pin());
+    return { block, kind: "memory", data };
+  }
+
+  /** For another executor. It must be read at once. */
+  open(id: MapOutputId, reducer: number): ReadableBlock {
+    const output = this.find(id);
+    if (output?.kind !== "memory") return readableFile(locateFile(this.localDir, id, reducer, output?.index));
+    const spans = spansInMemory(output, reducer);
+    const read = (offset: number, length: number): Uint8Array => {
+      const parts = sliceSpans(spans, offset, length);
+      return joinPieces(parts.flatMap((start, i) => (i % 2 === 0 ? output.resident.views(start, parts[i + 1]) : [])));
+    };
+    return { length: spannedBytes(spans), read };
+  }
+
+  remove(shuffleId: number): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      const shuffle = this.shuffles.get(shuffleId);
+      this.shuffles.delete(shuffleId);
+      for (const output of shuffle?.outputs.values() ?? []) if (output.kind === "memory") output.resident.drop();
+      return shuffle?.hasFiles ? removePaths([shuffleFolder(this.localDir, shuffleId)]) : Effect.void;
+    });
+  }
+
+  private shuffle(shuffleId: number): Shuffle {
+    const shuffle = this.shuffles.get(shuffleId) ?? { outputs: new Map(), ends: new Map(), hasFiles: false };
+    this.shuffles.set(shuffleId, shuffle);
+    return shuffle;
+  }
+
+  private find({ shuffleId, mapId }: MapOutputId): Exclude<Output, { kind: "failed" }> | undefined {
+    const output = this.shuffles.get(shuffleId)?.outputs.get(mapId);
+    if (output?.kind === "failed") throw output.error;
+    return output;
+  }
+
+  private admit(
+    caller: TaskCaller,
+    shuffleId: number,
+    written: Written,
+  ): Effect.Effect<Resident | undefined, Error, Scope.Scope> {
+    if (!(written instanceof Uint8Array)) return this.memory.adopt(caller, written);
+    return Effect.tap(this.memory.allocate({ kind: "shuffle", id: shuffleId }, written.length), (resident) =>
+      resident?.views(0, written.length)[0].set(written),
+    );
+  }
+
+  private sortFiles(id: MapOutputId): string[] {
+    return [dataPath(this.localDir, id, SORTED, 0), indexPath(this.localDir, id)];
+  }
+
+  private moveToDisk(
+    id: MapOutputId,
+    shuffle: Shuffle,
+    data: Uint8Array[],
+    index: Uint8Array[],
+  ): Effect.Effect<void, Error> {
+    const [dataFile, indexFile] = this.sortFiles(id);
+    shuffle.hasFiles = true;
+    return Effect.tryPromise({
+      try: () => writeScratchFile(dataFile, data).then(() => writeScratchFile(indexFile, index)),
+      catch: (error) => error as Error,
+    }).pipe(
+      Effect.tapError(() => removePaths([dataFile, indexFile])),
+      Effect.flatMap(() => {
+        shuffle.outputs.delete(id.mapId);
+        return this.removeLeftovers(id.shuffleId);
+      }),
+    );
+  }
+
+  /** Files may have been written after their shuffle was removed. */
+  private removeLeftovers(shuffleId: number): Effect.Effect<void> {
+    return this.shuffles.has(shuffleId) ? Effect.void : removePaths([shuffleFolder(this.localDir, shuffleId)]);
+  }
+
+  private discardOnFailure(
+    caller: TaskCaller,
+    id: MapOutputId,
+    shuffle: Shuffle,
+    ownFiles: () => string[],
+  ): Effect.Effect<void> {
+    const discard = Effect.suspend(() => {
+      if (caller.succeeded() && this.shuffles.get(id.shuffleId) === shuffle) return Effect.void;
+      const output = shuffle.outputs.get(id.mapId);
+      if (output?.kind === "memory") output.resident.drop();
+      shuffle.outputs.delete(id.mapId);
+      return Effect.zipRight(removePaths(ownFiles()), this.removeLeftovers(id.shuffleId));
+    });
+    return Scope.addFinalizer(caller.scope, discard);
+  }
+}

@@ -1,0 +1,69 @@
+import type { ShuffleBlockLocation } from "@hibana/core";
+import { type Endpoint, endpoint, type ShuffleBlockOrigin, type Spans, type Written } from "@hibana/task";
+import type { Layout } from "./map-index.ts";
+
+export interface ShuffleOptions {
+  readonly layout: Layout;
+  readonly compress: boolean;
+  /** Whether output must be readable from its files alone. */
+  readonly durable: boolean;
+}
+
+/**
+ * Asked before a map task's first file is made, so that its files are removed if it fails. In the consolidated layout,
+ * the reply says where each of its core's files ends.
+ */
+export const BeginFiles: Endpoint<{ readonly shuffleId: number; readonly numReducers: number }, Float64Array | null> =
+  endpoint("shuffle.begin");
+
+/** A sort output that is in memory: its data, and then its index from `indexStart` on. */
+export const CommitMemory: Endpoint<{
+  readonly shuffleId: number;
+  readonly written: Written;
+  readonly indexStart: number;
+}> = endpoint("shuffle.commitMemory");
+
+export const CommitFiles: Endpoint<{
+  readonly shuffleId: number;
+  /** Unless it is on disk. */
+  readonly index: Uint8Array | undefined;
+  /** Where the files of a consolidated group now end. */
+  readonly ends: Float64Array | undefined;
+}> = endpoint("shuffle.commitFiles");
+
+/** A block, or part of one. */
+export type Delivery = { readonly block: ShuffleBlockLocation } & (
+  | { readonly kind: "memory"; readonly data: Spans | Uint8Array }
+  /** The thread reads the files, and the index too unless `at` is given. */
+  | { readonly kind: "file"; readonly at?: { readonly path: string; readonly spans: Spans } }
+  | { readonly kind: "remote"; readonly bytes: Uint8Array; readonly isLast: boolean }
+);
+
+export interface Deliveries {
+  readonly deliveries: readonly Delivery[];
+  readonly isLast: boolean;
+  /** Whether the main thread holds anything for the reader, until its next request or `CloseReader`. */
+  readonly isOpen: boolean;
+}
+
+export interface FetchFailed {
+  readonly origin: ShuffleBlockOrigin;
+  readonly reason: string;
+}
+
+/** The next of a reducer's blocks, in order of map index. */
+export const NextBlocks: Endpoint<
+  { readonly readerId: number; readonly shuffleId: number; readonly reducer: number },
+  Deliveries | FetchFailed
+> = endpoint("shuffle.next");
+
+export const CloseReader: Endpoint<number> = endpoint("shuffle.close");
+
+export function failureOf(
+  shuffleId: number,
+  { mapIndex, mapId, executorId }: ShuffleBlockLocation,
+  reason: string,
+  unreachable = false,
+): FetchFailed {
+  return { origin: { shuffleId, map: { mapIndex, mapId, executorId }, unreachable }, reason };
+}

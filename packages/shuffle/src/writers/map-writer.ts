@@ -1,0 +1,68 @@
+import { sealFrame } from "@hibana/records";
+import { type Host, type MemoryClient, type ShuffleWriter, type TaskHandle, writeAt } from "@hibana/task";
+import { dataPath, indexPath, type MapOutputId } from "../files.ts";
+import { IndexBuilder, type Placement } from "../map-index.ts";
+import type { ShuffleOptions } from "../protocol.ts";
+import { RunBuffer } from "./run-buffer.ts";
+
+export interface Writing {
+  readonly host: Host;
+  readonly memory: MemoryClient;
+  readonly options: ShuffleOptions;
+  readonly task: TaskHandle;
+  readonly shuffleId: number;
+  readonly numReducers: number;
+}
+
+/** What the layouts' writers share. The main thread removes the files of a task that does not succeed. */
+export abstract class MapWriter implements ShuffleWriter {
+  protected readonly writing: Writing;
+  protected readonly index: IndexBuilder;
+  protected readonly runs: RunBuffer;
+  private readonly id: MapOutputId;
+  private readonly placement: Placement;
+
+  constructor(writing: Writing) {
+    const { host, memory, options, task, shuffleId, numReducers } = writing;
+    this.writing = writing;
+    this.id = { shuffleId, mapId: task.launch.taskId };
+    this.placement = { layout: options.layout, core: host.slot };
+    this.index = new IndexBuilder(numReducers);
+    this.runs = new RunBuffer(task, memory, numReducers, (reducer, pieces) => this.writeRun(reducer, pieces));
+  }
+
+  write(reducer: number, frame: Uint8Array): void {
+    // Checksums are written even to memory, where they are not verified, so that an output can move as it is.
+    this.store(reducer, sealFrame(frame, { compress: this.writing.options.compress, checksum: true }));
+  }
+
+  commit(): Float64Array {
+    this.runs.flush();
+    this.runs.release();
+    this.publish(this.index.encode(this.placement));
+    const sizes = this.index.sizes();
+    this.writing.task.metrics.shuffleWriteBytes += sizes.reduce((sum, size) => sum + size, 0);
+    return sizes;
+  }
+
+  abort(): void {
+    this.runs.release();
+  }
+
+  protected store(reducer: number, pieces: readonly Uint8Array[]): void {
+    this.runs.write(reducer, pieces);
+  }
+
+  protected dataPath(reducer: number): string {
+    return dataPath(this.writing.host.localDir, this.id, this.placement, reducer);
+  }
+
+  protected writeIndex(index: Uint8Array): void {
+    writeAt(indexPath(this.writing.host.localDir, this.id), 0, [index]);
+  }
+
+  /** Puts bytes on disk, and notes their place in the index. */
+  protected abstract writeRun(reducer: number, pieces: readonly Uint8Array[]): void;
+
+  protected abstract publish(index: Uint8Array): void;
+}

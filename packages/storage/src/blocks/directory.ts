@@ -1,0 +1,93 @@
+import type { BlockId } from "@hibana/core";
+import { BlockTable } from "../stores/block-table.ts";
+import type { BlockUpdate } from "./protocol.ts";
+
+interface Holders {
+  readonly executors: Set<string>;
+  /** An `OFF_HEAP` block belongs to a host, and any executor there can serve it. */
+  readonly hosts: Set<string>;
+}
+
+/** Where every persisted partition is. It does no I/O. */
+export class BlockDirectory {
+  private readonly holders = new BlockTable<Holders>();
+  private readonly executors = new Map<string, { readonly host: string; blocks: number }>();
+
+  executorIds(): string[] {
+    return [...this.executors.keys()];
+  }
+
+  addExecutor(id: string, host: string): void {
+    if (!this.executors.has(id)) this.executors.set(id, { host, blocks: 0 });
+  }
+
+  /** Returns the blocks that it held. */
+  removeExecutor(id: string): BlockId[] {
+    const lost = this.holdsBlocks(id) ? this.holders.blocks().filter((block) => this.forget(block, id)) : [];
+    this.executors.delete(id);
+    return lost;
+  }
+
+  holdsBlocks(id: string): boolean {
+    return (this.executors.get(id)?.blocks ?? 0) > 0;
+  }
+
+  /** Gives `false` for a late report from an executor that has been removed. */
+  update({ executorId, block, tier }: BlockUpdate): boolean {
+    const executor = this.executors.get(executorId);
+    if (!executor) return false;
+    if (tier === null) {
+      this.holders.get(block)?.hosts.delete(executor.host);
+      this.forget(block, executorId);
+      return true;
+    }
+    const holders = this.holders.get(block) ?? { executors: new Set(), hosts: new Set() };
+    this.holders.set(block, holders);
+    if (tier === "offHeap") holders.hosts.add(executor.host);
+    if (!holders.executors.has(executorId)) executor.blocks++;
+    holders.executors.add(executorId);
+    return true;
+  }
+
+  removeRdd(rddId: number): void {
+    for (const block of this.holders.blocksOf(rddId)) {
+      for (const id of [...(this.holders.get(block)?.executors ?? [])]) this.forget(block, id);
+      this.holders.delete(block);
+    }
+  }
+
+  locations(block: BlockId): string[] {
+    const holders = this.holders.get(block);
+    if (!holders) return [];
+    if (holders.hosts.size === 0) return [...holders.executors];
+    const neighbours = [...this.executors].filter(([, { host }]) => holders.hosts.has(host)).map(([id]) => id);
+    return [...new Set([...holders.executors, ...neighbours])];
+  }
+
+  nearestFirst(block: BlockId, asker: string): string[] {
+    const distance = (id: string): number => (id === asker ? 0 : this.shareHost(id, asker) ? 1 : 2);
+    return this.locations(block).sort((a, b) => distance(a) - distance(b));
+  }
+
+  /** Other hosts come first, so that a replica outlives the asker's host, and partitions take turns among them. */
+  peersFor(block: BlockId, asker: string): string[] {
+    const others = this.executorIds().filter((id) => id !== asker);
+    return [false, true].flatMap((isNear) => {
+      const group = others.filter((id) => this.shareHost(id, asker) === isNear);
+      return group.map((_, index) => group[(index + block.partition) % group.length]);
+    });
+  }
+
+  private shareHost(a: string, b: string): boolean {
+    return this.executors.get(a)?.host === this.executors.get(b)?.host;
+  }
+
+  private forget(block: BlockId, id: string): boolean {
+    const holders = this.holders.get(block);
+    const executor = this.executors.get(id);
+    const wasHeld = holders?.executors.delete(id) ?? false;
+    if (wasHeld && executor) executor.blocks--;
+    if (holders?.executors.size === 0 && holders.hosts.size === 0) this.holders.delete(block);
+    return wasHeld;
+  }
+}

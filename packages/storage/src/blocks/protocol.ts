@@ -1,0 +1,100 @@
+import { join } from "node:path";
+import type { BlockId } from "@hibana/core";
+import { type Endpoint, endpoint, type Spans, type StorageLevel, type Written } from "@hibana/task";
+
+export type Tier = "memory" | "disk" | "offHeap";
+
+export interface BlockOptions {
+  readonly offHeapDir: string;
+  readonly offHeapBytes: number;
+}
+
+export function blockFolder(root: string, rddId: number): string {
+  return join(root, `rdd-${rddId}`);
+}
+
+/** Where a task writes a block before a store takes it. */
+export function stagingPath(root: string, rddId: number, taskId: number, writerId: number): string {
+  return join(blockFolder(root, rddId), `task-${taskId}-${writerId}.tmp`);
+}
+
+// Asked by threads.
+
+/** How a thread gets at an open block. With none of the optional fields, it asks for one chunk after another. */
+export interface BlockAccess {
+  readonly length: number;
+  readonly memory?: Spans | Uint8Array | undefined;
+  readonly path?: string | undefined;
+}
+
+export const OpenBlock: Endpoint<{ readonly readerId: number; readonly block: BlockId }, BlockAccess | null> =
+  endpoint("blocks.open");
+
+/** Gives the reason instead, if the block can no longer be read. */
+export const ReadBlock: Endpoint<{ readonly readerId: number; readonly offset: number }, Uint8Array | string> =
+  endpoint("blocks.read");
+
+export const CloseBlock: Endpoint<number> = endpoint("blocks.close");
+
+/** Closes a reader, and drops the copy that it was reading. */
+export const RejectBlock: Endpoint<number> = endpoint("blocks.reject");
+
+/** Has a file removed when the task ends, if no store has taken it by then. */
+export const StageFile: Endpoint<string> = endpoint("blocks.stage");
+
+export interface Commit {
+  readonly block: BlockId;
+  readonly level: StorageLevel;
+  readonly data: Written | { readonly path: string; readonly length: number };
+}
+
+export const CommitBlock: Endpoint<Commit> = endpoint("blocks.commit");
+
+// Served by executors.
+
+/** `stamp` tells one computation of a block from another, so that a reader never mixes the two. */
+export interface BlockCopy {
+  readonly block: BlockId;
+  readonly length: number;
+  readonly stamp: number;
+}
+
+export const DescribeBlock: Endpoint<BlockId, BlockCopy | null> = endpoint("blocks.describe");
+
+export const FetchBlock: Endpoint<
+  { readonly copy: BlockCopy; readonly offset: number; readonly length: number },
+  Uint8Array
+> = endpoint("blocks.fetch");
+
+/** Asks an executor to fetch a block from `source`, and gives whether it stored it. */
+export const Replicate: Endpoint<
+  { readonly copy: BlockCopy; readonly level: StorageLevel; readonly source: string },
+  boolean
+> = endpoint("blocks.replicate");
+
+export const DropBlock: Endpoint<BlockId> = endpoint("blocks.drop");
+
+export const DropRdd: Endpoint<number> = endpoint("blocks.dropRdd");
+
+// Served by the driver.
+
+export interface BlockUpdate {
+  readonly executorId: string;
+  readonly block: BlockId;
+  /** `null` when the executor no longer holds it. */
+  readonly tier: Tier | null;
+  readonly bytes: number;
+}
+
+export const UpdateBlock: Endpoint<BlockUpdate> = endpoint("blocks.update");
+
+export interface BlockQuery {
+  readonly executorId: string;
+  readonly block: BlockId;
+}
+
+/** The executors that can serve a block, nearest to the asker first. */
+export const LocateBlock: Endpoint<BlockQuery, readonly string[]> = endpoint("blocks.locate");
+
+/** Executors that could take a replica, best first. */
+export const ChoosePeers: Endpoint<BlockQuery, readonly string[]> = endpoint("blocks.peers");

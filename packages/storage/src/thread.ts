@@ -1,0 +1,2 @@
+export { blockClient } from "./blocks/client.ts";
+export { memoryClient } from "./memory/client.ts";

@@ -73,8 +73,14 @@ export interface SourceSpec {
   readonly preferredLocations?: ((partition: number) => readonly Location[]) | undefined;
 }
 
+const samePartition = (partition: number): readonly number[] => [partition];
+
 export function oneToOne(parent: RddNode): NarrowDependency {
-  return { kind: "narrow", parent, parentPartitions: (partition) => [partition] };
+  return { kind: "narrow", parent, parentPartitions: samePartition };
+}
+
+export function isOneToOne(dependency: Dependency): boolean {
+  return dependency.kind === "narrow" && dependency.parentPartitions === samePartition;
 }
 
 /** The child's partitions from `start` on are the parent's, in order. */

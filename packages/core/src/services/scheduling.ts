@@ -3,6 +3,7 @@ import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { HibanaError } from "../errors.ts";
 import type { Location, RddNode } from "../graph.ts";
+import type { ShuffleBlockLocation } from "../protocol.ts";
 import type { ExecutorInfo } from "./cluster-manager.ts";
 
 export interface Job {
@@ -43,3 +44,55 @@ export class TaskScheduler extends Context.Tag("hibana/TaskScheduler")<
     readonly executors: Effect.Effect<readonly ExecutorInfo[]>;
   }
 >() {}
+
+/** The driver's record of where map output is. */
+export class MapOutputTracker extends Context.Tag("hibana/MapOutputTracker")<
+  MapOutputTracker,
+  {
+    /** Rises whenever output is unregistered. */
+    readonly epoch: Effect.Effect<number>;
+    /** A reducer's non-empty blocks in order of map index, or `null` while any map output is missing. */
+    blocks(shuffleId: number, reducer: number): Effect.Effect<readonly ShuffleBlockLocation[] | null>;
+  }
+>() {}
+
+export type SchedulingMode = "FIFO" | "FAIR";
+
+/** A pool as users define it. */
+export interface PoolSpec {
+  /** How it orders what is inside it. The default is FIFO. */
+  readonly schedulingMode?: SchedulingMode | undefined;
+  /** The default is 1. */
+  readonly weight?: number | undefined;
+  /** Cores that it gets before weights count. The default is 0. */
+  readonly minShare?: number | undefined;
+  readonly pools?: PoolSpecs | undefined;
+}
+
+/** Pools by name. Names are unique across all levels. */
+export type PoolSpecs = Readonly<Record<string, PoolSpec>>;
+
+/** A pool or a stage attempt that has tasks to launch. A pool's figures cover everything inside it. */
+export interface Contender {
+  readonly kind: "pool" | "stage";
+  readonly name: string;
+  readonly weight: number;
+  readonly minShare: number;
+  /** Tasks that were launched and have not ended, with those that queue on an executor. */
+  readonly running: number;
+  /** Tasks that wait to be launched. */
+  readonly pending: number;
+  /** For a pool, those of its earliest stage that has tasks to launch. */
+  readonly jobId: number;
+  readonly stageId: number;
+  /** When it last launched a task or, if that is later, when it began to have tasks to launch. */
+  readonly waitingSince: number;
+}
+
+/** Decides who gets the next free core. It must be a pure function, so that the simulator can replay it. */
+export interface Policy {
+  /** Orders two members of a pool that has this mode. Negative means that `a` goes first. */
+  compare(a: Contender, b: Contender, mode: SchedulingMode, now: number): number;
+}
+
+export class SchedulingPolicy extends Context.Tag("hibana/SchedulingPolicy")<SchedulingPolicy, Policy>() {}

@@ -1,1 +1,69 @@
-export const schedulerKeys = {};
+import type { PoolSpecs } from "../../services/scheduling.ts";
+import { decimal, duration, flag, integer, oneOf, type Setting, text } from "../setting.ts";
+
+/** The scheduler checks the fields, as it does those of an allocation file. */
+const pools: Setting<object | undefined, PoolSpecs | string> = {
+  doc: "Pools by name, each with an optional schedulingMode, weight, minShare and nested pools.",
+  expects: 'an object or JSON such as {"etl": {"weight": 2}}',
+  fallback: undefined,
+  parse(input) {
+    try {
+      const value: unknown = typeof input === "string" ? JSON.parse(input) : input;
+      return typeof value === "object" && value !== null && !Array.isArray(value) ? value : undefined;
+    } catch {
+      return undefined;
+    }
+  },
+};
+
+export const schedulerKeys = {
+  "scheduler.mode": oneOf(["FIFO", "FAIR"], "FIFO", "How jobs share cores. Defining pools makes FAIR the default."),
+  "scheduler.pools": pools,
+  "scheduler.allocation.file": text(undefined, "A fairscheduler.xml file that defines pools."),
+  "scheduler.launchAhead": flag(true, "Queue very short tasks on executors, so that cores never wait for the driver."),
+  "scheduler.resourceWarningDelay": duration("5s", "How long tasks wait with no executor before a warning says why."),
+  "scheduler.resourceTimeout": duration(undefined, "How long tasks wait with no executor before their jobs fail."),
+  "task.maxFailures": integer(4, "Failed attempts of one task that fail its job.", 1),
+  "stage.maxConsecutiveAttempts": integer(4, "Attempts in a row that a stage may lose to missing shuffle output.", 1),
+  "stage.resubmitDelay": duration("50ms", "How long fetch failures are gathered before stages run again."),
+  "locality.wait": duration("500ms", "The longest that a stage refuses cores at one level of locality."),
+  "locality.wait.process": duration(undefined, "locality.wait for an executor that holds the data."),
+  "locality.wait.node": duration(undefined, "locality.wait for a host that holds the data."),
+  "locality.wait.rack": duration(undefined, "locality.wait for a rack that holds the data."),
+  "shuffle.reduceLocality.enabled": flag(true, "Prefer executors that hold at least a fifth of a reducer's input."),
+  speculation: flag(false, "Run a second copy of unusually slow tasks."),
+  "speculation.interval": duration("100ms", "How often to look for slow tasks."),
+  "speculation.multiplier": decimal(3, "How many times the median a task must run to be slow.", 0),
+  "speculation.quantile": decimal(0.9, "The share of a stage's tasks that must succeed before any is copied.", 0, 1),
+  "speculation.minTaskRuntime": duration("100ms", "How long a task runs before it can be copied."),
+  "excludeOnFailure.enabled": flag(false, "Keep tasks away from executors and hosts where tasks fail."),
+  "excludeOnFailure.timeout": duration("1h", "How long an executor or host is excluded from the application."),
+  "excludeOnFailure.task.maxTaskAttemptsPerExecutor": integer(1, "Failures of a task that bar it from an executor.", 1),
+  "excludeOnFailure.task.maxTaskAttemptsPerNode": integer(2, "Failures of a task that bar it from a host.", 1),
+  "excludeOnFailure.stage.maxFailedTasksPerExecutor": integer(2, "Failed tasks that bar a stage from an executor.", 1),
+  "excludeOnFailure.stage.maxFailedExecutorsPerNode": integer(2, "Barred executors that bar a stage from a host.", 1),
+  "excludeOnFailure.application.maxFailedTasksPerExecutor": integer(
+    2,
+    "Failed tasks, in stages that then succeeded, that exclude an executor from the application.",
+    1,
+  ),
+  "excludeOnFailure.application.maxFailedExecutorsPerNode": integer(
+    2,
+    "Excluded executors that exclude their host from the application.",
+    1,
+  ),
+  "scheduler.excludeOnFailure.unschedulableTaskSetTimeout": duration(
+    "120s",
+    "How long a task that is excluded everywhere waits for dynamic allocation to bring a fresh executor.",
+  ),
+  "dynamicAllocation.enabled": flag(false, "Ask for executors while tasks wait, and release idle ones."),
+  "dynamicAllocation.minExecutors": integer(0, "The fewest executors to keep."),
+  "dynamicAllocation.initialExecutors": integer(undefined, "Executors to start with. The default is the minimum."),
+  "dynamicAllocation.maxExecutors": integer(undefined, "The most executors to ask for.", 1),
+  "dynamicAllocation.schedulerBacklogTimeout": duration("1s", "How long tasks wait before each request for more."),
+  "dynamicAllocation.executorIdleTimeout": duration("60s", "How long an executor idles before it is released."),
+  "dynamicAllocation.cachedExecutorIdleTimeout": duration(
+    undefined,
+    "How long an executor with cached partitions idles before it is released. The default is for ever.",
+  ),
+};

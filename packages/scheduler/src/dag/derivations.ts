@@ -1,0 +1,94 @@
+import type { RddNode } from "@hibana/core";
+import type { MapOutputs, Shuffle } from "../outputs/map-outputs.ts";
+import type { Stage } from "./stage.ts";
+
+/** Stored data that may come out differently when it is computed again: a shuffle's output, or cached partitions. */
+interface Product {
+  readonly shuffleId: number | undefined;
+  readonly rddId: number | undefined;
+  /** What was computed from it. */
+  readonly derived: Set<Product>;
+  readonly sources: Set<Product>;
+}
+
+/** Everything that must go when a shuffle is written anew. */
+export interface Fallout {
+  readonly shuffleIds: ReadonlySet<number>;
+  readonly rddIds: readonly number[];
+  hasRead(stage: Stage): boolean;
+}
+
+/** Remembers what was computed from indeterminate data, in this job or an earlier one. */
+export class Derivations {
+  private readonly products = new WeakMap<Shuffle | RddNode, Product>();
+  private readonly reads = new WeakMap<Stage, Set<Product>>();
+  private readonly outputs: MapOutputs;
+
+  constructor(outputs: MapOutputs) {
+    this.outputs = outputs;
+  }
+
+  /** Notes what an attempt of an indeterminate stage reads and stores. */
+  record(stage: Stage): void {
+    const { rdds, cached, shuffles } = stage.lineage;
+    const sources = this.reads.get(stage) ?? new Set();
+    const stored = stage.kind === "map" ? [this.ofShuffle(stage.shuffle)] : [];
+    for (const { shuffleId, parent } of shuffles.values()) {
+      if (parent.determinism !== "indeterminate") continue;
+      sources.add(this.ofShuffle(this.outputs.register(shuffleId, parent.numPartitions)));
+    }
+    for (const rdd of rdds) {
+      if (!rdd.level || rdd.determinism !== "indeterminate") continue;
+      // A dataset that is partly cached is both read and stored.
+      const product = this.productOf(rdd, undefined, rdd.id);
+      sources.add(product);
+      if (!cached.has(rdd)) stored.push(product);
+    }
+    for (const product of stored) {
+      for (const source of sources) {
+        source.derived.add(product);
+        product.sources.add(source);
+      }
+    }
+    this.reads.set(stage, sources);
+  }
+
+  /** The shuffle, and all that came of it. None of it counts as derived any longer. */
+  invalidate(shuffle: Shuffle): Fallout {
+    const stale = new Set([this.ofShuffle(shuffle)]);
+    for (const product of stale) for (const derived of product.derived) stale.add(derived);
+    for (const product of stale) this.unlink(product);
+    return {
+      shuffleIds: new Set([...stale].flatMap(({ shuffleId }) => shuffleId ?? [])),
+      rddIds: [...stale].flatMap(({ rddId }) => rddId ?? []),
+      hasRead: (stage) => this.reads.get(stage)?.isDisjointFrom(stale) === false,
+    };
+  }
+
+  /** The stage starts over, so what it had read no longer matters. */
+  forgetReads(stage: Stage): void {
+    this.reads.delete(stage);
+  }
+
+  forgetShuffle(shuffle: Shuffle): void {
+    const product = this.products.get(shuffle);
+    if (product) this.unlink(product);
+  }
+
+  private unlink(product: Product): void {
+    for (const source of product.sources) source.derived.delete(product);
+    for (const derived of product.derived) derived.sources.delete(product);
+    product.sources.clear();
+    product.derived.clear();
+  }
+
+  private ofShuffle(shuffle: Shuffle): Product {
+    return this.productOf(shuffle, shuffle.id, undefined);
+  }
+
+  private productOf(key: Shuffle | RddNode, shuffleId: number | undefined, rddId: number | undefined): Product {
+    const product = this.products.get(key) ?? { shuffleId, rddId, derived: new Set(), sources: new Set() };
+    this.products.set(key, product);
+    return product;
+  }
+}

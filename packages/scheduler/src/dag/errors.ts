@@ -1,0 +1,39 @@
+import { JobAbortedError } from "@hibana/core";
+import type { ActiveJob, Stage } from "./stage.ts";
+
+function formatBytes(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log2(bytes) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["bytes", "KiB", "MiB", "GiB"][power]}`;
+}
+
+export function resultTooLarge({ request, resultBytes, awaited }: ActiveJob): JobAbortedError {
+  const total = request.partitions.length;
+  return new JobAbortedError({
+    message:
+      `The results of ${request.operation} at ${request.callSite} passed driver.maxResultSize ` +
+      `(${formatBytes(request.maxResultBytes)}): ${total - awaited.size + 1} of ${total} partitions came to ` +
+      `${formatBytes(resultBytes)}. Read them one at a time with toLocalIterator(), save them to files ` +
+      "(saveAsTextFile, saveAsParquet), or raise the limit.",
+  });
+}
+
+export function tooManyAttempts(stage: Stage, lastFailure: string): JobAbortedError {
+  return new JobAbortedError({
+    message:
+      `${stage.label} could not read its shuffled input in ${stage.failedAttempts} attempts ` +
+      `(stage.maxConsecutiveAttempts). The last failure: ${lastFailure}`,
+  });
+}
+
+export function cannotRollBack(result: Stage, rerun: Stage): JobAbortedError {
+  return new JobAbortedError({
+    message:
+      `Output of ${rerun.label} was lost, and may differ when it is computed again. ${result.label} has already used ` +
+      "part of the old output, so going on could lose or double records. Run the action again, or checkpoint() the " +
+      `dataset before ${rerun.operation}.`,
+  });
+}
+
+export function cannotPlan(label: string, cause: unknown): JobAbortedError {
+  return new JobAbortedError({ message: `${label} could not be planned: ${cause}`, cause });
+}

@@ -1,0 +1,97 @@
+import type {
+  ClusterEvent,
+  HibanaError,
+  HibanaEvent,
+  Job,
+  Policy,
+  PublishedPlan,
+  RddNode,
+  Settings,
+} from "@hibana/core";
+import type { Compute, TaskLaunch, TaskReport } from "@hibana/task";
+import type { PoolLayout } from "./pools/layout.ts";
+
+/** Everything that can happen to the scheduler. */
+export type Input =
+  | ClusterEvent
+  /** Ids rise in order of submission. */
+  | { readonly _tag: "JobSubmitted"; readonly jobId: number; readonly job: Job }
+  | { readonly _tag: "JobCancelled"; readonly jobId: number; readonly error: HibanaError }
+  | { readonly _tag: "GroupCancelled"; readonly group: string }
+  | { readonly _tag: "TasksEnded"; readonly executorId: string; readonly reports: readonly TaskReport[] }
+  | { readonly _tag: "ShuffleRemoved"; readonly shuffleId: number }
+  /** The answer to `DropBlocks`. */
+  | { readonly _tag: "BlocksDropped" }
+  /** The time has reached `wakeAt`. */
+  | { readonly _tag: "Woken" }
+  | { readonly _tag: "Stopped" };
+
+/** Everything that the scheduler asks for. Commands are carried out in order. */
+export type Command =
+  | { readonly _tag: "Launch"; readonly executorId: string; readonly tasks: readonly TaskLaunch[] }
+  | { readonly _tag: "Kill"; readonly executorId: string; readonly taskIds: readonly number[] }
+  /** Like `Kill`, but only for those tasks that have not started. */
+  | { readonly _tag: "Recall"; readonly executorId: string; readonly taskIds: readonly number[] }
+  | { readonly _tag: "DeliverResult"; readonly jobId: number; readonly index: number; readonly result: Uint8Array }
+  | {
+      readonly _tag: "DeliverAccumulators";
+      readonly jobId: number;
+      readonly updates: Uint8Array;
+      readonly stage: "map" | "result";
+    }
+  | { readonly _tag: "EndJob"; readonly jobId: number; readonly error: HibanaError | undefined }
+  | { readonly _tag: "DropBlocks"; readonly rddIds: readonly number[] }
+  | { readonly _tag: "ReleaseExecutors"; readonly executorIds: readonly string[] }
+  | { readonly _tag: "Warn"; readonly message: string }
+  | { readonly _tag: "Publish"; readonly event: HibanaEvent };
+
+/** Tables on the driver that the scheduler uses directly. None of these calls waits or does I/O. */
+export interface Surroundings {
+  cachedOn(rddId: number, partition: number): readonly string[];
+  holdsBlocks(executorId: string): boolean;
+  publishPlan(rdd: RddNode, sink: Compute, label: string): PublishedPlan;
+  hasListeners(): boolean;
+}
+
+export interface SchedulerOptions {
+  readonly settings: Settings;
+  readonly pools: PoolLayout;
+  readonly policy: Policy;
+  readonly surroundings: Surroundings;
+}
+
+type Untimed<Event> = Event extends unknown ? Omit<Event, "time"> : never;
+
+/** What the scheduler's parts share: its options, the time of the current step, and that step's commands. */
+export class Step {
+  readonly settings: Settings;
+  readonly surroundings: Surroundings;
+  now = 0;
+  listening = false;
+  private commands: Command[] = [];
+
+  constructor(options: SchedulerOptions) {
+    this.settings = options.settings;
+    this.surroundings = options.surroundings;
+  }
+
+  begin(now: number): void {
+    this.now = now;
+    this.listening = this.surroundings.hasListeners();
+  }
+
+  command(command: Command): void {
+    this.commands.push(command);
+  }
+
+  /** Check `listening` first where the event is costly or frequent. */
+  publish(event: Untimed<HibanaEvent>): void {
+    if (this.listening) this.command({ _tag: "Publish", event: { ...event, time: this.now } });
+  }
+
+  end(): Command[] {
+    const commands = this.commands;
+    this.commands = [];
+    return commands;
+  }
+}

@@ -1,0 +1,123 @@
+import type { Contender, Policy, SchedulingMode } from "@hibana/core";
+import type { Step } from "../machine.ts";
+import { type PoolDefinition, type PoolLayout, plainPool } from "./layout.ts";
+import { compareFifo } from "./policy.ts";
+
+export const DEFAULT_POOL = "default";
+
+/** What a pool holds at the bottom: a task set. */
+export interface Leaf extends Contender {
+  readonly kind: "stage";
+}
+
+export class Pool<Member extends Leaf> implements Contender {
+  readonly kind = "pool";
+  readonly name: string;
+  readonly mode: SchedulingMode;
+  readonly weight: number;
+  readonly minShare: number;
+  readonly parent: Pool<Member> | undefined;
+  running = 0;
+  pending = 0;
+  waitingSince = 0;
+  readonly members = new Set<Member | Pool<Member>>();
+  /** The members that have tasks to launch. */
+  readonly contenders = new Set<Member | Pool<Member>>();
+
+  constructor(definition: PoolDefinition, parent: Pool<Member> | undefined) {
+    this.name = definition.name;
+    this.mode = definition.mode;
+    this.weight = definition.weight;
+    this.minShare = definition.minShare;
+    this.parent = parent;
+  }
+
+  get jobId(): number {
+    return this.earliest().jobId;
+  }
+
+  get stageId(): number {
+    return this.earliest().stageId;
+  }
+
+  /** Takes in a change that has been made to a member's counts. */
+  update(member: Member | Pool<Member>, runningChange: number, pendingChange: number, now: number): void {
+    if (runningChange > 0 || this.pending === 0) this.waitingSince = now;
+    this.running += runningChange;
+    this.pending += pendingChange;
+    if (member.pending === 0) this.contenders.delete(member);
+    else if (member.pending === pendingChange) this.contenders.add(member);
+    this.parent?.update(this, runningChange, pendingChange, now);
+  }
+
+  private earliest(): Contender {
+    return this.contenders.values().reduce((a, b) => (compareFifo(a, b) <= 0 ? a : b));
+  }
+}
+
+/** The pools that are in use. A pool exists only while it has members, so names may be made up freely. */
+export class PoolTree<Member extends Leaf> {
+  readonly root: Pool<Member>;
+  private readonly active = new Map<string, Pool<Member>>();
+  private readonly layout: PoolLayout;
+  private readonly policy: Policy;
+  private readonly step: Step;
+
+  constructor(layout: PoolLayout, policy: Policy, step: Step) {
+    this.layout = layout;
+    this.policy = policy;
+    this.step = step;
+    this.root = new Pool({ ...plainPool(""), mode: layout.mode }, undefined);
+  }
+
+  /** The pool that a job's stages join. Under FIFO, all share one. */
+  poolFor(requested: string | undefined): Pool<Member> {
+    if (this.layout.mode === "FIFO") return this.activate(plainPool(DEFAULT_POOL));
+    return this.activate(this.definitionOf(requested ?? DEFAULT_POOL));
+  }
+
+  remove(member: Member | Pool<Member>, pool: Pool<Member>): void {
+    pool.members.delete(member);
+    if (pool.members.size > 0 || !pool.parent) return;
+    this.active.delete(pool.name);
+    this.remove(pool, pool.parent);
+  }
+
+  /** The task set that the policy puts first. Some set must have tasks to launch. */
+  favourite(): Member {
+    let member = this.best(this.root);
+    while (member.kind === "pool") member = this.best(member);
+    return member;
+  }
+
+  /** Every task set that has tasks to launch, in the policy's order. */
+  *inOrder(pool = this.root): Generator<Member> {
+    for (const member of [...pool.contenders].sort((a, b) => this.policy.compare(a, b, pool.mode, this.step.now))) {
+      if (member.kind === "pool") yield* this.inOrder(member);
+      else yield member;
+    }
+  }
+
+  private best(pool: Pool<Member>): Member | Pool<Member> {
+    let best: Member | Pool<Member> | undefined;
+    for (const member of pool.contenders) {
+      if (!best || this.policy.compare(member, best, pool.mode, this.step.now) < 0) best = member;
+    }
+    return best as Member | Pool<Member>;
+  }
+
+  private definitionOf(name: string): PoolDefinition {
+    return this.layout.pools.get(name) ?? plainPool(name);
+  }
+
+  private activate(definition: PoolDefinition): Pool<Member> {
+    const existing = this.active.get(definition.name);
+    if (existing) return existing;
+    const parent = definition.parent === undefined ? this.root : this.activate(this.definitionOf(definition.parent));
+    const pool = new Pool(definition, parent);
+    parent.members.add(pool);
+    this.active.set(pool.name, pool);
+    this.step.publish({ _tag: "PoolActivated", ...definition });
+    return pool;
+  }
+}

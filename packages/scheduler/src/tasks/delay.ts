@@ -1,0 +1,64 @@
+import type { Step } from "../machine.ts";
+import type { Placement } from "./attempt.ts";
+import type { Executor, Executors } from "./executors.ts";
+import { type Admission, type PendingTasks, WAITING_LEVELS, type WaitingLevel } from "./pending-tasks.ts";
+
+/** A near core frees up about once for each task's length, so a wait of more than a few is wasted. */
+const WAIT_IN_TASK_LENGTHS = 2;
+const SHORTEST_WAIT_MS = 10;
+
+/** Delay scheduling for one task set: it refuses distant cores for a while, in the hope of a near one. */
+export class DelayScheduling {
+  /** When it will accept a more distant core than the one that it last refused. */
+  relaxesAt = Infinity;
+  private refusingSince: number | undefined;
+  /** Once it has had to give way, near launches no longer restart its clock: cores would idle all over again. */
+  private gaveWay = false;
+  private readonly tasks: PendingTasks;
+  private readonly executors: Executors;
+  private readonly step: Step;
+
+  constructor(tasks: PendingTasks, executors: Executors, step: Step) {
+    this.tasks = tasks;
+    this.executors = executors;
+    this.step = step;
+  }
+
+  /** The nearest placement that is allowed now. `typicalMs` is how long the set's tasks take, if that is known. */
+  place(candidates: ReadonlySet<Executor>, admission: Admission, typicalMs: number): Placement | undefined {
+    const { tasks, step } = this;
+    this.relaxesAt = Infinity;
+    if (!tasks.isLocated) return tasks.find("none", candidates, admission);
+
+    const start = this.refusingSince ?? step.now;
+    let deadline = start;
+    for (const level of WAITING_LEVELS) {
+      const near = tasks.find(level, candidates, admission);
+      if (near) return this.accept(near, deadline > start);
+      if (tasks.couldRunAt(level)) deadline += this.waitAt(level, typicalMs);
+      const mustWait = step.now < deadline;
+      const indifferent = mustWait || level === "node" ? tasks.find("none", candidates, admission) : undefined;
+      if (indifferent) return indifferent;
+      if (!mustWait) continue;
+      if (candidates === this.executors.free) [this.refusingSince, this.relaxesAt] = [start, deadline];
+      return undefined;
+    }
+    const anywhere = tasks.find("any", candidates, admission);
+    return anywhere && this.accept(anywhere, deadline > start);
+  }
+
+  private accept(placement: Placement, waited: boolean): Placement {
+    this.gaveWay ||= waited;
+    const { executor } = placement;
+    const { free } = this.executors;
+    const takesLastCore = free.size === 1 && executor.load === executor.cores - 1;
+    if (takesLastCore && !this.gaveWay) this.refusingSince = undefined;
+    return placement;
+  }
+
+  private waitAt(level: WaitingLevel, typicalMs: number): number {
+    const { settings } = this.step;
+    const longest = settings.get(`locality.wait.${level}`) ?? settings.get("locality.wait");
+    return Math.min(longest, Math.max(SHORTEST_WAIT_MS, WAIT_IN_TASK_LENGTHS * typicalMs));
+  }
+}

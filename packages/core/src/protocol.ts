@@ -7,6 +7,9 @@ export const LaunchTasks: Endpoint<readonly TaskLaunch[]> = endpoint("tasks.laun
 
 export const KillTasks: Endpoint<readonly number[]> = endpoint("tasks.kill");
 
+/** Like `KillTasks`, but a task that has started is left to finish. */
+export const RecallTasks: Endpoint<readonly number[]> = endpoint("tasks.recall");
+
 export interface Garbage {
   readonly shuffleIds: readonly number[];
   readonly objectKeys: readonly string[];

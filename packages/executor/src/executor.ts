@@ -9,6 +9,7 @@ import {
   KillTasks,
   LaunchTasks,
   MemoryManager,
+  RecallTasks,
   ShuffleManager,
   type TaskCaller,
   TasksEnded,
@@ -86,6 +87,7 @@ export function makeExecutor<Failure>(
 
     yield* transport.serve(info.id, LaunchTasks, (launches) => Effect.sync(() => pool.launch(launches)));
     yield* transport.serve(info.id, KillTasks, (taskIds) => Effect.sync(() => pool.kill(taskIds)));
+    yield* transport.serve(info.id, RecallTasks, (taskIds) => Effect.sync(() => pool.recall(taskIds)));
     yield* transport.serve(info.id, Forget, ({ shuffleIds, objectKeys }) => {
       objects.forget(objectKeys);
       if (objectKeys.length > 0) pool.forget(objectKeys);

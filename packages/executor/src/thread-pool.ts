@@ -69,6 +69,13 @@ export class ThreadPool {
     this.#dispatch();
   }
 
+  /** Kills only those that have not started. */
+  recall(taskIds: readonly number[]): void {
+    for (const thread of this.#threads) thread.takeBack();
+    const unstarted = new Set(this.#queue.map((launch) => launch.taskId));
+    this.kill(taskIds.filter((taskId) => unstarted.has(taskId)));
+  }
+
   /** Running tasks finish, and threads that are no longer needed stay warm. */
   resize(cores: number): void {
     if (cores < this.#cores) for (const thread of this.#threads) thread.takeBack();

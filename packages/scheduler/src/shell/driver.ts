@@ -9,6 +9,7 @@ import {
   JobCancelledError,
   KillTasks,
   LaunchTasks,
+  RecallTasks,
   Transport,
 } from "@hibana/core";
 import * as Effect from "effect/Effect";
@@ -109,8 +110,9 @@ function makePerformer(
         case "Launch":
           return orders(transport.send(command.executorId, LaunchTasks, command.tasks));
         case "Kill":
-        case "Recall":
           return orders(transport.send(command.executorId, KillTasks, command.taskIds));
+        case "Recall":
+          return orders(transport.send(command.executorId, RecallTasks, command.taskIds));
         case "DeliverResult":
           return callers.deliver(command.jobId, (job) => job.onResult(command.index, command.result));
         case "DeliverAccumulators":

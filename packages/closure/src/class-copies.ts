@@ -1,0 +1,83 @@
+import { type Callable, dropOldest } from "./code.ts";
+import type { UnshippableError } from "./errors.ts";
+import { ownConstructor } from "./origins.ts";
+import type { Shipment } from "./shipment.ts";
+import { Watch } from "./watch.ts";
+
+/** Notices a change to captured state, whether by assignment or by mutation. */
+export class Captures {
+  readonly watch = new Watch();
+  /** Kept, since the task may have caught it. */
+  assignment: UnshippableError | undefined;
+}
+
+/** This thread's copy of one version of a class. The first object is its prototype. */
+export class ClassCopy extends Captures {
+  readonly objects: object[] = [];
+}
+
+/** The classes that this thread has shipped. The handles that they capture must live as long as they do. */
+export const driverClasses = new Map<string, { prototype: object; shipment: Shipment; handles: readonly object[] }>();
+/** The prototypes of the user's classes that have #private members. */
+export const sealedPrototypes = new WeakSet<object>();
+/** The copies that records have asked for, whose methods any task may call. */
+export const recordClasses = new Map<string, ClassCopy>();
+
+const MAX_COPIES = 1024;
+const copies = new Map<string, ClassCopy>();
+const copyIds = new WeakMap<object, string>();
+const latestInFamily = new Map<string, object>();
+
+export let classSource: ((id: string) => Shipment) | undefined;
+
+/** Says how this thread gets a class that it meets in a record before any function has brought it. */
+export function setClassSource(fetch: (id: string) => Shipment): void {
+  classSource = fetch;
+}
+
+export function copyIdOf(prototype: object): string | undefined {
+  return copyIds.get(prototype);
+}
+
+export function isCopy(prototype: object): boolean {
+  return copyIds.has(prototype);
+}
+
+/** A copy that a failed task changed is never used again. */
+export function intactCopy(id: string): ClassCopy | undefined {
+  const copy = copies.get(id);
+  return copy && !copy.assignment && copy.watch.changedVariable() === undefined ? copy : undefined;
+}
+
+function familyOf(prototype: object): string | undefined {
+  return copyIds.get(prototype)?.split("@")[0];
+}
+
+function isInFamily(this: Callable, value: unknown): boolean {
+  if (Function.prototype[Symbol.hasInstance].call(this, value)) return true;
+  const family = familyOf(this.prototype);
+  if (family === undefined || typeof value !== "object") return false;
+  for (let link = value && Object.getPrototypeOf(value); link; link = Object.getPrototypeOf(link)) {
+    if (familyOf(link) === family) return true;
+  }
+  return false;
+}
+
+/** When a class's state changes on the driver a thread gets a second copy, and `instanceof` must accept both. */
+function acceptWholeFamily(prototype: object): void {
+  const type = ownConstructor(prototype);
+  if (type?.[Symbol.hasInstance] === Function.prototype[Symbol.hasInstance]) {
+    Object.defineProperty(type, Symbol.hasInstance, { value: isInFamily });
+  }
+}
+
+export function keepCopy(id: string, copy: ClassCopy): void {
+  const prototype = copy.objects[0];
+  dropOldest(copies, MAX_COPIES);
+  copies.set(id, copy);
+  copyIds.set(prototype, id);
+  const family = familyOf(prototype) as string;
+  const previous = latestInFamily.get(family);
+  if (previous && previous !== prototype) [previous, prototype].forEach(acceptWholeFamily);
+  latestInFamily.set(family, prototype);
+}

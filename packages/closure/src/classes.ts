@@ -1,0 +1,85 @@
+import { type ClassCopy, classSource, copyIdOf, driverClasses, intactCopy, recordClasses } from "./class-copies.ts";
+import { dropOldest } from "./code.ts";
+import { Refusal, UnshippableError } from "./errors.ts";
+import { classNameOf, kindOfInstances, prototypeOrigin } from "./instances.ts";
+import { plainKind } from "./kinds.ts";
+import { open } from "./open.ts";
+import { indexNewModules, valueAt } from "./origins.ts";
+import { runtime } from "./runtime.ts";
+import { snapshotClass, snapshotCount } from "./ship.ts";
+import type { Shipment } from "./shipment.ts";
+
+const MAX_RECORD_CLASSES = 64;
+const PLAIN_DATA = "Turn it into plain data first.";
+
+const fixedIds = new WeakMap<object, string>();
+/** The ids of the driver's classes, which hold until other code has had the chance to change their state. */
+const currentIds = new Map<object, string>();
+let currentAt = 0;
+
+function driverClassId(prototype: object): string {
+  if (currentAt !== snapshotCount) currentIds.clear();
+  currentAt = snapshotCount;
+  if (currentIds.size === 0) queueMicrotask(() => currentIds.clear());
+  const id = snapshotClass(prototype);
+  currentIds.set(prototype, id);
+  return id;
+}
+
+function findId(prototype: object): string {
+  indexNewModules();
+  const origin = prototypeOrigin(prototype);
+  const copyId = copyIdOf(prototype);
+  const isShippedHere = origin === undefined && copyId === undefined;
+  if (isShippedHere && classSource && runtime.files.length === 0) {
+    kindOfInstances(prototype);
+    throw new Refusal(
+      "declared inside a callback or hidden inside a package",
+      `Declare the class outside the callback. Otherwise: ${PLAIN_DATA}`,
+    );
+  }
+  const id = isShippedHere ? driverClassId(prototype) : (copyId ?? JSON.stringify(origin));
+  if (kindOfInstances(prototype) !== plainKind || origin?.isBuiltIn) {
+    throw new Refusal("a built-in type or an extension of one", PLAIN_DATA);
+  }
+  if (!isShippedHere) fixedIds.set(prototype, id);
+  return id;
+}
+
+/**
+ * Names the class of a record, in any process. The id changes with the class's static and captured state, so two
+ * records of one class may bear different ids. Throws `UnshippableError` if its instances cannot be rebuilt.
+ */
+export function classIdOf(prototype: object): string {
+  const known = fixedIds.get(prototype) ?? (currentAt === snapshotCount ? currentIds.get(prototype) : undefined);
+  if (known !== undefined) return known;
+  try {
+    return findId(prototype);
+  } catch (error) {
+    currentIds.delete(prototype);
+    if (!(error instanceof Refusal)) throw error;
+    const variable = classNameOf(prototype);
+    const reason = `A record holds a \`${variable}\`, which is ${error.what} and cannot leave its thread`;
+    throw new UnshippableError({ variable, reason, remedy: error.remedy });
+  }
+}
+
+/** The original on the driver. In a thread, the same copy that shipped functions use. */
+export function prototypeOf(id: string): object {
+  const known = driverClasses.get(id)?.prototype ?? recordClasses.get(id)?.objects[0];
+  if (known) return known;
+  if (id.startsWith("{")) return valueAt(id) as object;
+  if (!intactCopy(id)) {
+    if (!classSource) throw new Error(`A record belongs to the class ${id}, which this program has not shipped`);
+    open(classSource(id));
+  }
+  const copy = intactCopy(id) as ClassCopy;
+  dropOldest(recordClasses, MAX_RECORD_CLASSES);
+  recordClasses.set(id, copy);
+  return copy.objects[0];
+}
+
+/** What the driver answers to a thread's class source. */
+export function classShipment(id: string): Shipment | undefined {
+  return driverClasses.get(id)?.shipment;
+}

@@ -1,0 +1,60 @@
+import { pathToFileURL } from "node:url";
+import { isMainThread } from "node:worker_threads";
+import { isBun } from "./locations.ts";
+import { require } from "./modules.ts";
+
+// biome-ignore lint/complexity/noBannedTypes: any function or class at all, as `typeof` narrows to
+export type Callable = Function;
+
+/** The name by which shipped code reaches its `Support`. */
+export const SUPPORT = "$hibana";
+
+/** A function or class as JavaScript that stands alone, laid out on the same lines as in the user's file. */
+export interface Code {
+  /** The text of a `Factory`. */
+  readonly factory: string;
+  readonly file: string;
+  /** The line of the file on which the function starts. */
+  readonly line: number;
+  /** What it captures, as the user wrote it. */
+  readonly variables: readonly string[];
+  /** For each variable, whether the code can only read the collection that it holds. */
+  readonly readOnly: readonly boolean[];
+  readonly isClass: boolean;
+  readonly hasPrivateMembers: boolean;
+}
+
+export interface Support {
+  /** What a class extends, and its computed keys. */
+  readonly parent: unknown;
+  readonly keys: readonly unknown[];
+  /** Stands in for a captured variable as the target of an assignment. */
+  guard(variable: string, value: unknown): { value: unknown };
+  /** Steps to run once the variables are bound. */
+  readonly later: (() => void)[];
+}
+
+type Factory = (support: Support) => [fn: Callable, bind: (values: readonly unknown[]) => void];
+
+const MAX_COMPILED = 4096;
+const compiled = new Map<string, { code: Code; factory: Factory }>();
+
+/** Compiles each text once, so that a closure shipped again keeps its optimised machine code. */
+export function compile(json: string): { code: Code; factory: Factory } {
+  let entry = compiled.get(json);
+  if (entry === undefined) {
+    const code = JSON.parse(json) as Code;
+    // Bun would apply the source map of the file that it loaded under this path.
+    const filename = isBun && isMainThread ? pathToFileURL(code.file).href : code.file;
+    const vm = require("node:vm") as typeof import("node:vm");
+    entry = { code, factory: vm.runInThisContext(code.factory, { filename, lineOffset: Math.max(0, code.line - 2) }) };
+    dropOldest(compiled, MAX_COMPILED);
+    compiled.set(json, entry);
+  }
+  return entry;
+}
+
+/** Makes room for one more entry. */
+export function dropOldest(cache: Map<string, unknown>, capacity: number): void {
+  if (cache.size >= capacity) cache.delete(cache.keys().next().value as string);
+}

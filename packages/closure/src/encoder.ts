@@ -1,0 +1,163 @@
+import { types } from "node:util";
+import { changedCapture, Refusal, UnshippableError } from "./errors.ts";
+import { refusedCapture } from "./functions.ts";
+import { classNameOf, PROXY } from "./instances.ts";
+import { Bytes } from "./kinds.ts";
+import { isObject } from "./origins.ts";
+import { type Parts, Prototype } from "./parts.ts";
+import { symbolId } from "./symbols.ts";
+import { CONSTANTS, PropertyFlag, TAG_BITS, Tag, Writer } from "./wire.ts";
+
+/** An object's place among those that one version of a class reaches. A thread keeps a single copy of each. */
+export type Pin = readonly [classId: string, index: number];
+
+export interface PartsSource {
+  partsOf(value: object, isPrototype: boolean): Parts;
+  pinsOf(value: object, parts: Parts): readonly Pin[] | undefined;
+}
+
+interface Entry {
+  readonly object: object;
+  parts: Parts | undefined;
+  readonly holder: Entry | undefined;
+  /** Whether a function reaches it. Other data is the caller's to change, so the two never share an object. */
+  readonly isCaptured: boolean;
+}
+
+const INTEGER_LIMIT = 2 ** (31 - TAG_BITS);
+
+/** Writes an object graph breadth first, so that depth costs no stack. `Decoder` mirrors it step for step. */
+export class Encoder {
+  readonly captured = new Map<object, number>();
+  private readonly data = new Map<object, number>();
+  private readonly entries: Entry[] = [];
+  private readonly out = new Writer();
+  private readonly source: PartsSource;
+  private holder: Entry | undefined;
+
+  constructor(source: PartsSource) {
+    this.source = source;
+  }
+
+  encode(root: unknown): Uint8Array {
+    this.value(root, false);
+    for (const entry of this.entries) this.contents(entry);
+    return this.out.finish();
+  }
+
+  private tag(tag: number, payload = 0): void {
+    this.out.word((payload << TAG_BITS) | tag);
+  }
+
+  private value(value: unknown, isCaptured: boolean): void {
+    if (typeof value === "string") {
+      this.tag(Tag.string);
+      this.out.string(value);
+    } else if (typeof value === "number") {
+      const isSmall = Number.isInteger(value) && Math.abs(value) < INTEGER_LIMIT && !Object.is(value, -0);
+      this.tag(isSmall ? Tag.integer : Tag.double, isSmall ? value : 0);
+      if (!isSmall) this.out.double(value);
+    } else if (value instanceof Prototype) {
+      this.object(value.prototype, true, true);
+    } else if (isObject(value)) {
+      this.object(value, isCaptured || typeof value === "function", false);
+    } else if (typeof value === "bigint" || typeof value === "symbol") {
+      this.tag(typeof value === "bigint" ? Tag.bigint : Tag.symbol);
+      this.out.string(typeof value === "bigint" ? String(value) : symbolId(value));
+    } else {
+      this.tag(Tag.constant, CONSTANTS.indexOf(value));
+    }
+  }
+
+  /** Keys and heads, whose strings recur. */
+  private headValue(value: unknown, isCaptured: boolean): void {
+    if (typeof value === "string") {
+      this.tag(Tag.name);
+      this.out.name(value);
+    } else if (value instanceof Bytes) {
+      this.tag(Tag.blob);
+      this.out.blob(value.bytes);
+    } else {
+      this.value(value, isCaptured);
+    }
+  }
+
+  private object(object: object, isCaptured: boolean, isPrototype: boolean): void {
+    const seen = isCaptured ? this.captured : this.data;
+    const number = seen.get(object);
+    if (number !== undefined) {
+      this.tag(Tag.seen, number);
+      return;
+    }
+    const parts = this.partsOf(object, isPrototype);
+    const pins = (isCaptured && this.source.pinsOf(object, parts)) || [];
+    this.tag(Tag.object, (parts.kind << 1) | Number(isCaptured));
+    if (parts.prototype) this.object(parts.prototype, true, true);
+    else this.value(parts.prototype, true);
+    this.out.word(parts.head.length);
+    for (const value of parts.head) this.headValue(value, isCaptured);
+    this.out.word(pins.length);
+    for (const [classId, index] of pins) {
+      this.out.name(classId);
+      this.out.word(index);
+    }
+    seen.set(object, this.entries.length);
+    this.entries.push({ object, parts, holder: this.holder, isCaptured });
+  }
+
+  private partsOf(object: object, isPrototype: boolean): Parts {
+    try {
+      if (types.isProxy(object)) throw new Refusal(...PROXY);
+      const parts = this.source.partsOf(object, isPrototype);
+      const portable = parts.closure?.portable;
+      // A helper may assign on a path that no task takes, so helpers are stopped only when they do.
+      if (portable?.assigns && !this.holder?.isCaptured && !parts.classPrototype) {
+        throw changedCapture(portable.assigns, `The function at ${portable.place} assigns to`);
+      }
+      return parts;
+    } catch (error) {
+      throw error instanceof Refusal ? explain(error, object, this.holder) : error;
+    }
+  }
+
+  private contents(entry: Entry): void {
+    const { object, isCaptured } = entry;
+    const { items, keys, closure } = entry.parts as Parts;
+    this.holder = entry;
+    this.out.word(items.length);
+    for (let i = 0; i < items.length; i++) this.value(items[i], isCaptured);
+    this.out.word(keys.length);
+    for (const key of keys) {
+      const property = Object.getOwnPropertyDescriptor(object, key) as PropertyDescriptor;
+      const isAccessor = !("value" in property);
+      this.out.word((property.enumerable ? 0 : PropertyFlag.hidden) | (isAccessor ? PropertyFlag.accessor : 0));
+      this.headValue(key, isCaptured);
+      this.value(isAccessor ? property.get : property.value, isCaptured);
+      if (isAccessor) this.value(property.set, isCaptured);
+    }
+    if (!closure) entry.parts = undefined;
+  }
+}
+
+function stepTo(child: object, holder: object): string {
+  if (holder instanceof Map || holder instanceof Set) return "[…]";
+  const key = Reflect.ownKeys(holder).find((key) => Object.getOwnPropertyDescriptor(holder, key)?.value === child);
+  if (key === undefined) return "";
+  return typeof key === "string" && /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${String(key)}]`;
+}
+
+/** Works out the way from the nearest captured variable to a refused object. */
+function explain(refusal: Refusal, object: object, nearest: Entry | undefined): UnshippableError {
+  let path = "";
+  let child = object;
+  for (let entry = nearest; entry; child = entry.object, entry = entry.holder) {
+    const closure = entry.parts?.closure;
+    const variable = closure?.portable.code.variables[closure.values.indexOf(child)];
+    if (closure && variable) return refusedCapture(closure.portable, variable, refusal, variable + path);
+    path = stepTo(child, entry.object) + path;
+  }
+  const name = typeof child === "function" ? child.name : Object.hasOwn(child, "constructor") && classNameOf(child);
+  const variable = (name || "value") + path;
+  const reason = `\`${variable}\` is ${refusal.what} and cannot be sent to a task`;
+  return new UnshippableError({ variable, reason, remedy: refusal.remedy });
+}

@@ -1,0 +1,148 @@
+import { types } from "node:util";
+import { isMainThread } from "node:worker_threads";
+import type { Callable } from "./code.ts";
+import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
+import { isBun } from "./locations.ts";
+import { COMMONJS_EXPORTS, require, WHOLE_NAMESPACE } from "./modules.ts";
+import { knownOrigin, Origin, resolveModule, STANDARD_GLOBALS, threadModule } from "./origins.ts";
+import { type Report, RUNTIME, runtime, type UserFile } from "./runtime.ts";
+import { shipAs } from "./shipment.ts";
+import type { Capture, Portable } from "./transform/portable.ts";
+
+/** A function's code, with the present values of what it captures. */
+export interface Closure {
+  readonly portable: Portable;
+  readonly values: readonly unknown[];
+  readonly keys: readonly unknown[];
+}
+
+/** Threads only open shipments, so they never load the parser. */
+function transform(): typeof import("./transform/portable.ts") {
+  return require("./transform/portable.ts");
+}
+
+export function textOf(fn: unknown): string {
+  return Function.prototype.toString.call(fn);
+}
+
+export function isClass(fn: unknown): boolean {
+  return /^class\b\s*[^\s(]/.test(textOf(fn));
+}
+
+export function isUserCode(fn: Callable): boolean {
+  return runtime.classes.has(fn) || (textOf(fn).includes(`${RUNTIME}.report(`) && !isClass(fn));
+}
+
+/** Satisfies any destructuring pattern, so that no default value is evaluated. */
+const anything: unknown = new Proxy(
+  {},
+  { get: (_, key) => (key === Symbol.iterator ? () => PROBE_ARGUMENTS.values() : anything) },
+);
+const PROBE_ARGUMENTS: readonly unknown[] = new Array(64).fill(anything);
+
+function probe(fn: Callable): Report | undefined {
+  if (!isUserCode(fn)) return undefined;
+  if (runtime.classes.has(fn)) return runtime.classes.get(fn);
+  runtime.probing = true;
+  try {
+    const result = Reflect.apply(fn, undefined, PROBE_ARGUMENTS);
+    if (types.isGeneratorObject(result)) (result as Generator).next();
+    return runtime.lastReport;
+  } finally {
+    runtime.probing = false;
+    runtime.lastReport = undefined;
+  }
+}
+
+function preloadAdvice(): string {
+  const how = isBun
+    ? 'Run with `hibana run FILE` or `bun --preload hibana/preload FILE`; for `bun test`, put `preload = ["hibana/preload"]` under `[test]` in bunfig.toml.'
+    : "Run with `hibana run FILE`, or pass `--preload hibana/preload` to `deno run` or `deno test`.";
+  if (runtime.isTransforming && runtime.lateBecause === undefined) {
+    return `It was made by a package, by eval, or before hibana/preload ran. ${MAKE_IT_THERE}`;
+  }
+  const cause = runtime.lateBecause ? ` (${runtime.lateBecause})` : "";
+  return `Hibana reads captured variables by instrumenting files as they load, and came too late${cause}. ${how}`;
+}
+
+/** A function that was never instrumented can travel if its text is all there is to it. */
+function closureFromText(fn: Callable): Closure {
+  const portable = textOf(fn).includes("[native code]") ? undefined : transform().portableFromText(textOf(fn));
+  if (!portable) throw new Refusal("a native or bound function", "Call it from an arrow function: (x) => f(x).");
+  const variable = portable.captures[0]?.text ?? portable.globals.find((name) => !STANDARD_GLOBALS.includes(name));
+  if (variable === undefined) return { portable, values: [], keys: [] };
+  const which = fn.name
+    ? `The function \`${fn.name}\``
+    : `The function \`${textOf(fn).replace(/\s+/g, " ").slice(0, 60)}\``;
+  throw new UnshippableError({
+    variable,
+    reason: `${which} captures \`${variable}\`, whose value Hibana cannot read`,
+    remedy: isMainThread ? preloadAdvice() : "Define it on the driver.",
+  });
+}
+
+export function refusedCapture(
+  portable: Portable,
+  variable: string,
+  refusal: Refusal,
+  path = variable,
+): UnshippableError {
+  const reason = `The function at ${portable.place} uses \`${path}\`, which is ${refusal.what} and cannot be sent to a task`;
+  return new UnshippableError({ variable, reason, remedy: refusal.remedy });
+}
+
+/** Keeps only the members that the code reads, so `this.limit` travels even if `this.socket` cannot. */
+function narrowed(value: unknown, { members, callsMembers }: Capture): unknown {
+  if (!members || typeof value !== "object" || value === null) return value;
+  if (types.isProxy(value) || shipAs in value || knownOrigin(value)) return value;
+  const isData = (key: string): boolean =>
+    !(key in value) || "value" in (Object.getOwnPropertyDescriptor(value, key) ?? {});
+  if (!types.isModuleNamespaceObject(value) && (callsMembers || !members.every(isData))) return value;
+  return Object.fromEntries(members.map((key) => [key, Reflect.get(value, key)]));
+}
+
+function loadedModule(file: UserFile, { specifier, how }: NonNullable<Capture["load"]>): Origin {
+  const remedy = "Import it at the top of the file, and use that import in the callback.";
+  let module: string | undefined;
+  try {
+    module = resolveModule(file, specifier, how);
+  } catch {
+    throw new Refusal("a module that was not found", "Install it, or correct its name.");
+  }
+  if (module === undefined) throw new Refusal("one of your own files, whose top-level code would run again,", remedy);
+  return new Origin({ module: threadModule(module), export: how === "import" ? WHOLE_NAMESPACE : COMMONJS_EXPORTS });
+}
+
+function capturedValue(file: UserFile, capture: Capture, thunk: () => unknown): unknown {
+  if (capture.load) return loadedModule(file, capture.load);
+  let value: unknown;
+  try {
+    value = thunk();
+  } catch (error) {
+    if (!(error instanceof ReferenceError)) throw error;
+    if (capture.mayBeUndeclared) return undefined;
+    throw new Refusal("not initialised yet", "Captured values are read when the operator is called: define it first.");
+  }
+  const isUnsetSetting = value === undefined && capture.text.startsWith("process.env.");
+  return isUnsetSetting ? new Origin(undefined, capture.text.split(".")) : narrowed(value, capture);
+}
+
+export function closureOf(fn: Callable): Closure {
+  const report = probe(fn);
+  if (report === undefined) return closureFromText(fn);
+  const file = runtime.files[report.file];
+  const portable = transform().portableFromFile(file, report.unit);
+  const added = portable.globals.find((name) => !runtime.builtInGlobals.has(name) && name in globalThis);
+  if (added !== undefined) {
+    const refusal = new Refusal("a global that only the driver has", "Copy it into a const, and use that.");
+    throw refusedCapture(portable, added, refusal);
+  }
+  const values = portable.captures.map((capture, i) => {
+    try {
+      return capturedValue(file, capture, report.thunks[i]);
+    } catch (error) {
+      throw error instanceof Refusal ? refusedCapture(portable, capture.text, error) : error;
+    }
+  });
+  return { portable, values, keys: report.thunks.slice(values.length).map((thunk) => thunk()) };
+}

@@ -1,0 +1,7 @@
+export { setClassSource } from "./class-copies.ts";
+export { classIdOf, classShipment, prototypeOf } from "./classes.ts";
+export { UnshippableError } from "./errors.ts";
+export { loadExport, type ModuleRef, prepare, requireExport } from "./modules.ts";
+export { type Opened, open } from "./open.ts";
+export { ship } from "./ship.ts";
+export { type Shipment, type Shippable, shipAs } from "./shipment.ts";

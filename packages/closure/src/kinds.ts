@@ -1,0 +1,197 @@
+import { Buffer } from "node:buffer";
+import { types } from "node:util";
+import { bytesOf } from "./wire.ts";
+
+/** Bytes in a head. */
+export class Bytes {
+  readonly bytes: Uint8Array;
+
+  constructor(bytes: Uint8Array) {
+    this.bytes = bytes;
+  }
+}
+
+/**
+ * How one kind of built-in object is taken apart and rebuilt. The head is what it takes to create the object. Items
+ * and properties are filled in afterwards, so they may form cycles.
+ */
+export interface Kind {
+  readonly prototype: object;
+  readonly head?: (value: never) => readonly unknown[];
+  readonly create: (...head: never[]) => object;
+  readonly items?: (value: never) => readonly unknown[];
+  readonly fill?: (shell: never, items: unknown[]) => void;
+  /** Which own properties travel, if not all. */
+  readonly keys?: (value: never) => readonly (string | symbol)[];
+  /** What a task could change, beside items and properties. */
+  readonly state?: (value: never) => unknown;
+}
+
+const noKeys = (): string[] => [];
+
+export const plainKind: Kind = { prototype: Object.prototype, create: () => ({}) };
+
+function isDense(array: readonly unknown[]): boolean {
+  for (let i = 0; i < array.length; i++) if (!(i in array)) return false;
+  return Object.values(array).length === array.length;
+}
+
+/** An array with holes or named properties, such as a regular expression's match, travels as its properties. */
+export const irregularArrayKind: Kind = {
+  prototype: Array.prototype,
+  head: (array: unknown[]) => [array.length],
+  create: (length: number) => new Array(length),
+  keys: Object.keys,
+  state: (array: unknown[]) => array.length,
+};
+
+const arrayKind: Kind = {
+  prototype: Array.prototype,
+  create: () => [],
+  items: (array: unknown[]) => array,
+  fill(array: unknown[], items) {
+    for (let i = 0; i < items.length; i++) array[i] = items[i];
+  },
+  keys: noKeys,
+};
+
+const mapKind: Kind = {
+  prototype: Map.prototype,
+  create: () => new Map(),
+  items(map: Map<unknown, unknown>) {
+    const items: unknown[] = [];
+    Map.prototype.forEach.call(map, (value, key) => items.push(key, value));
+    return items;
+  },
+  fill(map: Map<unknown, unknown>, items) {
+    for (let i = 0; i < items.length; i += 2) Map.prototype.set.call(map, items[i], items[i + 1]);
+  },
+};
+
+const setKind: Kind = {
+  prototype: Set.prototype,
+  create: () => new Set(),
+  items: (set: Set<unknown>) => [...Set.prototype.values.call(set)],
+  fill(set: Set<unknown>, items) {
+    for (const item of items) Set.prototype.add.call(set, item);
+  },
+};
+
+/** Views of a buffer this small may be meant to alias, as when a float's bits are read as an integer. */
+const ALIASED_BUFFER_BYTES = 16;
+
+type ViewConstructor = new (buffer: ArrayBuffer, offset?: number, length?: number) => object;
+
+function viewKind(prototype: object, make: (buffer: ArrayBuffer, offset?: number, length?: number) => object): Kind {
+  return {
+    prototype,
+    head: (view: Uint8Array) =>
+      view.buffer.byteLength <= ALIASED_BUFFER_BYTES || types.isSharedArrayBuffer(view.buffer)
+        ? [view.buffer, view.byteOffset, view.length ?? view.byteLength]
+        : [new Bytes(bytesOf(view))],
+    create: (source: ArrayBuffer | Uint8Array, offset?: number, length?: number) =>
+      source instanceof Uint8Array ? make(new Uint8Array(source).buffer) : make(source, offset, length),
+    keys: noKeys,
+    state: bytesOf,
+  };
+}
+
+const VIEWS: readonly ViewConstructor[] = [
+  ...[Int8Array, Uint8Array, Uint8ClampedArray, Int16Array, Uint16Array, Int32Array, Uint32Array],
+  ...[Float16Array, Float32Array, Float64Array, BigInt64Array, BigUint64Array, DataView],
+];
+
+/** An object that its text describes in full. */
+function textKind(type: new (text: string) => object): Kind {
+  return {
+    prototype: type.prototype,
+    head: (value) => [String(value)],
+    create: (text) => new type(text),
+    keys: noKeys,
+    state: String,
+  };
+}
+
+const INTL_TYPES = ["Collator", "DateTimeFormat", "NumberFormat", "PluralRules", "ListFormat", "Segmenter"] as const;
+
+function intlKind(name: (typeof INTL_TYPES)[number]): Kind {
+  return {
+    prototype: Intl[name].prototype,
+    head: (format: Intl.Collator) => [JSON.stringify(format.resolvedOptions())],
+    create(json: string) {
+      // An `hour12` beside an `hourCycle` would override it.
+      const options = { ...JSON.parse(json), hour12: undefined };
+      return Reflect.construct(Intl[name], [options.locale, options]);
+    },
+  };
+}
+
+const errorKind: Kind = {
+  prototype: Error.prototype,
+  head: (error: Error) => [String(error.stack)],
+  create: (stack: string) => Object.assign(new Error(), { stack }),
+  keys: (error: Error) => Object.getOwnPropertyNames(error).filter((key) => key !== "stack"),
+};
+
+/** A kind's position here is its number in a shipment. */
+export const BUILT_IN_KINDS: readonly Kind[] = [
+  plainKind,
+  irregularArrayKind,
+  arrayKind,
+  mapKind,
+  setKind,
+  errorKind,
+  {
+    prototype: Date.prototype,
+    head: (date: Date) => [date.getTime()],
+    create: (time: number) => new Date(time),
+    state: (date: Date) => date.getTime(),
+  },
+  {
+    prototype: RegExp.prototype,
+    head: (pattern: RegExp) => [pattern.source, pattern.flags, pattern.lastIndex],
+    create: (source: string, flags: string, lastIndex: number) =>
+      Object.assign(new RegExp(source, flags), { lastIndex }),
+    keys: Object.keys,
+  },
+  {
+    prototype: ArrayBuffer.prototype,
+    head: (buffer: ArrayBuffer) => [new Bytes(new Uint8Array(buffer))],
+    create: (bytes: Uint8Array) => new Uint8Array(bytes).buffer,
+    state: (buffer: ArrayBuffer) => new Uint8Array(buffer),
+  },
+  ...VIEWS.map((type) => viewKind(type.prototype, (...args) => new type(...args))),
+  viewKind(Buffer.prototype, (...args) => Buffer.from(...args)),
+  textKind(URL),
+  textKind(URLSearchParams),
+  { prototype: TextEncoder.prototype, create: () => new TextEncoder(), keys: noKeys },
+  {
+    prototype: TextDecoder.prototype,
+    head: (decoder: TextDecoder) => [decoder.encoding, decoder.fatal, decoder.ignoreBOM],
+    create: (encoding: "utf-8", fatal: boolean, ignoreBOM: boolean) => new TextDecoder(encoding, { fatal, ignoreBOM }),
+    keys: noKeys,
+  },
+  ...INTL_TYPES.map(intlKind),
+];
+
+const byPrototype = new Map(BUILT_IN_KINDS.map((kind) => [kind.prototype, kind]));
+
+export function kindWithPrototype(prototype: object): Kind | undefined {
+  return byPrototype.get(prototype);
+}
+
+/** The kind of one object, given the kind that its prototype suggests. */
+export function refineKind(kind: Kind, value: object): Kind {
+  if (kind === arrayKind && !Array.isArray(value)) return plainKind;
+  if (kind === arrayKind) return isDense(value as unknown[]) ? kind : irregularArrayKind;
+  return kind === errorKind && !types.isNativeError(value) ? plainKind : kind;
+}
+
+/** The kinds of object that are not built-in data. They are numbered after those. */
+export const Special = {
+  function: BUILT_IN_KINDS.length,
+  classPrototype: BUILT_IN_KINDS.length + 1,
+  boundFunction: BUILT_IN_KINDS.length + 2,
+  reference: BUILT_IN_KINDS.length + 3,
+  handle: BUILT_IN_KINDS.length + 4,
+} as const;

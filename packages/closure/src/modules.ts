@@ -1,0 +1,60 @@
+import { createRequire } from "node:module";
+import { fileURLToPath } from "node:url";
+import { types } from "node:util";
+import { isBun, moduleUrl } from "./locations.ts";
+
+/** Names an export that any thread on any host can load. */
+export interface ModuleRef {
+  /** A `node:` name, a file URL, or one of Hibana's own modules, such as "@hibana/task" or "@hibana/io/thread". */
+  readonly module: string;
+  /** An export's name, "*" for the namespace, or "module.exports" for what `require` returns. */
+  readonly export: string;
+}
+
+export type Namespace = Readonly<Record<string, unknown>>;
+
+export const WHOLE_NAMESPACE = "*";
+export const COMMONJS_EXPORTS = "module.exports";
+
+export const require = createRequire(import.meta.url);
+
+/** What this thread has loaded by reference, through `import` and through `require`. */
+export const namespaces = new Map<string, Namespace>();
+export const required = new Map<string, unknown>();
+
+function requireModule(module: string): unknown {
+  if (!required.has(module)) {
+    const url = moduleUrl(module);
+    required.set(module, require(url.startsWith("file:") ? fileURLToPath(url) : url));
+  }
+  return required.get(module);
+}
+
+/** What `import` would have made of a module that was required. */
+function asNamespace(exports: unknown): Namespace {
+  const members = exports as Namespace;
+  if (types.isModuleNamespaceObject(exports)) return members;
+  return { ...members, default: isBun && members?.__esModule && "default" in members ? members.default : exports };
+}
+
+/** Like `loadExport`, but synchronous: a module with top-level `await` must have been loaded before. */
+export function requireExport(ref: ModuleRef): unknown {
+  if (ref.export === COMMONJS_EXPORTS) return requireModule(ref.module);
+  const namespace = namespaces.get(ref.module) ?? asNamespace(requireModule(ref.module));
+  namespaces.set(ref.module, namespace);
+  if (ref.export === WHOLE_NAMESPACE) return namespace;
+  if (!(ref.export in namespace)) throw new Error(`${ref.module} has no export named "${ref.export}"`);
+  return namespace[ref.export];
+}
+
+export async function loadExport(ref: ModuleRef): Promise<unknown> {
+  if (ref.export !== COMMONJS_EXPORTS && !namespaces.has(ref.module)) {
+    namespaces.set(ref.module, await import(moduleUrl(ref.module)));
+  }
+  return requireExport(ref);
+}
+
+/** Imports what shipments take by reference, so that `open` finds it loaded. */
+export async function prepare(modules: readonly ModuleRef[]): Promise<void> {
+  for (const ref of modules) await loadExport(ref);
+}

@@ -1,0 +1,241 @@
+import {
+  Captures,
+  ClassCopy,
+  driverClasses,
+  intactCopy,
+  keepCopy,
+  recordClasses,
+  sealedPrototypes,
+} from "./class-copies.ts";
+import { type Callable, type Code, compile, type Support } from "./code.ts";
+import { changedCapture, type UnshippableError } from "./errors.ts";
+import { BUILT_IN_KINDS, type Kind, plainKind, Special } from "./kinds.ts";
+import { ownConstructor, valueAt } from "./origins.ts";
+import type { Shipment } from "./shipment.ts";
+import { symbolOf } from "./symbols.ts";
+import { CONSTANTS, PropertyFlag, Reader, TAG_BITS, Tag } from "./wire.ts";
+
+export interface Opened {
+  readonly value: unknown;
+  /** Throws `UnshippableError` if the functions have changed anything that they captured. */
+  assertUnchanged(): void;
+}
+
+interface Entry {
+  object: object;
+  /** Absent if it is not ours to fill or to watch. */
+  kind: Kind | undefined;
+  code?: Code;
+  /** The captured variable that leads to it. */
+  variable: string | undefined;
+  /** No code can change it, though it may change what it holds. */
+  isReadOnly: boolean;
+  /** Whose state it is: the shipment's, or that of the classes which reach it. */
+  owners: Captures[];
+}
+
+function faultIn(captures: Captures): UnshippableError | undefined {
+  const variable = captures.watch.changedVariable();
+  return captures.assignment ?? (variable === undefined ? undefined : changedCapture(variable, "A task changed"));
+}
+
+/** Rebuilds what `Encoder` wrote: each object is created when it is first met, and filled in its turn. */
+class Decoder {
+  readonly own = new Captures();
+  readonly classes = new Map<string, ClassCopy>();
+  private readonly newClasses = new Map<string, ClassCopy>();
+  private readonly ownOnly = [this.own];
+  private readonly entries: Entry[] = [];
+  private readonly input: Reader;
+
+  constructor(bytes: Uint8Array) {
+    this.input = new Reader(bytes);
+  }
+
+  decode(): unknown {
+    const root = this.value(undefined);
+    for (const entry of this.entries) this.contents(entry);
+    for (const { object, kind, variable, isReadOnly, owners } of this.entries) {
+      if (kind && variable !== undefined && !isReadOnly)
+        for (const { watch } of owners) watch.add(object, kind, variable);
+    }
+    for (const [id, copy] of this.newClasses) keepCopy(id, copy);
+    return root;
+  }
+
+  private value(variable: string | undefined, isReadOnly = false): unknown {
+    const word = this.input.word();
+    const payload = word >> TAG_BITS;
+    switch (word & ((1 << TAG_BITS) - 1)) {
+      case Tag.integer:
+        return payload;
+      case Tag.double:
+        return this.input.double();
+      case Tag.string:
+        return this.input.string();
+      case Tag.name:
+        return this.input.name();
+      case Tag.bigint:
+        return BigInt(this.input.string());
+      case Tag.symbol:
+        return symbolOf(this.input.string());
+      case Tag.blob:
+        return this.input.blob();
+      case Tag.seen:
+        this.entries[payload].isReadOnly &&= isReadOnly;
+        return this.entries[payload].object;
+      case Tag.object:
+        return this.object(payload >> 1, payload & 1 ? (variable ?? "") : undefined, isReadOnly);
+      default:
+        return CONSTANTS[payload];
+    }
+  }
+
+  private values(variable: string | undefined): unknown[] {
+    const values: unknown[] = [];
+    for (let count = this.input.word(); count > 0; count--) values.push(this.value(variable));
+    return values;
+  }
+
+  private object(kindNumber: number, variable: string | undefined, isReadOnly: boolean): object {
+    const prototype = this.value(undefined) as object | null | undefined;
+    const head = this.values(variable);
+    const kind = BUILT_IN_KINDS[kindNumber];
+    const entry: Entry = { object: this, kind, variable, isReadOnly: false, owners: this.ownOnly };
+    if (kind === undefined) {
+      this.createSpecial(entry, kindNumber, head);
+    } else if (prototype === undefined) {
+      entry.object = kind.create(...(head as never[]));
+      entry.isReadOnly = isReadOnly && (kind.items !== undefined || ArrayBuffer.isView(entry.object));
+    } else {
+      entry.object =
+        kind === plainKind
+          ? Object.create(prototype)
+          : Object.setPrototypeOf(kind.create(...(head as never[])), prototype);
+    }
+    const pinCount = this.input.word();
+    if (pinCount > 0) this.pin(entry, pinCount);
+    this.entries.push(entry);
+    return entry.object;
+  }
+
+  private createSpecial(entry: Entry, kindNumber: number, head: unknown[]): void {
+    const [first, ...rest] = head;
+    if (kindNumber === Special.function) {
+      this.createFunction(entry, head);
+    } else if (kindNumber === Special.reference) {
+      entry.object = valueAt(first as string) as object;
+    } else if (kindNumber === Special.handle) {
+      const args = new Decoder(rest[0] as Uint8Array).decode() as unknown[];
+      entry.object = (valueAt(first as string) as Callable)(...args);
+    } else {
+      const fn = first as Callable;
+      entry.kind = plainKind;
+      entry.object = kindNumber === Special.classPrototype ? fn.prototype : Reflect.apply(fn.bind, fn, rest);
+      entry.variable ||= fn.name;
+    }
+  }
+
+  private createFunction(entry: Entry, [json, name, parent, prototype, ...keys]: unknown[]): void {
+    const { code, factory } = compile(json as string);
+    const guard: Support["guard"] = (variable, value) => ({
+      get value() {
+        return value;
+      },
+      set value(_) {
+        const error = changedCapture(variable, `The function at ${code.file}:${code.line} assigns to`);
+        for (const owner of entry.owners) owner.assignment = error;
+        throw error;
+      },
+    });
+    const support: Support = { parent, keys, guard, later: [] };
+    const [fn, bind] = factory(support);
+    if (name !== undefined && name !== fn.name) Object.defineProperty(fn, "name", { value: name });
+    if (prototype) fn.prototype = prototype;
+    if (parent && !code.isClass) Object.setPrototypeOf(fn, parent as object);
+    if (code.hasPrivateMembers) sealedPrototypes.add(fn.prototype);
+    const fill = (_: unknown, values: unknown[]): void => {
+      bind(values);
+      for (const step of support.later) step();
+    };
+    Object.assign(entry, { object: fn, code, kind: { ...plainKind, fill }, variable: entry.variable || fn.name });
+  }
+
+  /** Swaps a new object for the one that this thread already has, if it is part of a known class. */
+  private pin(entry: Entry, count: number): void {
+    const places: [ClassCopy, number][] = [];
+    let existing: object | undefined;
+    for (let i = 0; i < count; i++) {
+      const id = this.input.name();
+      const index = this.input.word();
+      const original = driverClasses.get(id)?.prototype;
+      if (original === undefined) {
+        const copy = this.classes.get(id) ?? this.addClass(id);
+        existing ??= copy.objects[index];
+        places.push([copy, index]);
+      } else if (index === 0) {
+        existing = original;
+      } else if (index === 1 && typeof entry.object === "function") {
+        existing ??= ownConstructor(original);
+      }
+    }
+    if (existing) Object.assign(entry, { object: existing, kind: undefined });
+    for (const [copy, index] of places) copy.objects[index] ??= entry.object;
+    if (places.length > 0) entry.owners = places.map(([copy]) => copy);
+    // Later shipments will share it, and may do more than read it.
+    entry.isReadOnly = false;
+  }
+
+  private addClass(id: string): ClassCopy {
+    const intact = intactCopy(id);
+    const copy = intact ?? new ClassCopy();
+    if (!intact) this.newClasses.set(id, copy);
+    this.classes.set(id, copy);
+    return copy;
+  }
+
+  private contents({ object, kind, code, variable }: Entry): void {
+    let items: unknown[];
+    if (code) {
+      items = Array.from({ length: this.input.word() }, (_, i) => this.value(code.variables[i], code.readOnly[i]));
+    } else {
+      items = this.values(variable);
+    }
+    kind?.fill?.(object as never, items);
+    for (let count = this.input.word(); count > 0; count--) {
+      const flags = this.input.word();
+      const key = this.value(undefined) as string;
+      const value = this.value(variable);
+      const set = flags & PropertyFlag.accessor ? this.value(variable) : undefined;
+      if (kind === undefined) continue;
+      if (flags === 0 && !(key in object)) {
+        (object as Record<string, unknown>)[key] = value;
+      } else {
+        const content = flags & PropertyFlag.accessor ? { get: value, set } : { value, writable: true };
+        const enumerable = !(flags & PropertyFlag.hidden);
+        Object.defineProperty(object, key, { ...(content as PropertyDescriptor), enumerable, configurable: true });
+      }
+    }
+  }
+}
+
+/** Makes fresh copies of what was shipped. Classes are the exception: a thread keeps one copy of each. */
+export function open(shipment: Shipment): Opened {
+  const decoder = new Decoder(shipment.bytes);
+  return { value: decoder.decode(), assertUnchanged: checker([decoder.own, ...decoder.classes.values()]) };
+}
+
+function checker(owners: readonly Captures[]): () => void {
+  return () => {
+    for (const owner of owners) {
+      const fault = faultIn(owner);
+      if (fault) throw fault;
+    }
+    for (const [id, copy] of recordClasses) {
+      const fault = owners.includes(copy) ? undefined : faultIn(copy);
+      if (fault === undefined) continue;
+      recordClasses.delete(id);
+      throw fault;
+    }
+  };
+}

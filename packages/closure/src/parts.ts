@@ -1,0 +1,132 @@
+import { types } from "node:util";
+import { sealedPrototypes } from "./class-copies.ts";
+import type { Callable } from "./code.ts";
+import { Refusal } from "./errors.ts";
+import { type Closure, closureOf, isClass, isUserCode, textOf } from "./functions.ts";
+import { kindOfInstances, prototypeOrigin } from "./instances.ts";
+import { BUILT_IN_KINDS, type Kind, plainKind, refineKind, Special } from "./kinds.ts";
+import type { ModuleRef } from "./modules.ts";
+import { driverOnly, knownOrigin, Origin, ownConstructor, searchOrigin } from "./origins.ts";
+import { runtime } from "./runtime.ts";
+
+/** An object, taken apart for the encoder. */
+export interface Parts {
+  readonly kind: number;
+  /** Given if it is not the kind's own. */
+  readonly prototype?: object | null;
+  readonly head: readonly unknown[];
+  readonly items: readonly unknown[];
+  readonly keys: readonly (string | symbol)[];
+  readonly closure?: Closure;
+  /** The prototype that names the user's class, if this is one or is its constructor. */
+  readonly classPrototype?: object;
+  readonly ref?: ModuleRef;
+}
+
+export const NONE: readonly never[] = [];
+const FUNCTION_KEYS = new Set<string | symbol>(["name", "length", "prototype", "arguments", "caller"]);
+const KIND_NUMBERS = new Map(BUILT_IN_KINDS.map((kind, number) => [kind, number]));
+
+function referenceParts(origin: Origin): Parts {
+  return { kind: Special.reference, head: [JSON.stringify(origin)], items: NONE, keys: NONE, ref: origin.ref };
+}
+
+/** The properties that evaluating the class's text would not create. */
+function addedKeys(holder: object, type: Callable): (string | symbol)[] {
+  const classText = isClass(type) ? textOf(type) : "";
+  return Reflect.ownKeys(holder).filter((key) => {
+    const { value, get, set, enumerable } = Object.getOwnPropertyDescriptor(holder, key) as PropertyDescriptor;
+    if (enumerable) return true;
+    if (holder === type ? FUNCTION_KEYS.has(key) : key === "constructor") return false;
+    const method = value ?? get ?? set;
+    if (typeof method !== "function" || !classText.includes(textOf(method))) return true;
+    return typeof key === "string" && !method.name.endsWith(key);
+  });
+}
+
+function userFunctionParts(fn: Callable): Parts {
+  const closure = closureOf(fn);
+  const { code, json, mayConstruct, usesThis } = closure.portable;
+  if (code.hasPrivateMembers) sealedPrototypes.add(fn.prototype);
+  const prototype: object | undefined = mayConstruct ? fn.prototype : undefined;
+  const isConstructor =
+    prototype &&
+    (usesThis ||
+      ownConstructor(prototype) !== fn ||
+      Reflect.ownKeys(prototype).length > 1 ||
+      Object.getPrototypeOf(prototype) !== Object.prototype);
+  const parent = Object.getPrototypeOf(fn);
+  const name = Object.getOwnPropertyDescriptor(fn, "name")?.value;
+  return {
+    kind: Special.function,
+    head: [
+      json,
+      typeof name === "string" ? name : undefined,
+      typeof parent === "function" && parent !== Function.prototype ? parent : undefined,
+      isConstructor ? new Prototype(prototype) : undefined,
+      ...closure.keys,
+    ],
+    items: closure.values,
+    keys: addedKeys(fn, fn),
+    closure,
+    classPrototype: code.isClass || isConstructor ? fn.prototype : undefined,
+  };
+}
+
+function functionParts(fn: Callable): Parts {
+  if (isUserCode(fn)) return userFunctionParts(fn);
+  const binding = runtime.bindings.get(fn);
+  if (binding) {
+    return { kind: Special.boundFunction, head: [binding.target, ...binding.args], items: NONE, keys: Object.keys(fn) };
+  }
+  const origin = knownOrigin(fn) ?? searchOrigin(fn);
+  if (origin) return referenceParts(origin);
+  if (driverOnly.has(fn)) {
+    throw new Refusal(
+      `Hibana's ${driverOnly.get(fn)}, which works on the driver only,`,
+      "Use it outside the callback.",
+    );
+  }
+  return userFunctionParts(fn);
+}
+
+/** Marks an object in a head as one that others inherit from. */
+export class Prototype {
+  readonly prototype: object;
+
+  constructor(prototype: object) {
+    this.prototype = prototype;
+  }
+}
+
+function dataParts(value: object, kind: Kind, prototype: object | null, classPrototype?: object): Parts {
+  return {
+    kind: KIND_NUMBERS.get(kind) as number,
+    prototype: prototype === kind.prototype ? undefined : prototype,
+    head: kind.head?.(value as never) ?? NONE,
+    items: kind.items?.(value as never) ?? NONE,
+    keys: (kind.keys ?? Reflect.ownKeys)(value as never),
+    classPrototype,
+  };
+}
+
+export function prototypeParts(prototype: object): Parts {
+  const origin = prototypeOrigin(prototype);
+  if (origin) return referenceParts(origin);
+  const type = ownConstructor(prototype);
+  if (!type || !isClass(type)) return dataParts(prototype, plainKind, Object.getPrototypeOf(prototype), prototype);
+  const keys = addedKeys(prototype, type);
+  return { kind: Special.classPrototype, head: [type], items: NONE, keys, classPrototype: prototype };
+}
+
+export function partsOf(value: object): Parts {
+  if (typeof value === "function") return functionParts(value);
+  const origin = value instanceof Origin ? value : knownOrigin(value);
+  if (origin) return referenceParts(origin);
+  if (Object.hasOwn(value, "constructor") && ownConstructor(value)) return prototypeParts(value);
+  const prototype = Object.getPrototypeOf(value);
+  if (prototype !== Object.prototype && types.isModuleNamespaceObject(value)) {
+    return { ...dataParts(value, plainKind, null), keys: Object.keys(value) };
+  }
+  return dataParts(value, refineKind(kindOfInstances(prototype), value), prototype);
+}

@@ -1,0 +1,3 @@
+import { registerTransform } from "./transform/register.ts";
+
+registerTransform();

@@ -1,0 +1,79 @@
+import type { Namespace } from "./modules.ts";
+
+export type Thunks = readonly (() => unknown)[];
+
+/** What an instrumented function or class says of itself: which it is, and how to read what it captures. */
+export interface Report {
+  readonly file: number;
+  readonly unit: number;
+  readonly thunks: Thunks;
+}
+
+export interface UserFile {
+  readonly path: string;
+  /** The text before it was instrumented. */
+  readonly source: string;
+  /** The `import.meta.resolve` of an ES module. */
+  resolve?: (specifier: string) => string;
+}
+
+export interface Binding {
+  readonly target: unknown;
+  readonly args: readonly unknown[];
+}
+
+type Imports = readonly (readonly [specifier: string, namespace: Namespace])[];
+
+/** The global `__hibana`, which instrumented code calls. */
+class Runtime {
+  /** While this is set, an instrumented function reports and returns, and its body does not run. */
+  probing = false;
+  lastReport: Report | undefined;
+  /** Why files were loaded before the transform, if they were. */
+  lateBecause: string | undefined;
+  isTransforming = false;
+  readonly files: UserFile[] = [];
+  readonly classes = new WeakMap<object, Report>();
+  readonly bindings = new WeakMap<object, Binding>();
+  /** Imports and `require` calls whose exports have not been indexed yet. */
+  readonly imports: { file: UserFile; specifier: string; namespace: Namespace }[] = [];
+  readonly requires = new Set<{ file: UserFile; specifier: string }>();
+  /** The globals that a fresh thread has too. */
+  readonly builtInGlobals: ReadonlySet<string> = new Set(Object.getOwnPropertyNames(globalThis));
+  private readonly noted = new WeakSet<Namespace>();
+
+  report(file: number, unit: number, thunks: Thunks): void {
+    this.lastReport = { file, unit, thunks };
+  }
+
+  defined(type: object, file: number, unit: number, thunks: Thunks): void {
+    this.classes.set(type, { file, unit, thunks });
+  }
+
+  started(file: number, resolve: (specifier: string) => string, imports: Imports): void {
+    this.files[file].resolve = resolve;
+    for (const [specifier, namespace] of imports) this.imported(file, specifier, namespace);
+  }
+
+  imported(file: number, specifier: string, namespace: Namespace): void {
+    if (!this.noted.has(namespace)) this.imports.push({ file: this.files[file], specifier, namespace });
+    this.noted.add(namespace);
+  }
+
+  /** Stands in for `target` in `target.bind(…)`, since a bound function does not tell what it was made from. */
+  readonly binder = (target: unknown): unknown => {
+    if (typeof target !== "function" || target.bind !== Function.prototype.bind) return target;
+    const bind = (...args: unknown[]): unknown => {
+      const bound = Reflect.apply(target.bind, target, args);
+      this.bindings.set(bound, { target, args });
+      return bound;
+    };
+    return { bind };
+  };
+}
+
+export const RUNTIME = "__hibana";
+
+if (!(RUNTIME in globalThis)) Object.defineProperty(globalThis, RUNTIME, { value: new Runtime() });
+
+export const runtime: Runtime = Reflect.get(globalThis, RUNTIME);

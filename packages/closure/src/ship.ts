@@ -1,0 +1,126 @@
+import { driverClasses } from "./class-copies.ts";
+import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
+import { Refusal } from "./errors.ts";
+import { Bytes, Special } from "./kinds.ts";
+import { type ModuleRef, require } from "./modules.ts";
+import { indexNewModules, Origin } from "./origins.ts";
+import { NONE, type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
+import { type Shipment, type Shippable, shipAs } from "./shipment.ts";
+import { uniqueId } from "./symbols.ts";
+
+const families = new WeakMap<object, string>();
+
+/** Counts snapshots, so that a class's id can be cached between them. */
+export let snapshotCount = 0;
+
+/**
+ * One moment's view of the driver's heap.
+ *
+ * A class's id is its family, which stands for the class itself, and a hash of all that it reaches: statics, captured
+ * variables and other classes. While that stays the same, every shipment shares one copy of it in each thread.
+ */
+class Snapshot {
+  private readonly handles = new Set<object>();
+  private readonly modules = new Map<string, ModuleRef>();
+  private readonly code = new Map<object, Parts | undefined>();
+  private readonly classIds = new Map<object, string>();
+  private readonly pins = new Map<object, Pin[]>();
+
+  constructor() {
+    indexNewModules();
+  }
+
+  shipmentOf(value: unknown): Shipment {
+    const bytes = this.encode(value);
+    return { bytes, modules: [...this.modules.values()] };
+  }
+
+  /** Makes the classes that were met available to threads that meet their instances later. Returns the handles. */
+  finish(): object[] {
+    for (const [prototype, id] of this.classIds) {
+      if (driverClasses.has(id)) continue;
+      const shipment = this.shipmentOf(new Prototype(prototype));
+      driverClasses.set(id, { prototype, shipment, handles: [...this.handles] });
+    }
+    return [...this.handles];
+  }
+
+  classIdOf(prototype: object): string {
+    return this.classIds.get(prototype) ?? this.addClass(prototype);
+  }
+
+  private encode(value: unknown): Uint8Array {
+    let missedPins = false;
+    const pinsOf: PartsSource["pinsOf"] = (object, { classPrototype }) => {
+      if (classPrototype && !this.classIds.has(classPrototype)) {
+        missedPins ||= encoder.captured.size > 0;
+        this.addClass(classPrototype);
+      }
+      return this.pins.get(object);
+    };
+    const encoder = new Encoder({ partsOf: this.partsOf, pinsOf });
+    const bytes = encoder.encode(value);
+    return missedPins ? this.encode(value) : bytes;
+  }
+
+  private addClass(prototype: object): string {
+    const encoder = new Encoder({ partsOf: this.partsOf, pinsOf: () => undefined });
+    const bytes = encoder.encode(new Prototype(prototype));
+    const family = families.get(prototype) ?? uniqueId();
+    families.set(prototype, family);
+    const { hash } = require("node:crypto") as typeof import("node:crypto");
+    const id = `${family}@${hash("sha256", bytes, "base64url").slice(0, 12)}`;
+    this.classIds.set(prototype, id);
+    [...new Set([prototype, ...encoder.captured.keys()])].forEach((object, index) => {
+      this.pins.set(object, [...(this.pins.get(object) ?? []), [id, index]]);
+    });
+    return id;
+  }
+
+  /** Code is taken apart once, however many passes meet it. */
+  private readonly partsOf = (value: object, isPrototype: boolean): Parts => {
+    const isHandle = !isPrototype && shipAs in value;
+    if (!isHandle && !isPrototype && typeof value !== "function") return this.noted(partsOf(value));
+    let parts = this.code.get(value);
+    if (parts === undefined) {
+      if (isHandle) parts = this.handleParts(value as Shippable);
+      else parts = isPrototype ? prototypeParts(value) : partsOf(value);
+      this.code.set(value, parts);
+    }
+    return this.noted(parts);
+  };
+
+  private noted(parts: Parts): Parts {
+    if (parts.ref) this.modules.set(JSON.stringify(parts.ref), parts.ref);
+    return parts;
+  }
+
+  /** A factory needs its arguments whole, so they travel as a shipment within the shipment. */
+  private handleParts(handle: Shippable): Parts {
+    if (this.code.has(handle)) throw new Refusal("part of its own definition", "Break the cycle.");
+    const recipe = handle[shipAs]();
+    if ("refuse" in recipe) throw new Refusal(recipe.refuse, recipe.remedy);
+    this.code.set(handle, undefined);
+    this.handles.add(handle);
+    const head = [JSON.stringify(new Origin(recipe.factory)), new Bytes(this.encode([...recipe.args]))];
+    return { kind: Special.handle, head, items: NONE, keys: NONE, ref: recipe.factory };
+  }
+}
+
+/**
+ * Snapshots functions and data, with all that they capture. `handles` are the `Shippable` objects among them.
+ * Throws `UnshippableError`.
+ */
+export function ship(value: unknown): { shipment: Shipment; handles: readonly object[] } {
+  snapshotCount++;
+  const snapshot = new Snapshot();
+  const shipment = snapshot.shipmentOf(value);
+  return { shipment, handles: snapshot.finish() };
+}
+
+export function snapshotClass(prototype: object): string {
+  const snapshot = new Snapshot();
+  const id = snapshot.classIdOf(prototype);
+  snapshot.finish();
+  return id;
+}

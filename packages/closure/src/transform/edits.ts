@@ -1,0 +1,40 @@
+interface Edit {
+  readonly start: number;
+  readonly end: number;
+  readonly text: string;
+}
+
+/** Changes to a text that keep every line where it was. */
+export class Edits {
+  readonly source: string;
+  private readonly edits: Edit[] = [];
+
+  constructor(source: string) {
+    this.source = source;
+  }
+
+  /** Insertions at one position appear in the order in which they were made. */
+  insert(position: number, text: string): void {
+    this.edits.push({ start: position, end: position, text });
+  }
+
+  /** Pads with blanks to keep the columns too, where it can. Edits within the range are dropped. */
+  replace(start: number, end: number, text = ""): void {
+    const blanks = this.source.slice(start, end).replace(/[^\r\n]/g, " ");
+    const firstLineLength = /^ */.exec(blanks)?.[0].length ?? 0;
+    this.edits.push({ start, end, text: text + blanks.slice(Math.min(text.length, firstLineLength)) });
+  }
+
+  apply(start = 0, end = this.source.length): string {
+    const isInsertion = (edit: Edit): number => Number(edit.start === edit.end);
+    this.edits.sort((a, b) => a.start - b.start || isInsertion(b) - isInsertion(a) || b.end - a.end);
+    let text = "";
+    let position = start;
+    for (const edit of this.edits) {
+      if (edit.start < position || edit.end > end) continue;
+      text += this.source.slice(position, edit.start) + edit.text;
+      position = edit.end;
+    }
+    return text + this.source.slice(position, end);
+  }
+}

@@ -1,0 +1,110 @@
+import { pathToFileURL } from "node:url";
+import { isUserModule } from "../locations.ts";
+import { RUNTIME, runtime, type UserFile } from "../runtime.ts";
+import { capturesOf, isClassNode, type ParsedFile, parseFile } from "./captures.ts";
+import { Edits } from "./edits.ts";
+import type { Unit } from "./scopes.ts";
+import { afterDirectives, isTypeOnly, literalText, requiredSpecifier } from "./syntax.ts";
+import { dottedName, memberName } from "./usage.ts";
+
+// What is added to a function must also run where there is no runtime, since programs send `fn.toString()` elsewhere.
+const HAS_RUNTIME = `typeof ${RUNTIME}=="object"`;
+const OPTIONAL_RUNTIME = `globalThis.${RUNTIME}?`;
+
+function addPrologue(edits: Edits, unit: Unit, id: string): void {
+  const { slots, keys } = capturesOf(unit);
+  const texts = [...slots.map((slot) => (slot.load ? "0" : slot.text)), ...keys.map(dottedName)];
+  const thunks = `[${texts.map((text) => `()=>${text}`).join(",")}]`;
+  const { node } = unit;
+  const isProbed = `${HAS_RUNTIME}&&${RUNTIME}.probing`;
+  const report = `${RUNTIME}.report(${id},${thunks})`;
+  if (isClassNode(node)) {
+    edits.insert(node.body.start + 1, `static{if(${HAS_RUNTIME})${RUNTIME}.defined(this,${id},${thunks})}`);
+  } else if (node.body?.type === "BlockStatement") {
+    edits.insert(afterDirectives(node.body.body, node.body.start + 1), `;if(${isProbed})return ${report};`);
+  } else if (node.body) {
+    edits.insert(node.body.start, `${isProbed}?${report}:`);
+  }
+}
+
+function mayTravelByReference(specifier: string, file: UserFile): boolean {
+  return !/^\.{0,2}\//.test(specifier) || !isUserModule(new URL(specifier, pathToFileURL(file.path)).href);
+}
+
+/** The modules that the file certainly loads. TypeScript drops an import that is used only for its types. */
+function loadedSpecifiers({ statements, references }: ParsedFile): string[] {
+  const used = new Set(references.filter(({ origin }) => origin === "import").map(({ name }) => name));
+  return statements.flatMap((node) => {
+    if (!("attributes" in node) || !("source" in node) || !node.source || node.attributes.length > 0) return [];
+    const isLoaded =
+      node.type === "ImportDeclaration"
+        ? node.specifiers.some(({ local }) => used.has(local.name))
+        : node.type === "ExportAllDeclaration" || node.specifiers.some((specifier) => !isTypeOnly(specifier));
+    return isLoaded && !isTypeOnly(node) ? [node.source.value] : [];
+  });
+}
+
+/** Tells the runtime about the namespaces of the file's imports, so that their exports can be recognised. */
+function addHeader(edits: Edits, parsed: ParsedFile, fileId: number): void {
+  const specifiers = loadedSpecifiers(parsed).filter((name) => mayTravelByReference(name, runtime.files[fileId]));
+  const imports = specifiers.map((specifier, i) => [JSON.stringify(specifier), `${RUNTIME}${i}`]);
+  const pairs = imports.map((pair) => `[${pair}]`);
+  const position = afterDirectives(
+    parsed.statements,
+    edits.source.startsWith("#!") ? edits.source.indexOf("\n") + 1 : -1,
+  );
+  const first = parsed.statements[0];
+  const start =
+    "declaration" in first && first.declaration && "decorators" in first.declaration
+      ? first.declaration.decorators?.[0]?.start
+      : undefined;
+  edits.insert(
+    Math.max(position, Math.min(start ?? first.start, first.start)),
+    `;${RUNTIME}.started(${fileId},(s)=>import.meta.resolve(s),[${pairs}]);`,
+  );
+  edits.insert(edits.source.length, `\n;${imports.map(([from, name]) => `import*as ${name} from${from};`).join("")}`);
+}
+
+function noteLoads(edits: Edits, parsed: ParsedFile, fileId: number): void {
+  const file = runtime.files[fileId];
+  for (const call of parsed.calls) {
+    const specifier = requiredSpecifier(call);
+    if (specifier !== undefined && mayTravelByReference(specifier, file)) runtime.requires.add({ file, specifier });
+  }
+  for (const { node } of parsed.references) {
+    const specifier = node.type === "ImportExpression" && !node.options ? literalText(node.source) : undefined;
+    if (specifier === undefined || !mayTravelByReference(specifier, file)) continue;
+    edits.insert(node.end, `.then((m)=>(${OPTIONAL_RUNTIME}.imported(${fileId},${JSON.stringify(specifier)},m),m))`);
+  }
+}
+
+function noteBindings(edits: Edits, parsed: ParsedFile): void {
+  for (const call of parsed.calls) {
+    if (call.type !== "CallExpression" || call.callee.type !== "MemberExpression") continue;
+    const { object } = call.callee;
+    if (memberName(call.callee) !== "bind" || object.type === "Super") continue;
+    if (edits.source.slice(call.start, call.callee.end + 2).includes("?.")) continue;
+    // It starts with a name, not a parenthesis, lest it continue a line that has no semicolon.
+    edits.insert(object.start, `globalThis.Object(${OPTIONAL_RUNTIME}.binder??globalThis.Object)(`);
+    edits.insert(object.end, ")");
+  }
+}
+
+/**
+ * Gives each function a prologue that, only while it is probed, reports thunks for its free variables. No line moves,
+ * and the program means what it meant.
+ */
+export function instrument(path: string, source: string): string {
+  const parsed = parseFile(path, source);
+  if (parsed === undefined) return source;
+  const fileId = runtime.files.push({ path, source }) - 1;
+  const edits = new Edits(source);
+  parsed.units.forEach((unit, index) => {
+    addPrologue(edits, unit, `${fileId},${index}`);
+  });
+  const shadowsGlobalThis = parsed.references.some(({ name, origin }) => name === "globalThis" && origin !== "global");
+  if (!shadowsGlobalThis) noteLoads(edits, parsed, fileId);
+  if (parsed.hasModuleSyntax) addHeader(edits, parsed, fileId);
+  if (!shadowsGlobalThis) noteBindings(edits, parsed);
+  return edits.apply();
+}

@@ -1,0 +1,186 @@
+import type { Class } from "oxc-parser";
+import { type Code, dropOldest, SUPPORT } from "../code.ts";
+import { UnshippableError } from "../errors.ts";
+import type { UserFile } from "../runtime.ts";
+import {
+  capturesOf,
+  isClassNode,
+  isStaticField,
+  type Obstacle,
+  type ParsedFile,
+  parseFile,
+  type Slot,
+} from "./captures.ts";
+import { Edits } from "./edits.ts";
+import { eraseTypes } from "./erase-types.ts";
+import type { Unit } from "./scopes.ts";
+import { isTypeOnly, type Node } from "./syntax.ts";
+import { accessOn, dottedName, isAssigned, isCalled, memberName, onlyReads } from "./usage.ts";
+
+export interface Capture extends Omit<Slot, "uses"> {
+  /** The members that the code reads, if it does nothing else with the value. */
+  readonly members: readonly string[] | undefined;
+  readonly callsMembers: boolean;
+}
+
+/** A unit, cut out of its file. */
+export interface Portable {
+  readonly code: Code;
+  readonly json: string;
+  readonly place: string;
+  readonly captures: readonly Capture[];
+  readonly globals: readonly string[];
+  /** A captured variable that it assigns to. */
+  readonly assigns: string | undefined;
+  /** Whether it is a plain `function`, which may be a class in the old style. */
+  readonly mayConstruct: boolean;
+  readonly usesThis: boolean;
+}
+
+function captureOf({ uses, ...slot }: Slot): Capture {
+  const accesses = uses.map(accessOn);
+  const names = accesses.map((access) => (access && !isAssigned(access) ? memberName(access) : undefined));
+  const members = names.length > 0 && !names.includes(undefined) ? [...new Set(names as string[])] : undefined;
+  return { ...slot, members, callsMembers: accesses.some((access) => access && isCalled(access)) };
+}
+
+function bindingName(slot: Slot, index: number): string {
+  return /[.(]|^this$/.test(slot.text) ? `$${slot.text.replace(/\W+/g, "_")}${index}` : slot.text;
+}
+
+function guardAssignment(edits: Edits, target: Node, variable: string): void {
+  const property = target.parent?.type === "AssignmentPattern" ? target.parent.parent : target.parent;
+  const key = property?.type === "Property" && property.shorthand ? `${variable}:` : "";
+  edits.insert(target.start, `${key}${SUPPORT}.guard(${JSON.stringify(variable)},`);
+  edits.insert(target.end, ").value");
+}
+
+function rewriteUses(edits: Edits, slot: Slot, name: string): void {
+  for (const use of slot.uses) {
+    if (isAssigned(use)) guardAssignment(edits, use, slot.text);
+    if (name !== slot.text)
+      edits.replace(use.start, use.end, slot.load?.how === "import" ? `Promise.resolve(${name})` : name);
+  }
+}
+
+/** What ran when the class was defined does not run again: its results are shipped in its place. */
+function rewriteClass(
+  edits: Edits,
+  node: Class,
+  file: ParsedFile,
+  slots: readonly Slot[],
+  keys: readonly Node[],
+): void {
+  const { superClass } = node;
+  if (superClass && superClass.type !== "Literal") edits.replace(superClass.start, superClass.end, `${SUPPORT}.parent`);
+  keys.forEach((key, i) => {
+    edits.replace(key.start, key.end, `${SUPPORT}.keys[${i}]`);
+  });
+  for (const member of node.body.body) {
+    if (member.type !== "StaticBlock" && !isStaticField(member)) continue;
+    const name = member.type !== "StaticBlock" && member.key.type === "PrivateIdentifier" && `#${member.key.name}`;
+    const index = slots.findIndex((slot) => slot.text === `this.${name}`);
+    const restore =
+      name && `static ${name};static{${SUPPORT}.later.push(()=>{this.${name}=${bindingName(slots[index], index)}})}`;
+    edits.replace(member.start, member.end, restore || ";");
+    for (const { node: use } of file.references.filter((reference) => reference.name === name)) {
+      const isInside = use.start > node.start && use.end < node.end;
+      if (isInside && use.parent && isAssigned(use.parent))
+        guardAssignment(edits, use.parent, `${node.id?.name ?? "this"}.${name}`);
+    }
+  }
+}
+
+function isMethod({ node }: Unit): boolean {
+  const { parent } = node;
+  if (parent?.type === "Property") return parent.value === node && (parent.method || parent.kind !== "init");
+  return parent?.type === "MethodDefinition" && parent.value === node;
+}
+
+function hasPrivateMembers(node: Class): boolean {
+  return node.body.body.some(
+    (member) =>
+      "key" in member &&
+      !member.static &&
+      !isTypeOnly(member) &&
+      (member.key.type === "PrivateIdentifier" || member.type === "AccessorProperty"),
+  );
+}
+
+function refuse(place: string, { variable, what, remedy }: Obstacle): never {
+  const reason = `The function at ${place} uses \`${variable}\`, which is ${what} and cannot be sent to a task`;
+  throw new UnshippableError({ variable, reason, remedy });
+}
+
+function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit): Portable {
+  const { node } = unit;
+  const linesBefore = source.slice(0, node.start).split("\n");
+  const line = linesBefore.length;
+  const place = `${path}:${line}`;
+  const { slots, keys, globals, obstacle } = capturesOf(unit);
+  if (obstacle) refuse(place, obstacle);
+
+  const edits = new Edits(source);
+  const names = slots.map(bindingName);
+  slots.forEach((slot, i) => {
+    rewriteUses(edits, slot, names[i]);
+  });
+  if (isClassNode(node)) rewriteClass(edits, node, file, slots, keys);
+  // A declaration's name is a variable of the scope around it, which may hold something else by now.
+  if (node.type === "FunctionDeclaration" && node.id) edits.replace(node.id.start, node.id.end);
+  const syntax =
+    eraseTypes(edits, node) ?? (isClassNode(node) && node.decorators.length > 0 ? "a decorator" : undefined);
+  if (syntax) refuse(place, { variable: syntax, what: "compiled by the runtime", remedy: "Write it as plain calls." });
+
+  const keyword =
+    !isClassNode(node) && isMethod(unit) ? `${node.async ? "async " : ""}function${node.generator ? "*" : ""}` : "";
+  const declarations = (unit.isStrict ? '"use strict";' : "") + (names.length > 0 ? `var ${names};` : "");
+  const indent = line > 1 ? `\n${" ".repeat(linesBefore[line - 1].length)}` : "";
+  const bind = `(${SUPPORT})=>{${names.map((name, i) => `${name}=${SUPPORT}[${i}];`).join("")}}`;
+  const code: Code = {
+    factory: `(function(${SUPPORT}){${declarations}return[${keyword}${indent}${edits.apply(node.start, node.end)},${bind}]})`,
+    file: path,
+    line,
+    variables: slots.map((slot) => slot.text),
+    readOnly: slots.map((slot) => slot.uses.length > 0 && slot.uses.every(onlyReads)),
+    isClass: isClassNode(node),
+    hasPrivateMembers: isClassNode(node) && hasPrivateMembers(node),
+  };
+  return {
+    code,
+    json: JSON.stringify(code),
+    place,
+    captures: slots.map(captureOf),
+    globals: [...globals, ...keys.map((key) => dottedName(key) as string)],
+    assigns: slots.find((slot) => slot.uses.some(isAssigned))?.text,
+    mayConstruct:
+      /^Function/.test(node.type) && !isClassNode(node) && !isMethod(unit) && !node.async && !node.generator,
+    usesThis: unit.usesThis,
+  };
+}
+
+/** Few files ever ship a function, so each is parsed again when it first does. */
+const files = new WeakMap<UserFile, { parsed: ParsedFile; portables: Portable[] }>();
+
+export function portableFromFile(file: UserFile, unit: number): Portable {
+  const entry = files.get(file) ?? { parsed: parseFile(file.path, file.source) as ParsedFile, portables: [] };
+  files.set(file, entry);
+  entry.portables[unit] ??= makePortable(file, entry.parsed, entry.parsed.units[unit]);
+  return entry.portables[unit];
+}
+
+const MAX_TEXTS = 1024;
+const texts = new Map<string, Portable>();
+
+/** For a function's `toString()`, which is an expression or a method. */
+export function portableFromText(text: string): Portable | undefined {
+  for (const source of texts.has(text) ? [] : [`(${text})`, `({${text}})`]) {
+    const file = { path: "anonymous.js", source };
+    const parsed = parseFile(file.path, source);
+    if (parsed === undefined) continue;
+    dropOldest(texts, MAX_TEXTS);
+    texts.set(text, makePortable(file, parsed, parsed.units[0]));
+    break;
+  }
+  return texts.get(text);
+}

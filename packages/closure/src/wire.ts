@@ -1,0 +1,153 @@
+import { Buffer } from "node:buffer";
+
+/**
+ * A shipment has three streams: 32-bit words, strings and byte blobs. Strings go as JSON arrays, which native code
+ * reads and writes quickly and which keep lone surrogates. The header is the version, the number of string chunks, the
+ * number of sections, and each section's length.
+ */
+const VERSION = 1;
+const CHUNK_CHARACTERS = 1 << 20;
+
+const double = new Float64Array(1);
+const doubleWords = new Int32Array(double.buffer);
+
+export function bytesOf(view: ArrayBufferView): Uint8Array {
+  return new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+}
+
+export class Writer {
+  private words = new Int32Array(64);
+  private length = 0;
+  private strings: string[] = [];
+  private characters = 0;
+  private readonly chunks: Uint8Array[] = [];
+  private readonly blobs: Uint8Array[] = [];
+  private readonly names = new Map<string, number>();
+
+  word(value: number): void {
+    if (this.length === this.words.length) {
+      const words = new Int32Array(this.length * 2);
+      words.set(this.words);
+      this.words = words;
+    }
+    this.words[this.length++] = value;
+  }
+
+  double(value: number): void {
+    double[0] = value;
+    this.word(doubleWords[0]);
+    this.word(doubleWords[1]);
+  }
+
+  string(value: string): void {
+    this.strings.push(value);
+    this.characters += value.length + 1;
+    if (this.characters > CHUNK_CHARACTERS) this.endChunk();
+  }
+
+  /** A string that is likely to recur, and is stored once. */
+  name(value: string): void {
+    const known = this.names.get(value);
+    this.word(known ?? this.names.size);
+    if (known !== undefined) return;
+    this.names.set(value, this.names.size);
+    this.string(value);
+  }
+
+  blob(bytes: Uint8Array): void {
+    this.blobs.push(bytes);
+  }
+
+  finish(): Uint8Array {
+    this.endChunk();
+    const sections = [bytesOf(this.words.subarray(0, this.length)), ...this.chunks, ...this.blobs];
+    const header = Uint32Array.from([VERSION, this.chunks.length, sections.length, ...sections.map((s) => s.length)]);
+    const bytes = new Uint8Array(sections.reduce((sum, section) => sum + section.length, header.byteLength));
+    let offset = 0;
+    for (const section of [bytesOf(header), ...sections]) {
+      bytes.set(section, offset);
+      offset += section.length;
+    }
+    return bytes;
+  }
+
+  private endChunk(): void {
+    this.chunks.push(Buffer.from(JSON.stringify(this.strings)));
+    this.strings = [];
+    this.characters = 0;
+  }
+}
+
+export class Reader {
+  private readonly words: Int32Array;
+  private position = 0;
+  private strings: string[] = [];
+  private nextString = 0;
+  private readonly sections: Uint8Array[] = [];
+  private nextChunk = 1;
+  private nextBlob: number;
+  private readonly names: string[] = [];
+
+  constructor(bytes: Uint8Array) {
+    const header = new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+    const version = header.getUint32(0, true);
+    if (version !== VERSION) throw new Error(`A shipment has format ${version}, but this Hibana reads ${VERSION}`);
+    this.nextBlob = 1 + header.getUint32(4, true);
+    const count = header.getUint32(8, true);
+    let offset = 12 + 4 * count;
+    for (let i = 0; i < count; i++) {
+      const length = header.getUint32(12 + 4 * i, true);
+      this.sections.push(bytes.subarray(offset, offset + length));
+      offset += length;
+    }
+    if (offset !== bytes.length) throw new Error(`A shipment of ${offset} bytes arrived as ${bytes.length}`);
+    this.words = new Int32Array(new Uint8Array(this.sections[0]).buffer);
+  }
+
+  word(): number {
+    return this.words[this.position++];
+  }
+
+  double(): number {
+    doubleWords[0] = this.word();
+    doubleWords[1] = this.word();
+    return double[0];
+  }
+
+  string(): string {
+    if (this.nextString === this.strings.length) {
+      this.strings = JSON.parse(new TextDecoder().decode(this.sections[this.nextChunk++]));
+      this.nextString = 0;
+    }
+    return this.strings[this.nextString++];
+  }
+
+  name(): string {
+    const index = this.word();
+    if (index === this.names.length) this.names.push(this.string());
+    return this.names[index];
+  }
+
+  blob(): Uint8Array {
+    return this.sections[this.nextBlob++];
+  }
+}
+
+/** A value starts with a word whose low bits are one of these tags, and whose other bits are its payload. */
+export const Tag = {
+  constant: 0,
+  integer: 1,
+  double: 2,
+  string: 3,
+  name: 4,
+  bigint: 5,
+  symbol: 6,
+  blob: 7,
+  /** The payload numbers an object that came earlier. */
+  seen: 8,
+  /** The payload is the kind. Its head and pins follow at once, and its contents after those of earlier objects. */
+  object: 9,
+} as const;
+export const TAG_BITS = 4;
+export const CONSTANTS: readonly unknown[] = [undefined, null, false, true];
+export const PropertyFlag = { hidden: 1, accessor: 2 } as const;

@@ -1,7 +1,7 @@
 export * from "./batch.ts";
 export { aligned, allocate, limitSpareBytes, recycle, sequence, withRoom } from "./buffers.ts";
 export { type ClassRegistry, useClassRegistry } from "./classes.ts";
-export { Column, columnBytes, isPrimitive, Kind, tupleColumn } from "./column/column.ts";
+export { Column, columnBytes, Kind, tupleColumn, undefinedColumn } from "./column/column.ts";
 export { fromValues } from "./column/from-values.ts";
 export { ColumnStore } from "./column/store.ts";
 export { take } from "./column/take.ts";

@@ -24,3 +24,6 @@ export class CommitDenied extends Error {
 export class BlockLost extends Error {
   override name = "BlockLost";
 }
+
+/** Something has had retries of its own, so its `cause` fails the job without any task retries. */
+export class RetriesExhausted extends PermanentError {}

@@ -97,9 +97,6 @@ export function tupleColumn(length: number, children: Column[]): Column {
   return new Column(Kind.tuple, length, NO_DATA, children);
 }
 
-/** Whether no row can be changed in place, so that rows may share one JavaScript value. */
-export function isPrimitive(column: Column): boolean {
-  if (column.kind === Kind.union) return column.children.every(isPrimitive);
-  const { string, number, boolean, bigint, hugeBigint } = Kind;
-  return [string, number, boolean, bigint, hugeBigint, Kind.null, Kind.undefined].includes(column.kind as never);
+export function undefinedColumn(length: number): Column {
+  return new Column(Kind.undefined, length, NO_DATA);
 }

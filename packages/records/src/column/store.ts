@@ -1,5 +1,5 @@
 import { recycle, typeOf, withRoom } from "../buffers.ts";
-import { Column, columnBytes, dataLength, Kind, Layout, layoutOf, NO_DATA } from "./column.ts";
+import { Column, columnBytes, dataLength, Kind, Layout, layoutOf, undefinedColumn } from "./column.ts";
 import { take } from "./take.ts";
 
 /** A column that grows, and keeps its rows off the JavaScript heap. */
@@ -30,7 +30,7 @@ export class ColumnStore {
 }
 
 function nothing(): Column {
-  return new Column(Kind.undefined, 0, NO_DATA);
+  return undefinedColumn(0);
 }
 
 function release(column: Column): void {

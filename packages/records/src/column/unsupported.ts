@@ -43,12 +43,12 @@ export function assertSupported(values: readonly unknown[], root: string): void 
     if (typeof value !== "object" || value === null) return;
     if (ancestors.has(value)) refuse("refers back to a value that contains it", "Records cannot be circular.");
     if (path.length > MAX_DEPTH) refuse(`is nested more than ${MAX_DEPTH} levels deep`, "Flatten it into an array.");
-    let parts: [string, unknown][];
+    let parts: [string, unknown][] = [];
     try {
       parts = [...partsOf(value)];
     } catch (error) {
       const advice = `${error instanceof Error ? error.message : error}\n${SUPPORTED}`;
-      return refuse(`is an instance of ${value.constructor?.name || "an unnamed class"}`, advice);
+      refuse(`is an instance of ${value.constructor?.name || "an unnamed class"}`, advice);
     }
     ancestors.add(value);
     for (const [step, part] of parts) {

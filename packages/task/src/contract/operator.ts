@@ -5,7 +5,7 @@ import type { TaskHandle, ThreadPlugins } from "./plugins.ts";
 /** A batch, valid until the next step is pulled, or a promise to await before pulling again. */
 export type Step = Batch | Promise<unknown>;
 
-/** A partition, pulled in bounded batches. */
+/** A partition, pulled in bounded batches. One that waits should do so before its first batch, too. */
 export type Cursor = Iterable<Step>;
 
 /** Work that may have to wait on the way to its result. Run it with `yield*`. */
@@ -17,17 +17,31 @@ export interface Task extends TaskHandle {
   readonly plugins: ThreadPlugins;
   /** Aborted when the attempt is cancelled or has failed. */
   readonly signal: AbortSignal;
+  /** An error that passed through the user's code on its way up. It fails the attempt even if that code caught it. */
+  inputFailure: { readonly error: unknown } | undefined;
   /** Runs when the attempt ends, however it ends, latest first. */
   defer(cleanUp: () => unknown): void;
+  /** Throws once the attempt has been cancelled. */
+  checkCancelled(): void;
+  /** A folder, not yet created, that is removed when the attempt ends. */
+  scratchDir(): string;
   /** Throws unless the driver picks this attempt to commit its partition's output. */
   claimCommit(): void;
+}
+
+/** Hints from a cursor's reader, which save work but need not be followed. */
+export interface Wants {
+  /** The records will be split into keys and values. */
+  readonly pairs?: boolean;
+  /** Reading stops after this many records. */
+  readonly limit?: number | undefined;
 }
 
 /** A parent dataset, or the reduce side of a shuffle. */
 export interface Input {
   /** Whether its cursors may yield promises. */
   readonly waits: boolean;
-  read(partition: number): Cursor;
+  read(partition: number, wants?: Wants): Cursor;
 }
 
 export interface Operation<Options = unknown, Args = unknown> {
@@ -37,6 +51,7 @@ export interface Operation<Options = unknown, Args = unknown> {
   readonly inputs: readonly Input[];
   readonly options: Options;
   readonly args: Args;
+  readonly wants: Wants;
 }
 
 /** Computes one partition of a dataset. */

@@ -16,8 +16,6 @@ export type PlanInput =
 
 export interface PlanNode {
   readonly rddId: number;
-  /** The operator's name and the user's line, for error messages. */
-  readonly label: string;
   readonly compute: Compute;
   readonly inputs: readonly PlanInput[];
   readonly level: StorageLevel | undefined;
@@ -32,8 +30,8 @@ export interface StagePlan {
   /** The stage's own dataset comes first. Ancestors far behind a persisted one are left out until they are needed. */
   readonly nodes: readonly PlanNode[];
   readonly sink: Compute;
-  /** The operator or action that the sink belongs to, and the user's line. */
-  readonly label: string;
+  /** How much freed memory a thread may keep for reuse. */
+  readonly spareBytes: number;
   /** Everything that the lineage takes by reference, with the part that was left out. */
   readonly modules: readonly ModuleRef[];
 }
@@ -46,3 +44,6 @@ export const objectKeys = {
   broadcast: (id: number): string => `broadcast:${id}`,
   class: (id: string): string => `class/${id}`,
 } as const;
+
+/** In place of an export, marks a per-record operator, which is fused with its neighbours. Its options are its kind. */
+export const STEP_EXPORT = "#step";

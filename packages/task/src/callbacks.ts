@@ -1,0 +1,50 @@
+import { generate, memoized, preview } from "@hibana/records";
+import { PermanentError } from "./failures.ts";
+
+/** A user's function, whose types the engine does not know. */
+export type Callback = (...args: unknown[]) => unknown;
+
+const sources = new WeakMap<object, string>();
+
+/** Identifies callbacks by their code, so that the same closure, made again in a loop, reuses compiled loops. */
+export function codeKey(callbacks: ReadonlyArray<object | undefined>): string {
+  let key = "";
+  for (const callback of callbacks) {
+    if (callback && !sources.has(callback)) sources.set(callback, callback.toString());
+    key += `${callback && sources.get(callback)}\0`;
+  }
+  return key;
+}
+
+/**
+ * Gives each set of callbacks its own copy of a loop, so that the JIT sees one target at each call and inlines it.
+ * The loop is compiled from its source, so it may use only its parameters and globals.
+ */
+export function specializer<Loop extends (...args: never[]) => unknown>(
+  loop: Loop,
+): (...callbacks: ReadonlyArray<object | undefined>) => Loop {
+  const copies = memoized(() => generate<Loop>(loop.toString()));
+  return (...callbacks) => copies(codeKey(callbacks));
+}
+
+export function asyncRemedy(operation: string): string {
+  return `${operation} needs a synchronous function. Do the asynchronous work first, with mapAsync or an async mapPartitions.`;
+}
+
+export function refusePromise(operation: string, promise: Promise<unknown>): never {
+  promise.catch(() => {});
+  throw new PermanentError(`The function returned a promise, but ${asyncRemedy(operation)}`);
+}
+
+export function synchronousResult<Value>(operation: string, value: Value): Value {
+  return value instanceof Promise ? refusePromise(operation, value) : value;
+}
+
+export function asIterable(operation: string, value: unknown): Iterable<unknown> {
+  if (typeof (value as Iterable<unknown> | undefined)?.[Symbol.iterator] === "function")
+    return value as Iterable<unknown>;
+  synchronousResult(operation, value);
+  throw new TypeError(
+    `The function given to ${operation} must return an array or another iterable, not ${preview(value)}`,
+  );
+}

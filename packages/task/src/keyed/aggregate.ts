@@ -1,0 +1,162 @@
+import {
+  type Batch,
+  batchRows,
+  Column,
+  copyValue,
+  fromValues,
+  KeyTable,
+  keyColumn,
+  laneBytes,
+  meanBytes,
+  pairs,
+  pairsOf,
+  sequence,
+  toValues,
+  undefinedColumn,
+  valuesOf,
+} from "@hibana/records";
+import { type Callback, specializer, synchronousResult } from "../callbacks.ts";
+import type { Cursor, Operation, Task } from "../contract/operator.ts";
+import { consume, expand } from "../cursor.ts";
+import { HashSpill, MAX_SPLITS } from "./hash-spill.ts";
+import { Reservation } from "./reservation.ts";
+
+/** With nothing set, it only finds the distinct keys. */
+export interface Combiner {
+  /** Starts a key from its first value. The default is the value itself, or `mergeValue(zero, value)`. */
+  readonly create?: Callback;
+  readonly zero?: readonly [unknown];
+  readonly mergeValue?: Callback;
+  readonly mergeCombiners?: Callback;
+}
+
+/** `map` comes before a shuffle and `reduce` after it. `whole` needs no shuffle, as its input is partitioned. */
+export type CombinePhase = "map" | "reduce" | "whole";
+
+interface Fold {
+  readonly start: Callback | undefined;
+  readonly merge: Callback | undefined;
+}
+
+const foldLoop = specializer(
+  (results: unknown[], ids: Int32Array, values: readonly unknown[], start: Callback, merge: Callback): void => {
+    for (let row = 0; row < ids.length; row++) {
+      const id = ids[row];
+      if (id < results.length) results[id] = merge(results[id], values[row]);
+      else results.push(start(values[row]));
+    }
+  },
+);
+
+const keep = (value: unknown): unknown => value;
+
+/** A string cut from a batch keeps the whole batch alive, so results are copied after this much input. */
+const MIN_BYTES_BETWEEN_COPIES = 32 << 20;
+
+/** One running result for each key. */
+class Aggregation {
+  private readonly table = new KeyTable();
+  private results: unknown[] = [];
+  private bytesSinceCopy = 0;
+
+  get size(): number {
+    return this.table.size;
+  }
+
+  get bytes(): number {
+    return this.table.bytes + this.results.length * meanBytes(this.results, 8);
+  }
+
+  add(input: Batch, { start, merge }: Fold): void {
+    const batch = pairsOf(input);
+    const ids = this.table.intern(keyColumn(batch));
+    if (merge === undefined) return;
+    // One object may be the value of several records, and a merge may change it.
+    const first = start ?? (batch.values instanceof Column ? keep : (copyValue as Callback));
+    const values = valuesOf(batch.values);
+    foldLoop(first, merge)(this.results, ids, values, first, merge);
+    const sample = synchronousResult("combining by key", this.results[ids[ids.length - 1]]);
+    if (typeof sample === "number" || holdsOnlyNumbers(sample)) return;
+    this.bytesSinceCopy += laneBytes(batch.values) + laneBytes(batch.keys);
+    if (this.bytesSinceCopy > MIN_BYTES_BETWEEN_COPIES && this.bytesSinceCopy > 4 * this.bytes) this.copyResults();
+  }
+
+  private copyResults(): void {
+    const step = batchRows(meanBytes(this.results, 8));
+    for (let from = 0; from < this.results.length; from += step) {
+      toValues(fromValues(this.results.slice(from, from + step), "record[1]")).forEach((copy, i) => {
+        this.results[from + i] = copy;
+      });
+    }
+    this.bytesSinceCopy = 0;
+  }
+
+  /** Leaves it empty. */
+  *drain(): Generator<Batch> {
+    try {
+      const { size, results } = this;
+      const step = batchRows(this.bytes / size);
+      for (let from = 0; from < size; from += step) {
+        const to = Math.min(size, from + step);
+        const values = results.length > 0 ? results.slice(from, to) : undefinedColumn(to - from);
+        yield pairs(this.table.keys.take(sequence(from, to)), values);
+      }
+    } finally {
+      this.table.clear();
+      this.results = [];
+    }
+  }
+}
+
+function holdsOnlyNumbers(value: unknown): boolean {
+  return (
+    Array.isArray(value) && value.length > 0 && value.length <= 16 && value.every((item) => typeof item === "number")
+  );
+}
+
+/** Combines the values of each key. */
+export function combine({
+  task,
+  inputs,
+  partition,
+  options,
+  args = {},
+}: Operation<CombinePhase, Combiner | undefined>): Cursor {
+  const { create, zero, mergeValue, mergeCombiners } = args;
+  const fromZero = zero && mergeValue && ((value: unknown) => mergeValue(copyValue(zero[0]), copyValue(value)));
+  const fromValue = create && ((value: unknown) => create(copyValue(value)));
+  const values: Fold = { start: fromValue ?? fromZero, merge: mergeValue };
+  const combiners: Fold = { start: undefined, merge: mergeCombiners };
+  const input = inputs[0].read(partition, { pairs: true });
+  if (options === "map") return combinePartly(task, input, values);
+  return combineFully(task, input, options === "whole" ? values : combiners, combiners, 0);
+}
+
+/** The reduce side merges whatever is left, so running out of memory only means emitting early. */
+function* combinePartly(task: Task, input: Cursor, fold: Fold): Cursor {
+  const memory = new Reservation(task);
+  const aggregation = new Aggregation();
+  yield* expand(input, (batch) => {
+    aggregation.add(batch, fold);
+    return memory.allows(aggregation.bytes) || aggregation.size === 1 ? [] : aggregation.drain();
+  });
+  yield* aggregation.drain();
+  memory.release();
+}
+
+function* combineFully(task: Task, input: Cursor, fold: Fold, combiners: Fold, depth: number): Cursor {
+  const memory = new Reservation(task);
+  const aggregation = new Aggregation();
+  let spill: HashSpill | undefined;
+  yield* consume(input, (batch) => {
+    aggregation.add(batch, fold);
+    if (memory.allows(aggregation.bytes) || aggregation.size === 1 || depth === MAX_SPLITS) return;
+    spill ??= new HashSpill(task, depth);
+    spill.addAll(aggregation.drain());
+  });
+  memory.settle(aggregation.bytes);
+  if (spill) spill.addAll(aggregation.drain());
+  else yield* aggregation.drain();
+  memory.release();
+  for (const file of spill?.finish() ?? []) yield* combineFully(task, file.drain(), combiners, combiners, depth + 1);
+}

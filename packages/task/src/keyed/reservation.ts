@@ -1,0 +1,44 @@
+import type { Task } from "../contract/operator.ts";
+
+/** Every operator may use this much without asking, so that it always makes progress. */
+const FREE_BYTES = 1 << 20;
+const MIN_STEP_BYTES = 2 << 20;
+/** Offsets are 32-bit, and larger structures are no faster than spilling. */
+const MAX_BYTES = 1 << 30;
+
+/** One operator's share of execution memory. */
+export class Reservation {
+  private readonly task: Task;
+  private held = 0;
+
+  constructor(task: Task) {
+    this.task = task;
+  }
+
+  /**
+   * Whether a growing structure of this size may stay in memory. It asks for twice as much: arrays grow by doubling,
+   * and `settle` then leaves that half for the operators that follow in the same task.
+   */
+  allows(bytes: number): boolean {
+    const { task } = this;
+    if (bytes > task.metrics.peakMemoryBytes) task.metrics.peakMemoryBytes = bytes;
+    const missing = (bytes - FREE_BYTES) * 2 - this.held;
+    if (missing <= 0) return true;
+    const step = Math.ceil(Math.max(missing, MIN_STEP_BYTES, this.held / 8));
+    if (bytes > MAX_BYTES || !task.plugins.memory.acquire(task, step)) return false;
+    this.held += step;
+    return true;
+  }
+
+  /** Keeps only what a structure that has stopped growing needs. */
+  settle(bytes: number): void {
+    const surplus = Math.floor(this.held - bytes);
+    if (surplus <= 0) return;
+    this.task.plugins.memory.release(this.task, surplus);
+    this.held -= surplus;
+  }
+
+  release(): void {
+    this.settle(0);
+  }
+}

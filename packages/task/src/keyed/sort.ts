@@ -1,0 +1,69 @@
+import {
+  type Batch,
+  batchRows,
+  ColumnStore,
+  pairsOf,
+  recordColumn,
+  recycle,
+  rows,
+  SORT_BYTES_PER_ROW,
+  sortRows,
+} from "@hibana/records";
+import type { Cursor, Operation, Task } from "../contract/operator.ts";
+import { consume } from "../cursor.ts";
+import { mergeRuns } from "./merge.ts";
+import { Reservation } from "./reservation.ts";
+import { SpillFile } from "./spill-file.ts";
+
+/** Each run that is being merged holds a frame and an open file. */
+const MAX_RUNS_PER_MERGE = 32;
+
+export interface SortOptions {
+  readonly ascending: boolean;
+}
+
+/** Sorts a partition's pairs by key, stably. Past memory it writes sorted runs and merges them. */
+export function* sort({ task, inputs, partition, options: { ascending } }: Operation<SortOptions>): Cursor {
+  const memory = new Reservation(task);
+  const records = new ColumnStore();
+  const bytes = (): number => records.bytes + records.length * SORT_BYTES_PER_ROW;
+  let runs: SpillFile[] = [];
+  try {
+    yield* consume(inputs[0].read(partition, { pairs: true }), (batch) => {
+      records.append(recordColumn(pairsOf(batch)));
+      if (!memory.allows(bytes())) runs.push(writeRun(task, drainSorted(records, ascending)));
+    });
+    memory.settle(bytes());
+    while (runs.length > MAX_RUNS_PER_MERGE) runs = mergeNeighbours(task, runs, ascending);
+    const last = drainSorted(records, ascending);
+    yield* runs.length === 0 ? last : mergeRuns([...runs.map((run) => run.drain()), last], ascending);
+  } finally {
+    records.clear();
+    memory.release();
+  }
+}
+
+function* drainSorted(records: ColumnStore, ascending: boolean): Generator<Batch> {
+  if (records.length === 0) return;
+  const order = sortRows(records.column.children[0], ascending);
+  const step = batchRows(records.bytes / records.length);
+  for (let from = 0; from < order.length; from += step) yield rows(records.take(order.subarray(from, from + step)));
+  recycle(order);
+  records.clear();
+}
+
+function writeRun(task: Task, batches: Iterable<Batch>): SpillFile {
+  const run = new SpillFile(task);
+  for (const batch of batches) run.write(batch);
+  run.finish();
+  return run;
+}
+
+function mergeNeighbours(task: Task, runs: readonly SpillFile[], ascending: boolean): SpillFile[] {
+  const merged: SpillFile[] = [];
+  for (let from = 0; from < runs.length; from += MAX_RUNS_PER_MERGE) {
+    const neighbours = runs.slice(from, from + MAX_RUNS_PER_MERGE).map((run) => run.drain());
+    merged.push(writeRun(task, mergeRuns(neighbours, ascending)));
+  }
+  return merged;
+}

@@ -1,0 +1,19 @@
+// The built-in operators, which plans name by export.
+export { combine } from "./keyed/aggregate.ts";
+export { group } from "./keyed/group.ts";
+export { broadcastJoin, join } from "./keyed/join.ts";
+export { sort } from "./keyed/sort.ts";
+export {
+  cartesian,
+  coalesce,
+  glom,
+  interleave,
+  mapPartitions,
+  passThrough,
+  union,
+  zip,
+  zipWithNumbers,
+} from "./operators/partitions.ts";
+export { sample } from "./operators/sample.ts";
+export { collection, custom, lostCheckpoint, range } from "./operators/sources.ts";
+export { foldPartition } from "./sinks/fold.ts";

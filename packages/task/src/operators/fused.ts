@@ -1,0 +1,143 @@
+import {
+  type Batch,
+  batchBytes,
+  copyValue,
+  generate,
+  memoized,
+  notAPair,
+  pairs,
+  rows,
+  valuesOf,
+} from "@hibana/records";
+import { asIterable, type Callback, codeKey, refusePromise } from "../callbacks.ts";
+import type { Cursor, Wants } from "../contract/operator.ts";
+import { FIRST_BATCH_ROWS, nextBatchRows } from "../cursor.ts";
+import { fusedSource, type StepKind } from "./fused-source.ts";
+
+export interface FusedStep {
+  readonly kind: StepKind;
+  readonly callback: Callback | undefined;
+}
+
+interface LoopState {
+  keys: readonly unknown[];
+  items0: readonly unknown[];
+  at0: number;
+  [rest: `rest${number}`]: Iterator<unknown> | undefined;
+}
+
+interface Loop {
+  readonly givesPairs: boolean;
+  start(): LoopState;
+  /** Returns the new count, which is below `capacity` only when the input is used up. */
+  run(
+    state: LoopState,
+    callbacks: unknown[],
+    keys: unknown[],
+    values: unknown[],
+    count: number,
+    capacity: number,
+  ): number;
+}
+
+/** The next few items of a lazy flatMap result. */
+function pull(state: LoopState, rest: `rest${number}`, limit: number): unknown[] {
+  const iterator = state[rest] as Iterator<unknown>;
+  const items: unknown[] = [];
+  while (items.length < limit) {
+    const next = iterator.next();
+    if (next.done) {
+      state[rest] = undefined;
+      break;
+    }
+    items.push(next.value);
+  }
+  return items;
+}
+
+const none: readonly unknown[] = [];
+const helpers = { notAPair, refusePromise, asIterable, copyValue, pull, none };
+
+const loops = memoized((key) => {
+  const shape = JSON.parse(key.slice(0, key.indexOf("\n"))) as Parameters<typeof fusedSource>;
+  return generate<(shared: typeof helpers) => Loop>(fusedSource(...shape))(helpers);
+});
+
+/** Runs a chain of per-record operators as one generated loop. */
+export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants): Cursor {
+  const kinds = steps.map((step) => step.kind);
+  const callbacks = steps.map((step) => step.callback);
+  const output = new Output(wants.limit ?? Infinity);
+  let loop: Loop | undefined;
+  let state: LoopState | undefined;
+  let readsPairs = false;
+  try {
+    for (const step of input) {
+      if (step instanceof Promise) {
+        yield* output.flush();
+        yield step;
+        continue;
+      }
+      if (!loop || !state || readsPairs !== (step.keys !== undefined)) {
+        yield* output.flush();
+        readsPairs = step.keys !== undefined;
+        loop = loops(`${JSON.stringify([kinds, readsPairs, wants.pairs === true])}\n${codeKey(callbacks)}`);
+        state = loop.start();
+        output.isPairs = loop.givesPairs;
+      }
+      state.keys = step.keys === undefined ? none : valuesOf(step.keys);
+      state.items0 = valuesOf(step.values);
+      state.at0 = 0;
+      while (output.fill(loop, state, callbacks)) yield* output.flush();
+      if (output.isStale()) yield* output.flush();
+    }
+    yield* output.flush();
+  } finally {
+    for (let level = 1; level <= steps.length; level++) state?.[`rest${level}`]?.return?.();
+  }
+}
+
+/** Strings cut from an input batch keep all of it alive, so a selective filter does not gather from too many. */
+const MAX_INPUTS_PER_OUTPUT = 16;
+
+class Output {
+  isPairs = false;
+  private keys: unknown[] = none as unknown[];
+  private values: unknown[] = none as unknown[];
+  private count = 0;
+  private inputs = 0;
+  private capacity: number;
+  private wanted: number;
+
+  constructor(limit: number) {
+    this.wanted = limit;
+    this.capacity = Math.min(FIRST_BATCH_ROWS, limit);
+  }
+
+  /** Says whether it is now full. */
+  fill(loop: Loop, state: LoopState, callbacks: unknown[]): boolean {
+    if (this.count === 0) {
+      this.values = new Array(this.capacity);
+      if (this.isPairs) this.keys = new Array(this.capacity);
+    }
+    this.count = loop.run(state, callbacks, this.keys, this.values, this.count, this.capacity);
+    return this.count === this.capacity;
+  }
+
+  isStale(): boolean {
+    return ++this.inputs >= MAX_INPUTS_PER_OUTPUT;
+  }
+
+  flush(): Batch[] {
+    const { count, keys, values } = this;
+    this.inputs = 0;
+    if (count === 0) return [];
+    values.length = count;
+    if (this.isPairs) keys.length = count;
+    const batch = this.isPairs ? pairs(keys, values) : rows(values);
+    this.wanted -= count;
+    this.capacity = Math.max(1, Math.min(nextBatchRows(this.capacity, batchBytes(batch) / count), this.wanted));
+    this.count = 0;
+    return [batch];
+  }
+}

@@ -1,0 +1,66 @@
+import { classIdOf, prototypeOf } from "@hibana/closure";
+import { decodeValue, encodeValue, preview } from "@hibana/records";
+import type { ErrorReport } from "../contract/messages.ts";
+
+interface Details {
+  /** Present when what was thrown was not an error. */
+  readonly thrown?: unknown;
+  readonly classId?: string | undefined;
+  readonly fields?: Readonly<Record<string, unknown>>;
+  /** Fields that are errors themselves, such as `cause`. */
+  readonly errors?: Readonly<Record<string, ErrorReport>>;
+}
+
+const MAX_CAUSES = 8;
+
+/** An error is worth reporting even if a part of it cannot travel. */
+function orElse<Value>(attempt: () => Value, fallback: Value): Value {
+  try {
+    return attempt();
+  } catch {
+    return fallback;
+  }
+}
+
+function portable(value: unknown): unknown {
+  return orElse(() => decodeValue(encodeValue(value)), preview(value));
+}
+
+export function reportError(thrown: unknown, depth = 0): ErrorReport {
+  if (!(thrown instanceof Error)) {
+    const message = typeof thrown === "string" ? thrown : preview(thrown);
+    return { name: "Error", message, stack: "", details: encodeValue({ thrown: portable(thrown) }) };
+  }
+  const fields: Record<string, unknown> = {};
+  const errors: Record<string, ErrorReport> = {};
+  const own = Object.entries(thrown);
+  if (Object.hasOwn(thrown, "cause")) own.push(["cause", thrown.cause]);
+  for (const [name, value] of own) {
+    if (!(value instanceof Error)) fields[name] = portable(value);
+    else if (depth < MAX_CAUSES) errors[name] = reportError(value, depth + 1);
+  }
+  const classId = orElse(() => classIdOf(Object.getPrototypeOf(thrown)), undefined);
+  const details = encodeValue({ classId, fields, errors } satisfies Details);
+  return { name: String(thrown.name), message: String(thrown.message), stack: String(thrown.stack ?? ""), details };
+}
+
+const builtIn = [TypeError, RangeError, SyntaxError, ReferenceError, URIError, EvalError];
+
+/** What was thrown, with its class, fields and stack. */
+export function reviveError({ name, message, stack, details }: ErrorReport): unknown {
+  const { classId, fields, errors = {}, ...rest } = (details ? orElse(() => decodeValue(details), {}) : {}) as Details;
+  if ("thrown" in rest) return rest.thrown;
+  const error = new (builtIn.find((type) => type.name === name) ?? Error)(message);
+  if (classId)
+    Object.setPrototypeOf(
+      error,
+      orElse(() => prototypeOf(classId), Error.prototype),
+    );
+  const define = (key: string, value: unknown, enumerable: boolean): unknown =>
+    Object.defineProperty(error, key, { value, enumerable, writable: true, configurable: true });
+  define("name", name, false);
+  define("stack", stack || `${name}: ${message}`, false);
+  for (const [key, value] of Object.entries(fields ?? {})) define(key, value, true);
+  for (const [key, report] of Object.entries(errors)) define(key, reviveError(report), key !== "cause");
+  return error;
+}

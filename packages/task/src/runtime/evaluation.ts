@@ -1,0 +1,146 @@
+import { decodeBatch, encodeBatch, recordColumn, rows } from "@hibana/records";
+import type { Callback } from "../callbacks.ts";
+import type { Cursor, Input, Operator, Sink, Step, Task, Waiting, Wants } from "../contract/operator.ts";
+import { type Compute, type PlanInput, type PlanNode, STEP_EXPORT } from "../contract/plan.ts";
+import { wait } from "../cursor.ts";
+import { type FusedStep, fused } from "../operators/fused.ts";
+import type { StepKind } from "../operators/fused-source.ts";
+import type { StorageLevel } from "../storage-level.ts";
+import type { Stage } from "./stage.ts";
+
+/** A longer loop would be too large for the JIT to optimise. */
+const MAX_FUSED_STEPS = 16;
+
+const NO_WANTS: Wants = {};
+
+/** Turns a stage's plan into cursors, for one attempt. */
+export class Evaluation {
+  private readonly task: Task;
+  private readonly stage: Stage;
+
+  constructor(task: Task, stage: Stage) {
+    this.task = task;
+    this.stage = stage;
+  }
+
+  *result(): Waiting<unknown> {
+    const { sink, nodes } = this.stage.plan;
+    const { rddId } = nodes[0];
+    const args = yield* this.stage.args(-1, sink);
+    const inputs = [this.input({ kind: "narrow", rddId })];
+    const { task } = this;
+    const { partition } = task.launch;
+    return yield* this.stage.code<Sink>(sink)({
+      task,
+      rddId,
+      partition,
+      inputs,
+      options: sink.options,
+      args,
+      wants: NO_WANTS,
+    });
+  }
+
+  private input(source: PlanInput): Input {
+    if (source.kind === "shuffle") return { waits: false, read: (reducer) => this.shuffled(source.shuffleId, reducer) };
+    const node = this.stage.node(source.rddId);
+    return { waits: node.waits, read: (partition, wants = NO_WANTS) => this.read(node, partition, wants) };
+  }
+
+  private read(node: PlanNode, partition: number, wants: Wants): Cursor {
+    return node.level ? this.persisted(node, partition, node.level) : this.computed(node, partition, wants);
+  }
+
+  private *shuffled(shuffleId: number, reducer: number): Cursor {
+    for (const frame of this.task.plugins.shuffle.read(this.task, shuffleId, reducer)) {
+      this.task.checkCancelled();
+      const batch = decodeBatch(frame);
+      this.task.metrics.shuffleReadRecords += batch.length;
+      yield batch;
+    }
+  }
+
+  private *persisted(node: PlanNode, partition: number, level: StorageLevel): Cursor {
+    const { task } = this;
+    const frames = task.plugins.blocks.read(task, node.rddId, partition);
+    if (frames) {
+      for (const frame of frames) {
+        task.checkCancelled();
+        yield decodeBatch(frame);
+      }
+      return;
+    }
+    const writer = task.plugins.blocks.writer(task, node.rddId, partition, level);
+    let isComplete = false;
+    try {
+      for (const step of this.computed(node, partition, NO_WANTS)) {
+        // Readers get their own copy, as they would from the cache.
+        const copy = step instanceof Promise ? step : rows(recordColumn(step));
+        if (!(copy instanceof Promise)) writer.write(encodeBatch(copy));
+        yield copy;
+      }
+      if (task.inputFailure) throw task.inputFailure.error;
+      this.stage.assertCapturesUnchanged();
+      isComplete = true;
+    } finally {
+      if (isComplete) writer.commit();
+      else writer.abort();
+    }
+  }
+
+  private computed(node: PlanNode, partition: number, wants: Wants): Cursor {
+    const cursor = this.operate(node, partition, wants);
+    return node.detached ? this.onFreshStack(cursor) : cursor;
+  }
+
+  private *operate(node: PlanNode, partition: number, wants: Wants): Cursor {
+    const { task, stage } = this;
+    const { rddId, compute } = node;
+    let cursor: Cursor;
+    if (isStep(compute)) {
+      cursor = yield* this.fuse(node, partition, wants);
+    } else {
+      const args = yield* stage.args(rddId, compute);
+      const inputs = node.inputs.map((input) => this.input(input));
+      cursor = stage.code<Operator>(compute)({ task, rddId, partition, inputs, options: compute.options, args, wants });
+    }
+    for (const step of cursor) {
+      task.checkCancelled();
+      if (step instanceof Promise || step.length > 0) yield step;
+    }
+  }
+
+  private *fuse(last: PlanNode, partition: number, wants: Wants): Waiting<Cursor> {
+    const steps: FusedStep[] = [];
+    for (let node = last; ; ) {
+      const callback = (yield* this.stage.args(node.rddId, node.compute)) as Callback | undefined;
+      steps.unshift({ kind: node.compute.options as StepKind, callback });
+      const [source] = node.inputs;
+      const parent = source.kind === "narrow" ? this.stage.node(source.rddId) : undefined;
+      if (!parent || !isStep(parent.compute) || parent.level || parent.detached || steps.length === MAX_FUSED_STEPS) {
+        const drops = steps.some(({ kind }) => kind === "filter" || kind.startsWith("flatMap"));
+        return fused(this.input(source).read(partition, drops ? NO_WANTS : { limit: wants.limit }), steps, wants);
+      }
+      node = parent;
+    }
+  }
+
+  /** Pulls each batch from a promise callback, so that the depth of a lineage never becomes the depth of the stack. */
+  private *onFreshStack(cursor: Cursor): Cursor {
+    const iterator = cursor[Symbol.iterator]();
+    this.task.defer(() => iterator.return?.());
+    const pull = async (): Promise<IteratorResult<Step>> => {
+      for (let pause: unknown; ; ) {
+        await pause;
+        const next = iterator.next();
+        if (!(next.value instanceof Promise)) return next;
+        pause = next.value;
+      }
+    };
+    for (let next = yield* wait(pull()); !next.done; next = yield* wait(pull())) yield next.value;
+  }
+}
+
+function isStep(compute: Compute): boolean {
+  return compute.export === STEP_EXPORT;
+}

@@ -1,0 +1,118 @@
+import { classIdOf, loadExport, prototypeOf, type Shipment, setClassSource, UnshippableError } from "@hibana/closure";
+import { encodeValue, limitSpareBytes, UnsupportedValueError, useClassRegistry } from "@hibana/records";
+import { FetchObject, type Host } from "../contract/host.ts";
+import type { TaskLaunch, TaskOutcome, TaskReport } from "../contract/messages.ts";
+import type { Waiting } from "../contract/operator.ts";
+import { objectKeys } from "../contract/plan.ts";
+import type { ThreadPart, ThreadPartRefs, ThreadPlugins } from "../contract/plugins.ts";
+import { CommitDenied, FetchFailure, PermanentError, RetriesExhausted } from "../failures.ts";
+import { forgetBroadcasts } from "../shared/broadcast.ts";
+import { disposeExecutorLocals } from "../shared/executor-local.ts";
+import { MapOutput } from "../sinks/shuffle-write.ts";
+import { Attempt, currentAttempt } from "./attempt.ts";
+import { reportError } from "./error-report.ts";
+import { Evaluation } from "./evaluation.ts";
+import { Stage } from "./stage.ts";
+
+/** Enough for the stages of a few concurrent jobs. */
+const KEPT_STAGES = 8;
+
+/** Runs tasks on this thread, one at a time. */
+export class TaskRunner {
+  private readonly host: Host;
+  private readonly plugins: ThreadPlugins;
+  private readonly stages = new Map<string, Stage>();
+
+  constructor(host: Host, plugins: ThreadPlugins) {
+    this.host = host;
+    this.plugins = plugins;
+  }
+
+  /** Never rejects. */
+  async run(launch: TaskLaunch): Promise<TaskReport> {
+    const started = performance.now();
+    const attempt = new Attempt(launch, this.host, this.plugins);
+    let outcome: TaskOutcome;
+    try {
+      outcome = await this.succeed(attempt);
+    } catch (error) {
+      attempt.abort();
+      await attempt.end().catch(() => {});
+      // The failed attempt may have changed what its functions captured.
+      this.stages.delete(launch.planKey);
+      outcome = this.host.isCancelled() ? { _tag: "Killed" } : failureOf(attempt.inputFailure?.error ?? error);
+    }
+    attempt.metrics.runMs = performance.now() - started;
+    return { taskId: launch.taskId, outcome, metrics: attempt.metrics };
+  }
+
+  abort(): void {
+    currentAttempt()?.abort();
+  }
+
+  forget(keys: readonly string[]): void {
+    forgetBroadcasts(keys);
+  }
+
+  dispose(): Promise<void> {
+    return disposeExecutorLocals();
+  }
+
+  private async succeed(attempt: Attempt): Promise<TaskOutcome> {
+    const stage = this.stages.get(attempt.launch.planKey) ?? (await this.loadStage(attempt.launch.planKey));
+    const value = await drive(new Evaluation(attempt, stage).result(), attempt);
+    if (attempt.inputFailure) throw attempt.inputFailure.error;
+    const output = value instanceof MapOutput ? { mapSizes: value.sizes } : { result: encodeValue(value) };
+    await attempt.end();
+    stage.assertCapturesUnchanged();
+    const updates = attempt.accumulatorUpdates.map(({ id, rddId, value }) => [id, rddId, value]);
+    const accumulators = updates.length > 0 ? encodeValue(updates, "accumulator") : undefined;
+    return { _tag: "Succeeded", ...output, accumulators };
+  }
+
+  private async loadStage(key: string): Promise<Stage> {
+    const stage = await Stage.load(this.host, key);
+    limitSpareBytes(stage.plan.spareBytes);
+    this.stages.set(key, stage);
+    if (this.stages.size > KEPT_STAGES) this.stages.delete(this.stages.keys().next().value as string);
+    return stage;
+  }
+}
+
+/** Runs the work to its end. A cancelled attempt stops waiting, even for a promise that never settles. */
+async function drive<Result>(work: Waiting<Result>, attempt: Attempt): Promise<Result> {
+  let next = work.next();
+  if (next.done) return next.value;
+  const { signal } = attempt;
+  let resume = (): void => {};
+  signal.addEventListener("abort", () => resume());
+  while (!next.done) {
+    const pause = next.value;
+    await new Promise<unknown>((resolve, reject) => {
+      resume = () => resolve(undefined);
+      pause.then(resolve, reject);
+      if (signal.aborted) resume();
+    }).catch((error) => work.throw(error));
+    next = signal.aborted ? work.throw(signal.reason) : work.next();
+  }
+  return next.value;
+}
+
+function failureOf(error: unknown): TaskOutcome {
+  if (error instanceof FetchFailure) return { _tag: "FetchFailed", origin: error.origin, message: error.message };
+  if (error instanceof CommitDenied) return { _tag: "CommitDenied" };
+  const isPermanent = [PermanentError, UnshippableError, UnsupportedValueError].some((type) => error instanceof type);
+  const thrown = error instanceof RetriesExhausted ? error.cause : error;
+  return { _tag: "Failed", error: reportError(thrown), retryable: !isPermanent };
+}
+
+export async function createTaskRunner(host: Host, parts: ThreadPartRefs): Promise<TaskRunner> {
+  useClassRegistry({ idOf: classIdOf, prototypeOf });
+  setClassSource((id) => host.call(FetchObject, { key: objectKeys.class(id), keepOnExecutor: true }) as Shipment);
+  const plugins: Record<string, unknown> = {};
+  for (const name of ["memory", "blocks", "shuffle"] as const) {
+    const part = (await loadExport(parts[name])) as ThreadPart<unknown>;
+    plugins[name] = part(host, parts[name].options, plugins);
+  }
+  return new TaskRunner(host, plugins as unknown as ThreadPlugins);
+}

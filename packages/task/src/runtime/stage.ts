@@ -1,0 +1,60 @@
+import { prepare, requireExport } from "@hibana/closure";
+import { FetchObject, type Host } from "../contract/host.ts";
+import type { Waiting } from "../contract/operator.ts";
+import { type Compute, objectKeys, type PlanNode, type StagePlan } from "../contract/plan.ts";
+import { wait } from "../cursor.ts";
+import { type Opened, openFor } from "../shared/opening.ts";
+
+function fetchObject<Value>(host: Host, key: string): Value {
+  const value = host.call(FetchObject, { key, keepOnExecutor: true });
+  if (value === undefined) throw new Error(`The driver no longer has ${key}`);
+  return value as Value;
+}
+
+/** A stage's plan and the user's functions, loaded once for all of a thread's tasks. */
+export class Stage {
+  readonly key: string;
+  readonly plan: StagePlan;
+  private readonly host: Host;
+  private readonly nodes: Map<number, PlanNode>;
+  private readonly opened = new Map<Compute, Opened>();
+
+  private constructor(host: Host, key: string) {
+    this.host = host;
+    this.key = key;
+    this.plan = fetchObject(host, key);
+    this.nodes = new Map(this.plan.nodes.map((node) => [node.rddId, node]));
+  }
+
+  static async load(host: Host, key: string): Promise<Stage> {
+    const stage = new Stage(host, key);
+    await prepare(stage.plan.modules);
+    return stage;
+  }
+
+  node(rddId: number): PlanNode {
+    if (!this.nodes.has(rddId)) {
+      for (const node of fetchObject<PlanNode[]>(this.host, objectKeys.lineage(this.key, rddId))) {
+        if (!this.nodes.has(node.rddId)) this.nodes.set(node.rddId, node);
+      }
+    }
+    return this.nodes.get(rddId) as PlanNode;
+  }
+
+  code<Code>(compute: Compute): Code {
+    return requireExport(compute) as Code;
+  }
+
+  /** Opened on first use, so that nothing is spent on datasets behind a cached one. */
+  *args(rddId: number, compute: Compute): Waiting<unknown> {
+    if (!compute.args) return undefined;
+    const opened = this.opened.get(compute) ?? openFor(rddId, compute.args);
+    this.opened.set(compute, opened);
+    if (opened.pending.length > 0) yield* wait(Promise.all(opened.pending.splice(0)));
+    return opened.value;
+  }
+
+  assertCapturesUnchanged(): void {
+    for (const opened of this.opened.values()) opened.assertUnchanged();
+  }
+}

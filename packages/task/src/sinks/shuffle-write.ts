@@ -1,0 +1,97 @@
+import {
+  type Batch,
+  type Column,
+  decodeValue,
+  encodeBatch,
+  hashKeys,
+  pairsOf,
+  preview,
+  recordColumn,
+  valuesOf,
+} from "@hibana/records";
+import type { Operation, Waiting } from "../contract/operator.ts";
+import { consume } from "../cursor.ts";
+import { PermanentError } from "../failures.ts";
+import { Scatter } from "../keyed/scatter.ts";
+import { type Partitioner, partitionOfHash, RangePartitioner } from "../partitioners.ts";
+
+/** How records find their reducer. A custom partitioner comes as the sink's arguments. */
+export type Routing =
+  | { readonly by: "hash" | "custom" }
+  | { readonly by: "range"; readonly bounds: Uint8Array; readonly ascending: boolean }
+  /** Deals any records out in turn. */
+  | { readonly by: "turns"; readonly numMaps: number }
+  /** Sends all of a partition's records one way, neighbours together. */
+  | { readonly by: "neighbours"; readonly numMaps: number };
+
+export type ShuffleWriteOptions = Routing & { readonly shuffleId: number; readonly numReducers: number };
+
+/** What a map task returns in place of a result. */
+export class MapOutput {
+  readonly sizes: Float64Array;
+
+  constructor(sizes: Float64Array) {
+    this.sizes = sizes;
+  }
+}
+
+type Router = (batch: Batch, records: Column) => Int32Array;
+
+function byPartitioner(partitioner: Partitioner, count: number): Router {
+  return (batch) => {
+    const keys = valuesOf(pairsOf(batch).keys);
+    const reducers = new Int32Array(keys.length);
+    for (let row = 0; row < keys.length; row++) {
+      const reducer = partitioner.getPartition(keys[row]);
+      if (!(Number.isInteger(reducer) && reducer >= 0 && reducer < count)) {
+        const got = `getPartition gave ${preview(reducer)} for the key ${preview(keys[row])}`;
+        throw new PermanentError(`${got}, but must give a whole number from 0 to ${count - 1}.`);
+      }
+      reducers[row] = reducer;
+    }
+    return reducers;
+  };
+}
+
+function routerFor({ options, args, partition }: Operation<ShuffleWriteOptions, Partitioner>): Router {
+  const count = options.numReducers;
+  switch (options.by) {
+    case "hash":
+      return (_, records) => {
+        const reducers = hashKeys(records.children[0]);
+        for (let row = 0; row < reducers.length; row++) reducers[row] = partitionOfHash(reducers[row], count);
+        return reducers;
+      };
+    case "custom":
+      return byPartitioner(args, count);
+    case "range":
+      return byPartitioner(new RangePartitioner(decodeValue(options.bounds) as unknown[], options.ascending), count);
+    case "turns":
+    case "neighbours": {
+      let next = Math.floor((partition * count) / options.numMaps);
+      return (batch) => new Int32Array(batch.length).map(() => (options.by === "turns" ? next++ % count : next));
+    }
+  }
+}
+
+export function* shuffleWrite(operation: Operation<ShuffleWriteOptions, Partitioner>): Waiting<MapOutput> {
+  const { task, inputs, partition, options } = operation;
+  const isKeyed = !("numMaps" in options);
+  const route = routerFor(operation);
+  const writer = task.plugins.shuffle.writer(task, options.shuffleId, options.numReducers);
+  const scatter = new Scatter(options.numReducers, (reducer, batch) => writer.write(reducer, encodeBatch(batch)));
+  let sizes: Float64Array | undefined;
+  try {
+    yield* consume(inputs[0].read(partition, { pairs: isKeyed }), (input) => {
+      const batch = isKeyed ? pairsOf(input) : input;
+      const records = recordColumn(batch);
+      scatter.add(records, route(batch, records));
+      task.metrics.shuffleWriteRecords += batch.length;
+    });
+    scatter.flush();
+    sizes = writer.commit();
+    return new MapOutput(sizes);
+  } finally {
+    if (!sizes) writer.abort();
+  }
+}

@@ -22,3 +22,8 @@ export function compressionOf(path: string): Compression | undefined {
   if (/\.(gz|gzip)$/i.test(path)) return "gzip";
   return /\.(zst|zstd)$/i.test(path) ? "zstd" : undefined;
 }
+
+/** Whether a file in this encoding can be cut at line breaks without decoding it first. */
+export function isAsciiCompatible(encoding: string): boolean {
+  return /^(utf-8|windows-|iso-8859-|koi8-|ibm866|macintosh)/.test(encoding);
+}

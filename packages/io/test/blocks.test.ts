@@ -9,14 +9,12 @@ function readRange(bytes, start, end, chunkSize, maxRecordSize = 1000) {
     position += chunkSize;
     return position - chunkSize < bytes.length ? bytes.subarray(position - chunkSize, position) : undefined;
   }
-  const tooLong = (at) => `too long at ${at}`;
-  const blocks = new BlockReader(chunks, { start, end, breaks: lineBreaks, maxRecordSize, tooLong });
+  const blocks = new BlockReader(chunks, { start, end, breaks: lineBreaks, maxRecordSize, midRecord: start > 0 });
   const lines = [];
   for (let block = blocks.next().next().value; block; block = blocks.next().next().value) {
-    expect(bytes.subarray(blocks.blockStart, blocks.blockStart + block.length)).toEqual(block);
     lines.push(...linesOf(block.toString()));
   }
-  return lines;
+  return blocks.tooLong ? [...lines, "too long"] : lines;
 }
 
 test("lines do not depend on where splits and chunks fall", async () => {
@@ -39,6 +37,6 @@ test("the limit on a line's length is exact for every chunk size", () => {
   const bytes = Buffer.from("ab\r\n12345\r\ncd\n");
   for (let chunkSize = 1; chunkSize <= bytes.length; chunkSize++) {
     expect(readRange(bytes, 0, bytes.length, chunkSize, 5)).toEqual(["ab", "12345", "cd"]);
-    expect(() => readRange(bytes, 0, bytes.length, chunkSize, 4)).toThrow("too long at 4");
+    expect(readRange(bytes, 0, bytes.length, chunkSize, 4)).toEqual(["ab", "too long"]);
   }
 });

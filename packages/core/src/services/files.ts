@@ -10,24 +10,125 @@ export type Paths = string | readonly string[];
 export type ReadFormat = "text" | "wholeText" | "binary" | "object" | "jsonLines" | "csv" | "parquet";
 export type SaveFormat = "text" | "object" | "jsonLines" | "csv" | "parquet";
 
-export interface ReadOptions {
+/** The part of the Standard Schema interface that validation needs. */
+export interface StandardSchema<Output = unknown> {
+  readonly "~standard": { validate(value: unknown): Awaitable<StandardResult<Output>> };
+}
+
+export interface StandardResult<Output> {
+  readonly value?: Output;
+  readonly issues?:
+    | ReadonlyArray<{
+        readonly message: string;
+        readonly path?: ReadonlyArray<PropertyKey | { readonly key: PropertyKey }> | undefined;
+      }>
+    | undefined;
+}
+
+/** An Effect Schema or any Standard Schema. */
+export type RecordSchema<Output = unknown> = { readonly Type: Output; readonly ast: unknown } | StandardSchema<Output>;
+
+/** A record that could not be parsed, or that the schema refused. */
+export interface BadRecord {
+  readonly path: string;
+  /** Where it begins, counted from 1. In a Parquet file it is the row. */
+  readonly line: number;
+  readonly text: string;
+  readonly reason: string;
+}
+
+export interface FileOptions {
   readonly minPartitions?: number | undefined;
+}
+
+export interface TextOptions extends FileOptions {
   /** A label that `TextDecoder` knows. The default is `"utf-8"`. */
   readonly encoding?: string | undefined;
 }
 
-export interface SaveOptions {
+export interface LineOptions extends TextOptions {
+  /** Adds the source's path to each record, under this name. A line of text becomes `{ value, [pathField] }`. */
+  readonly pathField?: string | undefined;
+}
+
+export interface RecordOptions extends FileOptions, Pick<LineOptions, "pathField"> {
+  readonly schema?: RecordSchema | undefined;
+  /** `"keep"` puts `{ badRecord }` in the dataset. A function is told of each one, which is then skipped. */
+  readonly onBadRecord?: "fail" | "skip" | "keep" | ((record: BadRecord) => unknown) | undefined;
+}
+
+export interface JsonLinesOptions extends RecordOptions, TextOptions {}
+
+export interface CsvDialect {
+  /** One character. Readers find it among comma, semicolon, tab and bar, and writers use a comma. */
+  readonly delimiter?: string | undefined;
+  /** Whether text that a spreadsheet would run as a formula is stored behind a `'`. The default is true. */
+  readonly escapeFormulas?: boolean | undefined;
+}
+
+export interface CsvOptions extends RecordOptions, TextOptions, CsvDialect {
+  /** For files with no header: the columns' names, or `false` to get each row as an array. */
+  readonly header?: boolean | readonly string[] | undefined;
+  /** Lines to pass over at the top of each file. */
+  readonly skipLines?: number | undefined;
+}
+
+export interface ParquetOptions extends RecordOptions {
+  readonly columns?: readonly string[] | undefined;
+  /** `"exact"`, the default, gives a `Date` unless that would lose digits, and then ISO 8601 text. */
+  readonly timestamps?: "exact" | "date" | "string" | undefined;
+}
+
+export interface ReadOptions extends CsvOptions, ParquetOptions {}
+
+export interface FolderOptions {
   readonly mode?: "error" | "append" | "overwrite" | undefined;
   readonly compression?: "gzip" | "zstd" | undefined;
   /** Fields that become `key=value` folders. */
   readonly partitionBy?: string | readonly string[] | undefined;
 }
 
+export interface RecordSaveOptions extends FolderOptions {
+  /** Checks each record. An Effect Schema also encodes it. */
+  readonly schema?: RecordSchema | undefined;
+}
+
+export interface CsvSaveOptions extends RecordSaveOptions, CsvDialect {
+  /** The columns, or `false` to write no header. By default they are the fields of each part's first record. */
+  readonly header?: boolean | readonly string[] | undefined;
+}
+
+export type ScalarType =
+  | "boolean"
+  | "int32"
+  | "int64"
+  | "float"
+  | "double"
+  | "string"
+  | "binary"
+  | "date"
+  | "timestamp"
+  | "timestamp(ns)"
+  | `decimal(${number},${number})`;
+
+/** A scalar, a list `[item]`, a map `[key, value]` or a struct. */
+export type ColumnType = ScalarType | readonly [ColumnType] | readonly [ScalarType, ColumnType] | ColumnTypes;
+
+export interface ColumnTypes {
+  readonly [name: string]: ColumnType;
+}
+
+export interface ParquetSaveOptions extends FolderOptions {
+  readonly schema?: RecordSchema | ColumnTypes | undefined;
+}
+
+export interface SaveOptions extends Omit<CsvSaveOptions, "schema">, ParquetSaveOptions {}
+
 export interface ReadRequest {
   readonly format: ReadFormat;
   readonly paths: Paths;
   readonly options: ReadOptions;
-  /** The options that are code, shipped when the reader was called. */
+  /** `{ schema, onBadRecord }`, shipped when the reader was called. */
   readonly args: Shipment | undefined;
   readonly defaultParallelism: number;
 }

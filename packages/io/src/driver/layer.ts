@@ -1,70 +1,56 @@
-import { randomUUID } from "node:crypto";
-import { Config, FileError, FileFormats, FileSystem, UsageError } from "@hibana/core";
+import process from "node:process";
+import { Config, FileFormats, FileSystem, type Settings } from "@hibana/core";
+import type { PluginRef } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
-import { childOf } from "../paths.ts";
-import type { StagedFile } from "../write/parts.ts";
+import type { S3Options } from "../stores/s3/client.ts";
 import { listInputs } from "./listing.ts";
-import { cut, pack, splitSize } from "./splits.ts";
-import { locate, type Stores } from "./volume.ts";
+import { save } from "./saves.ts";
+import { planRead, sourceOf, wholeSplit } from "./sources.ts";
+import { locate, remove, type Stores } from "./volume.ts";
 
+function s3Store(config: Settings): PluginRef {
+  const variable = (...names: string[]): string | undefined => names.map((name) => process.env[name]).find(Boolean);
+  // A key from the settings is never paired with a secret or token from the environment.
+  const ownKey = config.get("s3.accessKeyId") !== undefined;
+  const options: S3Options = {
+    endpoint: config.get("s3.endpoint") ?? variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
+    region: config.get("s3.region") ?? variable("AWS_REGION", "AWS_DEFAULT_REGION") ?? "us-east-1",
+    accessKeyId: config.get("s3.accessKeyId") ?? variable("AWS_ACCESS_KEY_ID"),
+    secretAccessKey: config.get("s3.secretAccessKey") ?? (ownKey ? undefined : variable("AWS_SECRET_ACCESS_KEY")),
+    sessionToken: config.get("s3.sessionToken") ?? (ownKey ? undefined : variable("AWS_SESSION_TOKEN")),
+    virtualHosts: config.get("s3.virtualHosts"),
+    maxAttempts: config.get("s3.maxAttempts"),
+    timeoutMs: config.get("s3.timeout"),
+  };
+  return { module: "@hibana/io/stores/s3/store", export: "s3Store", options };
+}
+
+/** It also serves the schemes of a `FileSystem`, if one is provided. */
 export const fileFormatsLayer: Layer.Layer<FileFormats, never, Config> = Layer.effect(
   FileFormats,
   Effect.gen(function* () {
     const config = yield* Config;
-    const stores: Stores = {
-      file: "local",
-      ...Option.getOrUndefined(yield* Effect.serviceOption(FileSystem))?.schemes,
-    };
-    const module = "@hibana/io/formats/text";
-    const unsupported = new UsageError({ message: "Only text files are supported." });
+    const custom = Option.getOrUndefined(yield* Effect.serviceOption(FileSystem));
+    const stores: Stores = { file: "local", s3: s3Store(config), ...custom?.schemes };
     return {
-      read: ({ format, paths, options, defaultParallelism }) =>
+      read: (request) => planRead(config, stores, request),
+      save: (request) => save(stores, request),
+      checkpoint: (dir, runJob) =>
         Effect.gen(function* () {
-          if (format !== "text") return yield* unsupported;
-          const files = yield* listInputs(stores, paths);
-          const maxPartitionBytes = config.get("files.maxPartitionBytes");
-          const openCostBytes = config.get("files.openCostInBytes");
-          const sizes = { minPartitions: options.minPartitions, defaultParallelism, maxPartitionBytes, openCostBytes };
-          const goal = splitSize(
-            files.reduce((sum, { file }) => sum + file.size, 0),
-            sizes,
+          const code = { format: "object", options: {}, args: undefined } as const;
+          yield* save(stores, { ...code, options: { mode: "overwrite" }, dir, runJob });
+          // Sorting by length first keeps part-100000 after part-99999.
+          const files = (yield* listInputs(stores, dir)).sort((a, b) => a.file.path.length - b.file.path.length);
+          return sourceOf(
+            config,
+            stores,
+            code,
+            files.map((file) => [wholeSplit(file)]),
           );
-          const whole = files.map(({ volume, file }) => ({ scheme: volume.scheme, file, start: 0, end: file.size }));
-          const partitions = pack(
-            whole.flatMap((split) => cut(split, goal, maxPartitionBytes)),
-            sizes,
-          );
-          const source = { stores, encoding: "utf-8", maxRecordSize: config.get("files.maxRecordSize") };
-          return {
-            numPartitions: partitions.length,
-            compute: { module, export: "read", options: source },
-            partitionData: (partition: number) => partitions[partition],
-          };
         }),
-      save: ({ format, dir, runJob }) =>
-        Effect.gen(function* () {
-          if (format !== "text") return yield* unsupported;
-          const { volume, path } = yield* locate(stores, dir);
-          const existing = yield* volume.use("list", path, (store) => store.list(path, false));
-          if (existing.length > 0) return yield* new FileError({ path, message: `The output ${path} already exists.` });
-          const staging = childOf(path, `_temporary-${randomUUID()}`);
-          const marker = childOf(staging, "marker");
-          const touch = (at: string) => volume.use("write", at, async (store) => (await store.create(at)).close());
-          yield* Effect.addFinalizer(() =>
-            Effect.ignore(volume.use("remove", staging, (store) => store.remove(staging))),
-          );
-          yield* touch(marker);
-          const results = yield* runJob({ module, export: "write", options: { store: volume.ref, staging, marker } });
-          for (const [partition, [staged]] of (results as StagedFile[][]).entries()) {
-            const target = childOf(path, `part-${String(partition).padStart(5, "0")}`);
-            yield* volume.use("write", target, (store) => store.move(staged.path, target));
-          }
-          yield* touch(childOf(path, "_SUCCESS"));
-        }).pipe(Effect.scoped),
-      checkpoint: () => unsupported,
-      remove: () => unsupported,
+      remove: (dir) => Effect.flatMap(locate(stores, dir), ({ volume, path }) => remove(volume, path)),
     };
   }),
 );

@@ -1,12 +1,15 @@
 import { type FileEntry, FileError, type Paths } from "@hibana/core";
 import * as Effect from "effect/Effect";
+import { type FolderFields, folderFields } from "../hive.ts";
 import { parentOf, relativeTo } from "../paths.ts";
 import { compileGlob, everything, type Glob, hasWildcards } from "./glob.ts";
-import { attempt, CONCURRENT, locate, type Place, type Stores, type Volume } from "./volume.ts";
+import { finishCommits } from "./journal.ts";
+import { attempt, CONCURRENT, locate, type Place, type Stores, statOf, type Volume } from "./volume.ts";
 
 export interface InputFile {
   readonly volume: Volume;
   readonly file: FileEntry;
+  readonly fields: FolderFields;
 }
 
 /** Names that start with `_` or `.` are hidden, but for `key=value` folders. */
@@ -21,12 +24,14 @@ function walk({ volume, path: root }: Place, glob: Glob): Effect.Effect<InputFil
       const list = (folder: string): Effect.Effect<readonly FileEntry[], FileError> =>
         volume.use("list", folder, (store) => store.list(folder, glob.deep || glob.matches(relativeTo(root, folder))));
       const entries = (yield* Effect.forEach(folders, list, CONCURRENT)).flat();
+      if (yield* finishCommits(volume, entries)) return yield* walk({ volume, path: root }, glob);
       folders = [];
       for (const file of entries) {
         const relative = relativeTo(root, file.path);
         if (isHidden(file.isFolder ? `${relative}/` : relative)) continue;
         if (file.isFolder && glob.enters(relative)) folders.push(file.path);
-        if (!file.isFolder && glob.matches(relative)) found.push({ volume, file });
+        if (!file.isFolder && glob.matches(relative))
+          found.push({ volume, file, fields: folderFields(root, file.path) });
       }
     }
     return found.sort((a, b) => (a.file.path < b.file.path ? -1 : 1));
@@ -36,17 +41,18 @@ function walk({ volume, path: root }: Place, glob: Glob): Effect.Effect<InputFil
 function expand(stores: Stores, written: string): Effect.Effect<InputFile[], FileError> {
   return Effect.gen(function* () {
     const { volume, path } = yield* locate(stores, written);
-    const stat = (at: string): Effect.Effect<FileEntry | undefined, FileError> =>
-      volume.use("read", at, (store) => store.stat(at));
     // What exists is taken literally, so `report[1].csv` needs no escaping.
-    const file = yield* stat(path);
-    if (file) return file.isFolder ? yield* walk({ volume, path }, everything) : [{ volume, file }];
+    const file = yield* statOf(volume, path);
+    if (file)
+      return file.isFolder
+        ? yield* walk({ volume, path }, everything)
+        : [{ volume, file, fields: folderFields(path, path) }];
     if (!hasWildcards(path)) {
       if (written.includes(",")) return yield* listInputs(stores, written.split(","));
       return yield* new FileError({ path, message: `The input path ${path} does not exist.` });
     }
     let base = parentOf(path);
-    while (hasWildcards(base) && !(yield* stat(base))) base = parentOf(base);
+    while (hasWildcards(base) && !(yield* statOf(volume, base))) base = parentOf(base);
     const glob = yield* attempt("understand the pattern", path, () => compileGlob(relativeTo(base, path)));
     const files = yield* walk({ volume, path: base }, glob);
     return files.length > 0 ? files : yield* new FileError({ path, message: `The pattern ${path} matches no files.` });

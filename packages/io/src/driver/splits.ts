@@ -21,7 +21,7 @@ export function splitSize(totalBytes: number, sizes: SplitSizes): number {
   return Math.max(1, Math.floor(totalBytes / Math.max(1, minPartitions ?? useful)));
 }
 
-export function cut<S extends Split>(whole: S, goalBytes: number, maxBytes: number): S[] {
+export function cut(whole: Split, goalBytes: number, maxBytes: number): Split[] {
   const { size } = whole.file;
   const count = Math.max(1, Math.ceil(size / Math.min(goalBytes, maxBytes) - SLACK));
   const step = goalBytes <= maxBytes ? goalBytes : size / count;
@@ -33,11 +33,11 @@ export function cut<S extends Split>(whole: S, goalBytes: number, maxBytes: numb
 }
 
 /** Groups neighbouring small splits into partitions of about equal cost. */
-export function pack<S extends Split>(splits: readonly S[], sizes: SplitSizes): S[][] {
+export function pack(splits: readonly Split[], sizes: SplitSizes): Split[][] {
   const wanted = Math.max(FEW_SPLITS, sizes.minPartitions ?? 0, 2 * sizes.defaultParallelism);
-  const costOf = (split: S): number => split.end - split.start + sizes.openCostBytes;
+  const costOf = (split: Split): number => split.end - split.start + sizes.openCostBytes;
   const capacity = Math.min(sizes.maxPartitionBytes, splits.reduce((sum, split) => sum + costOf(split), 0) / wanted);
-  const partitions: S[][] = [];
+  const partitions: Split[][] = [];
   let filled = Infinity;
   for (const [index, split] of splits.entries()) {
     filled += costOf(split);

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type Awaitable, didYouMean, FileError, type FileStore } from "@hibana/core";
+import { type Awaitable, didYouMean, type FileEntry, FileError, type FileStore } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { complete, messageOf } from "../settle.ts";
 import { connect, type StoreRef } from "../stores/connect.ts";
@@ -58,4 +58,28 @@ export function locate(stores: Stores, written: string): Effect.Effect<Place, Fi
     const volume: Volume = { scheme, ref, use: (action, at, run) => attempt(action, at, () => run(store)) };
     return { volume, path };
   });
+}
+
+export function writeText(volume: Volume, path: string, text: string): Effect.Effect<void, FileError> {
+  return volume.use("write", path, async (store) => {
+    const writer = await store.create(path);
+    try {
+      await writer.write(Buffer.from(text));
+      await writer.close();
+    } finally {
+      await writer.abort();
+    }
+  });
+}
+
+export function remove(volume: Volume, path: string): Effect.Effect<void, FileError> {
+  return volume.use("remove", path, (store) => store.remove(path));
+}
+
+export function statOf(volume: Volume, path: string): Effect.Effect<FileEntry | undefined, FileError> {
+  return volume.use("read", path, (store) => store.stat(path));
+}
+
+export function childrenOf(volume: Volume, folder: string): Effect.Effect<readonly FileEntry[], FileError> {
+  return volume.use("list", folder, (store) => store.list(folder, false));
 }

@@ -1,4 +1,4 @@
-import { PermanentError, type Waiting } from "@hibana/task";
+import type { Waiting } from "@hibana/task";
 import type { Chunks } from "./bytes.ts";
 
 export const LF = 10;
@@ -22,20 +22,22 @@ export const lineBreaks: Breaks = {
 };
 
 export interface BlockRange {
-  /** Where the chunks begin. Unless that is 0, the record under way there belongs to the split before. */
+  /** Where the chunks begin. */
   readonly start: number;
+  /** Whether the record under way there belongs to the split before. */
+  readonly midRecord: boolean;
   /** The last record is the one that the first break at or after this position ends. */
   readonly end: number;
   readonly breaks: Breaks;
   readonly maxRecordSize: number;
-  /** The message for a record past the limit. */
-  tooLong(position: number): string;
 }
 
 /** Cuts a stream into blocks of whole records, so that each can be decoded and parsed in one call. */
 export class BlockReader {
-  /** Where the latest block began. */
-  blockStart = 0;
+  /** Where the first record begins. */
+  firstPosition: number;
+  /** Whether reading stopped at a record past the limit. */
+  tooLong = false;
   readonly #chunks: Chunks;
   readonly #range: BlockRange;
   #position: number;
@@ -51,7 +53,8 @@ export class BlockReader {
     this.#chunks = chunks;
     this.#range = range;
     this.#position = range.start;
-    this.#skipping = range.start > 0;
+    this.firstPosition = range.start;
+    this.#skipping = range.midRecord;
   }
 
   *next(): Waiting<Buffer | undefined> {
@@ -89,6 +92,7 @@ export class BlockReader {
     }
     const block = this.#takeBlock(piece.subarray(0, index + 1));
     const seen = this.#skipping || this.#position >= end ? index + 1 : piece.length;
+    if (this.#skipping) this.firstPosition = this.#position + seen;
     this.#skipping = false;
     this.#advance(chunk, seen);
     this.#keep(piece.subarray(index + 1, seen));
@@ -103,18 +107,19 @@ export class BlockReader {
   }
 
   #keep(piece: Buffer): void {
-    if (!this.#skipping) this.#partial.push(piece);
-    else if (this.#position > this.#range.end) this.#done = true;
-    if (this.#skipping) return;
+    if (this.#skipping) {
+      this.#done = this.#position > this.#range.end;
+      return;
+    }
+    this.#partial.push(piece);
     this.#partialBytes += piece.length;
-    if (this.#partialBytes <= this.#range.maxRecordSize) return;
-    throw new PermanentError(this.#range.tooLong(this.#position - this.#partialBytes));
+    this.tooLong = this.#partialBytes > this.#range.maxRecordSize;
+    this.#done = this.tooLong;
   }
 
   #takeBlock(tail: Buffer): Buffer | undefined {
     if (this.#skipping) return undefined;
     const block = this.#partialBytes === 0 ? tail : Buffer.concat([...this.#partial, tail]);
-    this.blockStart = this.#position - this.#partialBytes;
     this.#partial = [];
     this.#partialBytes = 0;
     return block;

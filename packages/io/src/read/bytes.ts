@@ -1,21 +1,67 @@
 import type { Waiting } from "@hibana/task";
 import { settle } from "../settle.ts";
-import type { OpenSplit } from "./split.ts";
+import { closeAll, type OpenSplit } from "./split.ts";
 
 /** Gives a stream's next bytes, or `undefined` at its end. */
 export type Chunks = () => Waiting<Buffer | undefined>;
 
-export function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-}
+/** Gives exactly this many more bytes, or fewer at the end of the stream. */
+export type Take = (length: number) => Waiting<Buffer>;
+
+export type OpenFile = Pick<OpenSplit, "store" | "file" | "metrics" | "readers">;
 
 /** The file's bytes as they are stored, from `start` on. */
-export function* storedChunks(split: OpenSplit, start: number, end: number): Waiting<Chunks> {
-  const reader = yield* settle(split.store.open(split.file, start, end));
-  split.readers.add(reader);
+export function* storedChunks(source: OpenFile, start: number, end: number): Waiting<Chunks> {
+  const reader = yield* settle(source.store.open(source.file, start, end));
+  source.readers.add(reader);
   return function* () {
     const chunk = yield* settle(reader.read());
-    split.task.metrics.inputBytes += chunk?.length ?? 0;
-    return chunk && asBuffer(chunk);
+    source.metrics.inputBytes += chunk?.length ?? 0;
+    return chunk && Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
   };
+}
+
+export function taking(chunks: Chunks): Take {
+  let unread: Buffer | undefined;
+  return function* (length) {
+    const pieces: Buffer[] = [];
+    for (let missing = length; missing > 0; missing -= pieces[pieces.length - 1].length) {
+      const chunk = unread?.length ? unread : yield* chunks();
+      if (!chunk) break;
+      pieces.push(chunk.subarray(0, missing));
+      unread = chunk.subarray(missing);
+    }
+    return pieces.length === 1 ? pieces[0] : Buffer.concat(pieces);
+  };
+}
+
+export function dropping(count: number, chunks: Chunks): Chunks {
+  let remaining = count;
+  return function* () {
+    const chunk = yield* chunks();
+    if (!chunk || remaining === 0) return chunk;
+    const kept = chunk.subarray(remaining);
+    remaining -= chunk.length - kept.length;
+    return kept;
+  };
+}
+
+/** Runs a side read, whose readers are closed as soon as it ends. */
+export function* briefly<Source extends OpenFile, Result>(
+  source: Source,
+  read: (source: Source) => Waiting<Result>,
+): Waiting<Result> {
+  const readers: OpenFile["readers"] = new Set();
+  const group = { close: (): void => closeAll(readers) };
+  source.readers.add(group);
+  const result = yield* read({ ...source, readers });
+  group.close();
+  source.readers.delete(group);
+  return result;
+}
+
+export function storedRange(file: OpenFile, start: number, end: number): Waiting<Buffer> {
+  return briefly(file, function* (source) {
+    return yield* taking(yield* storedChunks(source, start, end))(end - start);
+  });
 }

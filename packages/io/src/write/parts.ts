@@ -1,59 +1,65 @@
-import type { FileWriter } from "@hibana/core";
-import { recordsOf } from "@hibana/records";
+import type { SaveOptions } from "@hibana/core";
+import { type Batch, preview, recordsOf, rows } from "@hibana/records";
 import { type Operation, PermanentError, type Waiting } from "@hibana/task";
-import { childOf } from "../paths.ts";
-import { settle } from "../settle.ts";
-import { connect, type StoreRef } from "../stores/connect.ts";
-import { SHARED_FOLDER_ADVICE } from "../stores/local.ts";
+import type { Columns } from "../parquet/types.ts";
+import { Refusal, type Validate, validatorOf } from "../schema.ts";
+import type { Encoder, Output } from "./encoder.ts";
+import { PartitionedWriter } from "./partitioned.ts";
+import { type OpenPart, type StagedFile, Staging, type StagingRef } from "./staging.ts";
 
-export interface SinkOptions {
-  readonly store: StoreRef;
-  /** The job's own hidden folder. Only the driver moves files out of it. */
-  readonly staging: string;
-  /** A file that the driver made there. */
-  readonly marker: string;
+export interface SinkOptions extends Omit<SaveOptions, "schema" | "mode"> {
+  readonly staging: StagingRef;
+  readonly partitionBy: readonly string[];
+  /** Whether `compression` applies to the whole file, as opposed to being the format's own business. */
+  readonly compressesFile: boolean;
+  /** Whether an empty partition gets a file. */
+  readonly keepsEmpty: boolean;
+  /** For Parquet. */
+  readonly columns: Columns | undefined;
 }
 
-export interface StagedFile {
-  readonly path: string;
-  /** The `key=value/` folders that it belongs in, or nothing. */
-  readonly folder: string;
+export type SinkArgs = Pick<SaveOptions, "schema"> | undefined;
+
+export interface TaskOutput {
+  readonly files: readonly StagedFile[];
+  /** The `partitionBy` fields that none of the task's records had. */
+  readonly unseenFields: readonly string[];
 }
 
-export type Output = (bytes: Uint8Array) => Waiting<void>;
-
-/** Turns records into one file's bytes. */
-export interface Encoder {
-  write(records: unknown[]): Waiting<void>;
+function* validated(batch: Batch, validate: Validate): Waiting<Batch> {
+  const records = recordsOf(batch);
+  const results = [...records];
+  yield* validate(results);
+  const index = results.findIndex((result) => result instanceof Refusal);
+  if (index < 0) return rows(results);
+  const { reason } = results[index] as Refusal;
+  throw new PermanentError(`The record ${preview(records[index])} does not fit the schema: ${reason.slice(0, 500)}.`);
 }
 
-export function textEncoder(output: Output, format: (records: unknown[]) => string): Encoder {
-  return { write: (records) => output(Buffer.from(format(records))) };
-}
-
+/** Writes a partition into the job's staging folder. */
 export function* writeParts(
-  { task, options, inputs, partition }: Operation<SinkOptions>,
+  { task, options, args, inputs, partition }: Operation<SinkOptions, SinkArgs>,
   makeEncoder: (output: Output) => Encoder,
-): Waiting<StagedFile[]> {
-  const store = yield* connect(options.store);
-  if (!(yield* settle(store.stat(options.marker)))) {
-    throw new PermanentError(`This executor cannot see ${options.staging}. ${SHARED_FOLDER_ADVICE}`);
-  }
-  const path = childOf(options.staging, `${task.launch.taskId}`);
-  const writer: FileWriter = yield* settle(store.create(path));
-  task.defer(() => writer.abort());
-  const encoder = makeEncoder((bytes) => {
-    task.metrics.outputBytes += bytes.length;
-    return settle(writer.write(bytes));
-  });
+): Waiting<TaskOutput> {
+  const { partitionBy } = options;
+  const staging = yield* Staging.open(task, options.staging);
+  const validate = yield* validatorOf(args?.schema, "encode");
+  const create = (folder: string): Waiting<OpenPart> =>
+    staging.create(folder, makeEncoder, options.compressesFile ? options.compression : undefined);
+  const folders = partitionBy.length > 0 ? new PartitionedWriter(task, partitionBy, create) : undefined;
+  let part = options.keepsEmpty && !folders ? yield* create("") : undefined;
   for (const step of inputs[0].read(partition)) {
     if (step instanceof Promise) yield step;
-    else if (step.length > 0) {
-      task.metrics.outputRecords += step.length;
-      yield* encoder.write(recordsOf(step));
+    if (step instanceof Promise || step.length === 0) continue;
+    task.metrics.outputRecords += step.length;
+    const batch = validate ? yield* validated(step, validate) : step;
+    if (folders) yield* folders.write(recordsOf(batch));
+    else {
+      part ??= yield* create("");
+      yield* part.write(batch);
     }
   }
-  yield* settle(writer.close());
-  task.claimCommit();
-  return [{ path, folder: "" }];
+  const files = part ? [yield* part.close()] : folders ? yield* folders.close() : [];
+  staging.commit();
+  return { files, unseenFields: folders?.unseenFields ?? [] };
 }

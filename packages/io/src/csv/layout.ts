@@ -1,0 +1,158 @@
+import { PermanentError, type Waiting } from "@hibana/task";
+import { CR, LF } from "../read/blocks.ts";
+import { briefly, taking } from "../read/bytes.ts";
+import { contentChunks, contentDecoder, invalidBytes } from "../read/content.ts";
+import type { OpenSplit } from "../read/split.ts";
+import { countBreaks } from "../read/text-blocks.ts";
+import { cellsOf, isBlank, unescapeFormula } from "./cells.ts";
+import { type RawRecord, rawRecords } from "./scanner.ts";
+
+const DELIMITERS = [",", ";", "\t", "|"];
+const SAMPLE_BYTES = 16 * 1024;
+const SAMPLE_ROWS = 40;
+const MAX_TITLE_ROWS = 10;
+
+/** What the top of a file says about the rest. Every split works it out from the same bytes. */
+export interface Layout {
+  readonly delimiter: string;
+  readonly names: readonly string[] | undefined;
+  /** The header as it was written, if there is one. */
+  readonly headerText: string | undefined;
+  readonly dataStart: number;
+}
+
+interface Row extends RawRecord {
+  /** Empty if the quotes are malformed. */
+  readonly cells: readonly string[];
+}
+
+/** The top of a file, as one delimiter would read it. */
+interface Reading {
+  readonly delimiter: string;
+  readonly rows: readonly Row[];
+  /** How many rows with only a first cell stand above the table. */
+  readonly titles: number;
+  /** The share of later rows that are as wide as the table's first. */
+  readonly fit: number;
+}
+
+interface Sample {
+  readonly bytes: Buffer;
+  readonly start: number;
+  readonly isWhole: boolean;
+}
+
+function usedWidth(cells: readonly string[]): number {
+  return cells.findLastIndex((cell) => cell !== "") + 1;
+}
+
+/** Empty cells may trail, but none may be missing. */
+export function fitsWidth(cells: readonly string[], width: number): boolean {
+  return cells.length === width || (cells.length > width && usedWidth(cells) <= width);
+}
+
+function readAs(delimiter: string, sample: Sample, hasHeader: boolean): Reading {
+  const rows = rawRecords(sample.bytes, delimiter, sample.start)
+    .filter((raw) => sample.isWhole || raw.next < sample.bytes.length)
+    .filter((raw) => !isBlank(raw.bytes.toString("latin1"), delimiter))
+    .take(SAMPLE_ROWS)
+    .map((raw) => ({ ...raw, cells: cellsOf(raw.bytes.toString("latin1"), delimiter) ?? [] }))
+    .toArray();
+  const first = hasHeader ? rows.slice(0, MAX_TITLE_ROWS + 1).findIndex((row) => usedWidth(row.cells) !== 1) : 0;
+  const width = rows[first]?.cells.length ?? 0;
+  const later = rows.slice(first + 1);
+  const share = later.filter((row) => row.cells.length === width).length / later.length;
+  const fit = width < 2 ? 0 : later.length === 0 ? Number(first === 0) : share;
+  if (first > 0) return fit > 0.5 ? { delimiter, rows, titles: first, fit } : { delimiter, rows, titles: 0, fit: 0 };
+  return { delimiter, rows, titles: 0, fit: width < 2 ? 0 : Math.max(fit, Number.EPSILON) };
+}
+
+function chooseReading(path: string, sample: Sample, hasHeader: boolean): Reading {
+  const readings = DELIMITERS.filter((delimiter) => delimiter === "," || sample.bytes.includes(delimiter))
+    .map((delimiter) => readAs(delimiter, sample, hasHeader))
+    .sort((a, b) => b.fit - a.fit);
+  const tied = readings.filter((reading) => reading.fit > 0 && reading.fit === readings[0].fit);
+  const chosen = tied.find((reading) => reading.delimiter === "\t" && /\.tsv\b/i.test(path));
+  if (tied.length < 2 || chosen) return chosen ?? readings[0];
+  const choices = tied.map((reading) => JSON.stringify(reading.delimiter)).join(" or ");
+  throw new PermanentError(`${path}: the delimiter could be ${choices}. Name it in the "delimiter" option.`);
+}
+
+function afterLines(bytes: Buffer, from: number, count: number): number {
+  let position = from;
+  for (let left = count; left > 0 && position < bytes.length; position++) {
+    if (bytes[position] === LF || (bytes[position] === CR && bytes[position + 1] !== LF)) left--;
+  }
+  return position;
+}
+
+function namesOf(cells: readonly string[], split: OpenSplit, refuse: (problem: string) => never): string[] {
+  const names = cells
+    .slice(0, usedWidth(cells))
+    .map((cell, index) => (split.options.escapeFormulas === false ? cell : unescapeFormula(cell)) || `_c${index}`);
+  const seen = new Set<string>();
+  const repeated = names.find((name) => seen.size === seen.add(name).size);
+  if (repeated === undefined) return names;
+  return refuse(`the header has two columns named "${repeated}". Give the names in "header", with "skipLines"`);
+}
+
+function layoutWithHeader(split: OpenSplit, sample: Sample, { delimiter, rows, titles }: Reading): Layout {
+  const header = rows[titles];
+  const line = countBreaks(sample.bytes.subarray(0, header.start)) + 1;
+  const place = `${split.file.path}, line ${line}`;
+  const refuse = (problem: string): never => {
+    throw new PermanentError(`${place}: ${problem}.`);
+  };
+  const headerText = contentDecoder(split.options.encoding)(header.bytes);
+  if (headerText === undefined || headerText.includes("\0")) throw invalidBytes(place, split.options.encoding);
+  // A title is set apart by an empty row, or padded to the table's width. Else it may be a lone column's name.
+  const title = rows[titles - 1];
+  if (title && title.next === header.start && title.cells.length === 1) {
+    refuse(
+      `this row has ${header.cells.length} fields, but the first has one. If that is a title, set "skipLines" to ${line - 1}. If it names the only column, quote the values that hold ${JSON.stringify(delimiter)}`,
+    );
+  }
+  const names = namesOf(cellsOf(headerText, delimiter) ?? refuse("the header's quotes are malformed"), split, refuse);
+  const later = rows.slice(titles + 1);
+  if (later.length >= 2 && later.every((row) => usedWidth(row.cells) > names.length)) {
+    refuse(
+      `the header has ${names.length} fields, but the rows below have more. If it is a title, pass over it with "skipLines"; otherwise check "delimiter"`,
+    );
+  }
+  return { delimiter, names, headerText, dataStart: header.next };
+}
+
+/** Gives `undefined` if the sample is too short to tell. */
+function layoutFrom(split: OpenSplit, bytes: Buffer, isWhole: boolean): Layout | undefined {
+  const { header = true, skipLines = 0, encoding } = split.options;
+  const hasBom = bytes.toString("hex", 0, 3) === "efbbbf";
+  if (hasBom && contentDecoder(encoding)(bytes.subarray(0, 3)) !== "\uFEFF")
+    throw invalidBytes(split.file.path, encoding);
+  const top = afterLines(bytes, hasBom ? 3 : 0, skipLines);
+  const declared = /^"?sep=([^"\r\n])"?[\r\n]/i.exec(bytes.toString("latin1", top, top + 8))?.[1];
+  const sample = { bytes, isWhole, start: declared ? afterLines(bytes, top, 1) : top };
+  const delimiter = split.options.delimiter ?? declared;
+  const hasHeader = header === true;
+  const reading = delimiter ? readAs(delimiter, sample, hasHeader) : chooseReading(split.file.path, sample, hasHeader);
+  const isEnough = reading.rows.length > (bytes.length > split.options.limit.bytes ? 0 : MAX_TITLE_ROWS + 1);
+  if (!isWhole && !isEnough) return undefined;
+  if (hasHeader && reading.rows.length > 0) return layoutWithHeader(split, sample, reading);
+  const names = typeof header === "boolean" ? undefined : header;
+  return { delimiter: reading.delimiter, names, headerText: undefined, dataStart: sample.start };
+}
+
+export function* layoutOf(split: OpenSplit): Waiting<Layout> {
+  const { limit } = split.options;
+  for (let size = SAMPLE_BYTES; ; size = Math.min(size * 8, limit.bytes + SAMPLE_BYTES)) {
+    const bytes = yield* briefly(split, function* (source) {
+      return yield* taking(yield* contentChunks(source, 0, size))(size);
+    });
+    const layout = layoutFrom(split, bytes, bytes.length < size);
+    if (layout) return layout;
+    if (size > limit.bytes) {
+      throw new PermanentError(
+        `${split.file.path}: no record ends within ${limit.bytes} bytes of the top. Check for a missing line break or closing quote, or raise "${limit.setting}".`,
+      );
+    }
+  }
+}

@@ -1,0 +1,61 @@
+import { createHash, randomBytes } from "node:crypto";
+import { readlinkSync } from "node:fs";
+import { hostname } from "node:os";
+
+// A staging folder's name says which process made it, and when, so that a later run can tell if it was abandoned.
+
+const STAGING_NAME = /^_temporary-([\da-f]{8})-(\d+)-(\d+)-([\da-f]{8})$/;
+const ABANDONED_AFTER_MS = 7 * 24 * 3600 * 1000;
+
+const active = new Set<string>();
+
+/** Containers may share a host name, but a process id means something only within one namespace. */
+function hostId(): string {
+  const hash = createHash("sha256").update(hostname());
+  try {
+    hash.update(readlinkSync("/proc/self/ns/pid"));
+  } catch {
+    // Only Linux has such namespaces.
+  }
+  return hash.digest("hex").slice(0, 8);
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    process.kill(pid, 0);
+    return true;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== "ESRCH";
+  }
+}
+
+export interface Claim {
+  readonly name: string;
+  /** Sets this job's files apart from those of other jobs in the same folder. */
+  readonly jobId: string;
+  release(): void;
+}
+
+export function claimStaging(): Claim {
+  const random = randomBytes(4).toString("hex");
+  const now = Date.now();
+  const name = `_temporary-${hostId()}-${process.pid}-${now}-${random}`;
+  active.add(name);
+  return { name, jobId: now.toString(36) + random, release: () => void active.delete(name) };
+}
+
+export function isStaging(name: string): boolean {
+  return STAGING_NAME.test(name);
+}
+
+export function ownerOf(name: string): "running" | "dead" | "unknown" {
+  const [, host, pid, time] = STAGING_NAME.exec(name) ?? [];
+  if (active.has(name)) return "running";
+  if (host !== hostId()) return "unknown";
+  if (Number(pid) === process.pid) return Number(time) < Date.now() - process.uptime() * 1000 ? "dead" : "unknown";
+  return isRunning(Number(pid)) ? "running" : "dead";
+}
+
+export function isAbandoned(name: string): boolean {
+  return ownerOf(name) === "dead" || Date.now() - Number(STAGING_NAME.exec(name)?.[3]) > ABANDONED_AFTER_MS;
+}

@@ -1,0 +1,57 @@
+import { type HibanaError, type SaveOptions, type SaveRequest, UsageError } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import { typeOfEffectSchema } from "../parquet/effect-types.ts";
+import { type Columns, merge, NULL, parseType, type Rewrite, sameStorage, type Written } from "../parquet/types.ts";
+import { isSchema } from "../schema.ts";
+import { messageOf } from "../settle.ts";
+import type { SinkOptions } from "../write/parts.ts";
+import type { StagedFile } from "../write/staging.ts";
+
+function orUsageError<Value>(run: () => Value): Effect.Effect<Value, UsageError> {
+  return Effect.try({ try: run, catch: (cause) => new UsageError({ message: messageOf(cause), cause }) });
+}
+
+/** What is known of the columns before any record is seen. */
+export function givenType(
+  schema: SaveOptions["schema"],
+  partitionBy: readonly string[],
+): Effect.Effect<Columns, UsageError> {
+  return orUsageError(() => {
+    const isFixed = schema !== undefined && !isSchema(schema);
+    const type = isFixed ? parseType(schema, "schema") : typeOfEffectSchema(schema);
+    if (type.kind === "struct") {
+      return { isFixed, type: { kind: "struct", fields: type.fields.filter(([name]) => !partitionBy.includes(name)) } };
+    }
+    if (isFixed)
+      throw new Error(`A Parquet "schema" must be an object of column types, an Effect Schema or a Standard Schema.`);
+    return { isFixed, type: NULL };
+  });
+}
+
+/**
+ * Gives all parts one schema. Each task infers its own, and they nearly always agree. Parts that differ are rewritten
+ * from the staged files, so the dataset is never computed twice.
+ */
+export function unifyTypes(
+  parts: ReadonlyArray<readonly StagedFile[]>,
+  sink: { readonly module: string; readonly options: SinkOptions },
+  runJob: SaveRequest["runJob"],
+): Effect.Effect<ReadonlyArray<readonly StagedFile[]>, HibanaError> {
+  return Effect.gen(function* () {
+    const writtenOf = (file: StagedFile): Written => file.detail as Written;
+    const type = yield* orUsageError(() =>
+      parts.flat().reduce((all, file) => merge(all, writtenOf(file).type, ""), NULL),
+    );
+    const fits = (file: StagedFile): boolean =>
+      writtenOf(file).ends.length === 1 && sameStorage(writtenOf(file).type, type);
+    if (parts.every((files) => files.every(fits))) return parts;
+    const misfits = parts.map((files) =>
+      files
+        .filter((file) => !fits(file))
+        .map((file) => ({ path: file.path, folder: file.folder, ends: writtenOf(file).ends })),
+    );
+    const options: SinkOptions & Rewrite = { ...sink.options, columns: { type, isFixed: true }, misfits };
+    const rewritten = (yield* runJob({ module: sink.module, export: "rewrite", options })) as StagedFile[][];
+    return parts.map((files, partition) => [...files.filter(fits), ...rewritten[partition]]);
+  });
+}

@@ -1,0 +1,65 @@
+import { type HibanaError, type SaveFormat, type SaveRequest, UsageError } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import { compressedExtension } from "../paths.ts";
+import { isSchema } from "../schema.ts";
+import type { SinkOptions, TaskOutput } from "../write/parts.ts";
+import { openCommitter } from "./committer.ts";
+import { checkOptions, type OptionName } from "./options.ts";
+import { givenType, unifyTypes } from "./parquet-output.ts";
+import { locate, type Stores } from "./volume.ts";
+
+interface Writer {
+  readonly file: string;
+  readonly extension: string;
+  readonly options: readonly OptionName[];
+  /** Whether an empty partition still gets its part. Other tools cannot read a table's part that has no columns. */
+  readonly keepsEmpty: boolean;
+}
+
+const writers: Readonly<Record<SaveFormat, Writer>> = {
+  text: { file: "text", extension: "", options: [], keepsEmpty: true },
+  object: { file: "objects", extension: "", options: [], keepsEmpty: true },
+  jsonLines: { file: "json-lines", extension: ".jsonl", options: [], keepsEmpty: true },
+  csv: { file: "csv", extension: ".csv", options: ["delimiter", "header", "escapeFormulas"], keepsEmpty: false },
+  parquet: { file: "parquet-writer", extension: ".parquet", options: [], keepsEmpty: false },
+};
+
+function checkPartitionFields(outputs: readonly TaskOutput[]): Effect.Effect<void, UsageError> {
+  const written = outputs.filter(({ files }) => files.length > 0);
+  const field = written[0]?.unseenFields.find((name) => written.every((output) => output.unseenFields.includes(name)));
+  if (field === undefined) return Effect.void;
+  return new UsageError({ message: `No record has the field "${field}", which "partitionBy" names.` });
+}
+
+export function save(stores: Stores, request: SaveRequest): Effect.Effect<void, HibanaError> {
+  return Effect.gen(function* () {
+    const writer = writers[request.format];
+    const isParquet = request.format === "parquet";
+    const hasTypes = isParquet && request.options.schema !== undefined && !isSchema(request.options.schema);
+    const checked = hasTypes ? { ...request.options, schema: undefined } : request.options;
+    yield* checkOptions(checked, ["mode", "compression", "partitionBy", "schema", ...writer.options]);
+    const { mode = "error", schema, ...plain } = request.options;
+    const partitionBy = [plain.partitionBy ?? []].flat();
+    const columns = isParquet ? yield* givenType(schema, partitionBy) : undefined;
+    const place = yield* locate(stores, request.dir);
+    const { staging, jobId, commit } = yield* openCommitter({ ...place, mode, partitionBy });
+    const { keepsEmpty } = writer;
+    const options: SinkOptions = { ...plain, staging, partitionBy, compressesFile: !isParquet, keepsEmpty, columns };
+    const module = `@hibana/io/formats/${writer.file}`;
+    const outputs = (yield* request.runJob({ module, export: "write", options, args: request.args })) as TaskOutput[];
+    yield* checkPartitionFields(outputs);
+    const staged = outputs.map(({ files }) => files);
+    const parts = isParquet ? yield* unifyTypes(staged, { module, options }, request.runJob) : staged;
+    const packed = plain.compression && !isParquet ? compressedExtension[plain.compression] : "";
+    const suffix = `${mode === "append" ? `-${jobId}` : ""}${writer.extension}${packed}`;
+    yield* commit(
+      parts.flatMap((files, partition) =>
+        files.map(({ path, folder }) => ({ path, target: `${folder}${partName(partition)}${suffix}` })),
+      ),
+    );
+  }).pipe(Effect.scoped);
+}
+
+function partName(partition: number): string {
+  return `part-${String(partition).padStart(5, "0")}`;
+}

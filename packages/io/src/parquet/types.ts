@@ -1,0 +1,183 @@
+import { preview } from "@hibana/records";
+import { PermanentError } from "@hibana/task";
+import { hasFields } from "../fields.ts";
+
+const SCALARS = [
+  "boolean",
+  "int32",
+  "int64",
+  "float",
+  "double",
+  "string",
+  "binary",
+  "date",
+  "timestamp",
+  "timestamp(ns)",
+] as const;
+const MAX_FIELDS = 10_000;
+const MAX_DEPTH = 100;
+
+/** `null` has had no value yet. `whole` is stored as a double, but has had only integers, so it can join an `int64`. */
+export type Scalar = (typeof SCALARS)[number] | "null" | "whole";
+
+/** A column's type, as plain data. Every value may be null. */
+export type Type =
+  | { readonly kind: Scalar }
+  | { readonly kind: "decimal"; readonly precision: number; readonly scale: number }
+  | { readonly kind: "list"; readonly item: Type }
+  | { readonly kind: "map"; readonly key: Type; readonly value: Type }
+  | Struct;
+
+export interface Struct {
+  readonly kind: "struct";
+  readonly fields: ReadonlyArray<readonly [name: string, type: Type]>;
+}
+
+export interface Columns {
+  readonly type: Type;
+  /** Whether records must fit the type, as opposed to widening it. */
+  readonly isFixed: boolean;
+}
+
+/** A staged file: several whole Parquet files end to end, if its type widened on the way. */
+export interface Written {
+  readonly type: Type;
+  readonly ends: readonly number[];
+}
+
+export interface Rewrite {
+  readonly misfits: ReadonlyArray<ReadonlyArray<{ path: string; folder: string; ends: readonly number[] }>>;
+}
+
+export const NULL: Type = { kind: "null" };
+
+/** Parquet has no struct without fields, so one gets this field, which is always null and is not read back. */
+export const PLACEHOLDER = "__empty__";
+
+export function pathTo(path: string, name: string): string {
+  return path === "" ? name : `${path}.${name}`;
+}
+
+export function parseType(written: unknown, path: string): Type {
+  const scalar = SCALARS.find((kind) => kind === written);
+  if (scalar) return { kind: scalar };
+  const [, precision, scale] =
+    (typeof written === "string" && /^decimal\((\d+), ?(\d+)\)$/.exec(written)?.map(Number)) || [];
+  if (precision >= 1 && precision <= 38 && scale <= precision) return { kind: "decimal", precision, scale };
+  if (Array.isArray(written) && (written.length === 1 || written.length === 2)) {
+    const [first, second] = written.map((part) => parseType(part, `${path}[]`));
+    return second ? { kind: "map", key: first, value: second } : { kind: "list", item: first };
+  }
+  if (hasFields(written)) {
+    const fields = Object.entries(written).map(([name, type]) => [name, parseType(type, pathTo(path, name))] as const);
+    return { kind: "struct", fields };
+  }
+  const choices = `${SCALARS.join(", ")}, decimal(precision,scale) up to 38 digits, [item], [key, value] or an object`;
+  throw new Error(`Bad column type ${preview(written)} at ${path}: expected ${choices}.`);
+}
+
+/** The mixes that one column can hold without loss. */
+const WIDER: Readonly<Record<string, Scalar>> = {
+  "double whole": "double",
+  "int64 whole": "int64",
+  "string timestamp": "string",
+};
+
+function mergeStructs(a: Struct, b: Struct, path: string): Struct {
+  const fields = new Map(a.fields);
+  for (const [name, type] of b.fields) fields.set(name, merge(fields.get(name) ?? NULL, type, pathTo(path, name)));
+  return { kind: "struct", fields: [...fields] };
+}
+
+export function merge(a: Type, b: Type, path: string): Type {
+  if (a.kind === "null" || b.kind === "null") return a.kind === "null" ? b : a;
+  if (a.kind === "struct" && b.kind === "struct") return mergeStructs(a, b, path);
+  if (a.kind === "list" && b.kind === "list") return { kind: "list", item: merge(a.item, b.item, `${path}[]`) };
+  if (a.kind === "map" && b.kind === "map") {
+    return { kind: "map", key: merge(a.key, b.key, `${path}[key]`), value: merge(a.value, b.value, `${path}[]`) };
+  }
+  if (a.kind === b.kind) return a;
+  const kinds = [a.kind, b.kind].sort();
+  const kind = WIDER[kinds.join(" ")];
+  if (kind) return { kind };
+  const both = kinds.map((name) => (name === "whole" ? "double" : name)).join(" and ");
+  throw new PermanentError(
+    `The Parquet column "${path}" has both ${both} values. Convert them to one type, or give a "schema".`,
+  );
+}
+
+export function sameStorage(a: Type, b: Type): boolean {
+  const stored = (type: Type): string =>
+    JSON.stringify(type, (key, value) => (key === "kind" && value === "whole" ? "double" : value));
+  return stored(a) === stored(b);
+}
+
+export function isList(value: unknown): value is Iterable<unknown> {
+  return Array.isArray(value) || value instanceof Set || (ArrayBuffer.isView(value) && Symbol.iterator in value);
+}
+
+function kindOf(value: unknown, path: string): Scalar | "list" | "map" | "struct" {
+  if (typeof value === "string") return "string";
+  if (typeof value === "number") return Number.isSafeInteger(value) ? "whole" : "double";
+  if (value === null || value === undefined) return "null";
+  if (typeof value === "boolean") return "boolean";
+  if (typeof value === "bigint") return "int64";
+  if (value instanceof Date) return "timestamp";
+  if (value instanceof Uint8Array) return "binary";
+  if (value instanceof Map) return "map";
+  if (isList(value)) return "list";
+  if (hasFields(value) && !(value instanceof Promise)) return "struct";
+  throw new PermanentError(`The Parquet column "${path}" cannot hold ${preview(value)}.`);
+}
+
+function inferStruct(records: readonly object[], path: string, depth: number): Struct {
+  const columns = new Map<string, unknown[]>();
+  let names: string[] = [];
+  let lanes: unknown[][] = [];
+  for (const record of records) {
+    const keys = Object.keys(record);
+    if (keys.length !== names.length || keys.some((key, index) => key !== names[index])) {
+      for (const key of keys) if (!columns.has(key)) columns.set(key, []);
+      names = keys;
+      lanes = keys.map((key) => columns.get(key) as unknown[]);
+    }
+    for (let index = 0; index < keys.length; index++) lanes[index].push(record[keys[index] as keyof object]);
+  }
+  if (columns.size > MAX_FIELDS) {
+    throw new PermanentError(
+      `"${path || "The record"}" has over ${MAX_FIELDS} different fields. Use a Map where keys are data.`,
+    );
+  }
+  return {
+    kind: "struct",
+    fields: Array.from(columns, ([name, values]) => [name, infer(values, pathTo(path, name), depth)]),
+  };
+}
+
+/** The narrowest type that holds all the values. */
+export function infer(values: readonly unknown[], path = "", depth = 0): Type {
+  if (depth > MAX_DEPTH) throw new PermanentError(`A record is circular, or nested over ${MAX_DEPTH} levels deep.`);
+  const kinds = new Set<ReturnType<typeof kindOf>>();
+  let previous = "";
+  for (const value of values) {
+    const kind = kindOf(value, path);
+    if (kind !== previous) kinds.add(kind);
+    previous = kind;
+  }
+  const types = Array.from(kinds, (kind): Type => {
+    if (kind !== "list" && kind !== "map" && kind !== "struct") return { kind };
+    const own = kinds.size === 1 ? values : values.filter((value) => kindOf(value, path) === kind);
+    if (kind === "struct") return inferStruct(own as object[], path, depth + 1);
+    const items = (own as Iterable<unknown>[]).flatMap((list) => (Array.isArray(list) ? list : [...list]));
+    if (kind === "list") return { kind, item: infer(items, `${path}[]`, depth + 1) };
+    const [key, value] = [0, 1].map((side) =>
+      infer(
+        items.map((entry) => entry[side]),
+        `${path}[]`,
+        depth + 1,
+      ),
+    );
+    return { kind, key, value };
+  });
+  return types.reduce((a, b) => merge(a, b, path), NULL);
+}

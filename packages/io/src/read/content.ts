@@ -1,0 +1,58 @@
+import { PermanentError, type Waiting, wait } from "@hibana/task";
+import { compressionOf, isAsciiCompatible } from "../paths.ts";
+import { type Chunks, dropping, storedChunks } from "./bytes.ts";
+import type { OpenSplit } from "./split.ts";
+
+/** Whether a file of text must be read from its start. */
+export function isStream(path: string, encoding: string): boolean {
+  return compressionOf(path) !== undefined || !isAsciiCompatible(encoding);
+}
+
+export function invalidBytes(place: string, encoding: string): PermanentError {
+  return new PermanentError(
+    `${place}: the bytes are not valid ${encoding}. Name the file's encoding in the "encoding" option, such as "windows-1252" or "utf-16le".`,
+  );
+}
+
+function decoderFor(encoding: string): TextDecoder {
+  return new TextDecoder(encoding as "utf-8", { fatal: true, ignoreBOM: true });
+}
+
+/** Decodes whole characters of a file's content. It gives `undefined` for invalid bytes. */
+export function contentDecoder(encoding: string): (bytes: Uint8Array) => string | undefined {
+  const decoder = decoderFor(isAsciiCompatible(encoding) ? encoding : "utf-8");
+  return (bytes) => {
+    try {
+      return decoder.decode(bytes);
+    } catch {
+      return undefined;
+    }
+  };
+}
+
+function transcoded({ file, options }: OpenSplit, chunks: Chunks): Chunks {
+  const decoder = decoderFor(options.encoding);
+  return function* () {
+    const chunk = yield* chunks();
+    try {
+      const text = decoder.decode(chunk, { stream: chunk !== undefined });
+      return chunk && Buffer.from(text);
+    } catch {
+      throw invalidBytes(file.path, options.encoding);
+    }
+  };
+}
+
+/** A file's text from `start` on, decompressed, as bytes in which a line break is always a line break. */
+export function* contentChunks(split: OpenSplit, start: number, end: number): Waiting<Chunks> {
+  const { file, options } = split;
+  if (!isStream(file.path, options.encoding)) return yield* storedChunks(split, start, end);
+  let chunks = yield* storedChunks(split, 0, file.size);
+  const compression = file.size > 0 && compressionOf(file.path);
+  if (compression) chunks = (yield* wait(import("./decompress.ts"))).decompressed(split, chunks, compression);
+  return dropping(start, isAsciiCompatible(options.encoding) ? chunks : transcoded(split, chunks));
+}
+
+export function withoutBom(text: string): string {
+  return text.charCodeAt(0) === 0xfeff ? text.slice(1) : text;
+}

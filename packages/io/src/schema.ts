@@ -1,0 +1,52 @@
+import type { RecordSchema, StandardSchema } from "@hibana/core";
+import { type Waiting, wait } from "@hibana/task";
+import { settle } from "./settle.ts";
+
+/** Stands where a record should be. */
+export class Refusal {
+  readonly reason: string;
+
+  constructor(reason: string) {
+    this.reason = reason;
+  }
+}
+
+/** Replaces each record with what the schema makes of it, or with a `Refusal`. */
+export type Validate = (records: unknown[]) => Waiting<void>;
+
+export function isSchema(value: unknown): value is RecordSchema {
+  return (
+    Object(value) === value && ("~standard" in (value as object) || Symbol.for("effect/Schema") in (value as object))
+  );
+}
+
+/** Effect is loaded only for a schema made with it, and so by a thread that has loaded it already. */
+async function fromEffect(schema: RecordSchema, direction: "decode" | "encode"): Promise<StandardSchema> {
+  const [Schema, ParseResult] = await Promise.all([import("effect/Schema"), import("effect/ParseResult")]);
+  const codec = schema as unknown as typeof Schema.Unknown;
+  const run = direction === "decode" ? ParseResult.decodeUnknownEither(codec) : ParseResult.encodeUnknownEither(codec);
+  const validate: StandardSchema["~standard"]["validate"] = (value) => {
+    const result = run(value);
+    if (result._tag === "Right") return { value: result.right };
+    return { issues: ParseResult.ArrayFormatter.formatIssueSync(result.left) };
+  };
+  return { "~standard": { validate } };
+}
+
+export function* validatorOf(schema: unknown, direction: "decode" | "encode"): Waiting<Validate | undefined> {
+  if (!isSchema(schema)) return undefined;
+  const isEffect = Symbol.for("effect/Schema") in schema && (direction === "encode" || !("~standard" in schema));
+  const standard = (isEffect ? yield* wait(fromEffect(schema, direction)) : (schema as StandardSchema))["~standard"];
+  return function* (records) {
+    for (let index = 0; index < records.length; index++) {
+      if (records[index] instanceof Refusal) continue;
+      const pending = standard.validate(records[index]);
+      const { value, issues } = pending instanceof Promise ? yield* settle(pending) : pending;
+      const reasons = issues?.slice(0, 3).map(({ path = [], message }) => {
+        const field = path.map((step) => String(typeof step === "object" ? step.key : step)).join(".");
+        return field ? `${field}: ${message}` : message;
+      });
+      records[index] = reasons ? new Refusal(reasons.join("; ")) : value;
+    }
+  };
+}

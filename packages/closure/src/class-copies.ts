@@ -11,14 +11,14 @@ export class Captures {
   assignment: UnshippableError | undefined;
 }
 
-/** This thread's copy of one version of a class. The first object is its prototype. */
+/** This thread's copy of one version of a class. Its prototype comes first, and then its constructor. */
 export class ClassCopy extends Captures {
   readonly objects: object[] = [];
 }
 
 /** The classes that this thread has shipped. The handles that they capture must live as long as they do. */
 export const driverClasses = new Map<string, { prototype: object; shipment: Shipment; handles: readonly object[] }>();
-/** The prototypes of the user's classes that have #private members. */
+/** The prototypes of copied classes that have #private members. */
 export const sealedPrototypes = new WeakSet<object>();
 /** The copies that records have asked for, whose methods any task may call. */
 export const recordClasses = new Map<string, ClassCopy>();

@@ -1,9 +1,9 @@
 import { types } from "node:util";
 import { changedCapture, Refusal, UnshippableError } from "./errors.ts";
 import { refusedCapture } from "./functions.ts";
-import { classNameOf, PROXY } from "./instances.ts";
+import { PROXY } from "./instances.ts";
 import { Bytes } from "./kinds.ts";
-import { isObject } from "./origins.ts";
+import { isObject, ownConstructor } from "./origins.ts";
 import { type Parts, Prototype } from "./parts.ts";
 import { symbolId } from "./symbols.ts";
 import { CONSTANTS, PropertyFlag, TAG_BITS, Tag, Writer } from "./wire.ts";
@@ -57,10 +57,10 @@ export class Encoder {
       const isSmall = Number.isInteger(value) && Math.abs(value) < INTEGER_LIMIT && !Object.is(value, -0);
       this.tag(isSmall ? Tag.integer : Tag.double, isSmall ? value : 0);
       if (!isSmall) this.out.double(value);
-    } else if (value instanceof Prototype) {
-      this.object(value.prototype, true, true);
     } else if (isObject(value)) {
-      this.object(value, isCaptured || typeof value === "function", false);
+      const prototype = Prototype.within(value);
+      if (prototype) this.object(prototype, true, true);
+      else this.object(value, isCaptured || typeof value === "function", false);
     } else if (typeof value === "bigint" || typeof value === "symbol") {
       this.tag(typeof value === "bigint" ? Tag.bigint : Tag.symbol);
       this.out.string(typeof value === "bigint" ? String(value) : symbolId(value));
@@ -74,7 +74,7 @@ export class Encoder {
     if (typeof value === "string") {
       this.tag(Tag.name);
       this.out.name(value);
-    } else if (value instanceof Bytes) {
+    } else if (!types.isProxy(value) && value instanceof Bytes) {
       this.tag(Tag.blob);
       this.out.blob(value.bytes);
     } else {
@@ -91,6 +91,8 @@ export class Encoder {
     }
     const parts = this.partsOf(object, isPrototype);
     const pins = (isCaptured && this.source.pinsOf(object, parts)) || [];
+    const entry: Entry = { object, parts, holder: this.holder, isCaptured };
+    this.holder = entry;
     this.tag(Tag.object, (parts.kind << 1) | Number(isCaptured));
     if (parts.prototype) this.object(parts.prototype, true, true);
     else this.value(parts.prototype, true);
@@ -102,7 +104,8 @@ export class Encoder {
       this.out.word(index);
     }
     seen.set(object, this.entries.length);
-    this.entries.push({ object, parts, holder: this.holder, isCaptured });
+    this.entries.push(entry);
+    this.holder = entry.holder;
   }
 
   private partsOf(object: object, isPrototype: boolean): Parts {
@@ -146,6 +149,11 @@ function stepTo(child: object, holder: object): string {
   return typeof key === "string" && /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${String(key)}]`;
 }
 
+function nameOf(root: object): string | undefined {
+  if (types.isProxy(root)) return undefined;
+  return typeof root === "function" ? root.name : ownConstructor(root)?.name;
+}
+
 /** Works out the way from the nearest captured variable to a refused object. */
 function explain(refusal: Refusal, object: object, nearest: Entry | undefined): UnshippableError {
   let path = "";
@@ -156,8 +164,8 @@ function explain(refusal: Refusal, object: object, nearest: Entry | undefined): 
     if (closure && variable) return refusedCapture(closure.portable, variable, refusal, variable + path);
     path = stepTo(child, entry.object) + path;
   }
-  const name = typeof child === "function" ? child.name : Object.hasOwn(child, "constructor") && classNameOf(child);
-  const variable = (name || "value") + path;
+  if (refusal.alone) return refusal.alone;
+  const variable = (nameOf(child) || "value") + path;
   const reason = `\`${variable}\` is ${refusal.what} and cannot be sent to a task`;
   return new UnshippableError({ variable, reason, remedy: refusal.remedy });
 }

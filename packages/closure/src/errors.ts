@@ -18,9 +18,12 @@ export class UnshippableError extends Error {
 export class Refusal extends Error {
   readonly what: string;
   readonly remedy: string;
+  /** The error to give if no captured variable leads to the value. */
+  readonly alone: UnshippableError | undefined;
 
-  constructor(what: string, remedy: string) {
+  constructor(what: string, remedy: string, alone?: UnshippableError) {
     super(what);
+    this.alone = alone;
     this.what = what;
     this.remedy = remedy;
   }

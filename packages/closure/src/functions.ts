@@ -1,5 +1,5 @@
 import { types } from "node:util";
-import { isMainThread } from "node:worker_threads";
+
 import type { Callable } from "./code.ts";
 import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
 import { isBun } from "./locations.ts";
@@ -27,6 +27,10 @@ export function textOf(fn: unknown): string {
 
 export function isClass(fn: unknown): boolean {
   return /^class\b\s*[^\s(]/.test(textOf(fn));
+}
+
+export function isNative(fn: Callable): boolean {
+  return /\{\s*\[native code\]\s*\}\s*$/.test(textOf(fn));
 }
 
 export function isUserCode(fn: Callable): boolean {
@@ -67,18 +71,15 @@ function preloadAdvice(): string {
 
 /** A function that was never instrumented can travel if its text is all there is to it. */
 function closureFromText(fn: Callable): Closure {
-  const portable = textOf(fn).includes("[native code]") ? undefined : transform().portableFromText(textOf(fn));
+  const portable = isNative(fn) ? undefined : transform().portableFromText(textOf(fn));
   if (!portable) throw new Refusal("a native or bound function", "Call it from an arrow function: (x) => f(x).");
   const variable = portable.captures[0]?.text ?? portable.globals.find((name) => !STANDARD_GLOBALS.includes(name));
   if (variable === undefined) return { portable, values: [], keys: [] };
-  const which = fn.name
-    ? `The function \`${fn.name}\``
-    : `The function \`${textOf(fn).replace(/\s+/g, " ").slice(0, 60)}\``;
-  throw new UnshippableError({
-    variable,
-    reason: `${which} captures \`${variable}\`, whose value Hibana cannot read`,
-    remedy: isMainThread ? preloadAdvice() : "Define it on the driver.",
-  });
+  const label = fn.name || textOf(fn).replace(/\s+/g, " ").slice(0, 60);
+  const fault = `captures \`${variable}\`, whose value Hibana cannot read`;
+  const remedy = preloadAdvice();
+  const alone = new UnshippableError({ variable, reason: `The function \`${label}\` ${fault}`, remedy });
+  throw new Refusal(`a function that ${fault},`, remedy, alone);
 }
 
 export function refusedCapture(
@@ -91,13 +92,21 @@ export function refusedCapture(
   return new UnshippableError({ variable, reason, remedy: refusal.remedy });
 }
 
+/** Nothing unless it is an instrumented function or class. */
+export function portableOf(fn: unknown): Portable | undefined {
+  const report = typeof fn === "function" ? probe(fn) : undefined;
+  return report && transform().portableFromFile(runtime.files[report.file], report.unit);
+}
+
 /** Keeps only the members that the code reads, so `this.limit` travels even if `this.socket` cannot. */
-function narrowed(value: unknown, { members, callsMembers }: Capture): unknown {
+function narrowed(value: unknown, { members, calledMembers }: Capture): unknown {
   if (!members || typeof value !== "object" || value === null) return value;
   if (types.isProxy(value) || shipAs in value || knownOrigin(value)) return value;
   const isData = (key: string): boolean =>
     !(key in value) || "value" in (Object.getOwnPropertyDescriptor(value, key) ?? {});
-  if (!types.isModuleNamespaceObject(value) && (callsMembers || !members.every(isData))) return value;
+  const isCallable = (key: string): boolean => portableOf(Reflect.get(value, key))?.usesThis === false;
+  if (!types.isModuleNamespaceObject(value) && !(members.every(isData) && calledMembers.every(isCallable)))
+    return value;
   return Object.fromEntries(members.map((key) => [key, Reflect.get(value, key)]));
 }
 

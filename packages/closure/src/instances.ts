@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import { isCopy, sealedPrototypes } from "./class-copies.ts";
 import { MAKE_IT_THERE, Refusal } from "./errors.ts";
-import { isUserCode, textOf } from "./functions.ts";
+import { isNative, isUserCode, portableOf, textOf } from "./functions.ts";
 import { type Kind, kindWithPrototype, plainKind } from "./kinds.ts";
 import { type Origin, ownConstructor, searchOrigin } from "./origins.ts";
 
@@ -23,8 +23,8 @@ export function prototypeOrigin(prototype: object): Origin | undefined {
 
 function hasPrivateMembers(prototype: object): boolean {
   const type = ownConstructor(prototype);
-  if (type === undefined || isUserCode(type) || isCopy(prototype)) return sealedPrototypes.has(prototype);
-  return PRIVATE_ACCESS.test(textOf(type));
+  if (type === undefined || isCopy(prototype)) return sealedPrototypes.has(prototype);
+  return portableOf(type)?.code.hasPrivateMembers ?? PRIVATE_ACCESS.test(textOf(type));
 }
 
 function findKind(prototype: object): Kind {
@@ -34,7 +34,7 @@ function findKind(prototype: object): Kind {
     const kind = kindWithPrototype(link);
     if (kind) return kind;
     const type = ownConstructor(link);
-    const isBuiltIn = prototypeOrigin(link)?.isBuiltIn || (type && textOf(type).endsWith("[native code] }"));
+    const isBuiltIn = prototypeOrigin(link)?.isBuiltIn || (type && isNative(type));
     if (
       isBuiltIn &&
       !(link instanceof Error && /^(Type|Range|Syntax|Reference|URI|Eval|Aggregate)Error$/.test(classNameOf(link)))

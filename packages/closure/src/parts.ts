@@ -1,5 +1,5 @@
 import { types } from "node:util";
-import { sealedPrototypes } from "./class-copies.ts";
+
 import type { Callable } from "./code.ts";
 import { Refusal } from "./errors.ts";
 import { type Closure, closureOf, isClass, isUserCode, textOf } from "./functions.ts";
@@ -47,7 +47,7 @@ function addedKeys(holder: object, type: Callable): (string | symbol)[] {
 function userFunctionParts(fn: Callable): Parts {
   const closure = closureOf(fn);
   const { code, json, mayConstruct, usesThis } = closure.portable;
-  if (code.hasPrivateMembers) sealedPrototypes.add(fn.prototype);
+
   const prototype: object | undefined = mayConstruct ? fn.prototype : undefined;
   const isConstructor =
     prototype &&
@@ -66,7 +66,7 @@ function userFunctionParts(fn: Callable): Parts {
       isConstructor ? new Prototype(prototype) : undefined,
       ...closure.keys,
     ],
-    items: closure.values,
+    items: code.isClass ? [...closure.values, new Prototype(fn.prototype)] : closure.values,
     keys: addedKeys(fn, fn),
     closure,
     classPrototype: code.isClass || isConstructor ? fn.prototype : undefined,
@@ -90,12 +90,17 @@ function functionParts(fn: Callable): Parts {
   return userFunctionParts(fn);
 }
 
-/** Marks an object in a head as one that others inherit from. */
+/** Marks an object as one that others inherit from. */
 export class Prototype {
-  readonly prototype: object;
+  readonly #prototype: object;
 
   constructor(prototype: object) {
-    this.prototype = prototype;
+    this.#prototype = prototype;
+  }
+
+  /** Unlike `instanceof`, this runs no trap of a proxy. */
+  static within(value: object): object | undefined {
+    return #prototype in value ? value.#prototype : undefined;
   }
 }
 

@@ -1,9 +1,9 @@
 import { driverClasses } from "./class-copies.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
-import { Refusal } from "./errors.ts";
+import { Refusal, UnshippableError } from "./errors.ts";
 import { Bytes, Special } from "./kinds.ts";
 import { type ModuleRef, require } from "./modules.ts";
-import { indexNewModules, Origin } from "./origins.ts";
+import { indexNewModules, Origin, ownConstructor } from "./origins.ts";
 import { NONE, type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
 import { type Shipment, type Shippable, shipAs } from "./shipment.ts";
 import { uniqueId } from "./symbols.ts";
@@ -54,13 +54,22 @@ class Snapshot {
     const pinsOf: PartsSource["pinsOf"] = (object, { classPrototype }) => {
       if (classPrototype && !this.classIds.has(classPrototype)) {
         missedPins ||= encoder.captured.size > 0;
-        this.addClass(classPrototype);
+        this.tryClass(classPrototype);
       }
       return this.pins.get(object);
     };
     const encoder = new Encoder({ partsOf: this.partsOf, pinsOf });
     const bytes = encoder.encode(value);
     return missedPins ? this.encode(value) : bytes;
+  }
+
+  /** If the class cannot travel, the pass that met it will fail too, and it knows which variable led there. */
+  private tryClass(prototype: object): void {
+    try {
+      this.addClass(prototype);
+    } catch (error) {
+      if (!(error instanceof UnshippableError)) throw error;
+    }
   }
 
   private addClass(prototype: object): string {
@@ -71,9 +80,11 @@ class Snapshot {
     const { hash } = require("node:crypto") as typeof import("node:crypto");
     const id = `${family}@${hash("sha256", bytes, "base64url").slice(0, 12)}`;
     this.classIds.set(prototype, id);
-    [...new Set([prototype, ...encoder.captured.keys()])].forEach((object, index) => {
-      this.pins.set(object, [...(this.pins.get(object) ?? []), [id, index]]);
-    });
+    [...new Set([prototype, ownConstructor(prototype) ?? prototype, ...encoder.captured.keys()])].forEach(
+      (object, index) => {
+        this.pins.set(object, [...(this.pins.get(object) ?? []), [id, index]]);
+      },
+    );
     return id;
   }
 
@@ -102,8 +113,12 @@ class Snapshot {
     if ("refuse" in recipe) throw new Refusal(recipe.refuse, recipe.remedy);
     this.code.set(handle, undefined);
     this.handles.add(handle);
-    const head = [JSON.stringify(new Origin(recipe.factory)), new Bytes(this.encode([...recipe.args]))];
-    return { kind: Special.handle, head, items: NONE, keys: NONE, ref: recipe.factory };
+    try {
+      const head = [JSON.stringify(new Origin(recipe.factory)), new Bytes(this.encode([...recipe.args]))];
+      return { kind: Special.handle, head, items: NONE, keys: NONE, ref: recipe.factory };
+    } finally {
+      this.code.delete(handle);
+    }
   }
 }
 

@@ -4,13 +4,15 @@ import { basename, dirname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { isMainThread } from "node:worker_threads";
 import { isBun, ownModuleName, USER_SCRIPT } from "../locations.ts";
-import { require } from "../modules.ts";
-import { deno, denoArguments, PRELOAD } from "./restart.ts";
+
+import { deno, denoArguments } from "./restart.ts";
+
+const require = createRequire(import.meta.url);
 
 const DENO_PERMISSIONS = ["read", "write", "net", "env", "sys", "run", "ffi"];
 const PRELOAD_FLAG = /^(--preload|--require|--import|-r)(=|$)/;
-const TEST_FILE = /[._](test|spec)\.\w+$/;
-const NOT_STATIC = "hibana was imported after the program had started";
+
+const NOT_STATIC = "hibana is not among the first static imports of the entry file";
 
 /** One step of loading a file: it loads a module, or it runs code that would be noticed if it ran twice. */
 export type Step = { readonly loads: string } | "effect";
@@ -33,23 +35,17 @@ function stepsOnBun(path: string): readonly Step[] {
 
 function resolveFrom(path: string, specifier: string): string | undefined {
   if (isBuiltin(specifier)) return undefined;
-  try {
-    if (isBun) return Bun.resolveSync(specifier, dirname(path));
-    const url = /^\.{0,2}\//.test(specifier)
-      ? new URL(specifier, pathToFileURL(path)).href
-      : import.meta.resolve(specifier);
-    return url.startsWith("file:") ? fileURLToPath(url) : undefined;
-  } catch {
-    return isBun ? undefined : resolveAsPackage(path, specifier);
+  const resolvers = isBun
+    ? [() => Bun.resolveSync(specifier, dirname(path))]
+    : [() => createRequire(path).resolve(specifier), () => fileURLToPath(import.meta.resolve(specifier))];
+  for (const resolve of resolvers) {
+    try {
+      return resolve();
+    } catch {
+      // Deno's import map is the second place to look. The runtime itself reports what neither finds.
+    }
   }
-}
-
-function resolveAsPackage(path: string, specifier: string): string | undefined {
-  try {
-    return createRequire(path).resolve(specifier);
-  } catch {
-    return undefined;
-  }
+  return undefined;
 }
 
 /** Follows the program's loading up to the import of Hibana. Gives "hibana", or the first file that did something. */
@@ -67,8 +63,18 @@ function firstEvent(path: string, seen: Set<string>): string | undefined {
   return undefined;
 }
 
+/** Its arguments look just like those of `bun FILE`, but only the test runner accepts a hook. */
+function isBunTest(): boolean {
+  try {
+    (require("bun:test") as typeof import("bun:test")).afterAll(() => {});
+    return true;
+  } catch (error) {
+    return !String(error).includes("outside of the test runner");
+  }
+}
+
 function launchObstacleOnBun(): string | undefined {
-  if (process.env.NODE_ENV === "test" && TEST_FILE.test(Bun.main)) return "this is `bun test`";
+  if (isBunTest()) return "this is `bun test`";
   const config = existsSync("bunfig.toml") ? Bun.TOML.parse(readFileSync("bunfig.toml", "utf8")) : {};
   if ("preload" in config || process.execArgv.some((flag) => PRELOAD_FLAG.test(flag)))
     return "a preload script had run";
@@ -85,8 +91,7 @@ function launchObstacleOnDeno(): string | undefined {
   const own = args.slice(0, args.length - process.argv.slice(2).length);
   const command = own.find((arg) => /^(test|bench|serve|eval|repl|jupyter)$/.test(arg));
   if (command) return `this is \`deno ${command}\``;
-  if (own.includes(PRELOAD) || own.some((flag) => PRELOAD_FLAG.test(flag) && flag !== "-r"))
-    return "a preload script had run";
+  if (own.some((flag) => PRELOAD_FLAG.test(flag) && flag !== "-r")) return "a preload script had run";
   return undefined;
 }
 

@@ -13,7 +13,7 @@ interface DenoApi {
 
 export const deno = (): DenoApi => Reflect.get(globalThis, "Deno");
 
-export const PRELOAD = fileURLToPath(new URL("../preload.ts", import.meta.url));
+const PRELOAD = fileURLToPath(new URL("../preload.ts", import.meta.url));
 
 /** Deno hides its own flags from a program, but Linux does not. */
 export function denoArguments(): string[] {

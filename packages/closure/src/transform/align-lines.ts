@@ -36,13 +36,13 @@ function originalLines(code: string, nodes: readonly Node[], map: SourceMap): nu
 
 /**
  * Deno hands over TypeScript already compiled, with a source map. Neither a prologue's shifted columns nor a task's
- * stack would survive that map, so the code is laid out on its original lines and the map is dropped.
+ * stack would survive that map, so the code is laid out on its original lines instead.
  */
-export function alignLines(path: string, compiled: string): string {
+export function alignLines(path: string, compiled: string): string | undefined {
   const mapStart = compiled.lastIndexOf(INLINE_MAP);
   const code = compiled.slice(0, mapStart).replace(/^#!.*/, "");
   const parsed = mapStart === -1 ? undefined : parse(path, code, "js");
-  if (parsed === undefined) return compiled;
+  if (parsed === undefined) return undefined;
   const map = new SourceMap(JSON.parse(Buffer.from(compiled.slice(mapStart + INLINE_MAP.length), "base64").toString()));
   const nodes = allNodes(parsed.program);
   const lines = originalLines(code, nodes, map);
@@ -68,4 +68,14 @@ export function alignLines(path: string, compiled: string): string {
     }
   });
   return edits.apply();
+}
+
+/** Adds a source map that takes each line to itself. Without one, Deno would apply the compiler's. */
+export function withLineMap(code: string, url: string): string {
+  const mappings = `AAAA${";AACA".repeat(code.split("\n").length - 1)}`;
+  return (
+    code +
+    INLINE_MAP +
+    Buffer.from(JSON.stringify({ version: 3, sources: [url], names: [], mappings })).toString("base64")
+  );
 }

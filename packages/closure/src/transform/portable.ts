@@ -20,7 +20,7 @@ import { accessOn, dottedName, isAssigned, isCalled, memberName, onlyReads } fro
 export interface Capture extends Omit<Slot, "uses"> {
   /** The members that the code reads, if it does nothing else with the value. */
   readonly members: readonly string[] | undefined;
-  readonly callsMembers: boolean;
+  readonly calledMembers: readonly string[];
 }
 
 /** A unit, cut out of its file. */
@@ -41,7 +41,8 @@ function captureOf({ uses, ...slot }: Slot): Capture {
   const accesses = uses.map(accessOn);
   const names = accesses.map((access) => (access && !isAssigned(access) ? memberName(access) : undefined));
   const members = names.length > 0 && !names.includes(undefined) ? [...new Set(names as string[])] : undefined;
-  return { ...slot, members, callsMembers: accesses.some((access) => access && isCalled(access)) };
+  const calledMembers = accesses.flatMap((access) => (access && isCalled(access) && memberName(access)) || []);
+  return { ...slot, members, calledMembers };
 }
 
 function bindingName(slot: Slot, index: number): string {

@@ -6,11 +6,15 @@ export type NodeOf<Type extends string> = Node & { type: Type };
 
 let parser: typeof import("oxc-parser") | undefined;
 
+export function loadParser(): typeof import("oxc-parser") {
+  parser ??= require("oxc-parser") as typeof import("oxc-parser");
+  return parser;
+}
+
 /** Nothing if the text has a syntax error, which the runtime will report in its own words. */
 export function parse(path: string, source: string, lang?: ParserOptions["lang"]): ParseResult | undefined {
-  parser ??= require("oxc-parser") as typeof import("oxc-parser");
   for (const sourceType of ["unambiguous", "commonjs"] as const) {
-    const result = parser.parseSync(path, source, { lang, sourceType });
+    const result = loadParser().parseSync(path, source, { lang, sourceType });
     if (result.errors.length === 0) return result;
   }
   return undefined;
@@ -47,7 +51,7 @@ export function isTypeOnly(node: Node): boolean {
 /** A node's children in source order, without types. Gives each its `parent`. */
 export function childrenOf(node: Node): Node[] {
   const children: Node[] = [];
-  for (const field of parser?.visitorKeys[node.type] ?? []) {
+  for (const field of loadParser().visitorKeys[node.type]) {
     if (TYPE_FIELDS.has(field)) continue;
     const value = Reflect.get(node, field) as Node | (Node | null)[] | null | undefined;
     for (const child of Array.isArray(value) ? value : [value]) {

@@ -89,6 +89,14 @@ interface EventFields {
   TaskStarted: { task: TaskInfo };
   /** One for each `TaskStarted`. A task that was lost with its executor has no metrics. */
   TaskEnded: { task: TaskInfo; status: TaskStatus; metrics: TaskMetrics | undefined; error: EventError | undefined };
+  /** A copy of a persisted partition was stored or moved. With a `tier` of `null`, the executor no longer has it. */
+  BlockUpdated: {
+    rddId: number;
+    partition: number;
+    executorId: string;
+    tier: "memory" | "disk" | "offHeap" | null;
+    bytes: number;
+  };
   ExecutorAdded: { executor: ExecutorInfo };
   ExecutorResized: { executorId: string; cores: number };
   ExecutorRemoved: { executorId: string; reason: string };

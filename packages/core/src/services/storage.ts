@@ -67,6 +67,11 @@ export interface BlockStore {
   /** The data stays readable until the scope closes, even if the block is removed meanwhile. */
   open(block: BlockId): Effect.Effect<BlockData | undefined, Error, Scope.Scope>;
   remove(block: BlockId): Effect.Effect<void>;
+}
+
+/** A store that the executors on one host share. */
+export interface SharedBlockStore extends BlockStore {
+  /** Removes a dataset's blocks, whichever executor put them. */
   removeRdd(rddId: number): Effect.Effect<void>;
 }
 
@@ -77,7 +82,7 @@ export class MemoryStore extends Context.Tag("hibana/MemoryStore")<MemoryStore, 
 export class DiskStore extends Context.Tag("hibana/DiskStore")<DiskStore, BlockStore>() {}
 
 /** Holds `OFF_HEAP` blocks, which every executor of the application on this host can open. */
-export class OffHeapStore extends Context.Tag("hibana/OffHeapStore")<OffHeapStore, BlockStore>() {}
+export class OffHeapStore extends Context.Tag("hibana/OffHeapStore")<OffHeapStore, SharedBlockStore>() {}
 
 /** Asks for one reducer's blocks from several map tasks, starting `offset` bytes into the first. */
 export interface ShuffleFetch {

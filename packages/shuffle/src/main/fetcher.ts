@@ -61,6 +61,7 @@ export class Fetcher {
   /** The next step is last. */
   private readonly steps: Step[];
   private readonly unpins: Array<() => void> = [];
+  private inFlight = 0;
 
   constructor(
     settings: FetchSettings,
@@ -81,6 +82,7 @@ export class Fetcher {
       yield* this.fetchAhead();
       const step = this.steps.pop() ?? { blocks: [], offset: 0 };
       const chunks: Chunks = step.fetching ? yield* Fiber.join(step.fetching) : new Map();
+      if (step.fetching) this.inFlight--;
       const deliveries = yield* Effect.try({ try: () => this.deliver(step, chunks), catch: (error) => error as Error });
       if (!Array.isArray(deliveries)) return deliveries;
       const isLast = this.steps.length === 0;
@@ -102,7 +104,11 @@ export class Fetcher {
       for (const step of this.steps.slice(-STEPS_IN_FLIGHT).reverse()) {
         const remote = step.blocks.filter((block) => this.isRemote(block));
         if (remote.length === 0) continue;
-        step.fetching ??= yield* Effect.forkIn(Effect.interruptible(this.fetch(step, remote)), this.scope);
+        // The next step always starts. Steps that began earlier may have been pushed back behind it.
+        if (!step.fetching && (this.inFlight < STEPS_IN_FLIGHT || step === this.steps.at(-1))) {
+          step.fetching = yield* Effect.forkIn(Effect.interruptible(this.fetch(step, remote)), this.scope);
+          this.inFlight++;
+        }
         // The rest of a large block comes first, once its first chunk has told its length.
         if (step.offset === 0 && remote[0].bytes > this.settings.stepBytes) break;
       }

@@ -1,5 +1,6 @@
 import { rm } from "node:fs/promises";
 import type { MemoryManager, Resident, ShuffleBlockLocation, TaskCaller } from "@hibana/core";
+import { CorruptDataError } from "@hibana/records";
 import { joinPieces, type Spans, sliceSpans, spannedBytes, type Written, writeScratchFile } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Scope from "effect/Scope";
@@ -140,7 +141,7 @@ export class MapOutputs {
 
   private find({ shuffleId, mapId }: MapOutputId): Exclude<Output, { kind: "failed" }> | undefined {
     const output = this.shuffles.get(shuffleId)?.outputs.get(mapId);
-    if (output?.kind === "failed") throw output.error;
+    if (output?.kind === "failed") throw new CorruptDataError(`it was never stored (${output.error.message})`);
     return output;
   }
 

@@ -1,6 +1,6 @@
 import type { BlockId } from "@hibana/core";
 import { BlockTable } from "../stores/block-table.ts";
-import type { BlockUpdate } from "./protocol.ts";
+import type { BlockQuery, BlockUpdate } from "./protocol.ts";
 
 interface Holders {
   readonly executors: Set<string>;
@@ -12,6 +12,8 @@ interface Holders {
 export class BlockDirectory {
   private readonly holders = new BlockTable<Holders>();
   private readonly executors = new Map<string, { readonly host: string; blocks: number }>();
+  /** For each host, datasets that may have blocks in its shared memory, and whether those are still wanted. */
+  private readonly offHeap = new Map<string, Map<number, "wanted" | "stale">>();
 
   executorIds(): string[] {
     return [...this.executors.keys()];
@@ -32,28 +34,44 @@ export class BlockDirectory {
     return (this.executors.get(id)?.blocks ?? 0) > 0;
   }
 
-  /** Gives `false` for a late report from an executor that has been removed. */
+  /** Gives `false` for old news, such as a late report from an executor that has been removed. */
   update({ executorId, block, tier }: BlockUpdate): boolean {
     const executor = this.executors.get(executorId);
     if (!executor) return false;
     if (tier === null) {
       this.holders.get(block)?.hosts.delete(executor.host);
-      this.forget(block, executorId);
-      return true;
+      return this.forget(block, executorId);
     }
     const holders = this.holders.get(block) ?? { executors: new Set(), hosts: new Set() };
     this.holders.set(block, holders);
-    if (tier === "offHeap") holders.hosts.add(executor.host);
+    if (tier === "offHeap") {
+      holders.hosts.add(executor.host);
+      const datasets = this.offHeap.get(executor.host) ?? new Map();
+      if (!datasets.has(block.rddId)) this.offHeap.set(executor.host, datasets.set(block.rddId, "wanted"));
+    }
     if (!holders.executors.has(executorId)) executor.blocks++;
     holders.executors.add(executorId);
     return true;
   }
 
-  removeRdd(rddId: number): void {
-    for (const block of this.holders.blocksOf(rddId)) {
-      for (const id of [...(this.holders.get(block)?.executors ?? [])]) this.forget(block, id);
+  /** Returns the copies that there were. */
+  removeRdd(rddId: number): BlockQuery[] {
+    for (const datasets of this.offHeap.values()) if (datasets.has(rddId)) datasets.set(rddId, "stale");
+    return this.holders.blocksOf(rddId).flatMap((block) => {
+      const executorIds = [...(this.holders.get(block)?.executors ?? [])];
+      for (const id of executorIds) this.forget(block, id);
       this.holders.delete(block);
-    }
+      return executorIds.map((executorId) => ({ block, executorId }));
+    });
+  }
+
+  /** Removed datasets whose `OFF_HEAP` blocks nobody on this executor's host has dropped yet. */
+  leftoversNear(id: string): number[] {
+    return [...(this.offHeapNear(id) ?? [])].flatMap(([rddId, state]) => (state === "stale" ? [rddId] : []));
+  }
+
+  confirmDropped(id: string, rddId: number): void {
+    if (this.offHeapNear(id)?.get(rddId) === "stale") this.offHeapNear(id)?.delete(rddId);
   }
 
   locations(block: BlockId): string[] {
@@ -76,6 +94,10 @@ export class BlockDirectory {
       const group = others.filter((id) => this.shareHost(id, asker) === isNear);
       return group.map((_, index) => group[(index + block.partition) % group.length]);
     });
+  }
+
+  private offHeapNear(id: string): Map<number, "wanted" | "stale"> | undefined {
+    return this.offHeap.get(this.executors.get(id)?.host ?? "");
   }
 
   private shareHost(a: string, b: string): boolean {

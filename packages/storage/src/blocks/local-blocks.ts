@@ -1,4 +1,4 @@
-import type { BlockData, BlockId, BlockStore } from "@hibana/core";
+import type { BlockData, BlockId, BlockStore, SharedBlockStore, TaskCaller } from "@hibana/core";
 import type { StorageLevel } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
@@ -10,12 +10,16 @@ interface Entry {
   tier: Tier | undefined;
   readonly length: number;
   readonly stamp: number;
+  readonly wasWrittenToPages: boolean;
 }
 
 export interface OpenCopy {
   readonly copy: BlockCopy;
   readonly data: BlockData;
+  readonly isPristine: boolean;
 }
+
+type Stores = Record<Tier, BlockStore> & { readonly offHeap: SharedBlockStore };
 
 export type Report = (update: Omit<BlockUpdate, "executorId">) => Effect.Effect<void>;
 
@@ -27,27 +31,41 @@ function tiersOf(level: StorageLevel): Tier[] {
 /** Which store holds each of one executor's blocks. Every change is reported. */
 export class LocalBlocks {
   private readonly entries = new BlockTable<Entry>();
-  private readonly stores: Record<Tier, BlockStore>;
+  private readonly stores: Stores;
   private readonly report: Report;
-  /** Changes to the table wait for one another when they concern the same block. */
+  /** Changes to one block wait for one another. */
   private readonly locks = new BlockTable<{ readonly turn: Effect.Semaphore; users: number }>();
-  private stamps = 0;
+  /** Ticks of `clock` at which tasks first looked for a block, and at which datasets were last dropped. */
+  private readonly firstSeen = new WeakMap<TaskCaller, number>();
+  private readonly droppedAt = new Map<number, number>();
+  private clock = 0;
 
-  constructor(stores: Record<Tier, BlockStore>, report: Report) {
+  constructor(stores: Stores, report: Report) {
     this.stores = stores;
     this.report = report;
   }
 
+  noteTask(caller: TaskCaller): void {
+    if (!this.firstSeen.has(caller)) this.firstSeen.set(caller, this.clock++);
+  }
+
+  /** A task that was already running when a dataset was unpersisted must not bring its blocks back. */
+  wasDroppedDuring(caller: TaskCaller, rddId: number): boolean {
+    return (this.droppedAt.get(rddId) ?? -1) > (this.firstSeen.get(caller) ?? Infinity);
+  }
+
   /** Stores a block in the first of its level's tiers that has room. A copy that is here already wins. */
   put(block: BlockId, level: StorageLevel, data: BlockData): Effect.Effect<boolean, Error> {
-    return Effect.gen(this, function* () {
-      if (this.entries.get(block)) return true;
-      const entry: Entry = { tier: undefined, length: data.length, stamp: this.stamps++ };
-      this.entries.set(block, entry);
-      return yield* this.place(block, entry, tiersOf(level), data).pipe(
-        Effect.onError(() => Effect.sync(() => this.entries.delete(block))),
+    const store = Effect.suspend(() => {
+      const known = this.entries.get(block);
+      if (known) return Effect.as(this.report({ block, tier: known.tier ?? null, bytes: known.length }), true);
+      const entry = this.addEntry(block, undefined, data);
+      return Effect.onError(this.place(block, entry, tiersOf(level), data), () =>
+        Effect.sync(() => this.entries.delete(block)),
       );
-    }).pipe((effect) => this.exclusively(block, effect));
+    });
+    // It never queues: making room could wait for an eviction that is queued for the same block.
+    return Effect.suspend(() => (this.locks.get(block) ? Effect.succeed(false) : this.exclusively(block, store)));
   }
 
   open(block: BlockId): Effect.Effect<OpenCopy | undefined, Error, Scope.Scope> {
@@ -55,56 +73,60 @@ export class LocalBlocks {
       const entry = this.entries.get(block);
       const tier = entry?.tier;
       if (!tier) return undefined;
+      const { length, stamp, wasWrittenToPages } = entry;
       const data = yield* this.stores[tier].open(block);
-      if (data?.length === entry.length) return { data, copy: { block, length: entry.length, stamp: entry.stamp } };
-      if (entry.tier !== tier) return yield* this.open(block);
-      yield* this.drop(block);
-      return undefined;
+      if (entry.tier !== tier || this.entries.get(block) !== entry) return yield* this.open(block);
+      if (data?.length !== length) return yield* Effect.as(this.drop(block), undefined);
+      return { data, copy: { block, length, stamp }, isPristine: wasWrittenToPages && data.resident !== undefined };
     });
   }
 
   /** Like `open`, for a block that the driver says is here: it may be one that another executor left in shared memory. */
   openOrInherit(block: BlockId): Effect.Effect<OpenCopy | undefined, Error, Scope.Scope> {
-    return Effect.gen(this, function* () {
-      if (!this.entries.get(block)) {
-        const data = yield* this.stores.offHeap.open(block);
-        if (this.entries.get(block)) return yield* this.open(block);
-        if (data) this.entries.set(block, { tier: "offHeap", length: data.length, stamp: this.stamps++ });
-        else yield* this.report({ block, tier: null, bytes: 0 });
-      }
-      return yield* this.open(block);
+    const inherit = Effect.gen(this, function* () {
+      if (this.entries.get(block)) return;
+      const data = yield* this.stores.offHeap.open(block);
+      if (data) this.addEntry(block, "offHeap", data);
+      yield* this.report({ block, tier: data ? "offHeap" : null, bytes: data?.length ?? 0 });
     });
+    return Effect.zipRight(this.exclusively(block, Effect.scoped(inherit)), this.open(block));
   }
 
   drop(block: BlockId): Effect.Effect<void> {
-    return Effect.gen(this, function* () {
+    const drop = Effect.gen(this, function* () {
       const tier = this.entries.delete(block)?.tier;
       if (!tier) return;
       yield* this.report({ block, tier: null, bytes: 0 });
       yield* this.stores[tier].remove(block);
-    }).pipe((effect) => this.exclusively(block, effect));
+    });
+    return this.exclusively(block, drop);
   }
 
   dropRdd(rddId: number): Effect.Effect<void> {
     return Effect.gen(this, function* () {
-      const blocks = this.entries.blocksOf(rddId);
-      yield* Effect.forEach(blocks, (block) => this.drop(block), { concurrency: "unbounded", discard: true });
+      this.droppedAt.set(rddId, this.clock++);
+      const drops = this.entries.blocksOf(rddId).map((block) => this.drop(block));
+      yield* Effect.all(drops, { concurrency: "unbounded", discard: true });
       // Shared memory may also hold blocks from executors that have died.
       yield* this.stores.offHeap.removeRdd(rddId);
     });
   }
 
+  private addEntry(block: BlockId, tier: Tier | undefined, { length, resident }: BlockData): Entry {
+    const entry = { tier, length, stamp: this.clock++, wasWrittenToPages: resident !== undefined };
+    this.entries.set(block, entry);
+    return entry;
+  }
+
   /** Also runs when a block is evicted, with the tiers that are left. */
   private place(block: BlockId, entry: Entry, tiers: readonly Tier[], data: BlockData): Effect.Effect<boolean, Error> {
-    const isCurrent = (): boolean => this.entries.get(block) === entry;
+    const unlessDropped = (change: Effect.Effect<unknown, Error>): Effect.Effect<void, Error> =>
+      Effect.suspend(() => (this.entries.get(block) === entry ? Effect.asVoid(change) : Effect.void));
     return Effect.gen(this, function* () {
       for (const [index, tier] of tiers.entries()) {
         const moveOn = (evicted: BlockData): Effect.Effect<void, Error> =>
-          this.exclusively(
-            block,
-            Effect.suspend(() =>
-              isCurrent() ? this.place(block, entry, tiers.slice(index + 1), evicted) : Effect.void,
-            ),
+          unlessDropped(
+            this.exclusively(block, unlessDropped(this.place(block, entry, tiers.slice(index + 1), evicted))),
           );
         if (!(yield* this.stores[tier].put(block, data, moveOn))) continue;
         entry.tier = tier;

@@ -32,7 +32,7 @@ import {
   UpdateBlock,
 } from "./protocol.ts";
 
-function serveReaders(peers: Peers): Effect.Effect<void, never, ExecutorEnv | Scope.Scope> {
+function serveReaders(local: LocalBlocks, peers: Peers): Effect.Effect<void, never, ExecutorEnv | Scope.Scope> {
   const readers = new TaskLeases<FoundBlock | undefined>();
   return Effect.gen(function* () {
     const env = yield* ExecutorEnv;
@@ -40,9 +40,10 @@ function serveReaders(peers: Peers): Effect.Effect<void, never, ExecutorEnv | Sc
     yield* env.serveThreads(RejectBlock, (readerId, caller) => readers.get(caller, readerId)?.reject ?? Effect.void);
     yield* env.serveThreads(OpenBlock, ({ readerId, block }, caller) =>
       Effect.flatMap(readers.open(caller, readerId, peers.find(block)), (found) => {
+        local.noteTask(caller);
         if (!found) return Effect.as(readers.close(caller, readerId), null);
         const { length, resident, path } = found.data;
-        return Effect.succeed({ length, memory: resident?.share([0, length]), path });
+        return Effect.succeed({ length, isPristine: found.isPristine, memory: resident?.share([0, length]), path });
       }),
     );
     yield* env.serveThreads(ReadBlock, ({ readerId, offset }, caller) => {
@@ -71,7 +72,9 @@ function serveWriters(
     yield* env.serveThreads(CommitBlock, (commit, caller) =>
       Effect.gen(function* () {
         const { block, level } = commit;
-        const isStored = yield* local.put(block, level, yield* staged(commit, caller));
+        const data = yield* staged(commit, caller);
+        if (local.wasDroppedDuring(caller, block.rddId)) return;
+        const isStored = yield* local.put(block, level, data);
         if (isStored && level.replicas > 1) yield* peers.replicate(block, level);
       }).pipe(Effect.scoped),
     );
@@ -93,7 +96,7 @@ export const blockManagerLayer: Layer.Layer<
     );
     const peers = new Peers(info.id, transport, local);
     yield* peers.serve();
-    yield* serveReaders(peers);
+    yield* serveReaders(local, peers);
     yield* serveWriters(local, peers);
     const options: BlockOptions = { offHeapDir, offHeapBytes: yield* offHeapCapacity };
     return { threadPart: { module: "@hibana/storage/thread", export: "blockClient", options } };

@@ -1,31 +1,46 @@
-import { BlockManagerMaster, DRIVER, Transport } from "@hibana/core";
+import { BlockManagerMaster, DRIVER, EventBus, Transport } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { BlockDirectory } from "./directory.ts";
-import { ChoosePeers, DropRdd, LocateBlock, UpdateBlock } from "./protocol.ts";
+import { type BlockQuery, type BlockUpdate, ChoosePeers, DropRdd, LocateBlock, UpdateBlock } from "./protocol.ts";
 
-export const blockManagerMasterLayer: Layer.Layer<BlockManagerMaster, never, Transport> = Layer.scoped(
+export const blockManagerMasterLayer: Layer.Layer<BlockManagerMaster, never, Transport | EventBus> = Layer.scoped(
   BlockManagerMaster,
   Effect.gen(function* () {
     const transport = yield* Transport;
     const directory = new BlockDirectory();
-    yield* transport.serve(DRIVER, UpdateBlock, (update) => Effect.sync(() => void directory.update(update)));
+    const bus = yield* EventBus;
+    const announce = ({ block, executorId, tier, bytes }: BlockUpdate): void =>
+      bus.publish({ _tag: "BlockUpdated", time: Date.now(), ...block, executorId, tier, bytes });
+    const announceLoss = (copy: BlockQuery): void => announce({ ...copy, tier: null, bytes: 0 });
+    yield* transport.serve(DRIVER, UpdateBlock, (update) =>
+      Effect.sync(() => {
+        if (directory.update(update)) announce(update);
+      }),
+    );
     yield* transport.serve(DRIVER, LocateBlock, ({ block, executorId }) =>
       Effect.sync(() => directory.nearestFirst(block, executorId)),
     );
     yield* transport.serve(DRIVER, ChoosePeers, ({ block, executorId }) =>
       Effect.sync(() => directory.peersFor(block, executorId)),
     );
+    const drop = (id: string, rddId: number): Effect.Effect<void> =>
+      Effect.ignore(Effect.map(transport.call(id, DropRdd, rddId), () => directory.confirmDropped(id, rddId)));
     return {
       locations: (rddId, partition) => directory.locations({ rddId, partition }),
-      addExecutor: ({ id, host }) => directory.addExecutor(id, host),
-      removeExecutor: (id) => void directory.removeExecutor(id),
+      addExecutor: ({ id, host }) => {
+        directory.addExecutor(id, host);
+        for (const rddId of directory.leftoversNear(id)) Effect.runFork(drop(id, rddId));
+      },
+      removeExecutor: (executorId) => {
+        for (const block of directory.removeExecutor(executorId)) announceLoss({ block, executorId });
+      },
       holdsBlocks: (id) => directory.holdsBlocks(id),
       removeRdd: (rddId) =>
         Effect.suspend(() => {
-          directory.removeRdd(rddId);
-          const drop = (id: string): Effect.Effect<void> => Effect.ignore(transport.call(id, DropRdd, rddId));
-          return Effect.forEach(directory.executorIds(), drop, { concurrency: "unbounded", discard: true });
+          directory.removeRdd(rddId).forEach(announceLoss);
+          const drops = directory.executorIds().map((id) => drop(id, rddId));
+          return Effect.all(drops, { concurrency: "unbounded", discard: true });
         }),
     };
   }),

@@ -17,6 +17,7 @@ import {
 
 export interface FoundBlock {
   readonly data: BlockData;
+  readonly isPristine: boolean;
   /** Gets rid of this copy, after it has turned out to be bad. */
   readonly reject: Effect.Effect<void>;
 }
@@ -62,11 +63,11 @@ export class Peers {
     const { executorId, transport, local } = this;
     return Effect.gen(this, function* () {
       const own = yield* local.open(block);
-      if (own) return { data: own.data, reject: local.drop(block) };
+      if (own) return { ...own, reject: local.drop(block) };
       for (const holder of yield* transport.call(DRIVER, LocateBlock, { executorId, block })) {
         if (holder === executorId) {
           const inherited = yield* local.openOrInherit(block);
-          if (inherited) return { data: inherited.data, reject: local.drop(block) };
+          if (inherited) return { ...inherited, reject: local.drop(block) };
           continue;
         }
         const forget = Effect.ignore(
@@ -74,7 +75,7 @@ export class Peers {
         );
         const copy = yield* Effect.orElse(transport.call(holder, DescribeBlock, block), () => Effect.as(forget, null));
         const reject = Effect.zipRight(Effect.ignore(transport.call(holder, DropBlock, block)), forget);
-        if (copy) return { data: this.remoteData(holder, copy), reject };
+        if (copy) return { data: this.remoteData(holder, copy), isPristine: false, reject };
       }
       return undefined;
     });

@@ -9,13 +9,13 @@ export interface BlockOptions {
   readonly offHeapBytes: number;
 }
 
-export function blockFolder(root: string, rddId: number): string {
-  return join(root, `rdd-${rddId}`);
+export function blockFolder(root: string): string {
+  return join(root, "blocks");
 }
 
 /** Where a task writes a block before a store takes it. */
-export function stagingPath(root: string, rddId: number, taskId: number, writerId: number): string {
-  return join(blockFolder(root, rddId), `task-${taskId}-${writerId}.tmp`);
+export function stagingPath(root: string, taskId: number, writerId: number): string {
+  return join(blockFolder(root), `task-${taskId}-${writerId}.tmp`);
 }
 
 // Asked by threads.
@@ -23,6 +23,8 @@ export function stagingPath(root: string, rddId: number, taskId: number, writerI
 /** How a thread gets at an open block. With none of the optional fields, it asks for one chunk after another. */
 export interface BlockAccess {
   readonly length: number;
+  /** Whether the bytes never left the memory that they were written to, so that checksums can be skipped. */
+  readonly isPristine: boolean;
   readonly memory?: Spans | Uint8Array | undefined;
   readonly path?: string | undefined;
 }

@@ -43,7 +43,7 @@ function sourceOf(reading: Reading, { length, memory, path }: BlockAccess): Byte
 function* framesOf(reading: Reading, access: BlockAccess): Generator<Uint8Array | undefined, void> {
   const { host, block, readerId } = reading;
   try {
-    const frames = openFrames(sourceOf(reading, access), !access.memory);
+    const frames = openFrames(sourceOf(reading, access), !access.isPristine);
     const first = frames.next();
     yield undefined;
     reading.task.metrics.inputBytes += access.length;

@@ -60,9 +60,9 @@ export class StagingWriter implements BlockWriter {
   }
 
   private stageFile(): FileWriter {
-    const { host, options, task, block, level, writerId } = this.writing;
+    const { host, options, task, level, writerId } = this.writing;
     const root = level.useOffHeap ? options.offHeapDir : host.localDir;
-    const path = stagingPath(root, block.rddId, task.launch.taskId, writerId);
+    const path = stagingPath(root, task.launch.taskId, writerId);
     host.send(StageFile, path);
     return new FileWriter(path);
   }

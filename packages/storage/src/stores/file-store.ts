@@ -8,6 +8,7 @@ import {
   DiskStore,
   ExecutorEnv,
   OffHeapStore,
+  type SharedBlockStore,
 } from "@hibana/core";
 import { DiskFullError, explainWriteError, writeScratchFile } from "@hibana/task";
 import * as Effect from "effect/Effect";
@@ -17,14 +18,19 @@ import { blockFolder } from "../blocks/protocol.ts";
 import { attempt, CHUNK_BYTES, chunkOf, fileData } from "./block-data.ts";
 import { BlockTable } from "./block-table.ts";
 
-/** `partition-length-unique.v1`. The length exposes truncation, and no reader ever sees its file replaced. */
-const FILE_NAME = /^(\d+)-(\d+)-[\da-f-]+\.v1$/;
+/** `rdd-dataset-partition-length-unique.v1`. The length exposes truncation, and no reader ever sees its file replaced. */
+const FILE_NAME = /^rdd-(\d+)-(\d+)-(\d+)-[\da-f-]+\.v1$/;
 
 interface BlockFile {
   readonly path: string;
   readonly length: number;
   /** The readers, and the store itself until the block is removed. */
   users: number;
+}
+
+interface ListedFile extends BlockId {
+  readonly path: string;
+  readonly length: number;
 }
 
 function discard(path: string): Effect.Effect<void> {
@@ -40,19 +46,20 @@ async function* chunksOf(data: BlockData): AsyncGenerator<Uint8Array> {
   }
 }
 
-/** A file for each block, in a folder for each dataset. */
+/** A file for each block. */
 class FileStore implements BlockStore {
   protected readonly files = new BlockTable<BlockFile>();
-  protected readonly root: string;
+  protected readonly folder: string;
+  protected readonly pathsInUse = new Set<string>();
   protected usedBytes = 0;
 
   constructor(root: string) {
-    this.root = root;
+    this.folder = blockFolder(root);
   }
 
   put(block: BlockId, data: BlockData): Effect.Effect<boolean, Error> {
-    const folder = blockFolder(this.root, block.rddId);
-    const path = join(folder, `${block.partition}-${data.length}-${crypto.randomUUID()}.v1`);
+    const { folder } = this;
+    const path = join(folder, `rdd-${block.rddId}-${block.partition}-${data.length}-${crypto.randomUUID()}.v1`);
     const isStagedHere = data.path !== undefined && dirname(data.path) === folder;
     const staged = isStagedHere ? data.path : `${path}.tmp`;
     return attempt(async () => {
@@ -81,25 +88,25 @@ class FileStore implements BlockStore {
     return Effect.suspend(() => this.release(this.files.delete(block)));
   }
 
-  removeRdd(rddId: number): Effect.Effect<void> {
-    return Effect.suspend(() => Effect.forEach(this.files.blocksOf(rddId), (block) => this.remove(block)));
-  }
-
   protected track(block: BlockId, path: string, length: number): void {
     this.files.set(block, { path, length, users: 1 });
+    this.pathsInUse.add(path);
     this.usedBytes += length;
   }
 
   private release(file: BlockFile | undefined): Effect.Effect<void> {
     if (!file || --file.users > 0) return Effect.void;
+    this.pathsInUse.delete(file.path);
     this.usedBytes -= file.length;
     return discard(file.path);
   }
 }
 
 /** Files in shared memory, where the store also finds the blocks of other executors, dead or alive. */
-class SharedFileStore extends FileStore {
+class SharedFileStore extends FileStore implements SharedBlockStore {
   private readonly capacity: number;
+  /** What the folder held when it was last listed, so that inheriting many blocks lists it once. */
+  private readonly listed = new BlockTable<ListedFile>();
 
   constructor(root: string, capacity: number) {
     super(root);
@@ -109,6 +116,7 @@ class SharedFileStore extends FileStore {
   override put(block: BlockId, data: BlockData): Effect.Effect<boolean, Error> {
     return Effect.suspend(() => {
       if (this.usedBytes + data.length > this.capacity) return Effect.succeed(false);
+      this.listed.delete(block);
       this.usedBytes += data.length;
       return super.put(block, data).pipe(
         Effect.catchIf(
@@ -125,31 +133,35 @@ class SharedFileStore extends FileStore {
   }
 
   override open(block: BlockId): Effect.Effect<BlockData | undefined, Error, Scope.Scope> {
-    return Effect.zipRight(this.discover(block.rddId, block.partition), super.open(block));
+    return Effect.gen(this, function* () {
+      if (this.files.get(block)) return;
+      if (!this.listed.get(block)) for (const file of yield* this.list()) this.listed.set(file, file);
+      const file = this.listed.delete(block);
+      if (file) this.track(block, file.path, file.length);
+    }).pipe(Effect.zipRight(super.open(block)));
   }
 
-  override remove(block: BlockId): Effect.Effect<void> {
-    return Effect.zipRight(this.discover(block.rddId, block.partition), super.remove(block));
-  }
-
-  override removeRdd(rddId: number): Effect.Effect<void> {
-    return Effect.zipRight(this.discover(rddId), super.removeRdd(rddId));
-  }
-
-  /** Takes on files that others wrote: one partition's, or all of the dataset's. */
-  private discover(rddId: number, wanted?: number): Effect.Effect<void> {
-    return Effect.promise(async () => {
-      if (wanted !== undefined && this.files.get({ rddId, partition: wanted })) return;
-      const folder = blockFolder(this.root, rddId);
-      for (const name of await readdir(folder).catch(() => [])) {
-        const [, partition, length] = FILE_NAME.exec(name)?.map(Number) ?? [];
-        if (partition === undefined || partition !== (wanted ?? partition)) continue;
-        const known = this.files.get({ rddId, partition });
-        const path = join(folder, name);
-        if (!known) this.track({ rddId, partition }, path, length);
-        else if (known.path !== path && wanted === undefined) await rm(path, { force: true });
+  removeRdd(rddId: number): Effect.Effect<void> {
+    return Effect.gen(this, function* () {
+      for (const block of this.files.blocksOf(rddId)) yield* this.remove(block);
+      for (const block of this.listed.blocksOf(rddId)) this.listed.delete(block);
+      for (const file of yield* this.list()) {
+        if (file.rddId === rddId && !this.pathsInUse.has(file.path)) yield* discard(file.path);
       }
     });
+  }
+
+  private list(): Effect.Effect<ListedFile[]> {
+    const names = Effect.orElseSucceed(
+      attempt(() => readdir(this.folder)),
+      () => [],
+    );
+    return Effect.map(names, (all) =>
+      all.flatMap((name) => {
+        const [, rddId, partition, length] = FILE_NAME.exec(name)?.map(Number) ?? [];
+        return rddId === undefined ? [] : [{ rddId, partition, length, path: join(this.folder, name) }];
+      }),
+    );
   }
 }
 

@@ -45,7 +45,6 @@ export const memoryStoreLayer: Layer.Layer<MemoryStore, never, MemoryManager> = 
           ({ unpin }) => Effect.sync(() => unpin?.()),
         ).pipe(Effect.map(({ resident }) => resident && residentData(resident))),
       remove: (block) => Effect.sync(() => remove(block)),
-      removeRdd: (rddId) => Effect.sync(() => blocks.blocksOf(rddId).forEach(remove)),
     });
   }),
 );

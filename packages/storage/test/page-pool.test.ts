@@ -1,0 +1,60 @@
+import { expect, test } from "bun:test";
+import { spannedBytes } from "@hibana/task";
+import * as Effect from "effect/Effect";
+import * as fc from "fast-check";
+import { PAGE_BYTES } from "../src/memory/addresses.ts";
+import { Arena } from "../src/memory/arena.ts";
+import { limitsFor } from "../src/memory/ledger.ts";
+import { PagePool } from "../src/memory/page-pool.ts";
+import { canReturnPages, returnPages } from "../src/memory/return-pages.ts";
+
+const SLAB = 16 * PAGE_BYTES;
+
+test("never hands out a page twice, and grows only when it has none free", async () => {
+  const action = fc.record({ do: fc.constantFrom("take", "take", "free", "cool"), n: fc.integer({ min: 1, max: 40 }) });
+  const property = fc.property(fc.array(action, { maxLength: 60, size: "max" }), (actions) => {
+    const pool = new PagePool(SLAB);
+    const held = [];
+    let peak = 0;
+    for (const [mark, { do: kind, n }] of actions.entries()) {
+      if (kind === "free") pool.free(held.splice(n % (held.length || 1), 1)[0]?.spans ?? []);
+      if (kind === "cool") for (const view of pool.cool(n * PAGE_BYTES)) view.fill(255);
+      if (kind !== "take") continue;
+      const spans = pool.take(n * PAGE_BYTES);
+      expect(spannedBytes(spans)).toBe(n * PAGE_BYTES);
+      for (const view of pool.views(spans)) view.fill(mark);
+      held.push({ spans, mark });
+      peak = Math.max(peak, spannedBytes(held.flatMap(({ spans }) => spans)));
+    }
+    for (const { spans, mark } of held) {
+      expect(pool.views(spans).every((view) => view.every((byte) => byte === mark))).toBe(true);
+    }
+    expect(pool.slabs.length).toBe(Math.ceil(peak / SLAB));
+  });
+  await fc.assert(property, { seed: 4, numRuns: 100 });
+});
+
+test("hands out used pages before fresh ones, in one piece once neighbours are free", () => {
+  const pool = new PagePool(SLAB);
+  const taken = [1, 2, 3].map((pages) => pool.take(pages * PAGE_BYTES));
+  for (const index of [2, 0, 1]) pool.free(taken[index]);
+  expect(pool.take(6 * PAGE_BYTES)).toEqual([0, 6 * PAGE_BYTES]);
+});
+
+test.if(canReturnPages())("gives pages back to the operating system, and touches nothing around them", () => {
+  const bytes = new Uint8Array(new SharedArrayBuffer(4 << 20)).fill(7);
+  returnPages(bytes.subarray(100, 2 << 20));
+  // A page that the kernel took back reads as zeros.
+  expect([bytes[99], bytes[1 << 20], bytes[2 << 20]]).toEqual([7, 0, 7]);
+});
+
+test.if(canReturnPages())("idle pages are given back when execution needs their room", async () => {
+  const arena = new Arena(limitsFor(4 << 20, 0.5, 1, true));
+  const fill = Effect.map(arena.allocate({ kind: "cache", id: 0 }, 3 << 20), (block) => block.views(0, 3 << 20)[0]);
+  const pages = (await Effect.runPromise(Effect.scoped(fill))).fill(1);
+  arena.ledger.startTask(0);
+  const grant = () => arena.ledger.charge(0, 3 << 20);
+  await Effect.runPromise(arena.admit(() => arena.ledger.planExecution(0, 3 << 20), grant));
+  expect(arena.usage()).toEqual({ cacheBytes: 0, shuffleBytes: 0, executionBytes: 3 << 20, idleBytes: 1 << 20 });
+  expect(pages.reduce((a, b) => a + b, 0)).toBeLessThan(1.2 * 2 ** 20);
+});

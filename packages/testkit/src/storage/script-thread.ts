@@ -1,0 +1,121 @@
+import process from "node:process";
+import { serveExecutor } from "@hibana/executor/thread/serve";
+import {
+  emptyMetrics,
+  FetchFailure,
+  FetchObject,
+  type Host,
+  type PluginRef,
+  StorageLevel,
+  type TaskHandle,
+  type TaskOutcome,
+  type ThreadPlugins,
+} from "@hibana/task";
+import { digestOf, makeFrame, type ScriptResult, type ScriptStep } from "./script.ts";
+
+/** A task whose plan key is a list of steps. */
+class ScriptedTask {
+  readonly result: ScriptResult = { read: [], granted: [] };
+  mapSizes: Float64Array | undefined;
+  private readonly readers = new Map<Iterator<Uint8Array>, string[]>();
+  private readonly host: Host;
+  private readonly plugins: ThreadPlugins;
+  private readonly task: TaskHandle;
+
+  constructor(host: Host, plugins: ThreadPlugins, task: TaskHandle) {
+    this.host = host;
+    this.plugins = plugins;
+    this.task = task;
+  }
+
+  perform(step: ScriptStep): unknown {
+    const { host, task } = this;
+    const { blocks, shuffle, memory } = this.plugins;
+    switch (step.do) {
+      case "cache": {
+        const writer = blocks.writer(task, step.rddId, step.partition, StorageLevel[step.level]);
+        for (const spec of step.frames) lend(makeFrame(spec), (frame) => writer.write(frame));
+        return step.end === "none" || writer[step.end ?? "commit"]();
+      }
+      case "map": {
+        const writer = shuffle.writer(task, step.shuffleId, step.numReducers);
+        for (const spec of step.frames) lend(makeFrame(spec), (frame) => writer.write(spec.reducer, frame));
+        if (step.end === "abort") writer.abort();
+        else if (step.end !== "none") this.mapSizes = writer.commit();
+        return undefined;
+      }
+      case "open": {
+        const { source } = step;
+        const frames =
+          "rddId" in source
+            ? blocks.read(task, source.rddId, source.partition)
+            : shuffle.read(task, source.shuffleId, source.reducer);
+        const digests: string[] = [];
+        if (frames) this.readers.set(frames[Symbol.iterator](), digests);
+        return this.result.read.push(frames ? digests : null);
+      }
+      case "pull":
+        return this.pull(step.rounds ?? Infinity);
+      case "close":
+        for (const reader of this.readers.keys()) reader.return?.();
+        return this.readers.clear();
+      case "acquire":
+        return this.result.granted.push(memory.acquire(task, step.bytes));
+      case "release":
+        return memory.release(task, step.bytes);
+      case "pause":
+        return host.call(FetchObject, { key: String(task.launch.taskId), keepOnExecutor: false });
+      case "throw":
+        throw new Error("scripted failure");
+      case "die":
+        return process.exit(1);
+    }
+  }
+
+  private pull(rounds: number): void {
+    for (let round = 0; round < rounds && this.readers.size > 0; round++) {
+      // Every frame is looked at only after all readers have moved, which shows up any buffer that they share.
+      const pulled = [...this.readers].map(([reader, digests]) => ({ reader, digests, next: reader.next() }));
+      for (const { reader, digests, next } of pulled) {
+        if (next.done) this.readers.delete(reader);
+        else digests.push(digestOf(next.value));
+      }
+    }
+  }
+}
+
+/** A frame is valid only during the call, so it is spoilt afterwards. */
+function lend(frame: Uint8Array, use: (frame: Uint8Array) => void): void {
+  use(frame);
+  frame.fill(0xee);
+}
+
+function outcomeOf(host: Host, plugins: ThreadPlugins, task: TaskHandle): TaskOutcome {
+  const scripted = new ScriptedTask(host, plugins, task);
+  try {
+    for (const step of JSON.parse(task.launch.planKey)) scripted.perform(step);
+    const result = new TextEncoder().encode(JSON.stringify(scripted.result));
+    return { _tag: "Succeeded", result, mapSizes: scripted.mapSizes };
+  } catch (error) {
+    if (error instanceof FetchFailure) return { _tag: "FetchFailed", origin: error.origin, message: error.message };
+    const { name, message, stack = "" } = error as Error;
+    return { _tag: "Failed", error: { name, message, stack }, retryable: true };
+  }
+}
+
+serveExecutor(async (host, parts) => {
+  const build = async (ref: PluginRef, earlier: Partial<ThreadPlugins>): Promise<never> =>
+    (await import(ref.module))[ref.export](host, ref.options, earlier) as never;
+  const memory = await build(parts.memory, {});
+  const blocks = await build(parts.blocks, { memory });
+  const plugins = { memory, blocks, shuffle: await build(parts.shuffle, { memory, blocks }) };
+  return {
+    async run(launch) {
+      const task = { launch, metrics: emptyMetrics() };
+      return { taskId: launch.taskId, outcome: outcomeOf(host, plugins, task), metrics: task.metrics };
+    },
+    abort() {},
+    forget() {},
+    async dispose() {},
+  };
+});

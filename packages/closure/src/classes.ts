@@ -79,7 +79,14 @@ export function prototypeOf(id: string): object {
   return copy.objects[0];
 }
 
-/** What the driver answers to a thread's class source. */
+/** For a class that an object file names: the very one if this application wrote it, or else the only one so named. */
+function storedClassId([id, name]: readonly string[]): string {
+  if (driverClasses.has(id)) return id;
+  const named = [...runtime.declared.values()].filter((type) => Reflect.get(type, "name") === name);
+  return named.length === 1 ? classIdOf(Reflect.get(named[0], "prototype")) : id;
+}
+
+/** What the driver answers to a thread's class source. It takes an id, or `[id, name]` in JSON. */
 export function classShipment(id: string): Shipment | undefined {
-  return driverClasses.get(id)?.shipment;
+  return driverClasses.get(id.startsWith("[") ? storedClassId(JSON.parse(id)) : id)?.shipment;
 }

@@ -3,5 +3,6 @@ export { classIdOf, classShipment, prototypeOf } from "./classes.ts";
 export { UnshippableError } from "./errors.ts";
 export { loadExport, type ModuleRef, prepare, requireExport } from "./modules.ts";
 export { type Opened, open } from "./open.ts";
+export { isSchema } from "./runtime.ts";
 export { ship } from "./ship.ts";
 export { type Shipment, type Shippable, shipAs } from "./shipment.ts";

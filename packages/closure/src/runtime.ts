@@ -24,6 +24,12 @@ export interface Binding {
 
 type Imports = readonly (readonly [specifier: string, namespace: Namespace])[];
 
+/** Whether a value is a Standard Schema or an Effect Schema. */
+export function isSchema(value: unknown): value is object {
+  if (Object(value) !== value) return false;
+  return "~standard" in (value as object) || Symbol.for("effect/Schema") in (value as object);
+}
+
 /** The global `__hibana`, which instrumented code calls. */
 class Runtime {
   /** While this is set, an instrumented function reports and returns, and its body does not run. */
@@ -34,12 +40,16 @@ class Runtime {
   isTransforming = false;
   readonly files: UserFile[] = [];
   readonly classes = new WeakMap<object, Report>();
+  /** The latest class that each declaration made, so that a stored record can find its class by name. */
+  readonly declared = new Map<string, object>();
+  /** The expression that built each schema. */
+  readonly recipes = new WeakMap<object, () => unknown>();
   readonly bindings = new WeakMap<object, Binding>();
   /** Imports and `require` calls whose exports have not been indexed yet. */
   readonly imports: { file: UserFile; specifier: string; namespace: Namespace }[] = [];
   readonly requires = new Set<{ file: UserFile; specifier: string }>();
   /** The globals that a fresh thread has too. */
-  readonly builtInGlobals: ReadonlySet<string> = new Set(Object.getOwnPropertyNames(globalThis));
+  readonly builtInGlobals: ReadonlySet<string> = new Set([...Object.getOwnPropertyNames(globalThis), RUNTIME]);
   private readonly noted = new WeakSet<Namespace>();
 
   report(file: number, unit: number, thunks: Thunks): void {
@@ -48,6 +58,14 @@ class Runtime {
 
   defined(type: object, file: number, unit: number, thunks: Thunks): void {
     this.classes.set(type, { file, unit, thunks });
+    this.declared.set(`${file},${unit}`, type);
+  }
+
+  /** The innermost expression is kept, since one around it may only have passed the schema on. */
+  built(recipe: () => unknown): unknown {
+    const value = recipe();
+    if (isSchema(value) && !this.recipes.has(value) && !this.classes.has(value)) this.recipes.set(value, recipe);
+    return value;
   }
 
   started(file: number, resolve: (specifier: string) => string, imports: Imports): void {

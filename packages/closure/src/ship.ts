@@ -1,10 +1,11 @@
 import { driverClasses } from "./class-copies.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
 import { Refusal, UnshippableError } from "./errors.ts";
-import { Bytes, Special } from "./kinds.ts";
+import { Bytes, NONE, Special } from "./kinds.ts";
 import { type ModuleRef, require } from "./modules.ts";
 import { indexNewModules, Origin, ownConstructor } from "./origins.ts";
-import { NONE, type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
+import { type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
+import { recipeHandle } from "./recipes.ts";
 import { type Shipment, type Shippable, shipAs } from "./shipment.ts";
 import { uniqueId } from "./symbols.ts";
 
@@ -78,7 +79,9 @@ class Snapshot {
     const family = families.get(prototype) ?? uniqueId();
     families.set(prototype, family);
     const { hash } = require("node:crypto") as typeof import("node:crypto");
-    const id = `${family}@${hash("sha256", bytes, "base64url").slice(0, 12)}`;
+    // A handle is revived for one operator (an accumulator counts by dataset), so such a class is never shared.
+    const hasHandles = [...encoder.captured.keys()].some((object) => this.handles.has(object));
+    const id = `${family}@${hasHandles ? uniqueId() : hash("sha256", bytes, "base64url").slice(0, 12)}`;
     this.classIds.set(prototype, id);
     [...new Set([prototype, ownConstructor(prototype) ?? prototype, ...encoder.captured.keys()])].forEach(
       (object, index) => {
@@ -90,6 +93,8 @@ class Snapshot {
 
   /** Code is taken apart once, however many passes meet it. */
   private readonly partsOf = (value: object, isPrototype: boolean): Parts => {
+    const recipe = isPrototype ? undefined : recipeHandle(value);
+    if (recipe) return this.partsOf(recipe, false);
     const isHandle = !isPrototype && shipAs in value;
     if (!isHandle && !isPrototype && typeof value !== "function") return this.noted(partsOf(value));
     let parts = this.code.get(value);

@@ -3,6 +3,7 @@ import { isUserModule } from "../locations.ts";
 import { RUNTIME, runtime, type UserFile } from "../runtime.ts";
 import { capturesOf, isClassNode, type ParsedFile, parseFile } from "./captures.ts";
 import { Edits } from "./edits.ts";
+import { rememberSchemas } from "./schemas.ts";
 import type { Unit } from "./scopes.ts";
 import { afterDirectives, isTypeOnly, literalText, requiredSpecifier } from "./syntax.ts";
 import { dottedName, memberName } from "./usage.ts";
@@ -94,7 +95,8 @@ function noteBindings(edits: Edits, parsed: ParsedFile): void {
  * Gives each function a prologue that, only while it is probed, reports thunks for its free variables. No line moves,
  * and the program means what it meant.
  */
-export function instrument(path: string, source: string): string {
+export function instrument(path: string, original: string): string {
+  const source = rememberSchemas(path, original);
   const parsed = parseFile(path, source);
   if (parsed === undefined) return source;
   const fileId = runtime.files.push({ path, source }) - 1;

@@ -1,4 +1,5 @@
-import type { RecordSchema, StandardSchema } from "@hibana/core";
+import { isSchema } from "@hibana/closure";
+import type { StandardSchema } from "@hibana/core";
 import { type Waiting, wait } from "@hibana/task";
 import { settle } from "./settle.ts";
 
@@ -14,14 +15,8 @@ export class Refusal {
 /** Replaces each record with what the schema makes of it, or with a `Refusal`. */
 export type Validate = (records: unknown[]) => Waiting<void>;
 
-export function isSchema(value: unknown): value is RecordSchema {
-  return (
-    Object(value) === value && ("~standard" in (value as object) || Symbol.for("effect/Schema") in (value as object))
-  );
-}
-
 /** Effect is loaded only for a schema made with it, and so by a thread that has loaded it already. */
-async function fromEffect(schema: RecordSchema, direction: "decode" | "encode"): Promise<StandardSchema> {
+async function fromEffect(schema: object, direction: "decode" | "encode"): Promise<StandardSchema> {
   const [Schema, ParseResult] = await Promise.all([import("effect/Schema"), import("effect/ParseResult")]);
   const codec = schema as unknown as typeof Schema.Unknown;
   const run = direction === "decode" ? ParseResult.decodeUnknownEither(codec) : ParseResult.encodeUnknownEither(codec);

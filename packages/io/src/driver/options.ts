@@ -1,8 +1,8 @@
+import { isSchema } from "@hibana/closure";
 import { didYouMean, type ReadOptions, type SaveOptions, UsageError } from "@hibana/core";
 import { preview } from "@hibana/records";
 import * as Effect from "effect/Effect";
 import { hasFields } from "../fields.ts";
-import { isSchema } from "../schema.ts";
 
 export type OptionName = keyof ReadOptions | keyof SaveOptions;
 

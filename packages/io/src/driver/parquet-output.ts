@@ -1,11 +1,12 @@
+import { isSchema } from "@hibana/closure";
 import { type HibanaError, type SaveOptions, type SaveRequest, UsageError } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { typeOfEffectSchema } from "../parquet/effect-types.ts";
 import { type Columns, merge, NULL, parseType, type Rewrite, sameStorage, type Written } from "../parquet/types.ts";
-import { isSchema } from "../schema.ts";
 import { messageOf } from "../settle.ts";
 import type { SinkOptions } from "../write/parts.ts";
 import type { StagedFile } from "../write/staging.ts";
+import { withModules } from "./volume.ts";
 
 function orUsageError<Value>(run: () => Value): Effect.Effect<Value, UsageError> {
   return Effect.try({ try: run, catch: (cause) => new UsageError({ message: messageOf(cause), cause }) });
@@ -51,7 +52,12 @@ export function unifyTypes(
         .map((file) => ({ path: file.path, folder: file.folder, ends: writtenOf(file).ends })),
     );
     const options: SinkOptions & Rewrite = { ...sink.options, columns: { type, isFixed: true }, misfits };
-    const rewritten = (yield* runJob({ module: sink.module, export: "rewrite", options })) as StagedFile[][];
+    const rewritten = (yield* runJob({
+      module: sink.module,
+      export: "rewrite",
+      options,
+      args: withModules(undefined, [options.staging.store]),
+    })) as StagedFile[][];
     return parts.map((files, partition) => [...files.filter(fits), ...rewritten[partition]]);
   });
 }

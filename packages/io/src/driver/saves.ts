@@ -1,12 +1,12 @@
+import { isSchema } from "@hibana/closure";
 import { type HibanaError, type SaveFormat, type SaveRequest, UsageError } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { compressedExtension } from "../paths.ts";
-import { isSchema } from "../schema.ts";
 import type { SinkOptions, TaskOutput } from "../write/parts.ts";
 import { openCommitter } from "./committer.ts";
 import { checkOptions, type OptionName } from "./options.ts";
 import { givenType, unifyTypes } from "./parquet-output.ts";
-import { locate, type Stores } from "./volume.ts";
+import { locate, type Stores, withModules } from "./volume.ts";
 
 interface Writer {
   readonly file: string;
@@ -46,7 +46,12 @@ export function save(stores: Stores, request: SaveRequest): Effect.Effect<void, 
     const { keepsEmpty } = writer;
     const options: SinkOptions = { ...plain, staging, partitionBy, compressesFile: !isParquet, keepsEmpty, columns };
     const module = `@hibana/io/formats/${writer.file}`;
-    const outputs = (yield* request.runJob({ module, export: "write", options, args: request.args })) as TaskOutput[];
+    const outputs = (yield* request.runJob({
+      module,
+      export: "write",
+      options,
+      args: withModules(request.args, [staging.store]),
+    })) as TaskOutput[];
     yield* checkPartitionFields(outputs);
     const staged = outputs.map(({ files }) => files);
     const parts = isParquet ? yield* unifyTypes(staged, { module, options }, request.runJob) : staged;

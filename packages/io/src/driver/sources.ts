@@ -13,7 +13,7 @@ import type { SourceOptions, Split } from "../read/split.ts";
 import { type InputFile, listInputs } from "./listing.ts";
 import { checkOptions, encodingNamed, type OptionName } from "./options.ts";
 import { cut, pack, splitSize } from "./splits.ts";
-import type { Stores } from "./volume.ts";
+import { type Stores, withModules } from "./volume.ts";
 
 interface Reader {
   readonly file: string;
@@ -68,7 +68,13 @@ export function sourceOf(config: Settings, stores: Stores, code: Code, partition
     splits.some(({ scheme, file }) => stores[scheme] !== "local" || (reader.decodes && isStream(file.path, "utf-8")));
   return {
     numPartitions: partitions.length,
-    compute: { module: `@hibana/io/formats/${reader.file}`, export: reader.export, options, args: code.args, waits },
+    compute: {
+      module: `@hibana/io/formats/${reader.file}`,
+      export: reader.export,
+      options,
+      args: withModules(code.args, Object.values(used)),
+      waits,
+    },
     partitionData: (partition) => partitions[partition],
   };
 }

@@ -1,6 +1,16 @@
 import { crc32 } from "node:zlib";
+import { classIdOf, open, prototypeOf, type Shipment } from "@hibana/closure";
 import { bytesSource, CorruptDataError, decodeBatch, encodeBatch, openFrames, sealFrame } from "@hibana/records";
-import { type Cursor, type Operator, PermanentError, type Sink, type Waiting } from "@hibana/task";
+import {
+  type Cursor,
+  FetchObject,
+  type Operator,
+  objectKeys,
+  PermanentError,
+  type Sink,
+  type Task,
+  type Waiting,
+} from "@hibana/task";
 import { type Take, taking } from "../read/bytes.ts";
 import { contentChunks } from "../read/content.ts";
 import { type OpenSplit, readSplits, type SourceOptions } from "../read/split.ts";
@@ -13,7 +23,7 @@ import { type SinkArgs, type SinkOptions, writeParts } from "../write/parts.ts";
 const MAGIC = "HBNOBJ";
 const VERSION = 1;
 const SECTION_HEADER_BYTES = 16;
-const Section = { batch: 1, class: 2, end: 3 } as const;
+const Section = { batch: 1, end: 2 } as const;
 
 function* readSection(take: Take, number: number): Waiting<{ kind: number; frame: Uint8Array }> {
   const header = yield* take(SECTION_HEADER_BYTES);
@@ -27,7 +37,29 @@ function* readSection(take: Take, number: number): Waiting<{ kind: number; frame
   return { kind, frame };
 }
 
-function* readFile(split: OpenSplit): Cursor {
+/** A file holds no code. It names each class, and the application that reads it supplies one of that name. */
+function storedName(id: string): string {
+  return JSON.stringify([id, prototypeOf(id).constructor.name]);
+}
+
+function classResolver(task: Task): (label: string, path: string) => string {
+  const ids = new Map<string, string>();
+  function resolve(label: string, path: string): string {
+    const [id, name] = JSON.parse(label) as [string, string];
+    if (id.startsWith("{")) return id;
+    const shipment = task.host.call(FetchObject, { key: objectKeys.class(label), keepOnExecutor: false });
+    if (shipment) return classIdOf(open(shipment as Shipment).value as object);
+    throw new PermanentError(
+      `${path} holds instances of ${name}, but this application has no class of that name, or has several. Declare it, or load its file with import "./file.ts".`,
+    );
+  }
+  return (label, path) => {
+    if (!ids.has(label)) ids.set(label, resolve(label, path));
+    return ids.get(label) as string;
+  };
+}
+
+function* readFile(split: OpenSplit, resolveClass: (label: string, path: string) => string): Cursor {
   const { path, size } = split.file;
   const take = taking(yield* contentChunks(split, 0, size));
   const head = yield* take(MAGIC.length + 2);
@@ -43,7 +75,7 @@ function* readFile(split: OpenSplit): Cursor {
     for (let number = 0; ; number++) {
       const { kind, frame } = yield* readSection(take, number);
       if (kind === Section.end) break;
-      yield decodeBatch(frame);
+      yield decodeBatch(frame, (label) => resolveClass(label, path));
     }
     if ((yield* take(1)).length > 0) throw new CorruptDataError("more data follows its end");
   } catch (error) {
@@ -51,7 +83,10 @@ function* readFile(split: OpenSplit): Cursor {
   }
 }
 
-export const read: Operator<SourceOptions> = (operation) => readSplits(operation, readFile);
+export const read: Operator<SourceOptions> = (operation) => {
+  const resolveClass = classResolver(operation.task);
+  return readSplits(operation, (split) => readFile(split, resolveClass));
+};
 
 function objectEncoder(output: Output): Encoder {
   let count = 0;
@@ -65,7 +100,7 @@ function objectEncoder(output: Output): Encoder {
     yield* output(Buffer.concat([header, ...pieces]));
   }
   return {
-    write: (batch) => writeSection(Section.batch, encodeBatch(batch)),
+    write: (batch) => writeSection(Section.batch, encodeBatch(batch, storedName)),
     end: () => writeSection(Section.end, new Uint8Array(0)),
   };
 }

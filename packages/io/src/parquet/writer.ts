@@ -52,7 +52,10 @@ export function parquetEncoder(output: Output, columns: Columns, compression: Co
       const bytes = new ByteWriter();
       const schema = elementsOf("schema", type, "REQUIRED");
       const codec = compression ? CODECS[compression] : "SNAPPY";
-      file = { bytes, writer: new ParquetWriter({ writer: bytes, schema: schema as never, codec, compressors, createdBy: "hibana" }) };
+      file = {
+        bytes,
+        writer: new ParquetWriter({ writer: bytes, schema: schema as never, codec, compressors, createdBy: "hibana" }),
+      };
     }
     if (columns.isFixed) records.forEach(fieldChecker(wider, ""));
     const columnData = storedFields(wider).map(([name, column]) => {

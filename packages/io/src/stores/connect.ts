@@ -1,3 +1,4 @@
+import { loadExport } from "@hibana/closure";
 import type { FileStore } from "@hibana/core";
 import { type PluginRef, type Waiting, wait } from "@hibana/task";
 import { localStore } from "./local.ts";
@@ -7,6 +8,6 @@ export type StoreRef = "local" | PluginRef;
 
 export function* connect(ref: StoreRef): Waiting<FileStore> {
   if (ref === "local") return localStore;
-  const module = yield* wait(import(ref.module));
-  return module[ref.export](ref.options);
+  const make = (yield* wait(loadExport(ref))) as (options: unknown) => FileStore;
+  return make(ref.options);
 }

@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import type { FileEntry, FileReader, FileStore, FileWriter } from "@hibana/core";
-import { PermanentError } from "@hibana/task";
+import { errorCode, PermanentError } from "@hibana/task";
 import { childOf, parentOf } from "../paths.ts";
 
 const CHUNK_BYTES = 64 * 1024;
@@ -8,15 +8,11 @@ const CHUNK_BYTES = 64 * 1024;
 export const SHARED_FOLDER_ADVICE =
   "On a cluster, every executor must see the driver's folder at the same path: mount it on each host, or use an s3:// URL.";
 
-function codeOf(error: unknown): string {
-  return (error as NodeJS.ErrnoException).code ?? "";
-}
-
 function ignoring<Value>(codes: readonly string[], action: () => Value): Value | undefined {
   try {
     return action();
   } catch (error) {
-    if (!codes.includes(codeOf(error))) throw error;
+    if (!codes.includes(errorCode(error) ?? "")) throw error;
     return undefined;
   }
 }

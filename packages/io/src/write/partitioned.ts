@@ -1,7 +1,7 @@
-import { closeSync, openSync, readSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { batchRows, decodeBatch, encodeBatch, meanBytes, preview, rows } from "@hibana/records";
-import { PermanentError, type Task, type Waiting } from "@hibana/task";
+import { PermanentError, readSpans, type Task, taskScratchDir, type Waiting, writeAt } from "@hibana/task";
 import { type Fields, fieldOf, hasFields, recordFromCells } from "../fields.ts";
 import { folderName } from "../hive.ts";
 import { toText } from "../json.ts";
@@ -17,7 +17,7 @@ interface Folder {
   readonly path: string;
   held: Fields[];
   part: OpenPart | undefined;
-  readonly spilled: { readonly position: number; readonly length: number }[];
+  readonly spilled: [position: number, length: number][];
 }
 
 /** Folders by their fields' values, one level for each field. */
@@ -55,7 +55,7 @@ export class PartitionedWriter {
   #shape = { keys: [] as string[], kept: [] as string[], build: recordFromCells([]) };
   #heldBytes = 0;
   #heldBatches = 0;
-  #scratch: number | undefined;
+  readonly #scratch: string;
   #scratchBytes = 0;
 
   constructor(task: Task, fields: readonly string[], create: (folder: string) => Waiting<OpenPart>) {
@@ -63,6 +63,9 @@ export class PartitionedWriter {
     this.#fields = fields;
     this.#create = create;
     this.#unseen = new Set(fields);
+    const scratchDir = taskScratchDir(task.host.localDir, task.launch.taskId);
+    this.#scratch = join(scratchDir, "partitioned");
+    task.defer(() => this.#scratchBytes > 0 && rmSync(scratchDir, { recursive: true, force: true }));
   }
 
   *write(records: readonly unknown[]): Waiting<void> {
@@ -79,11 +82,7 @@ export class PartitionedWriter {
     const files: StagedFile[] = [];
     for (const folder of this.#folders) {
       const part = folder.part ?? (yield* this.#create(folder.path));
-      for (const { position, length } of folder.spilled) {
-        const frame = new Uint8Array(length);
-        readSync(this.#scratch as number, frame, 0, length, position);
-        yield* part.write(decodeBatch(frame));
-      }
+      for (const span of folder.spilled) yield* part.write(decodeBatch(readSpans(this.#scratch, span)));
       yield* this.#writeHeld(folder, part);
       files.push(yield* part.close());
       folder.part = undefined;
@@ -146,20 +145,10 @@ export class PartitionedWriter {
   }
 
   #spill(folder: Folder): void {
-    if (this.#scratch === undefined) {
-      const path = join(this.#task.host.localDir, `partitioned-${this.#task.launch.taskId}`);
-      const descriptor = openSync(path, "w+");
-      this.#scratch = descriptor;
-      this.#task.defer(() => {
-        closeSync(descriptor);
-        rmSync(path, { force: true });
-      });
-    }
     const frame = encodeBatch(rows(folder.held));
-    writeFileSync(this.#scratch, frame);
-    folder.spilled.push({ position: this.#scratchBytes, length: frame.length });
+    folder.spilled.push([this.#scratchBytes, frame.length]);
     folder.held = [];
-    this.#scratchBytes += frame.length;
+    this.#scratchBytes = writeAt(this.#scratch, this.#scratchBytes, [frame]);
     this.#task.metrics.spilledBytes += frame.length;
   }
 }

@@ -37,7 +37,7 @@ class TaskBroadcast {
     if (!copy) {
       const shipment = attempt.host.call(FetchObject, { key, keepOnExecutor: true }) as Shipment | undefined;
       if (!shipment) throw new PermanentError(destroyedMessage(this.id));
-      copy = openFor(-1, shipment);
+      copy = openFor(-1, shipment, "broadcast.value");
       copies.set(key, copy);
     }
     this.#attempt = attempt;

@@ -15,12 +15,12 @@ export function currentOpening(): Opening | undefined {
 
 export type Opened = ReturnType<typeof open> & Opening;
 
-export function openFor(rddId: number, shipment: Shipment): Opened {
+export function openFor(rddId: number, shipment: Shipment, name?: string): Opened {
   const outer = opening;
   const inner: Opening = { rddId, pending: [] };
   opening = inner;
   try {
-    return { ...open(shipment), ...inner };
+    return { ...open(shipment, name), ...inner };
   } finally {
     opening = outer;
   }

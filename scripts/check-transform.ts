@@ -36,7 +36,13 @@ function unpack(library: Library, scratch: string): string {
 function outcomes(library: Library, cwd: string, flags: readonly string[]): string[] {
   const report = join(cwd, "report.xml");
   rmSync(report, { force: true });
-  const options = ["--conditions=@zod/source", "--timeout=60000", "--reporter=junit", `--reporter-outfile=${report}`];
+  const options = [
+    "--conditions=@zod/source",
+    "--isolate",
+    "--timeout=60000",
+    "--reporter=junit",
+    `--reporter-outfile=${report}`,
+  ];
   spawnSync(process.execPath, ["test", ...flags, ...options, library.tests], { cwd, stdio: "ignore" });
   const cases = readFileSync(report, "utf8").matchAll(
     /<testcase name="([^"]*)".*? file="([^"]*)".*>\s*(?:<(failure|skipped))?/g,

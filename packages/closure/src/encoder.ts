@@ -1,8 +1,8 @@
 import { types } from "node:util";
 import { changedCapture, Refusal, UnshippableError } from "./errors.ts";
-import { refusedCapture } from "./functions.ts";
+import { type Closure, refusedCapture } from "./functions.ts";
 import { PROXY } from "./instances.ts";
-import { Bytes } from "./kinds.ts";
+import { Bytes, NONE, Special } from "./kinds.ts";
 import { isObject, ownConstructor } from "./origins.ts";
 import { type Parts, Prototype } from "./parts.ts";
 import { symbolId } from "./symbols.ts";
@@ -22,6 +22,8 @@ interface Entry {
   readonly holder: Entry | undefined;
   /** Whether a function reaches it. Other data is the caller's to change, so the two never share an object. */
   readonly isCaptured: boolean;
+  /** Whether each shipment gets its own. */
+  readonly isCopied: boolean;
 }
 
 const INTEGER_LIMIT = 2 ** (31 - TAG_BITS);
@@ -90,8 +92,9 @@ export class Encoder {
       return;
     }
     const parts = this.partsOf(object, isPrototype);
-    const pins = (isCaptured && this.source.pinsOf(object, parts)) || [];
-    const entry: Entry = { object, parts, holder: this.holder, isCaptured };
+    const pins = (isCaptured && this.source.pinsOf(object, parts)) || NONE;
+    const isCopied = parts.kind < Special.function && pins.length === 0;
+    const entry: Entry = { object, parts, holder: this.holder, isCaptured, isCopied };
     this.holder = entry;
     this.tag(Tag.object, (parts.kind << 1) | Number(isCaptured));
     if (parts.prototype) this.object(parts.prototype, true, true);
@@ -139,6 +142,20 @@ export class Encoder {
       if (isAccessor) this.value(property.set, isCaptured);
     }
     if (!closure) entry.parts = undefined;
+    else if (!entry.holder?.isCaptured) this.refuseIdentityTests(closure);
+  }
+
+  /** A callback's argument is never the very object that the callback captured, unless a class holds that object. */
+  private refuseIdentityTests({ portable, values }: Closure): void {
+    portable.captures.forEach(({ text, isComparedWithArgument }, i) => {
+      const entry = isComparedWithArgument ? this.entries[this.captured.get(values[i] as object) ?? -1] : undefined;
+      if (!entry?.isCopied) return;
+      throw new UnshippableError({
+        variable: text,
+        reason: `The function at ${portable.place} compares its argument with the object \`${text}\` by identity, but a task has its own copy of that object, so they would never match`,
+        remedy: "Compare a field, or use a string, null or a Symbol as the marker.",
+      });
+    });
   }
 }
 

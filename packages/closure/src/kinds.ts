@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { types } from "node:util";
+import { inspect, types } from "node:util";
 import { bytesOf } from "./wire.ts";
 
 /** Bytes in a head. */
@@ -27,13 +27,19 @@ export interface Kind {
   readonly state?: (value: never) => unknown;
 }
 
-const noKeys = (): string[] => [];
+export const NONE: readonly never[] = [];
+
+const noKeys = (): readonly never[] => NONE;
 
 export const plainKind: Kind = { prototype: Object.prototype, create: () => ({}) };
 
+const LONG_ARRAY = 256;
+
 function isDense(array: readonly unknown[]): boolean {
   for (let i = 0; i < array.length; i++) if (!(i in array)) return false;
-  return Object.values(array).length === array.length;
+  if (array.length < LONG_ARRAY) return Object.keys(array).length === array.length;
+  // Listing a long array's keys makes a string of every index. This lists the named ones alone.
+  return /more items\s*\]$/.test(inspect(array, { maxArrayLength: 0, depth: 0, customInspect: false, colors: false }));
 }
 
 /** An array with holes or named properties, such as a regular expression's match, travels as its properties. */

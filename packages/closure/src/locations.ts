@@ -18,9 +18,16 @@ export function ownModuleName(url: string): string | undefined {
   return match ? OWN_PREFIX + match[1] + (match[2] === "/index" ? "" : match[2]) : undefined;
 }
 
+let relocate = (url: string): string => url;
+
+/** For a thread on a machine that keeps the driver's files somewhere else. */
+export function relocateModules(find: (url: string) => string): void {
+  relocate = find;
+}
+
 /** Where this thread finds a module: Hibana's own are looked up beside this file. */
 export function moduleUrl(module: string): string {
-  if (!module.startsWith(OWN_PREFIX)) return module;
+  if (!module.startsWith(OWN_PREFIX)) return module.startsWith("file:") ? relocate(module) : module;
   const [name, ...file] = module.slice(OWN_PREFIX.length).split("/");
   return `${PACKAGES_URL}${name}/src/${file.join("/") || "index"}.ts`;
 }

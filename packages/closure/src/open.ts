@@ -30,6 +30,7 @@ interface Entry {
   variable: string | undefined;
   /** No code can change it, though it may change what it holds. */
   isReadOnly: boolean;
+  hasAccessors: boolean;
   /** Whose state it is: the shipment's, or that of the classes which reach it. */
   owners: Captures[];
 }
@@ -52,12 +53,12 @@ class Decoder {
     this.input = new Reader(bytes);
   }
 
-  decode(): unknown {
-    const root = this.value(undefined);
+  decode(rootName?: string): unknown {
+    const root = this.value(rootName);
     for (const entry of this.entries) this.contents(entry);
-    for (const { object, kind, variable, isReadOnly, owners } of this.entries) {
+    for (const { object, kind, variable, isReadOnly, hasAccessors, owners } of this.entries) {
       if (kind && variable !== undefined && !isReadOnly)
-        for (const { watch } of owners) watch.add(object, kind, variable);
+        for (const { watch } of owners) watch.add(object, kind, variable, hasAccessors);
     }
     for (const [id, copy] of this.newClasses) keepCopy(id, copy);
     return root;
@@ -85,7 +86,7 @@ class Decoder {
         this.entries[payload].isReadOnly &&= isReadOnly;
         return this.entries[payload].object;
       case Tag.object:
-        return this.object(payload >> 1, payload & 1 ? (variable ?? "") : undefined, isReadOnly);
+        return this.object(payload >> 1, payload & 1 ? (variable ?? "") : variable, isReadOnly);
       default:
         return CONSTANTS[payload];
     }
@@ -101,7 +102,7 @@ class Decoder {
     const prototype = this.value(undefined) as object | null | undefined;
     const head = this.values(variable);
     const kind = BUILT_IN_KINDS[kindNumber];
-    const entry: Entry = { object: this, kind, variable, isReadOnly: false, owners: this.ownOnly };
+    const entry: Entry = { object: this, kind, variable, isReadOnly: false, hasAccessors: false, owners: this.ownOnly };
     if (kind === undefined) {
       this.createSpecial(entry, kindNumber, head);
     } else if (prototype === undefined) {
@@ -194,7 +195,8 @@ class Decoder {
     return copy;
   }
 
-  private contents({ object, kind, code, variable }: Entry): void {
+  private contents(entry: Entry): void {
+    const { object, kind, code, variable } = entry;
     let items: unknown[];
     if (code) {
       items = Array.from({ length: this.input.word() }, (_, i) => this.value(code.variables[i], code.readOnly[i]));
@@ -208,6 +210,7 @@ class Decoder {
       const value = this.value(variable);
       const set = flags & PropertyFlag.accessor ? this.value(variable) : undefined;
       if (kind === undefined) continue;
+      if (flags & PropertyFlag.accessor) entry.hasAccessors = true;
       if (flags === 0 && !(key in object)) {
         (object as Record<string, unknown>)[key] = value;
       } else {
@@ -219,10 +222,27 @@ class Decoder {
   }
 }
 
-/** Makes fresh copies of what was shipped. Classes are the exception: a thread keeps one copy of each. */
-export function open(shipment: Shipment): Opened {
+/** Named data with more words than this is checked after the 1st, 2nd, 4th, 8th… use, not after each. */
+const ALWAYS_CHECKED_WORDS = 100_000;
+
+/**
+ * Makes fresh copies of what was shipped. Classes are the exception: a thread keeps one copy of each.
+ *
+ * `assertUnchanged` covers what functions capture. It covers the other data too if that is given a `name`.
+ */
+export function open(shipment: Shipment, name?: string): Opened {
   const decoder = new Decoder(shipment.bytes);
-  return { value: decoder.decode(), assertUnchanged: checker([decoder.own, ...decoder.classes.values()]) };
+  const value = decoder.decode(name);
+  const check = checker([decoder.own, ...decoder.classes.values()]);
+  const isLarge = name !== undefined && decoder.own.watch.size > ALWAYS_CHECKED_WORDS;
+  return { value, assertUnchanged: isLarge ? thinnedOut(check) : check };
+}
+
+function thinnedOut(check: () => void): () => void {
+  let calls = 0;
+  return () => {
+    if (Number.isInteger(Math.log2(++calls))) check();
+  };
 }
 
 function checker(owners: readonly Captures[]): () => void {

@@ -4,7 +4,7 @@ import type { Callable } from "./code.ts";
 import { Refusal } from "./errors.ts";
 import { type Closure, closureOf, isClass, isUserCode, textOf } from "./functions.ts";
 import { kindOfInstances, prototypeOrigin } from "./instances.ts";
-import { BUILT_IN_KINDS, type Kind, plainKind, refineKind, Special } from "./kinds.ts";
+import { BUILT_IN_KINDS, type Kind, NONE, plainKind, refineKind, Special } from "./kinds.ts";
 import type { ModuleRef } from "./modules.ts";
 import { driverOnly, knownOrigin, Origin, ownConstructor, searchOrigin } from "./origins.ts";
 import { runtime } from "./runtime.ts";
@@ -23,7 +23,6 @@ export interface Parts {
   readonly ref?: ModuleRef;
 }
 
-export const NONE: readonly never[] = [];
 const FUNCTION_KEYS = new Set<string | symbol>(["name", "length", "prototype", "arguments", "caller"]);
 const KIND_NUMBERS = new Map(BUILT_IN_KINDS.map((kind, number) => [kind, number]));
 
@@ -46,12 +45,12 @@ function addedKeys(holder: object, type: Callable): (string | symbol)[] {
 
 function userFunctionParts(fn: Callable): Parts {
   const closure = closureOf(fn);
-  const { code, json, mayConstruct, usesThis } = closure.portable;
+  const { code, json, mayConstruct, seemsToConstruct } = closure.portable;
 
   const prototype: object | undefined = mayConstruct ? fn.prototype : undefined;
   const isConstructor =
     prototype &&
-    (usesThis ||
+    (seemsToConstruct ||
       ownConstructor(prototype) !== fn ||
       Reflect.ownKeys(prototype).length > 1 ||
       Object.getPrototypeOf(prototype) !== Object.prototype);

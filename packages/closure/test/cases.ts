@@ -109,6 +109,8 @@ export const cases = {
       [Float64Array.of(1.5, 2, 3, 4).subarray(1), Uint8Array.of(1, 2, 3).subarray(1), BigInt64Array.of(-1n)],
     ];
     await same(thread, () => data);
+    const long = [Object.assign(new Array(1000).fill(1), { columns: ["a"] }), new Array(1000).fill(undefined)];
+    await same(thread, () => long);
     const bare = Object.assign(Object.create(null), { a: 1 });
     const match = /(?<x>a)/.exec("ba");
     const buffer = Buffer.from("hello, this is a buffer");
@@ -353,6 +355,8 @@ export const cases = {
       counts.total(),
       new Failure("x") instanceof TypeError,
     ]);
+    function Marker() {}
+    equal(await thread.call((marker) => marker instanceof Marker, asRecord(new Marker())), true);
     equal(await thread.call((dog) => dog instanceof Animal && dog.greet(), asRecord(rex)), "I am Rex");
   },
 
@@ -458,6 +462,15 @@ export const cases = {
     refused([1, { deep: socket }], "value[1].deep");
   },
 
+  async "comparing a record with a captured object by identity is refused"(thread) {
+    const NONE = { kind: "none" };
+    refused((x) => x !== NONE, "NONE", /identity/);
+    refused(([, value]) => NONE === value.best, "NONE", /identity/);
+    const find = (x) => (x > 0 ? x : NONE);
+    const limit = 1;
+    await same(thread, (x) => [find(x) === NONE, x === limit], 0);
+  },
+
   async "assignment to a captured variable is refused"(thread) {
     let total = 0;
     refused((x) => (total += x), "total", /accumulator/);
@@ -523,6 +536,26 @@ export const cases = {
     value[0].list.push(1);
     assertUnchanged();
     equal([value[1](), zero.list], [0, []]);
+  },
+
+  async "data that is opened under a name is watched too"() {
+    for (const size of [3, 200_000]) {
+      const { value, assertUnchanged } = open(ship({ rows: new Array(size).fill(0) }).shipment, "table");
+      assertUnchanged();
+      value.rows[2] = 1;
+      assert.throws(assertUnchanged, { variable: "table" });
+    }
+  },
+
+  async "a class that captures a handle gets it afresh with each shipment"(thread) {
+    const factory = { module: import.meta.resolve("./fixtures/handles.ts"), export: "revive" };
+    const handle = { [shipAs]: () => ({ factory, args: [1] }) };
+    class Counter {
+      count() {
+        return handle.calls.push(1);
+      }
+    }
+    for (let i = 0; i < 2; i++) equal(await thread.call(() => new Counter().count()), 1);
   },
 
   async "handles are revived by their factories"(thread) {

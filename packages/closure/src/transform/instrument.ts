@@ -91,13 +91,23 @@ function noteBindings(edits: Edits, parsed: ParsedFile): void {
   }
 }
 
+/** Generated code may nest further than the stack allows, and must still load. */
+function parseUnlessTooDeep(path: string, source: string): ParsedFile | undefined {
+  try {
+    return parseFile(path, source);
+  } catch (error) {
+    if (error instanceof RangeError) return undefined;
+    throw error;
+  }
+}
+
 /**
  * Gives each function a prologue that, only while it is probed, reports thunks for its free variables. No line moves,
  * and the program means what it meant.
  */
 export function instrument(path: string, original: string): string {
   const source = rememberSchemas(path, original);
-  const parsed = parseFile(path, source);
+  const parsed = parseUnlessTooDeep(path, source);
   if (parsed === undefined) return source;
   const fileId = runtime.files.push({ path, source }) - 1;
   const edits = new Edits(source);

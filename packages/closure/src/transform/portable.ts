@@ -15,12 +15,22 @@ import { Edits } from "./edits.ts";
 import { eraseTypes } from "./erase-types.ts";
 import type { Unit } from "./scopes.ts";
 import { isTypeOnly, type Node } from "./syntax.ts";
-import { accessOn, dottedName, isAssigned, isCalled, memberName, onlyReads } from "./usage.ts";
+import {
+  accessOn,
+  comparedVariable,
+  dottedName,
+  isAssigned,
+  isCalled,
+  memberName,
+  onlyReads,
+  propertyNameOf,
+} from "./usage.ts";
 
 export interface Capture extends Omit<Slot, "uses"> {
   /** The members that the code reads, if it does nothing else with the value. */
   readonly members: readonly string[] | undefined;
   readonly calledMembers: readonly string[];
+  readonly isComparedWithArgument: boolean;
 }
 
 /** A unit, cut out of its file. */
@@ -34,15 +44,18 @@ export interface Portable {
   readonly assigns: string | undefined;
   /** Whether it is a plain `function`, which may be a class in the old style. */
   readonly mayConstruct: boolean;
+  /** Whether it is meant as one, going by its name and its use of `this`. */
+  readonly seemsToConstruct: boolean;
   readonly usesThis: boolean;
 }
 
-function captureOf({ uses, ...slot }: Slot): Capture {
+function captureOf({ uses, ...slot }: Slot, unit: Unit): Capture {
   const accesses = uses.map(accessOn);
   const names = accesses.map((access) => (access && !isAssigned(access) ? memberName(access) : undefined));
   const members = names.length > 0 && !names.includes(undefined) ? [...new Set(names as string[])] : undefined;
   const calledMembers = accesses.flatMap((access) => (access && isCalled(access) && memberName(access)) || []);
-  return { ...slot, members, calledMembers };
+  const isComparedWithArgument = uses.some((use) => unit.parameters.has(comparedVariable(use) ?? ""));
+  return { ...slot, members, calledMembers, isComparedWithArgument };
 }
 
 function bindingName(slot: Slot, index: number): string {
@@ -98,6 +111,12 @@ function isMethod({ node }: Unit): boolean {
   return parent?.type === "MethodDefinition" && parent.value === node;
 }
 
+function seemsToConstruct({ node, usesThis }: Unit): boolean {
+  const property = propertyNameOf(node);
+  const variable = node.parent?.type === "VariableDeclarator" ? dottedName(node.parent.id) : undefined;
+  return /^_*\p{Lu}/u.test(node.id?.name ?? variable ?? property ?? "") || (usesThis && property === undefined);
+}
+
 function hasPrivateMembers(node: Class): boolean {
   return node.body.body.some(
     (member) =>
@@ -151,11 +170,12 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
     code,
     json: JSON.stringify(code),
     place,
-    captures: slots.map(captureOf),
+    captures: slots.map((slot) => captureOf(slot, unit)),
     globals: [...globals, ...keys.map((key) => dottedName(key) as string)],
     assigns: slots.find((slot) => slot.uses.some(isAssigned))?.text,
     mayConstruct:
       /^Function/.test(node.type) && !isClassNode(node) && !isMethod(unit) && !node.async && !node.generator,
+    seemsToConstruct: seemsToConstruct(unit),
     usesThis: unit.usesThis,
   };
 }

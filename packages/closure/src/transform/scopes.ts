@@ -8,6 +8,7 @@ export interface Unit {
   readonly free: Reference[];
   /** The names declared at the top of a function's body. */
   readonly locals: Set<string>;
+  readonly parameters: Set<string>;
   readonly isStrict: boolean;
   usesThis: boolean;
 }
@@ -133,7 +134,14 @@ class Walker implements Scopes {
   }
 
   private addUnit(node: Unit["node"], isStrict: boolean): Unit {
-    const unit = { node, free: [], locals: new Set<string>(), isStrict, usesThis: false };
+    const unit = {
+      node,
+      free: [],
+      locals: new Set<string>(),
+      parameters: new Set<string>(),
+      isStrict,
+      usesThis: false,
+    };
     this.units.push(unit);
     return unit;
   }
@@ -142,10 +150,8 @@ class Walker implements Scopes {
     const isStrict = scope.isStrict || saysUseStrict(node.body);
     const isConstructor = node.parent?.type === "MethodDefinition" && node.parent.kind === "constructor";
     const unit = isConstructor ? undefined : this.addUnit(node, isStrict);
-    const parameters = inner(scope, node.type === "ArrowFunctionExpression" ? [] : FUNCTION_NAMES, {
-      opens: unit,
-      isStrict,
-    });
+    const parameters = inner(scope, [], { opens: unit, isStrict, names: unit?.parameters ?? new Set() });
+    if (node.type !== "ArrowFunctionExpression") for (const name of FUNCTION_NAMES) parameters.names.add(name);
     if (node.id) (node.type === "FunctionDeclaration" ? scope : parameters).names.add(node.id.name);
     if (node.id && node.type === "FunctionDeclaration" && !scope.isStrict) varScope(scope).names.add(node.id.name);
     const body = inner(parameters, [], { holdsVars: true, names: unit?.locals ?? new Set() });

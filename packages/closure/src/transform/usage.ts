@@ -75,3 +75,22 @@ export function dottedName(node: Node): string | undefined {
   const object = dottedName(node.object);
   return object && `${object}.${memberName(node)}`;
 }
+
+/** For `node === a.b[0]` and the like, "a". */
+export function comparedVariable(node: Node): string | undefined {
+  const [outer, parent] = inContext(node);
+  if (parent?.type !== "BinaryExpression" || !/^[=!]==?$/.test(parent.operator)) return undefined;
+  let other: Node = parent.left === outer ? parent.right : parent.left;
+  while (other.type === "MemberExpression" || WRAPPERS.has(other.type)) {
+    other = Reflect.get(other, "object") ?? Reflect.get(other, "expression");
+  }
+  return other.type === "Identifier" ? other.name : undefined;
+}
+
+/** For a function that is the value of `{ name: … }` or `object.name = …`, that name. */
+export function propertyNameOf(node: Node): string | undefined {
+  const { parent } = node;
+  if (parent?.type === "Property") return dottedName(parent.key);
+  const target = parent?.type === "AssignmentExpression" ? parent.left : undefined;
+  return target?.type === "MemberExpression" ? memberName(target) : undefined;
+}

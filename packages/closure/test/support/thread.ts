@@ -16,7 +16,7 @@ const revive = (arg) => (arg?.classId ? Object.assign(Object.create(prototypeOf(
 parentPort.on("message", async ({ shipments, args, asRecord }) => {
   try {
     for (const { modules } of shipments) await prepare(modules);
-    const stage = shipments.map(open);
+    const stage = shipments.map((shipment) => open(shipment));
     let values = args.map(revive);
     for (const { value } of stage) values = [typeof value === "function" ? await value(...values) : value];
     for (const opened of stage) opened.assertUnchanged();

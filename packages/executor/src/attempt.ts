@@ -41,3 +41,20 @@ export class Attempt implements TaskCaller {
     );
   }
 }
+
+/** The caller while a thread starts or stops. It suits only handlers that keep nothing for a task. */
+export function betweenTasks(endpoint: string, slot: number): TaskCaller {
+  const refuse = (): never => {
+    throw new Error(`"${endpoint}" needs a running task.`);
+  };
+  return {
+    slot,
+    succeeded: refuse,
+    get launch() {
+      return refuse();
+    },
+    get scope() {
+      return refuse();
+    },
+  };
+}

@@ -5,7 +5,7 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type { RuntimeFiber } from "effect/Fiber";
-import { Attempt } from "./attempt.ts";
+import { Attempt, betweenTasks } from "./attempt.ts";
 import type { Handler } from "./handlers.ts";
 import { Sequencer } from "./sequencer.ts";
 import type { StartedThread } from "./start-thread.ts";
@@ -26,10 +26,8 @@ export interface ThreadOwner {
   requeue(launches: readonly TaskLaunch[]): void;
   /** The thread has become ready, or has ended tasks. */
   changed(): void;
-  /** The thread is gone, and its slot is free. */
+  /** The thread has been given up, and holds no task. */
   gone(thread: CoreThread, cause: ErrorReport | undefined): void;
-  /** A task had to be stopped by force. */
-  forced(): void;
 }
 
 export function reportOf(launch: TaskLaunch, outcome: TaskOutcome): TaskReport {
@@ -55,6 +53,8 @@ export class CoreThread {
   retired = false;
   /** Whether its task has run for so long that no other should wait behind it. */
   slow = false;
+  /** Whether it was given up but has not ended. Until it does, it keeps its slot and whatever its task had leased. */
+  lingers = false;
   readonly #thread: StartedThread;
   readonly #owner: ThreadOwner;
   readonly #turns = new Sequencer();
@@ -71,6 +71,7 @@ export class CoreThread {
     this.#owner = owner;
     thread.worker.on("message", () => this.readMail()).unref();
     thread.ended.then((end) => {
+      this.lingers = false;
       this.readMail();
       return this.retire(explainEnd(end));
     });
@@ -113,7 +114,7 @@ export class CoreThread {
     this.slow = true;
     const force = (): void => {
       this.readMail();
-      if (this.#cancelled?.taskId === taskId) void this.retire(undefined).then(this.#owner.forced);
+      if (this.#cancelled?.taskId === taskId) void this.retire(undefined);
     };
     this.#cancelled = { taskId, timer: setTimeout(force, CANCEL_GRACE_MS) };
   }
@@ -146,7 +147,11 @@ export class CoreThread {
     Atomics.store(this.#thread.cells, Cell.retired, 1);
     this.#wake();
     this.#collect();
-    await waitAtMost(TERMINATE_WAIT_MS, this.#thread.worker.terminate());
+    const { worker, ended } = this.#thread;
+    // On Deno, `terminate` reports the end of a busy thread that in fact runs on.
+    if (process.versions.deno) worker.postMessage({ _tag: "Exit" } satisfies ToThread);
+    else void worker.terminate();
+    this.lingers = !(await waitAtMost(TERMINATE_WAIT_MS, ended));
     this.#collect();
     this.#thread.mail.close();
     await new Promise<void>((resolve) => {
@@ -163,6 +168,11 @@ export class CoreThread {
       if (cause && this.ready)
         console.error(`hibana: a finished task stopped its thread: ${cause.stack || cause.message}`);
       return undefined;
+    }
+    if (this.lingers) {
+      const attempt = this.#attempt;
+      this.#attempt = undefined;
+      this.#thread.ended.then(() => this.#owner.fork(attempt?.end(false) ?? Effect.void));
     }
     const killed = !cause || this.#cancelled?.taskId === running.taskId;
     return this.#end(
@@ -226,7 +236,7 @@ export class CoreThread {
     const fiber = this.#owner.fork(
       Effect.suspend(() => {
         if (!handler) return Effect.fail(new Error(`The executor does not serve "${endpoint}".`));
-        return attempt ? handler(request, attempt) : Effect.fail(new Error(`"${endpoint}" needs a running task.`));
+        return handler(request, attempt ?? betweenTasks(endpoint, this.slot));
       }),
     );
     fiber.addObserver((exit) => this.#reply(wait, exit));

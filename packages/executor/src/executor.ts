@@ -36,8 +36,8 @@ export interface ExecutorOptions<Failure> extends Omit<Context.Tag.Service<Execu
   readonly services: ExecutorServices<Failure>;
   /** A module that calls `serveExecutor`, for threads that should not use the standard task runner. */
   readonly threadEntry?: URL | undefined;
-  /** Called after a task was stopped by force. On Deno, its thread may still be using a core. */
-  readonly onForcedStop?: (() => void) | undefined;
+  /** Deno cannot stop a busy thread. This is called when one is left running, which only the end of the process cures. */
+  readonly onRunaway?: (() => void) | undefined;
 }
 
 export interface Executor {
@@ -61,7 +61,7 @@ export function makeExecutor<Failure>(
       threadEntry: options.threadEntry,
       handlers,
       fork,
-      forced: () => options.onForcedStop?.(),
+      onRunaway: options.onRunaway,
       onReports: (reports) => fork(transport.send(DRIVER, TasksEnded, { executorId: info.id, reports })),
     });
     const halt = Effect.promise(() => pool.stop(false));

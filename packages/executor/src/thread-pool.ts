@@ -10,10 +10,11 @@ const MAX_DEALT = 256;
 const POLL_MS = 2;
 const DISPOSE_WAIT_MS = 3000;
 
-export interface PoolOptions extends Pick<ThreadOwner, "handlers" | "fork" | "forced"> {
+export interface PoolOptions extends Pick<ThreadOwner, "handlers" | "fork"> {
   readonly cores: number;
   readonly threadEntry: URL | undefined;
   onReports(reports: readonly TaskReport[]): void;
+  readonly onRunaway: (() => void) | undefined;
 }
 
 /** Runs tasks on worker threads, in order, at most `cores` at a time. */
@@ -21,6 +22,7 @@ export class ThreadPool {
   readonly #options: PoolOptions;
   readonly #owner: ThreadOwner;
   readonly #threads = new Set<CoreThread>();
+  #lingering: CoreThread[] = [];
   #cores: number;
   #setup: Omit<ThreadSetup, "slot"> | undefined;
   #queue: TaskLaunch[] = [];
@@ -103,7 +105,8 @@ export class ThreadPool {
 
   #grow(count: number): void {
     for (let slot = 0; this.#threads.size < count; slot++) {
-      if ([...this.#threads].some((thread) => thread.slot === slot)) continue;
+      this.#lingering = this.#lingering.filter((thread) => thread.lingers);
+      if ([...this.#threads, ...this.#lingering].some((thread) => thread.slot === slot)) continue;
       const thread = new CoreThread(slot, startThread(this.#options.threadEntry), this.#owner);
       this.#threads.add(thread);
       this.#setUp(thread);
@@ -116,6 +119,8 @@ export class ThreadPool {
 
   #onGone(thread: CoreThread, cause: ErrorReport | undefined): void {
     this.#threads.delete(thread);
+    if (thread.lingers) this.#lingering.push(thread);
+    if (thread.lingers && process.versions.deno && !this.#stopped) this.#options.onRunaway?.();
     if (cause && !thread.ready) {
       // Starting thread after thread would hang the job, so each that fails to start costs an attempt.
       const error = { ...cause, message: `A worker thread could not start. ${cause.message}` };

@@ -1,5 +1,6 @@
-export async function waitAtMost(milliseconds: number, work: Promise<unknown>): Promise<void> {
-  const { promise: expired, resolve } = Promise.withResolvers();
-  const timer = setTimeout(resolve, milliseconds);
-  await Promise.race([work, expired]).finally(() => clearTimeout(timer));
+/** Whether the work finished in time. */
+export function waitAtMost(milliseconds: number, work: Promise<unknown>): Promise<boolean> {
+  const { promise: expired, resolve } = Promise.withResolvers<boolean>();
+  const timer = setTimeout(resolve, milliseconds, false);
+  return Promise.race([work.then(() => true), expired]).finally(() => clearTimeout(timer));
 }

@@ -95,9 +95,14 @@ describe.each(Object.entries(runtimes))("on %s", (_, [command, ...flags]) => {
     const dir = freshDir();
     expect(run(dir, "await new Promise((r) => setTimeout(r, 200)); return 7")).toMatchObject({
       status: 0,
-      stdout: "7\n",
+      stdout: '7\n"next"\n',
     });
     expect(readdirSync(dir)).toEqual([]);
+  });
+
+  test("after an endless loop is killed, tasks go on and the process can exit", () => {
+    const { status, stdout } = run(freshDir(), "host.call(endpoint('killMe')); while (true);");
+    expect({ status, stdout }).toEqual({ status: 0, stdout: '{"_tag":"Killed"}\n"next"\n' });
   });
 
   test("all that a task prints arrives, even if its thread then dies", () => {

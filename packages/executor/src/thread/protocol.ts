@@ -38,7 +38,8 @@ export type ToThread =
   | { readonly _tag: "Abort" }
   | { readonly _tag: "Reply"; readonly id: number; readonly reply: Reply }
   | { readonly _tag: "Forget"; readonly objectKeys: readonly string[] }
-  | { readonly _tag: "Dispose" };
+  | { readonly _tag: "Dispose" }
+  | { readonly _tag: "Exit" };
 
 export interface ThreadRequest {
   readonly _tag: "Request";

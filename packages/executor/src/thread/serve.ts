@@ -57,6 +57,8 @@ export function serveExecutor(createRunner: (host: Host, parts: ThreadPartRefs) 
       case "Dispose":
         await runner.dispose();
         return link.tell({ _tag: "Disposed" });
+      case "Exit":
+        process.exit(1);
     }
   }
 

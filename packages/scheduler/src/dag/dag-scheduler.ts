@@ -39,13 +39,13 @@ export class DagSchedulerMachine {
   submitJob(jobId: number, request: Job): void {
     const job = new ActiveJob(jobId, request);
     this.jobs.set(jobId, job);
-    const ready = job.awaited.size > 0 ? this.graph.plan(this.graph.addJob(job)) : [];
+    const ready = job.remaining > 0 ? this.graph.plan(this.graph.addJob(job)) : [];
     if (this.step.listening) {
       const { operation, callSite, pool, group } = request;
       const stages = this.graph.describeJob(job);
       this.step.publish({ _tag: "JobStarted", jobId, operation, callSite, pool, group, stages });
     }
-    if (job.awaited.size === 0) this.endJob(job, undefined);
+    if (job.remaining === 0) this.endJob(job, undefined);
     for (const stage of ready) this.start(stage);
   }
 
@@ -114,18 +114,21 @@ export class DagSchedulerMachine {
     const { owner, label } = stage;
     const plan = step.surroundings.publishPlan(stage.rdd, stage.sink, label);
     const locator = new Locator(this.outputs, tasks.executors, step);
+    const positions = stage.missingPositions();
     const set = tasks.submit({
       jobId: owner.id,
       stageId: stage.id,
       stageAttempt: stage.nextAttempt(),
       label,
       pool: owner.request.pool,
-      partitions: stage.missingPartitions(),
+      partitions: positions.map((position) => stage.partitionAt(position)),
       plan,
       commits: stage.commits,
       preferredLocations: (partition) => locator.locate(stage.rdd, partition),
       onSuccess: (attempt, outcome) =>
-        stage.kind === "map" ? this.mapSucceeded(stage, attempt, outcome) : this.resultArrived(stage, attempt, outcome),
+        stage.kind === "map"
+          ? this.mapSucceeded(stage, attempt, outcome)
+          : this.resultArrived(stage, positions[attempt.index], attempt, outcome),
       onFetchFailure: (attempt, outcome) => this.fetchFailed(stage, attempt, outcome),
       onAbort: (error) => this.abort(stage, error),
     });
@@ -142,11 +145,10 @@ export class DagSchedulerMachine {
     });
   }
 
-  private resultArrived(stage: ResultStage, attempt: Attempt, { result = NO_BYTES, accumulators }: Success): void {
+  private resultArrived(stage: ResultStage, index: number, attempt: Attempt, outcome: Success): void {
     const { job } = stage;
-    const { partition } = attempt.launch;
-    const index = job.awaited.get(partition);
-    if (index === undefined) return;
+    const { result = NO_BYTES, accumulators } = outcome;
+    if (job.delivered[index]) return;
     job.resultBytes += result.length;
     const limit = job.request.maxResultBytes;
     if (limit > 0 && job.resultBytes > limit) {
@@ -154,13 +156,14 @@ export class DagSchedulerMachine {
       return;
     }
 
-    job.awaited.delete(partition);
+    job.delivered[index] = 1;
+    job.remaining--;
     if (accumulators) {
       this.step.command({ _tag: "DeliverAccumulators", jobId: job.id, updates: accumulators, stage: "result" });
     }
     this.step.command({ _tag: "DeliverResult", jobId: job.id, index, result });
     this.shareSuccess(stage, attempt);
-    if (job.awaited.size > 0) return;
+    if (job.remaining > 0) return;
     this.retire(stage, "succeeded", undefined);
     this.endJob(job, undefined);
   }

@@ -6,12 +6,12 @@ function formatBytes(bytes: number): string {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["bytes", "KiB", "MiB", "GiB"][power]}`;
 }
 
-export function resultTooLarge({ request, resultBytes, awaited }: ActiveJob): JobAbortedError {
+export function resultTooLarge({ request, resultBytes, remaining }: ActiveJob): JobAbortedError {
   const total = request.partitions.length;
   return new JobAbortedError({
     message:
       `The results of ${request.operation} at ${request.callSite} passed driver.maxResultSize ` +
-      `(${formatBytes(request.maxResultBytes)}): ${total - awaited.size + 1} of ${total} partitions came to ` +
+      `(${formatBytes(request.maxResultBytes)}): ${total - remaining + 1} of ${total} partitions came to ` +
       `${formatBytes(resultBytes)}. Read them one at a time with toLocalIterator(), save them to files ` +
       "(saveAsTextFile, saveAsParquet), or raise the limit.",
   });

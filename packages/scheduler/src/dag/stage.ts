@@ -5,19 +5,27 @@ import type { Shuffle } from "../outputs/map-outputs.ts";
 import type { TaskSet } from "../tasks/task-set.ts";
 import type { Lineage } from "./lineage.ts";
 
+function vacancies(slots: ArrayLike<unknown>): number[] {
+  const positions: number[] = [];
+  for (let position = 0; position < slots.length; position++) if (!slots[position]) positions.push(position);
+  return positions;
+}
+
 export class ActiveJob {
   readonly id: number;
   readonly request: Job;
   /** The unfinished stages that it needs. */
   readonly stages = new Set<Stage>();
-  /** The partitions that are still to be delivered, each with its position in the request. */
-  readonly awaited = new Map<number, number>();
+  /** Marks the positions in the request whose results were delivered. */
+  readonly delivered: Uint8Array;
+  remaining: number;
   resultBytes = 0;
 
   constructor(id: number, request: Job) {
     this.id = id;
     this.request = request;
-    for (let index = 0; index < request.partitions.length; index++) this.awaited.set(request.partitions[index], index);
+    this.remaining = request.partitions.length;
+    this.delivered = new Uint8Array(this.remaining);
   }
 }
 
@@ -83,8 +91,12 @@ export class MapStage extends StageBase {
     return this.shuffle.attempts++;
   }
 
-  missingPartitions(): number[] {
-    return this.shuffle.missingPartitions();
+  partitionAt(position: number): number {
+    return position;
+  }
+
+  missingPositions(): number[] {
+    return vacancies(this.shuffle.outputs);
   }
 }
 
@@ -101,15 +113,19 @@ export class ResultStage extends StageBase {
 
   /** Whether results have left the scheduler's hands, so that the stage cannot start over. */
   get hasEffects(): boolean {
-    return this.job.awaited.size < this.job.request.partitions.length || this.commits.everGranted;
+    return this.job.remaining < this.job.request.partitions.length || this.commits.everGranted;
   }
 
   nextAttempt(): number {
     return this.attempts++;
   }
 
-  missingPartitions(): number[] {
-    return [...this.job.awaited.keys()];
+  partitionAt(position: number): number {
+    return this.job.request.partitions[position];
+  }
+
+  missingPositions(): number[] {
+    return vacancies(this.job.delivered);
   }
 }
 

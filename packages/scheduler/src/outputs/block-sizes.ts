@@ -1,7 +1,6 @@
 /** One map task's bytes for each reducer, approximately. Only an empty block reads as zero. */
 export interface BlockSizes {
   of(reducer: number): number;
-  readonly storedBytes: number;
 }
 
 const MOST_REDUCERS_FOR_BYTES = 2000;
@@ -18,10 +17,6 @@ class LogarithmicSizes implements BlockSizes {
     for (let reducer = 0; reducer < sizes.length; reducer++) {
       if (sizes[reducer] > 0) this.codes[reducer] = Math.min(255, 1 + Math.ceil(Math.log(sizes[reducer]) / LOG_BASE));
     }
-  }
-
-  get storedBytes(): number {
-    return this.codes.length;
   }
 
   of(reducer: number): number {
@@ -56,10 +51,6 @@ class AveragedSizes implements BlockSizes {
       }
     }
     this.average = Math.ceil(ordinaryBytes / Math.max(1, ordinaryBlocks));
-  }
-
-  get storedBytes(): number {
-    return this.filled.length + 16 * this.outliers.size;
   }
 
   of(reducer: number): number {

@@ -27,12 +27,6 @@ export class Shuffle {
     this.outputs = new Array(numMaps).fill(undefined);
     this.accumulated = new Uint8Array(numMaps);
   }
-
-  missingPartitions(): number[] {
-    const partitions: number[] = [];
-    for (let index = 0; index < this.outputs.length; index++) if (!this.outputs[index]) partitions.push(index);
-    return partitions;
-  }
 }
 
 /** Where every map task's output is. */

@@ -42,10 +42,11 @@ function define(name: string, fields: unknown, parent: string | undefined, into:
     throw problem(`has weight "${weight}": expected a number above 0.`);
   }
   if (!/^\d+$/.test(String(minShare))) throw problem(`has minShare "${minShare}": expected a whole number, 0 or more.`);
-  if (typeof pools !== "object" || pools === null) throw problem("must have its nested pools in an object.");
+  const nested: WrittenPools = Array.isArray(pools) ? pools : Object.entries(pools ?? {});
+  if (typeof pools !== "object" || !nested.every(Array.isArray))
+    throw problem("must have its nested pools in an object.");
 
   into.set(name, { name, parent, mode, weight: Number(weight), minShare: Number(minShare) });
-  const nested: WrittenPools = Array.isArray(pools) ? pools : Object.entries(pools);
   for (const [child, childFields] of nested) define(child, childFields, name, into);
 }
 

@@ -1,5 +1,6 @@
 import {
   BlockManagerMaster,
+  ClusterError,
   ClusterManager,
   type Demand,
   EventBus,
@@ -155,6 +156,16 @@ function makeDemandReporter(scheduler: Scheduler): Effect.Effect<() => void, nev
   });
 }
 
+/** A custom policy is user code. If it throws, jobs fail with its error and do not hang. */
+function stepOrFail(scheduler: Scheduler, input: Input): Command[] {
+  try {
+    return scheduler.step(input, now());
+  } catch (cause) {
+    const error = new ClusterError({ message: `The scheduler or its policy failed: ${cause}`, cause });
+    return scheduler.step({ _tag: "Failed", error }, now());
+  }
+}
+
 export function makeDriver(scheduler: Scheduler): Effect.Effect<Driver, never, Services> {
   return Effect.gen(function* () {
     const inputs: Input[] = [];
@@ -166,11 +177,8 @@ export function makeDriver(scheduler: Scheduler): Effect.Effect<Driver, never, S
     function dispatch(input: Input): void {
       // A command can lead straight back here, through a listener or a local executor. Its input then waits its turn.
       if (inputs.push(input) > 1) return;
-      try {
-        for (const next of inputs) for (const command of scheduler.step(next, now())) perform(command);
-      } finally {
-        inputs.length = 0;
-      }
+      for (const next of inputs) for (const command of stepOrFail(scheduler, next)) perform(command);
+      inputs.length = 0;
       alarm.set(scheduler.wakeAt, scheduler.dag.jobs.size > 0);
       reportDemand();
     }

@@ -1,0 +1,11 @@
+export * as arbitraries from "./arbitraries.ts";
+export { type CheckOptions, checkScheduler, InvariantViolation } from "./check.ts";
+export { commandsOf, ensure, eventsOf, launchesOf } from "./invariants/helpers.ts";
+export { invariants, standardInvariants } from "./invariants/index.ts";
+export { noStarvation } from "./invariants/jobs.ts";
+export { checkPolicy } from "./policy-contract.ts";
+export { type Outcome, type SimulateOptions, simulate, type Violation } from "./simulate.ts";
+export { type Dataset, DatasetBuilder } from "./simulator/datasets.ts";
+export type * from "./simulator/observation.ts";
+export type * from "./simulator/scenario.ts";
+export * from "./storage/index.ts";

@@ -1,0 +1,29 @@
+import { type ManagerPlugin, runMaster } from "@hibana/cluster";
+import { Config } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import { serveAsApplication } from "./application-role.ts";
+import { StandaloneMaster } from "./master.ts";
+import { Master, Saved } from "./protocol.ts";
+import { serveAsWorker } from "./worker-role.ts";
+
+export type { Policy } from "./ledger.ts";
+export { StandaloneMaster };
+
+export const standaloneManager: ManagerPlugin = {
+  master: Effect.flatMap(Config, (config) => {
+    const policy = {
+      workerTimeoutMs: config.get("worker.timeout"),
+      spreadOut: config.get("deploy.spreadOut"),
+      defaultCores: config.get("deploy.defaultCores"),
+      maxExecutorRetries: config.get("deploy.maxExecutorRetries"),
+      retainedJobs: config.get("deploy.retainedJobs"),
+    };
+    return runMaster({
+      channel: Master,
+      saved: Saved,
+      start: (term, saved) => new StandaloneMaster(term, saved, policy),
+    });
+  }),
+  worker: serveAsWorker,
+  application: serveAsApplication,
+};

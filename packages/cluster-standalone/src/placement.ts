@@ -1,0 +1,49 @@
+export interface Room {
+  readonly cores: number;
+  readonly memoryBytes: number;
+}
+
+export interface Want {
+  /** How many more cores and executors the application may have. */
+  readonly cores: number;
+  readonly executors: number;
+  readonly executorCores: number | undefined;
+  readonly executorMemoryBytes: number;
+}
+
+/**
+ * For each worker, the cores of each executor to start there. Cores are given a whole executor at a time, or one at a
+ * time when executors have no fixed size: to each worker in turn with `spreadOut`, and otherwise until it is full.
+ */
+export function placeExecutors(want: Want, rooms: readonly Room[], spreadOut: boolean): number[][] {
+  const step = want.executorCores ?? 1;
+  const seats = rooms.map((room) => ({ ...room, executors: [] as number[] }));
+  let { cores, executors } = want;
+
+  function give(seat: (typeof seats)[number]): boolean {
+    const isNew = want.executorCores !== undefined || seat.executors.length === 0;
+    if (cores < step || seat.cores < step) return false;
+    if (isNew && (executors < 1 || seat.memoryBytes < want.executorMemoryBytes)) return false;
+    if (isNew) {
+      executors--;
+      seat.memoryBytes -= want.executorMemoryBytes;
+      seat.executors.push(0);
+    }
+    seat.executors[seat.executors.length - 1] += step;
+    seat.cores -= step;
+    cores -= step;
+    return true;
+  }
+
+  if (spreadOut) for (let open = seats; open.length > 0; ) open = open.filter(give);
+  else for (const seat of seats) while (give(seat));
+  return seats.map((seat) => seat.executors);
+}
+
+export function fits(need: Room, room: Room): boolean {
+  return need.cores <= room.cores && need.memoryBytes <= room.memoryBytes;
+}
+
+export function describeRoom({ cores, memoryBytes }: Room): string {
+  return `${cores} ${cores === 1 ? "core" : "cores"} and ${Math.ceil(memoryBytes / 2 ** 20)} MiB`;
+}

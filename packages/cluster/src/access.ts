@@ -1,0 +1,78 @@
+import { readFile } from "node:fs/promises";
+import { type ClusterError, Config, ConfigError } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import { attempt } from "./attempt.ts";
+
+/** PEM text. */
+export interface Tls {
+  readonly ca: string;
+  readonly cert: string;
+  readonly key: string;
+}
+
+/** What lets this machine into a cluster. */
+export interface Access {
+  readonly secret: string | undefined;
+  readonly credentials: string | undefined;
+  readonly tls: Tls | undefined;
+}
+
+/** How this machine takes direct connections. */
+export interface Network {
+  /** What others dial. */
+  readonly address: string;
+  readonly bindAddress: string;
+  readonly tls: Tls | undefined;
+}
+
+/** Settings that describe one machine, and so are never passed on to another. */
+export function isMachineSetting(key: string): boolean {
+  return /^(cluster\.|nats\.|ssl\.|local\.dir$|driver\.port$)/.test(key);
+}
+
+export function isLoopback(host: string): boolean {
+  return /^(localhost|\[?::1\]?|(::ffff:)?127(\.\d{1,3}){3})$/.test(host);
+}
+
+export function isSecured(access: Access): boolean {
+  return access.secret !== undefined || access.credentials !== undefined;
+}
+
+export function needsSecret(what: string): ConfigError {
+  return new ConfigError({
+    message: `A cluster runs whatever code it is sent, so ${what} needs a secret. Set HIBANA_SECRET, "cluster.secretFile" or "nats.credentials".`,
+  });
+}
+
+type FileKey = "cluster.secretFile" | "nats.credentials" | `ssl.${keyof Tls}`;
+
+function readSetFile(key: FileKey): Effect.Effect<string | undefined, ClusterError | ConfigError, Config> {
+  return Effect.gen(function* () {
+    const path = (yield* Config).get(key);
+    if (path === undefined) return undefined;
+    const text = (yield* attempt(`read "${key}"`, () => readFile(path, "utf8"))).trim();
+    return text || (yield* new ConfigError({ message: `"${key}" names ${path}, which is empty.` }));
+  });
+}
+
+export const readAccess: Effect.Effect<Access, ClusterError | ConfigError, Config> = Effect.gen(function* () {
+  const config = yield* Config;
+  const written = config.get("cluster.secret") || (yield* readSetFile("cluster.secretFile"));
+  const credentials = yield* readSetFile("nats.credentials");
+  const [ca, cert, key] = yield* Effect.forEach(["ssl.ca", "ssl.cert", "ssl.key"] as const, readSetFile);
+  const tls = ca && cert && key ? { ca, cert, key } : undefined;
+  if (!tls && (ca || cert || key)) {
+    return yield* new ConfigError({ message: 'TLS needs all three of "ssl.ca", "ssl.cert" and "ssl.key".' });
+  }
+  return { secret: written || process.env.HIBANA_SECRET?.trim() || undefined, credentials, tls };
+});
+
+/** `seenAs` is the address to use when no setting gives one. */
+export function networkOf(access: Access, seenAs: string): Effect.Effect<Network, ConfigError, Config> {
+  return Effect.flatMap(Config, (config) => {
+    const address = config.get("cluster.host") ?? seenAs;
+    const bindAddress = config.get("cluster.bindAddress") ?? address;
+    if (!isSecured(access) && !isLoopback(bindAddress)) return needsSecret(`listening on ${bindAddress}`);
+    return Effect.succeed({ address, bindAddress, tls: access.tls });
+  });
+}

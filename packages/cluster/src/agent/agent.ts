@@ -1,0 +1,216 @@
+import { mkdir } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { type ClusterError, Config, type FileError, type Settings, type Transport } from "@hibana/core";
+import { removeFolder, scratchFolder, sharedMemoryFolder } from "@hibana/executor";
+import * as Effect from "effect/Effect";
+import * as ExecutionStrategy from "effect/ExecutionStrategy";
+import * as Exit from "effect/Exit";
+import * as Schedule from "effect/Schedule";
+import * as Scope from "effect/Scope";
+import { isMachineSetting } from "../access.ts";
+import { attempt } from "../attempt.ts";
+import { Connection, livenessOf } from "../link/connection.ts";
+import { listen, type Place } from "../link/sockets.ts";
+import { Messaging } from "../nats/messaging.ts";
+import { Pulse } from "../pulse.ts";
+import type { ContainerExit, ContainerSpec, ContainerStatus } from "./container.ts";
+import { makeKeeper, type ShuffleFiles } from "./keeper.ts";
+import { logFile, removeOldLogs, serveLogs } from "./logs.ts";
+import { RunningContainer } from "./running.ts";
+
+/** How long an executor that its driver has lost may take to end by itself. */
+const LOST_GRACE_MS = 1000;
+const LOG_SWEEP_INTERVAL_MS = 30 * 60_000;
+
+export interface NodeInfo {
+  readonly id: string;
+  /** Its name for the purpose of locality. */
+  readonly host: string;
+  readonly rack?: string | undefined;
+  readonly cores: number;
+  readonly memoryBytes: number;
+}
+
+export interface AgentOptions {
+  readonly node: NodeInfo;
+  /** Where logs are kept. Scratch files go under `local.dir`. */
+  readonly workDir: string;
+  /** The module that containers run. It is given the path of a `ContainerOrder`. */
+  readonly entry: URL;
+  readonly shuffleFiles: ShuffleFiles;
+}
+
+/** An application or driver that has files on this node. */
+interface Owner {
+  readonly scope: Scope.CloseableScope;
+  readonly folder: string;
+  readonly offHeapDir: string;
+  readonly keeper: Transport["Type"];
+  readonly containers: Map<string, RunningContainer>;
+  token: string | undefined;
+}
+
+interface Surroundings {
+  readonly config: Settings;
+  readonly messaging: Messaging["Type"];
+  readonly scope: Scope.Scope;
+  readonly scratch: string;
+  readonly offHeap: string;
+  readonly logDir: string;
+  readonly keeper: Place;
+  readonly owners: Map<string, Owner>;
+}
+
+/** Starts, watches and kills the containers of one node. It decides nothing: its manager does. */
+export class NodeAgent {
+  readonly node: NodeInfo;
+  /** Woken whenever a container ends, and when draining begins. */
+  readonly pulse = new Pulse();
+  draining = false;
+  readonly #options: AgentOptions;
+  readonly #around: Surroundings;
+  readonly #containers = new Map<string, RunningContainer>();
+
+  constructor(options: AgentOptions, around: Surroundings) {
+    this.node = options.node;
+    this.#options = options;
+    this.#around = around;
+  }
+
+  /** Those that run, and those that have ended but are not yet acknowledged. */
+  containers(): ContainerStatus[] {
+    return Array.from(this.#containers.values(), (container) => container.status);
+  }
+
+  /** The applications and drivers that have files here. */
+  owners(): string[] {
+    return [...this.#around.owners.keys()];
+  }
+
+  pidOf(containerId: string): number | undefined {
+    return this.#containers.get(containerId)?.pid;
+  }
+
+  /** Does nothing for a container that has been launched before. */
+  launch(spec: ContainerSpec): Effect.Effect<void> {
+    return Effect.gen(this, function* () {
+      const { messaging, config, keeper, logDir } = this.#around;
+      const owner = this.#around.owners.get(spec.ownerId) ?? (yield* this.#addOwner(spec.ownerId));
+      if (owner.containers.has(spec.id) || this.#containers.has(spec.id)) return;
+      if (spec.launch._tag === "Executor") owner.token = spec.launch.driver.token;
+      const { cluster, network, access } = messaging;
+      const machine = Object.entries(config.written).filter(([key]) => isMachineSetting(key));
+      const conf = { ...Object.fromEntries(machine), "cluster.secret": access.secret };
+      const membership = spec.launch._tag === "Executor" ? undefined : { cluster, conf, cwd: process.cwd() };
+      const folders = { localDir: join(owner.folder, spec.id), offHeapDir: owner.offHeapDir };
+      const order = { spec, host: this.node.host, rack: this.node.rack, network, keeper, membership, ...folders };
+      const container = new RunningContainer(order, this.#options.entry, logFile(logDir, spec.ownerId, spec.id));
+      owner.containers.set(spec.id, container);
+      this.#containers.set(spec.id, container);
+      container.ended.then(this.pulse.wake);
+      if (this.draining) container.kill({ outcome: "stopped", reason: "its worker is shutting down" });
+    });
+  }
+
+  /** The application hears `reason`. Only with `failed` do the container's tasks lose an attempt. */
+  kill(containerId: string, reason: string, outcome: "stopped" | "failed" = "stopped"): void {
+    this.#containers.get(containerId)?.kill({ outcome, reason });
+  }
+
+  /** Stops reporting a container that has ended. */
+  acknowledge(containerId: string): void {
+    if (this.#containers.get(containerId)?.exit) this.#containers.delete(containerId);
+  }
+
+  /** Kills what is left of an application or driver, and removes everything of it but its logs. */
+  removeOwner(ownerId: string): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      const owner = this.#around.owners.get(ownerId);
+      this.#around.owners.delete(ownerId);
+      return owner ? Scope.close(owner.scope, Exit.void) : Effect.void;
+    });
+  }
+
+  /** Takes no more work, and waits for what runs, for `worker.drainTimeout` at most. */
+  readonly drain: Effect.Effect<void> = Effect.gen(this, function* () {
+    this.draining = true;
+    this.pulse.wake();
+    const containers = [...this.#containers.values()];
+    for (const container of containers) container.drain();
+    const ended = Effect.promise(() => Promise.all(containers.map((container) => container.ended)));
+    yield* Effect.ignore(Effect.timeout(Effect.interruptible(ended), this.#around.config.get("worker.drainTimeout")));
+    for (const container of containers) container.kill({ outcome: "stopped", reason: "its worker shut down" });
+    yield* ended;
+  });
+
+  #addOwner(ownerId: string): Effect.Effect<Owner> {
+    return Effect.gen(this, function* () {
+      const scope = yield* Scope.fork(this.#around.scope, ExecutionStrategy.sequential);
+      const containers = new Map<string, RunningContainer>();
+      const folder = join(this.#around.scratch, ownerId);
+      const offHeapDir = join(this.#around.offHeap, `${ownerId}-off-heap`);
+      const end = (
+        container: RunningContainer | undefined,
+        reason: string,
+      ): Effect.Effect<ContainerExit, ClusterError> =>
+        attempt("end a container", () => {
+          if (!container) throw new Error("it never ran here");
+          const timer = setTimeout(() => container.kill({ outcome: "stopped", reason }), LOST_GRACE_MS);
+          return container.ended.finally(() => clearTimeout(timer));
+        });
+      const endAll = Effect.forEach(containers, ([, container]) => end(container, "its application ended"), {
+        concurrency: "unbounded",
+      });
+      yield* Scope.addFinalizer(
+        scope,
+        Effect.all([Effect.ignore(endAll), removeFolder(folder), removeFolder(offHeapDir)]),
+      );
+      const awaitEnd = (id: string): Effect.Effect<ContainerExit, Error> =>
+        end(containers.get(id), "its driver lost touch with it");
+      const keeper = yield* Scope.extend(makeKeeper(folder, this.#options.shuffleFiles, awaitEnd), scope);
+      const owner = { scope, folder, offHeapDir, keeper, containers, token: undefined };
+      this.#around.owners.set(ownerId, owner);
+      return owner;
+    });
+  }
+}
+
+/** Closing the scope ends every container. So does the death of this process. */
+export function makeNodeAgent(
+  options: AgentOptions,
+): Effect.Effect<NodeAgent, ClusterError | FileError, Config | Messaging | Scope.Scope> {
+  return Effect.gen(function* () {
+    const config = yield* Config;
+    const messaging = yield* Messaging;
+    const logDir = resolve(options.workDir, "logs");
+    yield* attempt(`make the work folder ${options.workDir}`, () => mkdir(logDir, { recursive: true, mode: 0o700 }));
+    const scratch = yield* scratchFolder(config.get("local.dir") ?? tmpdir());
+    const offHeap = yield* sharedMemoryFolder(scratch);
+    const owners = new Map<string, Owner>();
+    // The drivers set the pace of these connections, and may be busy for as long as their executors would wait.
+    const liveness = { ...livenessOf(config), timeoutMs: config.get("driver.timeout") };
+    const keeper = yield* listen(messaging.network, 0, {
+      tokenOf: (ownerId) => owners.get(ownerId)?.token,
+      admit(socket, ownerId) {
+        const owner = owners.get(ownerId);
+        if (!owner) throw new Error("The application has ended.");
+        const connection = new Connection(socket, owner.keeper, liveness);
+        Effect.runSync(
+          Scope.addFinalizer(
+            owner.scope,
+            Effect.sync(() => connection.close("the application ended")),
+          ),
+        );
+      },
+    });
+    yield* serveLogs(options.node.id, logDir);
+    const ttlMs = config.get("worker.cleanup.appDataTtl");
+    const sweep = Effect.ignore(removeOldLogs(logDir, ttlMs, (ownerId) => owners.has(ownerId)));
+    yield* Effect.forkScoped(
+      Effect.repeat(sweep, Schedule.spaced(Math.min(Math.max(ttlMs, 1000), LOG_SWEEP_INTERVAL_MS))),
+    );
+    const scope = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.parallel);
+    return new NodeAgent(options, { config, messaging, scope, scratch, offHeap, logDir, keeper, owners });
+  });
+}

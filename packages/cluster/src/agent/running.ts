@@ -1,0 +1,78 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { log, messageOf } from "../attempt.ts";
+import { ManagedProcess, type ProcessEnd, runtimeCommand } from "../processes.ts";
+import { type ContainerExit, type ContainerOrder, type ContainerStatus, RESTART_EXIT_CODE } from "./container.ts";
+
+const KILL_GRACE_MS = 2000;
+
+/** One container on this node, from its start until its manager has heard how it ended. */
+export class RunningContainer {
+  readonly ended: Promise<ContainerExit>;
+  exit: ContainerExit | undefined;
+  readonly #order: ContainerOrder;
+  #process: ManagedProcess | undefined;
+  #stoppedBy: ContainerExit | undefined;
+
+  constructor(order: ContainerOrder, entry: URL, logFile: string) {
+    this.#order = order;
+    this.ended = this.#run(entry, logFile)
+      .catch((error): ContainerExit => ({ outcome: "failed", reason: `it could not start: ${messageOf(error)}` }))
+      .then((exit) => {
+        log(`Container ${order.spec.id} of ${order.spec.ownerId} ended: ${exit.reason.split("\n")[0]}`);
+        this.exit = exit;
+        return exit;
+      });
+  }
+
+  get pid(): number | undefined {
+    return this.#process?.pid;
+  }
+
+  get status(): ContainerStatus {
+    const { id, ownerId, cores, memoryBytes } = this.#order.spec;
+    return { id, ownerId, cores, memoryBytes, exit: this.exit };
+  }
+
+  /** A driver may first tidy up. An executor has nothing to tidy that the node does not. */
+  kill(exit: ContainerExit): void {
+    if (this.#stoppedBy) return;
+    this.#stoppedBy = exit;
+    if (this.#order.spec.launch._tag === "Executor") this.#process?.signal("SIGKILL");
+    else void this.#process?.stop(KILL_GRACE_MS);
+  }
+
+  drain(): void {
+    if (this.#order.spec.launch._tag === "Executor") this.#process?.signal("SIGTERM");
+  }
+
+  async #run(entry: URL, logFile: string): Promise<ContainerExit> {
+    const { spec, localDir } = this.#order;
+    for (const folder of [localDir, dirname(logFile)]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    // It holds secrets, which a command line would show to every user.
+    const orderFile = join(localDir, "order.json");
+    writeFileSync(orderFile, JSON.stringify(this.#order), { mode: 0o600 });
+    const inherited = Object.entries(process.env).filter(([name]) => !/^HIBANA_(SECRET|MASTER|CONF)$/.test(name));
+    const env = { ...Object.fromEntries(inherited), ...spec.env };
+    const child = new ManagedProcess({
+      command: runtimeCommand(entry, orderFile),
+      env,
+      cwd: localDir,
+      logFile,
+      tether: "SIGKILL",
+    });
+    this.#process = child;
+    log(`Container ${spec.id} of ${spec.ownerId} started as process ${child.pid}.`);
+    const end = await child.ended;
+    return this.#stoppedBy ?? this.#explain(end, child);
+  }
+
+  async #explain({ code, how }: ProcessEnd, child: ManagedProcess): Promise<ContainerExit> {
+    if (code === 0) return { outcome: "finished", reason: "it finished" };
+    if (code === RESTART_EXIT_CODE && this.#order.spec.launch._tag === "Executor") {
+      return { outcome: "stopped", reason: "it restarted to stop a cancelled task" };
+    }
+    const words = code === null ? "" : await child.lastWords();
+    return { outcome: "failed", reason: `its process ${how}${words && `, and its log ends:\n${words}`}` };
+  }
+}

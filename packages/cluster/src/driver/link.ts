@@ -1,0 +1,153 @@
+import { randomUUID } from "node:crypto";
+import {
+  Application,
+  type ClusterError,
+  type ClusterEvent,
+  ClusterManager,
+  Config,
+  type Demand,
+  DRIVER,
+  Forget,
+  type Garbage,
+  type Settings,
+  Transport,
+} from "@hibana/core";
+import { makeInProcessTransport } from "@hibana/executor";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Queue from "effect/Queue";
+import type * as Scope from "effect/Scope";
+import { isMachineSetting, type Network } from "../access.ts";
+import { serveCode } from "../code/serve.ts";
+import { livenessOf } from "../link/connection.ts";
+import { type DriverContact, Registration, type Welcome } from "../link/registration.ts";
+import { ExecutorDraining, ExecutorReady, LocatePeer } from "../link/requests.ts";
+import { hear, listen, say } from "../link/sockets.ts";
+import { networkTransport } from "../link/transport.ts";
+import { Pulse } from "../pulse.ts";
+import { Roster } from "./roster.ts";
+
+/** For executors to run their disposers when the application stops. */
+const STOP_WAIT_MS = 5000;
+
+/** The driver's side of its executors. A manager only has to get them started with `contact`. */
+export class DriverLink extends Context.Tag("hibana/DriverLink")<
+  DriverLink,
+  {
+    readonly contact: DriverContact;
+    readonly roster: Pick<Roster, "registered" | "executors" | "resize" | "stop" | "abandon" | "noteDemand">;
+    /** Woken whenever an executor comes or goes. */
+    readonly pulse: Pulse;
+    /** The link reports executors itself. Managers add `Waiting` and `Failed`. */
+    readonly events: Queue.Queue<ClusterEvent>;
+    /** Stops every executor, and admits no more. */
+    readonly stopExecutors: Effect.Effect<void>;
+  }
+>() {}
+
+export interface LinkOptions {
+  readonly network: Network;
+  /** Plain data from which executors choose their plugins. */
+  readonly plugins?: unknown;
+  /** URLs of the user's own modules that executors may fetch. */
+  readonly modules?: ReadonlySet<string> | undefined;
+}
+
+/** Workers that keep the files of executors that have gone also hear when those files are garbage. */
+function tellingKeepers(transport: Transport["Type"], roster: Roster): Transport["Type"] {
+  let told: unknown;
+  return {
+    ...transport,
+    send: (address, endpoint, request) =>
+      Effect.suspend(() => {
+        if (endpoint.name === Forget.name && request !== told) {
+          told = request;
+          roster.forgetKept(request as Garbage);
+        }
+        return transport.send(address, endpoint, request);
+      }),
+  };
+}
+
+export function driverLinkLayer(
+  options: LinkOptions,
+): Layer.Layer<DriverLink | Transport, ClusterError, Config | Application> {
+  const { network, plugins, modules = new Set() } = options;
+  const build = Effect.gen(function* () {
+    const config = yield* Config;
+    const pass = { applicationId: (yield* Application).id, token: randomUUID() };
+    const local = yield* makeInProcessTransport;
+    const events = yield* Queue.unbounded<ClusterEvent>();
+    const pulse = new Pulse();
+    const emit = (event: ClusterEvent): void => {
+      events.unsafeOffer(event);
+      pulse.wake();
+    };
+    const keepsShuffleFiles = !("shuffle.service.enabled" in config.written) || config.get("shuffle.service.enabled");
+    const roster = new Roster({ local, pass, tls: network.tls, liveness: livenessOf(config), keepsShuffleFiles, emit });
+    const shared = Object.entries(config.written).filter(([key]) => !isMachineSetting(key));
+
+    yield* local.serve(DRIVER, ExecutorReady, (id) => Effect.sync(() => roster.ready(id)));
+    yield* local.serve(DRIVER, ExecutorDraining, (id) => Effect.sync(() => roster.drain(id)));
+    yield* local.serve(DRIVER, LocatePeer, (id) => Effect.sync(() => roster.locate(id)));
+    yield* serveCode(local, modules);
+    const place = yield* listen(network, config.get("driver.port"), {
+      tokenOf: (id) => (id === pass.applicationId ? pass.token : undefined),
+      async admit(socket) {
+        const registration = await hear(socket, Registration);
+        const durable = keepsShuffleFiles && registration.keeper !== undefined;
+        const conf = { ...Object.fromEntries(shared), "shuffle.service.enabled": durable };
+        say(socket, { executorId: roster.admit(socket, registration), conf, plugins } satisfies Welcome);
+      },
+    });
+    const stopExecutors = Effect.ignore(
+      Effect.timeout(Effect.interruptible(Effect.promise(() => roster.close())), STOP_WAIT_MS),
+    );
+    yield* Effect.addFinalizer(() => stopExecutors);
+
+    const contact = { ...pass, place, timeoutMs: config.get("driver.timeout") };
+    return Context.make(DriverLink, { contact, roster, pulse, events, stopExecutors }).pipe(
+      Context.add(Transport, tellingKeepers(networkTransport(DRIVER, local, roster.route), roster)),
+    );
+  });
+  return Layer.scopedContext(build);
+}
+
+/** What differs between managers on the driver. */
+export interface Allocator {
+  readonly defaultParallelism: Effect.Effect<number>;
+  setDemand(demand: Demand): Effect.Effect<void>;
+}
+
+/** The allocator's scope closes after the executors have stopped, so that it can then sign off. */
+export function linkedClusterManagerLayer<Failure, Needs>(
+  allocate: Effect.Effect<Allocator, Failure, Needs>,
+): Layer.Layer<ClusterManager, Failure, DriverLink | Exclude<Needs, Scope.Scope>> {
+  const build = Effect.gen(function* () {
+    const { roster, events, stopExecutors } = yield* DriverLink;
+    const allocator = yield* allocate;
+    // Nothing else of the cluster keeps the driver alive.
+    const whileBusy = setInterval(() => {}, 2 ** 30).unref();
+    yield* Effect.addFinalizer(() => Effect.andThen(stopExecutors, () => clearInterval(whileBusy)));
+    return ClusterManager.of({
+      events,
+      defaultParallelism: allocator.defaultParallelism,
+      setDemand: (demand) =>
+        Effect.suspend(() => {
+          if (demand.pendingTasks > 0 || demand.runningTasks.values().some((count) => count > 0)) whileBusy.ref();
+          else whileBusy.unref();
+          roster.noteDemand(demand.runningTasks);
+          return allocator.setDemand(demand);
+        }),
+      releaseExecutors: (ids) => Effect.forEach(ids, (id) => Effect.sync(() => roster.stop(id)), { discard: true }),
+    });
+  });
+  return Layer.scoped(ClusterManager, build);
+}
+
+/** The target under dynamic allocation, until the scheduler has set one. */
+export function initialExecutors(config: Settings): number | undefined {
+  if (!config.get("dynamicAllocation.enabled")) return undefined;
+  return config.get("dynamicAllocation.initialExecutors") ?? config.get("dynamicAllocation.minExecutors");
+}

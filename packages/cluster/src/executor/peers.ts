@@ -1,0 +1,73 @@
+import { DRIVER, type Transport } from "@hibana/core";
+import * as Either from "effect/Either";
+import type { Tls } from "../access.ts";
+import { Connection, type Liveness } from "../link/connection.ts";
+import { LocatePeer } from "../link/requests.ts";
+import { dial, type Pass, type Place } from "../link/sockets.ts";
+
+const DIAL_TIMEOUT_MS = 10_000;
+
+export interface PeerOptions {
+  readonly driver: Connection;
+  readonly local: Transport["Type"];
+  readonly pass: Pass;
+  readonly tls: Tls | undefined;
+  readonly liveness: Liveness;
+}
+
+interface Route {
+  readonly connection: Promise<Connection>;
+  readonly abandon: (reason: Error) => void;
+}
+
+/** An executor's connections to the driver and, made on first use, to other executors. */
+export class Peers {
+  readonly #options: PeerOptions;
+  readonly #driver: Promise<Connection>;
+  readonly #routes = new Map<string, Route>();
+
+  constructor(options: PeerOptions) {
+    this.#options = options;
+    this.#driver = Promise.resolve(options.driver);
+  }
+
+  readonly route = (address: string): Promise<Connection> => {
+    if (address === DRIVER) return this.#driver;
+    const known = this.#routes.get(address);
+    if (known) return known.connection;
+    const { promise: connection, resolve, reject } = Promise.withResolvers<Connection>();
+    const route = { connection, abandon: reject };
+    const forget = (): boolean => this.#routes.get(address) === route && this.#routes.delete(address);
+    this.#routes.set(address, route);
+    connection.then((opened) => opened.closed).then(forget, forget);
+    this.#connect(address).then((opened) => {
+      if (this.#routes.get(address) === route) resolve(opened);
+      else opened.close("it was no longer wanted");
+    }, reject);
+    return connection;
+  };
+
+  drop(address: string): void {
+    const route = this.#routes.get(address);
+    this.#routes.delete(address);
+    route?.abandon(new Error("it was lost"));
+    route?.connection.then(
+      (opened) => opened.close("the driver gave it up"),
+      () => {},
+    );
+  }
+
+  async #connect(address: string): Promise<Connection> {
+    const { driver, local, pass, tls, liveness } = this.#options;
+    const located = await driver.call(DRIVER, LocatePeer.name, address);
+    let failure: unknown = new Error("it was lost");
+    for (const place of Either.getOrThrowWith(located, (error) => error) as readonly Place[]) {
+      try {
+        return new Connection(await dial(place, pass, tls, DIAL_TIMEOUT_MS), local, liveness);
+      } catch (error) {
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+}

@@ -1,0 +1,101 @@
+import { join } from "node:path";
+import { Config, DRIVER, ExecutorEnv, makeSettings, Transport } from "@hibana/core";
+import { type ExecutorServices, makeExecutor, makeInProcessTransport } from "@hibana/executor";
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Layer from "effect/Layer";
+import type * as Scope from "effect/Scope";
+import { type ContainerOrder, RESTART_EXIT_CODE } from "../agent/container.ts";
+import { attempt, log } from "../attempt.ts";
+import { type ModuleLocator, moduleLocator } from "../code/fetch.ts";
+import { Connection, type Liveness, livenessOf } from "../link/connection.ts";
+import type { FramedSocket } from "../link/frames.ts";
+import { type DriverContact, type Registration, Welcome } from "../link/registration.ts";
+import { ExecutorDraining, ExecutorReady, PeerLost, ResizeExecutor, StopExecutor } from "../link/requests.ts";
+import { dial, hear, listen, say } from "../link/sockets.ts";
+import { networkTransport } from "../link/transport.ts";
+import { Peers } from "./peers.ts";
+import { LocateModule } from "./thread-requests.ts";
+
+/** Chooses the executor's plugins from the application's settings. `plugins` is what the driver's link was given. */
+export type ServicesOf = (
+  plugins: unknown,
+  locate: ModuleLocator,
+) => Effect.Effect<ExecutorServices<Error>, Error, Config>;
+
+interface Joined {
+  readonly socket: FramedSocket;
+  readonly welcome: Welcome;
+}
+
+/** Opens this executor's own door, and then introduces it to the driver. */
+function joinDriver(
+  order: ContainerOrder,
+  contact: DriverContact,
+  admit: (peer: FramedSocket) => void,
+): Effect.Effect<Joined, Error, Scope.Scope> {
+  return Effect.gen(function* () {
+    const { spec, host, rack, network, keeper } = order;
+    const tokenOf = (id: string): string | undefined => (id === contact.applicationId ? contact.token : undefined);
+    const place = yield* listen(network, 0, { tokenOf, admit });
+    const { id: containerId, cores, memoryBytes } = spec;
+    return yield* attempt('reach the driver (is its "cluster.host" an address that workers can reach?)', async () => {
+      const socket = await dial(contact.place, contact, network.tls, contact.timeoutMs);
+      say(socket, { containerId, host, rack, cores, memoryBytes, place, keeper } satisfies Registration);
+      return { socket, welcome: await hear(socket, Welcome) };
+    });
+  });
+}
+
+/** An executor that has a process to itself. It ends when its driver says so or goes away. SIGTERM drains it. */
+export function runExecutor(
+  order: ContainerOrder,
+  contact: DriverContact,
+  servicesOf: ServicesOf,
+): Effect.Effect<void, Error> {
+  return Effect.gen(function* () {
+    const { spec, host, rack, localDir, offHeapDir } = order;
+    const local = yield* makeInProcessTransport;
+    // Peers learn of this executor only after its welcome.
+    let liveness: Liveness;
+    const { socket, welcome } = yield* joinDriver(order, contact, (peer) => void new Connection(peer, local, liveness));
+    const config = yield* makeSettings(welcome.conf);
+    liveness = livenessOf(config);
+    const id = welcome.executorId;
+    const driver = new Connection(socket, local, { ...liveness, timeoutMs: contact.timeoutMs });
+    const peers = new Peers({ driver, local, pass: contact, tls: order.network.tls, liveness });
+    const transport = networkTransport(id, local, peers.route);
+    const locate = moduleLocator(transport, join(localDir, "code"));
+    const serveLocate = Effect.flatMap(ExecutorEnv, (env) => env.serveThreads(LocateModule, locate));
+
+    const executor = yield* servicesOf(welcome.plugins, locate).pipe(
+      Effect.flatMap((services) =>
+        makeExecutor({
+          info: { id, host, rack, cores: spec.cores, memoryBytes: spec.memoryBytes },
+          applicationId: contact.applicationId,
+          localDir,
+          offHeapDir,
+          services: Layer.merge(services, Layer.scopedDiscard(serveLocate)),
+          threadEntry: new URL("./thread.ts", import.meta.url),
+          onRunaway: () => {
+            log("A cancelled task would not stop, so the executor makes way for a new one.");
+            process.exit(RESTART_EXIT_CODE);
+          },
+        }),
+      ),
+      Effect.provideService(Transport, transport),
+      Effect.provideService(Config, config),
+    );
+
+    const ended = yield* Deferred.make<string>();
+    driver.closed.then((reason) => Deferred.unsafeDone(ended, Exit.succeed(`the driver has gone: ${reason}`)));
+    yield* transport.serve(id, StopExecutor, () => Effect.asVoid(Deferred.succeed(ended, "the driver said so")));
+    yield* transport.serve(id, ResizeExecutor, (cores) => Effect.sync(() => executor.resize(cores)));
+    yield* transport.serve(id, PeerLost, (peerId) => Effect.sync(() => peers.drop(peerId)));
+    yield* transport.send(DRIVER, ExecutorReady, id);
+    process.on("SIGTERM", () => Effect.runSync(transport.send(DRIVER, ExecutorDraining, id)));
+    log(`Executor ${id} of ${contact.applicationId} is running.`);
+    log(`Executor ${id} stops, as ${yield* Deferred.await(ended)}.`);
+  }).pipe(Effect.scoped);
+}

@@ -1,0 +1,139 @@
+import { type Settings, type Transport, TransportError } from "@hibana/core";
+import { decodeValue, encodeValue } from "@hibana/records";
+import { endpoint } from "@hibana/task";
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Schema from "effect/Schema";
+import { messageOf } from "../attempt.ts";
+import type { FramedSocket } from "./frames.ts";
+import { isWellFormed } from "./requests.ts";
+import { MAX_FRAME_BYTES } from "./sockets.ts";
+
+const addressed = { to: Schema.String, name: Schema.String, request: Schema.Unknown };
+const Message = Schema.Union(
+  Schema.TaggedStruct("Send", addressed),
+  Schema.TaggedStruct("Call", { id: Schema.Number, ...addressed }),
+  Schema.TaggedStruct("Reply", { id: Schema.Number, value: Schema.Unknown }),
+  Schema.TaggedStruct("Failure", { id: Schema.Number, message: Schema.String, unreachable: Schema.Boolean }),
+  Schema.TaggedStruct("Ping", {}),
+);
+type Message = typeof Message.Type;
+const isMessage = Schema.is(Message);
+
+export interface Liveness {
+  readonly heartbeatMs: number;
+  /** How long the other side may be silent. */
+  readonly timeoutMs: number;
+}
+
+type Answer = Either.Either<unknown, TransportError>;
+
+/**
+ * Carries transport messages both ways between two processes, in order. It never reconnects: when it closes, the peer
+ * is lost. It keeps the process alive only while a call waits.
+ */
+export class Connection {
+  /** Gives the reason. */
+  readonly closed: Promise<string>;
+  readonly #peer: FramedSocket;
+  readonly #local: Transport["Type"];
+  readonly #waiting = new Map<number, (answer: Answer) => void>();
+  #nextCall = 0;
+  #lost: TransportError | undefined;
+
+  /** What arrives is handed to `local`. */
+  constructor(peer: FramedSocket, local: Transport["Type"], liveness: Liveness) {
+    this.#peer = peer;
+    this.#local = local;
+    peer.socket.unref();
+    const heart = this.#watch(liveness);
+    this.closed = peer.closed.then((reason) => {
+      clearInterval(heart);
+      this.#lost = new TransportError({ message: `The peer was lost: ${reason}.`, unreachable: true });
+      for (const id of this.#waiting.keys()) this.#settle(id, Either.left(this.#lost));
+      return reason;
+    });
+    peer.listen((frame) => this.#receive(frame));
+  }
+
+  send(to: string, name: string, request: unknown): void {
+    // Order cannot be kept once a message is dropped.
+    const problem = this.#write({ _tag: "Send", to, name, request });
+    if (problem) this.close(problem);
+  }
+
+  call(to: string, name: string, request: unknown): Promise<Answer> {
+    if (this.#lost) return Promise.resolve(Either.left(this.#lost));
+    return new Promise((resolve) => {
+      const id = this.#nextCall++;
+      if (this.#waiting.size === 0) this.#peer.socket.ref();
+      this.#waiting.set(id, resolve);
+      const problem = this.#write({ _tag: "Call", id, to, name, request });
+      if (problem) this.#settle(id, Either.left(new TransportError({ message: problem, unreachable: false })));
+    });
+  }
+
+  close(reason: string): void {
+    this.#peer.close(reason);
+  }
+
+  /** Counts beats rather than reading a clock, so that a pause of this process is not held against the peer. */
+  #watch({ heartbeatMs, timeoutMs }: Liveness): ReturnType<typeof setInterval> {
+    let arrivals = -1;
+    let silentMs = 0;
+    return setInterval(() => {
+      silentMs = this.#peer.arrivals === arrivals ? silentMs + heartbeatMs : 0;
+      arrivals = this.#peer.arrivals;
+      if (silentMs >= timeoutMs) this.close(`it was silent for ${timeoutMs / 1000} s`);
+      else this.#write({ _tag: "Ping" });
+    }, heartbeatMs).unref();
+  }
+
+  /** Gives the problem, if the message cannot be sent. */
+  #write(message: Message): string | undefined {
+    try {
+      const frame = encodeValue(message, "message");
+      if (frame.length > MAX_FRAME_BYTES) return `a message of ${frame.length} bytes is over the limit of 2 GiB`;
+      this.#peer.write(frame);
+      return undefined;
+    } catch (error) {
+      return `a message could not be encoded (${messageOf(error)})`;
+    }
+  }
+
+  #settle(id: number, answer: Answer): void {
+    this.#waiting.get(id)?.(answer);
+    this.#waiting.delete(id);
+    if (this.#waiting.size === 0) this.#peer.socket.unref();
+  }
+
+  #receive(frame: Uint8Array): void {
+    const message = Either.getOrUndefined(Either.try(() => decodeValue(frame)));
+    if (!isMessage(message) || ("name" in message && !isWellFormed(message.name, message.request))) {
+      this.close("it sent a malformed message");
+    } else if (message._tag === "Send") {
+      Effect.runSync(this.#local.send(message.to, endpoint(message.name), message.request));
+    } else if (message._tag === "Call") {
+      Effect.runFork(this.#answer(message));
+    } else if (message._tag === "Reply") {
+      this.#settle(message.id, Either.right(message.value));
+    } else if (message._tag === "Failure") {
+      const { id, unreachable } = message;
+      this.#settle(id, Either.left(new TransportError({ message: message.message, unreachable })));
+    }
+  }
+
+  #answer({ id, to, name, request }: Extract<Message, { _tag: "Call" }>): Effect.Effect<unknown> {
+    return Effect.match(this.#local.call(to, endpoint<unknown, unknown>(name), request), {
+      onFailure: ({ message, unreachable }) => this.#write({ _tag: "Failure", id, message, unreachable }),
+      onSuccess: (value) => {
+        const problem = this.#write({ _tag: "Reply", id, value });
+        if (problem) this.#write({ _tag: "Failure", id, message: problem, unreachable: false });
+      },
+    });
+  }
+}
+
+export function livenessOf(config: Settings): Liveness {
+  return { heartbeatMs: config.get("executor.heartbeatInterval"), timeoutMs: config.get("network.timeout") };
+}

@@ -1,0 +1,85 @@
+import {
+  FetchShuffle,
+  Forget,
+  GetObject,
+  GetShuffleBlocks,
+  KillTasks,
+  LaunchTasks,
+  RecallTasks,
+  TasksEnded,
+} from "@hibana/core";
+import { type Endpoint, endpoint, MayCommit } from "@hibana/task";
+import * as Schema from "effect/Schema";
+import type { ContainerExit } from "../agent/container.ts";
+import type { CodeFile, CodeListing } from "../code/layout.ts";
+import { Id } from "../schemas.ts";
+import type { Place } from "./sockets.ts";
+
+// Served by the driver.
+
+/** The executor's services are up. */
+export const ExecutorReady: Endpoint<string> = endpoint("link.ready");
+/** The executor's worker is shutting down. */
+export const ExecutorDraining: Endpoint<string> = endpoint("link.draining");
+/** Where to try for an executor's blocks, best first: the executor itself, then its worker. */
+export const LocatePeer: Endpoint<string, readonly Place[]> = endpoint("link.locate");
+/** What it takes to load a module, given its URL on the driver. */
+export const ListCode: Endpoint<string, CodeListing> = endpoint("code.list");
+/** The files of a part that a listing named. */
+export const GetCode: Endpoint<string, readonly CodeFile[]> = endpoint("code.get");
+
+// Served by workers, at this address.
+
+export const KEEPER = "keeper";
+/** Makes sure that a lost executor has ended, says how, and serves its shuffle files at its address from then on. */
+export const KeepFiles: Endpoint<{ readonly containerId: string; readonly executorId: string }, ContainerExit> =
+  endpoint("keeper.keep");
+
+// Served by executors.
+
+export const StopExecutor: Endpoint<null> = endpoint("link.stop");
+export const ResizeExecutor: Endpoint<number> = endpoint("link.resize");
+/** Ends any wait for this peer, without waiting for it to time out. */
+export const PeerLost: Endpoint<string> = endpoint("link.peerLost");
+
+const { Int, String: Text, Uint8ArrayFromSelf: Bytes, optional, Struct, TaggedStruct } = Schema;
+
+const Outcome = Schema.Union(
+  TaggedStruct("Succeeded", {
+    result: optional(Bytes),
+    mapSizes: optional(Schema.instanceOf(Float64Array)),
+    accumulators: optional(Bytes),
+  }),
+  TaggedStruct("Failed", { error: Struct({ name: Text, message: Text, stack: Text }), retryable: Schema.Boolean }),
+  TaggedStruct("FetchFailed", { origin: Struct({ shuffleId: Int, unreachable: Schema.Boolean }), message: Text }),
+  TaggedStruct("CommitDenied", {}),
+  TaggedStruct("Killed", {}),
+);
+const attempt = { taskId: Int, stageId: Int, stageAttempt: Int, partition: Int };
+const Report = Struct({ taskId: Int, outcome: Outcome, metrics: Struct({ runMs: Schema.Number }) });
+
+const shapes: ReadonlyArray<readonly [{ readonly name: string }, Schema.Schema.AnyNoContext]> = [
+  [LaunchTasks, Schema.Array(Struct({ ...attempt, attemptNumber: Int, epoch: Int, planKey: Text }))],
+  [KillTasks, Schema.Array(Int)],
+  [RecallTasks, Schema.Array(Int)],
+  [FetchShuffle, Struct({ shuffleId: Int, reducer: Int, mapIds: Schema.Array(Int), offset: Int, maxBytes: Int })],
+  [Forget, Struct({ shuffleIds: Schema.Array(Int), objectKeys: Schema.Array(Text) })],
+  [TasksEnded, Struct({ executorId: Text, reports: Schema.Array(Report) })],
+  [GetObject, Text],
+  [GetShuffleBlocks, Struct({ shuffleId: Int, reducer: Int })],
+  [MayCommit, Struct(attempt)],
+  [ExecutorReady, Text],
+  [ExecutorDraining, Text],
+  [LocatePeer, Text],
+  [ResizeExecutor, Schema.NonNegativeInt],
+  [PeerLost, Text],
+  [ListCode, Text],
+  [GetCode, Text],
+  [KeepFiles, Struct({ containerId: Id, executorId: Id })],
+];
+const checks = new Map(shapes.map(([{ name }, shape]) => [name, Schema.is(shape)]));
+
+/** Checks the engine's own requests. A plugin checks its own. */
+export function isWellFormed(name: string, request: unknown): boolean {
+  return checks.get(name)?.(request) ?? true;
+}

@@ -1,0 +1,38 @@
+import { type Transport, TransportError } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import { messageOf } from "../attempt.ts";
+import type { Connection } from "./connection.ts";
+
+/**
+ * A transport that keeps `self` in this process and sends the rest over connections. Messages stay in order as long
+ * as `route` gives the same promise for an address.
+ */
+export function networkTransport(
+  self: string,
+  local: Transport["Type"],
+  route: (address: string) => Promise<Connection>,
+): Transport["Type"] {
+  return {
+    serve: local.serve,
+    call: (address, endpoint, request) =>
+      address === self
+        ? local.call(address, endpoint, request)
+        : Effect.tryPromise({
+            try: () => route(address).then((connection) => connection.call(address, endpoint.name, request)),
+            catch: (cause) =>
+              new TransportError({
+                message: `Cannot reach executor ${address}: ${messageOf(cause)}`,
+                unreachable: true,
+              }),
+          }).pipe(Effect.flatMap((answer) => Effect.map(answer, (reply) => reply as never))),
+    send: (address, endpoint, request) =>
+      address === self
+        ? local.send(address, endpoint, request)
+        : Effect.sync(() => {
+            route(address).then(
+              (connection) => connection.send(address, endpoint.name, request),
+              () => {},
+            );
+          }),
+  };
+}

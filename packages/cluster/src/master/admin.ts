@@ -1,0 +1,61 @@
+import * as Schema from "effect/Schema";
+import { DriverLaunch } from "../agent/container.ts";
+import type { Channel } from "../nats/channel.ts";
+import { Count, Id, Positive } from "../schemas.ts";
+
+// What the command line asks of a master, whichever manager it is.
+
+export const Submission = Schema.Struct({
+  driverId: Id,
+  name: Schema.String,
+  cores: Positive,
+  memoryBytes: Positive,
+  /** Whether to start the driver again when it fails or its worker is lost. */
+  supervise: Schema.Boolean,
+  launch: DriverLaunch,
+});
+export type Submission = typeof Submission.Type;
+
+export const Verdict = Schema.Struct({ accepted: Schema.Boolean, message: Schema.String });
+export type Verdict = typeof Verdict.Type;
+
+export const JobState = Schema.Literal("waiting", "running", "finished", "failed", "killed", "lost");
+export type JobState = typeof JobState.Type;
+
+export const JobStatus = Schema.Struct({
+  id: Id,
+  kind: Schema.Literal("application", "driver"),
+  name: Schema.String,
+  state: JobState,
+  /** Why it waits, or why it ended. */
+  detail: Schema.String,
+  cores: Count,
+});
+export type JobStatus = typeof JobStatus.Type;
+
+export const NodeStatus = Schema.Struct({
+  id: Id,
+  host: Schema.String,
+  state: Schema.Literal("unknown", "alive", "draining"),
+  cores: Count,
+  coresUsed: Count,
+  memoryBytes: Count,
+  memoryUsedBytes: Count,
+});
+export type NodeStatus = typeof NodeStatus.Type;
+
+export const ClusterStatus = Schema.Struct({
+  masterId: Schema.String,
+  state: Schema.Literal("recovering", "alive"),
+  nodes: Schema.Array(NodeStatus),
+  jobs: Schema.Array(JobStatus),
+});
+export type ClusterStatus = typeof ClusterStatus.Type;
+
+export const SubmitDriver: Channel<Submission, Verdict> = { subject: "submit", request: Submission, reply: Verdict };
+export const KillJob: Channel<string, Verdict> = { subject: "kill", request: Id, reply: Verdict };
+export const GetStatus: Channel<null, ClusterStatus> = {
+  subject: "status",
+  request: Schema.Null,
+  reply: ClusterStatus,
+};

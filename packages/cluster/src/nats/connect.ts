@@ -1,0 +1,68 @@
+import type { Socket } from "node:net";
+import { ClusterError, type ConfigError } from "@hibana/core";
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import { connect, credsAuthenticator, type NatsConnection } from "nats";
+import { type Access, isLoopback, isSecured, needsSecret } from "../access.ts";
+import { messageOf } from "../attempt.ts";
+
+/** Nobody answered, which may be different a moment later. */
+export class NoAnswer extends Data.TaggedError("NoAnswer")<{ readonly message: string }> {}
+
+export interface OpenConnection {
+  readonly nats: NatsConnection;
+  /** This machine's address on the route to the server. */
+  readonly localAddress: string;
+}
+
+/** The client offers no way to let the process exit while it is connected. A test pins these internals. */
+interface Internals {
+  readonly protocol: { readonly transport: { readonly socket: Socket }; readonly heartbeats: { cancel(): void } };
+}
+
+const DIAL_TIMEOUT_MS = 5000;
+
+function explain(servers: readonly string[], cause: unknown): NoAnswer | ClusterError {
+  const where = `NATS at ${servers.join(", ")}`;
+  const problem = messageOf(cause);
+  if (/authorization|authentication/i.test(problem)) {
+    return new ClusterError({
+      message: `${where} did not accept the secret. Check HIBANA_SECRET or "cluster.secretFile".`,
+    });
+  }
+  if (/tls|cert|ssl/i.test(problem)) {
+    return new ClusterError({ message: `TLS with ${where} failed (${problem}). Check the "ssl.*" settings.`, cause });
+  }
+  return new NoAnswer({ message: `Cannot reach ${where} (${problem}).` });
+}
+
+/** One connection, which neither reconnects nor keeps the process alive. */
+export function connectOnce(
+  servers: readonly string[],
+  access: Access,
+): Effect.Effect<OpenConnection, NoAnswer | ClusterError | ConfigError> {
+  return Effect.gen(function* () {
+    const remote = servers.find((server) => !isLoopback(server.replace(/:\d+$/, "")));
+    if (remote && !isSecured(access)) return yield* needsSecret(`using NATS at ${remote}`);
+    const { secret, credentials, tls } = access;
+    const login = credentials ? { authenticator: credsAuthenticator(Buffer.from(credentials)) } : { token: secret };
+    const options = {
+      servers: [...servers],
+      reconnect: false,
+      timeout: DIAL_TIMEOUT_MS,
+      ...login,
+      ...(tls && { tls }),
+    };
+    const nats = yield* Effect.tryPromise({ try: () => connect(options), catch: (cause) => explain(servers, cause) });
+    const { transport, heartbeats } = (nats as unknown as Internals).protocol;
+    heartbeats.cancel();
+    transport.socket.unref();
+    if (remote && !nats.info?.auth_required) {
+      yield* Effect.promise(() => nats.close());
+      return yield* new ClusterError({
+        message: `NATS at ${nats.getServer()} lets anyone in, and so would let anyone run code here. Give it a token.`,
+      });
+    }
+    return { nats, localAddress: transport.socket.localAddress ?? "127.0.0.1" };
+  });
+}

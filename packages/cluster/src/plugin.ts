@@ -1,0 +1,21 @@
+import type { Application, ClusterError, Config, ConfigError } from "@hibana/core";
+import type * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { NodeAgent } from "./agent/agent.ts";
+import type { Allocator, DriverLink } from "./driver/link.ts";
+import type { Messaging } from "./nats/messaging.ts";
+
+type Failure = ClusterError | ConfigError;
+
+/** An allocation protocol: the three parties that differ from one cluster manager to the next. */
+export interface ManagerPlugin {
+  /** What `hibana master` runs, usually `runMaster` with the manager's state machine. */
+  readonly master: Effect.Effect<never, Failure, Messaging | Config>;
+  /**
+   * What `hibana worker` runs: it reports to the master and carries out its orders. It is interrupted once the agent
+   * has drained, and may then sign off.
+   */
+  worker(agent: NodeAgent): Effect.Effect<never, Failure, Messaging | Config | Scope.Scope>;
+  /** What a driver runs: it gets executors started with the link's contact, until its scope closes. */
+  readonly application: Effect.Effect<Allocator, Failure, DriverLink | Messaging | Config | Application | Scope.Scope>;
+}

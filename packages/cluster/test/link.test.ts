@@ -1,0 +1,87 @@
+import { expect, test } from "bun:test";
+import { randomBytes } from "node:crypto";
+import { LaunchTasks } from "@hibana/core";
+import { makeInProcessTransport } from "@hibana/executor";
+import { endpoint } from "@hibana/task";
+import * as Effect from "effect/Effect";
+import { Connection } from "../src/link/connection.ts";
+import { dial, listen } from "../src/link/sockets.ts";
+import { makeCertificate, scoped, temporaryFolder } from "./support.ts";
+
+const pass = { applicationId: "app", token: "token" };
+const patient = { heartbeatMs: 1000, timeoutMs: 60_000 };
+
+async function server({ tls = undefined, liveness = patient } = {}) {
+  const scope = scoped();
+  const local = await scope.run(makeInProcessTransport);
+  const notes = [];
+  const accepted = [];
+  const handlers = {
+    echo: Effect.succeed,
+    note: (value) => Effect.sync(() => notes.push(value)),
+    notes: () => Effect.succeed(notes),
+    fail: (message) => Effect.fail(new Error(message)),
+    hang: () => Effect.async(() => {}),
+  };
+  for (const [name, handler] of Object.entries(handlers)) await scope.run(local.serve("x", endpoint(name), handler));
+  const doorman = {
+    tokenOf: (id) => (id === pass.applicationId ? pass.token : undefined),
+    admit: (peer) => void accepted.push(new Connection(peer, local, liveness)),
+  };
+  const place = await scope.run(listen({ address: "127.0.0.1", bindAddress: "127.0.0.1", tls }, 0, doorman));
+  const open = (given = pass, trust = tls) => dial(place, given, trust, 10_000);
+  return { ...scope, accepted, open, connect: async () => new Connection(await open(), local, patient) };
+}
+
+test("carries plain data of any size, in order", async () => {
+  await using peer = await server();
+  const connection = await peer.connect();
+  const value = {
+    bytes: new Uint8Array(randomBytes(20e6)),
+    sizes: Float64Array.of(1, Number.NaN),
+    none: undefined,
+    text: "\ud800",
+  };
+  expect(Bun.deepEquals((await connection.call("x", "echo", value)).right, value, true)).toBe(true);
+  const numbers = Array.from({ length: 2000 }, (_, index) => index);
+  for (const number of numbers) connection.send("x", "note", number);
+  expect((await connection.call("x", "notes", null)).right).toEqual(numbers);
+});
+
+test("tells a handler's failure from a peer that is gone", async () => {
+  await using peer = await server();
+  const connection = await peer.connect();
+  expect((await connection.call("x", "fail", "no")).left).toMatchObject({ message: "no", unreachable: false });
+  expect((await connection.call("x", "echo", () => {})).left).toMatchObject({ unreachable: false });
+  const hanging = connection.call("x", "hang", null);
+  await peer.close();
+  expect((await hanging).left.unreachable).toBe(true);
+  expect((await connection.call("x", "echo", 1)).left.unreachable).toBe(true);
+});
+
+test("admits only holders of the application's token", async () => {
+  await using peer = await server();
+  await expect(peer.open({ ...pass, token: "other" })).rejects.toThrow("token does not match");
+  await expect(peer.open({ ...pass, applicationId: "other" })).rejects.toThrow("not served here");
+  expect(peer.accepted).toEqual([]);
+});
+
+test.each([
+  ["failed its checksum", (socket) => socket.socket.write(Uint8Array.of(1, 0, 0, 0, 0, 0, 0, 0, 7))],
+  ["malformed", (socket) => socket.write(new TextEncoder().encode("not a message"))],
+  ["malformed", (socket) => new Connection(socket, undefined, patient).send("x", LaunchTasks.name, [{ taskId: "1" }])],
+  ["silent", () => {}],
+])("drops a peer for this reason, and serves the next: %s", async (reason, misbehave) => {
+  await using peer = await server({ liveness: reason === "silent" ? { heartbeatMs: 50, timeoutMs: 500 } : patient });
+  misbehave(await peer.open());
+  expect(await peer.accepted[0].closed).toContain(reason);
+  expect((await (await peer.connect()).call("x", "echo", 1)).right).toBe(1);
+});
+
+test("with TLS, a server that the authority did not sign is refused", async () => {
+  using ours = temporaryFolder();
+  using theirs = temporaryFolder();
+  await using peer = await server({ tls: makeCertificate(ours.path).tls });
+  expect((await (await peer.connect()).call("x", "echo", new Uint8Array(5e6))).right).toHaveLength(5e6);
+  await expect(peer.open(pass, makeCertificate(theirs.path).tls)).rejects.toThrow(/certificate|signature/);
+});

@@ -1,4 +1,6 @@
 import { expect, test } from "bun:test";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { runInNewContext, runInThisContext } from "node:vm";
 import { instrument } from "../src/transform/instrument.ts";
 import { BUN, DENO, PRELOAD, project } from "./support/run.ts";
@@ -74,4 +76,29 @@ test.each([
   expect([plain.stderr, instrumented.stderr]).toEqual(["", ""]);
   expect(plain.stdout).toEndWith("\n16\n");
   expect(instrumented.stdout).toBe(plain.stdout);
+});
+
+test("on Bun, a script can still be imported as text, and with a query", async () => {
+  using app = project({
+    "main.ts": `import text from "./script.js" with { type: "text" };
+      import { open, ship } from "@hibana/closure";
+      const { add } = await import("./fresh.ts?version=2");
+      console.log(text, open(ship(add).shipment).value(1));`,
+    "script.js": "const f = () => 1;",
+    "fresh.ts": "const step = [2]; export const add = (x) => x + step[0];",
+  });
+  expect((await app.run([BUN, "--preload", PRELOAD, "main.ts"])).stdout).toBe("const f = () => 1; 3\n");
+});
+
+test("`bun --watch` still notices a change to an instrumented file", async () => {
+  using app = project({ "main.ts": 'import "./part.ts";', "part.ts": 'console.log("old")' });
+  await using child = Bun.spawn([BUN, "--watch", "--preload", PRELOAD, "main.ts"], { cwd: app.dir });
+  const output = child.stdout.pipeThrough(new TextDecoderStream()).getReader();
+  expect((await output.read()).value).toContain("old");
+  // The watch may begin a moment after the file has run.
+  const editing = setInterval(() => writeFileSync(join(app.dir, "part.ts"), 'console.log("new")'), 100);
+  let text = "";
+  while (!text.includes("new") && child.exitCode === null) text += (await output.read()).value;
+  clearInterval(editing);
+  expect(text).toContain("new");
 });

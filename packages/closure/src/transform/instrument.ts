@@ -1,5 +1,5 @@
 import { pathToFileURL } from "node:url";
-import { isUserModule } from "../locations.ts";
+import { isBun, isUserModule, USER_SCRIPT } from "../locations.ts";
 import { RUNTIME, runtime, type UserFile } from "../runtime.ts";
 import { capturesOf, isClassNode, type ParsedFile, parseFile } from "./captures.ts";
 import { Edits } from "./edits.ts";
@@ -79,6 +79,15 @@ function noteLoads(edits: Edits, parsed: ParsedFile, fileId: number): void {
   }
 }
 
+/** Bun does not tell a plugin that a script was imported as text, so such an import must go round the plugin. */
+function keepTextImports(edits: Edits, { statements }: ParsedFile): void {
+  for (const node of statements) {
+    if (node.type !== "ImportDeclaration" || !USER_SCRIPT.test(node.source.value)) continue;
+    if (node.attributes.some(({ value }) => value.value === "text" || value.value === "file"))
+      edits.insert(node.source.end - 1, "?raw");
+  }
+}
+
 function noteBindings(edits: Edits, parsed: ParsedFile): void {
   for (const call of parsed.calls) {
     if (call.type !== "CallExpression" || call.callee.type !== "MemberExpression") continue;
@@ -118,5 +127,6 @@ export function instrument(path: string, original: string): string {
   if (!shadowsGlobalThis) noteLoads(edits, parsed, fileId);
   if (parsed.hasModuleSyntax) addHeader(edits, parsed, fileId);
   if (!shadowsGlobalThis) noteBindings(edits, parsed);
+  if (isBun) keepTextImports(edits, parsed);
   return edits.apply();
 }

@@ -11,13 +11,18 @@ import { loadParser } from "./syntax.ts";
 const BUN_LOADERS: Record<string, Bun.Loader> = { ".ts": "ts", ".mts": "ts", ".cts": "ts", ".tsx": "tsx" };
 
 function registerOnBun(): void {
+  const isWatching = process.execArgv.some((flag) => flag === "--watch" || flag === "--hot");
+  // Bun's paths keep their query, and `?raw` asks for the file's text.
+  const filter = new RegExp(USER_SCRIPT.source.replace(/\$$/, "(?:\\?(?!raw$).*)?$"));
   Bun.plugin({
     name: "hibana",
     setup(build) {
-      build.onLoad({ filter: USER_SCRIPT }, ({ path }) => ({
-        contents: instrument(path, readFileSync(path, "utf8")),
-        loader: BUN_LOADERS[extname(path)] ?? "jsx",
-      }));
+      build.onLoad({ filter }, (args) => {
+        const path = args.path.replace(/(?<=[jt]sx?)\?.*/, "");
+        // Bun watches only the files that it has read itself.
+        if (isWatching) void import(`${path}?raw`);
+        return { contents: instrument(path, readFileSync(path, "utf8")), loader: BUN_LOADERS[extname(path)] ?? "jsx" };
+      });
     },
   });
 }

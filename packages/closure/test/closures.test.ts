@@ -1,6 +1,7 @@
 import { afterAll, expect, test } from "bun:test";
 import { cases } from "./cases.ts";
 import { startThread } from "./support/remote.ts";
+import { allPassed } from "./support/report.ts";
 import { DENO, PRELOAD, run } from "./support/run.ts";
 
 const thread = startThread();
@@ -18,5 +19,5 @@ test("every case passes on Deno", async () => {
     `${import.meta.dirname}/run-cases.ts`,
   ]);
   expect(stderr).toBe("");
-  expect(stdout.trim().split("\n")).toEqual(Object.keys(cases).map((name) => `ok ${name}`));
+  expect(stdout).toBe(allPassed(cases));
 });

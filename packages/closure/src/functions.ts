@@ -61,7 +61,7 @@ function probe(fn: Callable): Report | undefined {
 function preloadAdvice(): string {
   const how = isBun
     ? 'Run with `hibana run FILE` or `bun --preload hibana/preload FILE`; for `bun test`, put `preload = ["hibana/preload"]` under `[test]` in bunfig.toml.'
-    : "Run with `hibana run FILE`, or pass `--preload hibana/preload` to `deno run` or `deno test`.";
+    : "Run with `hibana run FILE`, or pass `--preload npm:hibana/preload` to `deno run` or `deno test`.";
   if (runtime.isTransforming && runtime.lateBecause === undefined) {
     return `It was made by a package, by eval, or before hibana/preload ran. ${MAKE_IT_THERE}`;
   }

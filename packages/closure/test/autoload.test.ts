@@ -1,5 +1,6 @@
 import { describe, expect, test } from "bun:test";
-import { BUN, DENO, PRELOAD, project } from "./support/run.ts";
+import { globSync, readFileSync } from "node:fs";
+import { BUN, DENO, PRELOAD, project, ROOT } from "./support/run.ts";
 
 const IMPORTS = 'import "@hibana/closure/autoload";\nimport { open, ship } from "@hibana/closure";\n';
 const JOB = `
@@ -83,7 +84,8 @@ describe.each([
     using app = project({
       "main.ts": `import { createRequire } from "node:module";
         const require = createRequire(import.meta.url);
-        console.log(require("./a.mjs").a, typeof createRequire(${JSON.stringify(PRELOAD)})("msgpackr-extract").extractStrings);`,
+        console.log(require("./a.mjs").a, typeof require("./addon.node").parseSync);`,
+      "addon.node": readFileSync(globSync(`${ROOT}/node_modules/@oxc-parser/*/*.node`)[0]),
       "a.mjs": 'export { a } from "./b.mjs";',
       "b.mjs": "export const a = 1;",
     });

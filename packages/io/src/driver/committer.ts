@@ -62,7 +62,10 @@ function checkOutput(output: OutputSpec): Effect.Effect<void, FileError> {
       );
     }
     const content = yield* contentOf(output, path);
-    if (mode === "error" && content.length > 0) {
+    // Some S3 stores go on listing a folder for a while after it is emptied.
+    const isThere = (entry: FileEntry): Effect.Effect<boolean, FileError> =>
+      Effect.map(statOf(volume, entry.path), Boolean);
+    if (mode === "error" && (yield* Effect.exists(content, isThere))) {
       return yield* refuse(
         output,
         `The output ${path} already exists. Remove it, or set mode to "overwrite" or "append".`,

@@ -8,7 +8,7 @@ import { errorCode } from "@hibana/task";
 const STAGING_NAME = /^_temporary-([\da-f]{8})-(\d+)-(\d+)-([\da-f]{8})$/;
 const ABANDONED_AFTER_MS = 7 * 24 * 3600 * 1000;
 
-const active = new Set<string>();
+const ownClaims = new Map<string, "running" | "dead">();
 
 /** Containers may share a host name, but a process id means something only within one namespace. */
 function hostId(): string {
@@ -41,8 +41,8 @@ export function claimStaging(): Claim {
   const random = randomBytes(4).toString("hex");
   const now = Date.now();
   const name = `_temporary-${hostId()}-${process.pid}-${now}-${random}`;
-  active.add(name);
-  return { name, jobId: now.toString(36) + random, release: () => void active.delete(name) };
+  ownClaims.set(name, "running");
+  return { name, jobId: now.toString(36) + random, release: () => void ownClaims.set(name, "dead") };
 }
 
 export function isStaging(name: string): boolean {
@@ -51,7 +51,8 @@ export function isStaging(name: string): boolean {
 
 export function ownerOf(name: string): "running" | "dead" | "unknown" {
   const [, host, pid, time] = STAGING_NAME.exec(name) ?? [];
-  if (active.has(name)) return "running";
+  const own = ownClaims.get(name);
+  if (own) return own;
   if (host !== hostId()) return "unknown";
   if (Number(pid) === process.pid) return Number(time) < Date.now() - process.uptime() * 1000 ? "dead" : "unknown";
   return isRunning(Number(pid)) ? "running" : "dead";

@@ -41,7 +41,7 @@ export async function startNats({ address = "127.0.0.1", secret = "a-secret-for-
   const program = findNatsServer();
   if (!program) throw new Error(`These tests need nats-server. Run them with \`npm test\`. ${INSTALL_ADVICE}`);
   const folder = temporaryFolder();
-  let child;
+  let child: ManagedProcess;
   let port = 0;
   const start = async () => {
     const config = writeNatsConfig({ folder: folder.path, address, port, secret, tls });

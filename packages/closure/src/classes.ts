@@ -2,31 +2,19 @@ import { type ClassCopy, classSource, copyIdOf, driverClasses, intactCopy, recor
 import { dropOldest } from "./code.ts";
 import { Refusal, UnshippableError } from "./errors.ts";
 import { classNameOf, kindOfInstances, prototypeOrigin } from "./instances.ts";
-import { plainKind } from "./kinds.ts";
+import { errorKind, type Kind, plainKind } from "./kinds.ts";
 import { open } from "./open.ts";
 import { indexNewModules, valueAt } from "./origins.ts";
 import { runtime } from "./runtime.ts";
-import { snapshotClass, snapshotCount } from "./ship.ts";
+import { currentClassIds, snapshotClass } from "./ship.ts";
 import type { Shipment } from "./shipment.ts";
 
 const MAX_RECORD_CLASSES = 64;
 const PLAIN_DATA = "Turn it into plain data first.";
 
 const fixedIds = new WeakMap<object, string>();
-/** The ids of the driver's classes, which hold until other code has had the chance to change their state. */
-const currentIds = new Map<object, string>();
-let currentAt = 0;
 
-function driverClassId(prototype: object): string {
-  if (currentAt !== snapshotCount) currentIds.clear();
-  currentAt = snapshotCount;
-  if (currentIds.size === 0) queueMicrotask(() => currentIds.clear());
-  const id = snapshotClass(prototype);
-  currentIds.set(prototype, id);
-  return id;
-}
-
-function findId(prototype: object): string {
+function findId(prototype: object, kind: Kind): string {
   indexNewModules();
   const origin = prototypeOrigin(prototype);
   const copyId = copyIdOf(prototype);
@@ -38,11 +26,11 @@ function findId(prototype: object): string {
       `Declare the class outside the callback. Otherwise: ${PLAIN_DATA}`,
     );
   }
-  const id = isShippedHere ? driverClassId(prototype) : (copyId ?? JSON.stringify(origin));
-  if (kindOfInstances(prototype) !== plainKind || origin?.isBuiltIn) {
+  const id = isShippedHere ? snapshotClass(prototype) : (copyId ?? JSON.stringify(origin));
+  if (kindOfInstances(prototype) !== kind || origin?.isBuiltIn) {
     throw new Refusal("a built-in type or an extension of one", PLAIN_DATA);
   }
-  if (!isShippedHere) fixedIds.set(prototype, id);
+  if (!isShippedHere && kind === plainKind) fixedIds.set(prototype, id);
   return id;
 }
 
@@ -51,12 +39,22 @@ function findId(prototype: object): string {
  * records of one class may bear different ids. Throws `UnshippableError` if its instances cannot be rebuilt.
  */
 export function classIdOf(prototype: object): string {
-  const known = fixedIds.get(prototype) ?? (currentAt === snapshotCount ? currentIds.get(prototype) : undefined);
-  if (known !== undefined) return known;
+  const known = fixedIds.get(prototype) ?? currentClassIds.get(prototype);
+  return known ?? idOrRefusal(prototype, plainKind);
+}
+
+/** The same for a subclass of `Error`, whose message and stack the caller carries itself. */
+export function errorClassIdOf(prototype: object): string {
+  const id = idOrRefusal(prototype, errorKind);
+  currentClassIds.delete(prototype);
+  return id;
+}
+
+function idOrRefusal(prototype: object, kind: Kind): string {
   try {
-    return findId(prototype);
+    return findId(prototype, kind);
   } catch (error) {
-    currentIds.delete(prototype);
+    currentClassIds.delete(prototype);
     if (!(error instanceof Refusal)) throw error;
     const variable = classNameOf(prototype);
     const reason = `A record holds a \`${variable}\`, which is ${error.what} and cannot leave its thread`;

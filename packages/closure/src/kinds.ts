@@ -132,7 +132,7 @@ function intlKind(name: (typeof INTL_TYPES)[number]): Kind {
   };
 }
 
-const errorKind: Kind = {
+export const errorKind: Kind = {
   prototype: Error.prototype,
   head: (error: Error) => [String(error.stack)],
   create: (stack: string) => Object.assign(new Error(), { stack }),

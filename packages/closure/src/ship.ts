@@ -11,8 +11,13 @@ import { uniqueId } from "./symbols.ts";
 
 const families = new WeakMap<object, string>();
 
-/** Counts snapshots, so that a class's id can be cached between them. */
-export let snapshotCount = 0;
+/** Each class's id as of its last snapshot. */
+export const currentClassIds = new Map<object, string>();
+
+/** Makes `classIdOf` read the state of classes anew. Call it before taking records from the user's code. */
+export function refreshClassIds(): void {
+  currentClassIds.clear();
+}
 
 /**
  * One moment's view of the driver's heap.
@@ -132,7 +137,7 @@ class Snapshot {
  * Throws `UnshippableError`.
  */
 export function ship(value: unknown): { shipment: Shipment; handles: readonly object[] } {
-  snapshotCount++;
+  refreshClassIds();
   const snapshot = new Snapshot();
   const shipment = snapshot.shipmentOf(value);
   return { shipment, handles: snapshot.finish() };
@@ -142,5 +147,7 @@ export function snapshotClass(prototype: object): string {
   const snapshot = new Snapshot();
   const id = snapshot.classIdOf(prototype);
   snapshot.finish();
+  if (currentClassIds.size === 0) queueMicrotask(refreshClassIds);
+  currentClassIds.set(prototype, id);
   return id;
 }

@@ -1,4 +1,4 @@
-import { classIdOf, prototypeOf } from "@hibana/closure";
+import { errorClassIdOf, prototypeOf } from "@hibana/closure";
 import { decodeValue, encodeValue, preview } from "@hibana/records";
 import type { ErrorReport } from "../contract/messages.ts";
 
@@ -39,7 +39,7 @@ export function reportError(thrown: unknown, depth = 0): ErrorReport {
     if (!(value instanceof Error)) fields[name] = portable(value);
     else if (depth < MAX_CAUSES) errors[name] = reportError(value, depth + 1);
   }
-  const classId = orElse(() => classIdOf(Object.getPrototypeOf(thrown)), undefined);
+  const classId = orElse(() => errorClassIdOf(Object.getPrototypeOf(thrown)), undefined);
   const details = encodeValue({ classId, fields, errors } satisfies Details);
   return { name: String(thrown.name), message: String(thrown.message), stack: String(thrown.stack ?? ""), details };
 }

@@ -114,7 +114,8 @@ function layoutWithHeader(split: OpenSplit, sample: Sample, { delimiter, rows, t
   }
   const names = namesOf(cellsOf(headerText, delimiter) ?? refuse("the header's quotes are malformed"), split, refuse);
   const later = rows.slice(titles + 1);
-  if (later.length >= 2 && later.every((row) => usedWidth(row.cells) > names.length)) {
+  const isWider = ({ cells }: Row): boolean => cells.length > header.cells.length || usedWidth(cells) > names.length;
+  if (later.length >= 2 && usedWidth(later[0].cells) > names.length && later.every(isWider)) {
     refuse(
       `the header has ${names.length} fields, but the rows below have more. If it is a title, pass over it with "skipLines"; otherwise check "delimiter"`,
     );

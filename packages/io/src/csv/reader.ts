@@ -6,7 +6,7 @@ import { BLANK, type Emit } from "../read/records.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { countBreaks, type TextBlock, TextBlocks } from "../read/text-blocks.ts";
 import { Refusal } from "../schema.ts";
-import { cellsOf, isBlank, parseCells, unescapeFormula } from "./cells.ts";
+import { cellsOf, cellWriter, isBlank, parseCells, unescapeFormula } from "./cells.ts";
 import { fitsWidth, type Layout, layoutOf } from "./layout.ts";
 import { RecordBreaks, rawRecords, State, stateAt } from "./scanner.ts";
 
@@ -40,6 +40,8 @@ function parseBlock({ text }: TextBlock, delimiter: string): string[][] | undefi
 
 function recordMaker({ names, delimiter, headerText }: Layout): (cells: string[], source: () => Source) => unknown {
   const build = names && recordFromCells(names);
+  // The writer quotes a record that equals the header. If the names need quotes anyway, the two look the same.
+  const isHeaderDistinct = names?.map(cellWriter(delimiter, true)).some((cell) => cell[0] !== '"');
   return (cells, source) => {
     const looksEmpty = !(cells[0].charCodeAt(0) > 32) && cells.every((cell) => cell.trim() === "");
     if (looksEmpty && isBlank(source().text, delimiter)) return BLANK;
@@ -47,7 +49,7 @@ function recordMaker({ names, delimiter, headerText }: Layout): (cells: string[]
     if (!fitsWidth(cells, names.length))
       return new Refusal(`expected ${names.length} fields, but found ${cells.length}`);
     const looksLikeHeader = cells[0] === names[0] && names.length > 1 && cells[1] === names[1];
-    return looksLikeHeader && source().text === headerText ? REPEATED_HEADER : build(cells);
+    return looksLikeHeader && isHeaderDistinct && source().text === headerText ? REPEATED_HEADER : build(cells);
   };
 }
 

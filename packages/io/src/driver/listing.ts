@@ -1,10 +1,11 @@
 import { type FileEntry, FileError, type Paths } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { type FolderFields, folderFields } from "../hive.ts";
-import { parentOf, relativeTo } from "../paths.ts";
+import { nameOf, parentOf, relativeTo } from "../paths.ts";
 import { compileGlob, everything, type Glob, hasWildcards } from "./glob.ts";
 import { finishCommits } from "./journal.ts";
-import { attempt, CONCURRENT, locate, type Place, type Stores, statOf, type Volume } from "./volume.ts";
+import { isStaging } from "./owner.ts";
+import { attempt, CONCURRENT, childrenOf, locate, type Place, type Stores, statOf, type Volume } from "./volume.ts";
 
 export interface InputFile {
   readonly volume: Volume;
@@ -38,15 +39,26 @@ function walk({ volume, path: root }: Place, glob: Glob): Effect.Effect<InputFil
   });
 }
 
+/** A folder that only a running or killed save has made is not an empty dataset. */
+function listFolder({ volume, path }: Place): Effect.Effect<InputFile[], FileError> {
+  return Effect.gen(function* () {
+    const files = yield* walk({ volume, path }, everything);
+    const children = files.length === 0 ? yield* childrenOf(volume, path) : [];
+    if (children.length === 0 || !children.every((child) => isStaging(nameOf(child.path)))) return files;
+    return yield* new FileError({
+      path,
+      message: `The input path ${path} does not exist: no save into it has finished.`,
+    });
+  });
+}
+
 function expand(stores: Stores, written: string): Effect.Effect<InputFile[], FileError> {
   return Effect.gen(function* () {
     const { volume, path } = yield* locate(stores, written);
     // What exists is taken literally, so `report[1].csv` needs no escaping.
     const file = yield* statOf(volume, path);
-    if (file)
-      return file.isFolder
-        ? yield* walk({ volume, path }, everything)
-        : [{ volume, file, fields: folderFields(path, path) }];
+    if (file?.isFolder) return yield* listFolder({ volume, path });
+    if (file) return [{ volume, file, fields: folderFields(path, path) }];
     if (!hasWildcards(path)) {
       if (written.includes(",")) return yield* listInputs(stores, written.split(","));
       return yield* new FileError({ path, message: `The input path ${path} does not exist.` });

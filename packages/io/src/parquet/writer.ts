@@ -18,6 +18,11 @@ const compressors = {
   ZSTD: (bytes: Uint8Array) => zstdCompressSync(bytes),
 };
 
+function hasNegativeZero(value: unknown): boolean {
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return Object.is(value, -0);
+  return (Array.isArray(value) ? value : Object.values(value)).some(hasNegativeZero);
+}
+
 export function parquetEncoder(output: Output, columns: Columns, compression: Compression | undefined): Encoder {
   let type = columns.type;
   let file: { readonly bytes: ByteWriter; readonly writer: ParquetWriter } | undefined;
@@ -60,7 +65,9 @@ export function parquetEncoder(output: Output, columns: Columns, compression: Co
     if (columns.isFixed) records.forEach(fieldChecker(wider, ""));
     const columnData = storedFields(wider).map(([name, column]) => {
       const store = storer(column, name, columns.isFixed);
-      return { name, data: records.map((record) => store(fieldOf(record, name))) };
+      const data = records.map((record) => store(fieldOf(record, name)));
+      // A dictionary would take -0 for 0.
+      return { name, data, encoding: hasNegativeZero(data) ? ("PLAIN" as const) : undefined };
     });
     file.writer.write({ columnData, rowGroupSize: records.length });
     yield* drain(file.bytes);

@@ -53,7 +53,7 @@ function emitter(split: OpenSplit, unit: string, validate: Validate | undefined,
       else {
         const advice = `The record is ${preview(badRecord.text)}. The "onBadRecord" option can skip or keep such records.`;
         const message = `${path}, ${unit} ${badRecord.line}: ${record.reason.slice(0, 500)}. ${advice}`;
-        throw Object.assign(new PermanentError(message), badRecord);
+        throw Object.assign(new PermanentError(message), { badRecord });
       }
     }
     return kept;

@@ -17,6 +17,7 @@ export interface Partitioning {
   readonly identity: unknown;
   /** The sink that shuffles other records into the same layout. */
   readonly writer: Compute;
+  partitionOf(key: unknown): number;
 }
 
 /** Each partition reads a few known partitions of the parent, in the same task. */

@@ -20,7 +20,7 @@ function splitter(accessors: readonly (string | number)[]): Split {
 }
 
 function builderSource(count: number, makeValue: string): string {
-  return `(lanes, length) => {
+  return `(lanes, length, prototype, define) => {
     const [${joined(count, (i) => `lane${i}`)}] = lanes;
     const values = new Array(length);
     for (let row = 0; row < length; row++) {
@@ -67,9 +67,13 @@ export const vectorBuilder: (arity: number) => (numbers: ArrayLike<unknown>, len
 
 export const objectSplitter: (fields: string) => Split = memoized((fields) => splitter(JSON.parse(fields)));
 
-const builders = memoized((classId) => {
-  const prototype = prototypeFor(classId);
-  return memoized((fields): Build => {
+type BuildInstances = (
+  ...args: [...Parameters<Build>, prototype: object | null, define: typeof defineField]
+) => unknown[];
+
+const builders = memoized((classId) =>
+  memoized((fields): BuildInstances => {
+    const prototype = prototypeFor(classId);
     const names = JSON.parse(fields) as string[];
     const quoted = names.map((name) => JSON.stringify(name));
     const property = (i: number): string => `${names[i] === "__proto__" ? `[${quoted[i]}]` : quoted[i]}: lane${i}[row]`;
@@ -81,11 +85,10 @@ const builders = memoized((classId) => {
       prototype === Object.prototype
         ? `const value = { ${joined(names.length, property)} };`
         : `const value = Object.create(prototype); ${joined(names.length, assignment, " ")}`;
-    const source = `(prototype, define) => ${builderSource(names.length, makeValue)}`;
-    return generate<(prototype: object | null, define: typeof defineField) => Build>(source)(prototype, defineField);
-  });
-});
+    return generate(builderSource(names.length, makeValue));
+  }),
+);
 
 export function objectBuilder(classId: string, fields: string): Build {
-  return builders(classId)(fields);
+  return (lanes, length) => builders(classId)(fields)(lanes, length, prototypeFor(classId), defineField);
 }

@@ -18,10 +18,10 @@ import {
 import { type Callback, specializer, synchronousResult } from "../callbacks.ts";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";
+import { plus } from "../shared/accumulator.ts";
 import { HashSpill, MAX_SPLITS } from "./hash-spill.ts";
 import { Reservation } from "./reservation.ts";
 
-/** With nothing set, it only finds the distinct keys. */
 export interface Combiner {
   /** Starts a key from its first value. The default is the value itself, or `mergeValue(zero, value)`. */
   readonly create?: Callback;
@@ -32,6 +32,19 @@ export interface Combiner {
 
 /** `map` comes before a shuffle and `reduce` after it. `whole` needs no shuffle, as its input is partitioned. */
 export type CombinePhase = "map" | "reduce" | "whole";
+
+export type BuiltInCombiner = "keysOnly" | "count";
+
+const BUILT_IN: Record<BuiltInCombiner, Combiner> = {
+  keysOnly: {},
+  count: { create: () => 1, mergeValue: (n) => (n as number) + 1, mergeCombiners: plus },
+};
+
+interface CombineOptions {
+  readonly phase: CombinePhase;
+  /** Used in place of the user's functions. */
+  readonly builtIn: BuiltInCombiner | undefined;
+}
 
 interface Fold {
   readonly start: Callback | undefined;
@@ -115,21 +128,15 @@ function holdsOnlyNumbers(value: unknown): boolean {
 }
 
 /** Combines the values of each key. */
-export function combine({
-  task,
-  inputs,
-  partition,
-  options,
-  args = {},
-}: Operation<CombinePhase, Combiner | undefined>): Cursor {
-  const { create, zero, mergeValue, mergeCombiners } = args;
+export function combine({ task, inputs, partition, options, args }: Operation<CombineOptions, Combiner>): Cursor {
+  const { create, zero, mergeValue, mergeCombiners } = options.builtIn ? BUILT_IN[options.builtIn] : args;
   const fromZero = zero && mergeValue && ((value: unknown) => mergeValue(copyValue(zero[0]), copyValue(value)));
   const fromValue = create && ((value: unknown) => create(copyValue(value)));
   const values: Fold = { start: fromValue ?? fromZero, merge: mergeValue };
   const combiners: Fold = { start: undefined, merge: mergeCombiners };
   const input = inputs[0].read(partition, { pairs: true });
-  if (options === "map") return combinePartly(task, input, values);
-  return combineFully(task, input, options === "whole" ? values : combiners, combiners, 0);
+  if (options.phase === "map") return combinePartly(task, input, values);
+  return combineFully(task, input, options.phase === "whole" ? values : combiners, combiners, 0);
 }
 
 /** The reduce side merges whatever is left, so running out of memory only means emitting early. */

@@ -1,16 +1,22 @@
 import {
   type Batch,
   batchRows,
+  Column,
   ColumnStore,
+  hashKeys,
+  Kind,
+  pairs,
   pairsOf,
   recordColumn,
   recycle,
   rows,
   SORT_BYTES_PER_ROW,
   sortRows,
+  tupleColumn,
+  undefinedColumn,
 } from "@hibana/records";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
-import { consume } from "../cursor.ts";
+import { consume, expand } from "../cursor.ts";
 import { mergeRuns } from "./merge.ts";
 import { Reservation } from "./reservation.ts";
 import { SpillFile } from "./spill-file.ts";
@@ -23,13 +29,29 @@ export interface SortOptions {
 }
 
 /** Sorts a partition's pairs by key, stably. Past memory it writes sorted runs and merges them. */
-export function* sort({ task, inputs, partition, options: { ascending } }: Operation<SortOptions>): Cursor {
+export function sort({ task, inputs, partition, options }: Operation<SortOptions>): Cursor {
+  return sorted(task, inputs[0].read(partition, { pairs: true }), options.ascending);
+}
+
+/** Puts a partition's records in an order that depends only on what they are, not on how they arrived. */
+export function settleOrder({ task, inputs, partition }: Operation): Cursor {
+  const keyed = expand(inputs[0].read(partition), (batch) => {
+    const { length } = batch;
+    const records = recordColumn(batch);
+    // The hash decides nearly every comparison, whatever the records' shape.
+    const hashes = new Column(Kind.number, length, hashKeys(records));
+    return [pairs(tupleColumn(length, [hashes, records]), undefinedColumn(length))];
+  });
+  return expand(sorted(task, keyed, true), (batch) => [rows(pairsOf(rows(pairsOf(batch).keys)).values)]);
+}
+
+function* sorted(task: Task, input: Cursor, ascending: boolean): Cursor {
   const memory = new Reservation(task);
   const records = new ColumnStore();
   const bytes = (): number => records.bytes + records.length * SORT_BYTES_PER_ROW;
   let runs: SpillFile[] = [];
   try {
-    yield* consume(inputs[0].read(partition, { pairs: true }), (batch) => {
+    yield* consume(input, (batch) => {
       records.append(recordColumn(pairsOf(batch)));
       if (!memory.allows(bytes())) runs.push(writeRun(task, drainSorted(records, ascending)));
     });

@@ -1,0 +1,110 @@
+import { type Shippable, shipAs } from "@hibana/closure";
+import * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
+import * as Effectable from "effect/Effectable";
+import * as Exit from "effect/Exit";
+import { callSite } from "../driver/call-site.ts";
+import type { Driver } from "../driver/driver.ts";
+import { currentScope, inScope } from "../driver/job-scope.ts";
+import { attempt, type Origin } from "../driver/origin.ts";
+import type { HibanaError } from "../errors.ts";
+import type { Dataset } from "../lineage/dataset.ts";
+
+export type Work<Value> = Effect.Effect<Value, HibanaError>;
+
+/** Saves and `foreach`es that were made but never started. */
+const neverStarted = new Set<Origin>();
+
+function reportNeverStarted(): void {
+  for (const { operation, callSite } of neverStarted) {
+    console.error(
+      `hibana: ${operation} at ${callSite} never ran. An action starts when it is awaited or run as an Effect.`,
+    );
+  }
+}
+
+/** Throws the failure itself, where `Effect.runPromise` would wrap it. */
+export async function runToPromise<Value>(effect: Effect.Effect<Value, unknown>, signal?: AbortSignal): Promise<Value> {
+  const exit = await Effect.runPromiseExit(effect, { signal });
+  if (Exit.isSuccess(exit)) return exit.value;
+  throw Cause.originalError(Cause.squash(exit.cause));
+}
+
+/**
+ * A job that has not started. Await it, which runs it once however often it is awaited, or run it as an Effect, which
+ * runs it each time and cancels it on interruption.
+ */
+export class Action<Value> extends Effectable.Class<Value, HibanaError> implements Promise<Value>, Shippable {
+  readonly [Symbol.toStringTag]: string = "Action";
+  readonly #effect: Work<Value>;
+  #promise: Promise<Value> | undefined;
+
+  constructor(effect: Work<Value>) {
+    super();
+    this.#effect = inScope(currentScope(), effect);
+  }
+
+  commit(): Work<Value> {
+    return this.#effect;
+  }
+
+  // biome-ignore lint/suspicious/noThenProperty: being awaitable is the point
+  then<Next = Value, Recovered = never>(
+    onValue?: ((value: Value) => Next | PromiseLike<Next>) | null,
+    onError?: ((error: HibanaError) => Recovered | PromiseLike<Recovered>) | null,
+  ): Promise<Next | Recovered> {
+    this.#promise ??= runToPromise(inScope(currentScope(), this.#effect));
+    return this.#promise.then(onValue, onError);
+  }
+
+  catch<Recovered = never>(
+    onError?: ((error: HibanaError) => Recovered | PromiseLike<Recovered>) | null,
+  ): Promise<Value | Recovered> {
+    return this.then(undefined, onError);
+  }
+
+  finally(onEnd?: (() => void) | null): Promise<Value> {
+    return this.then().finally(onEnd);
+  }
+
+  [shipAs](): ReturnType<Shippable[typeof shipAs]> {
+    return { refuse: "an action that has not been awaited", remedy: "Await it first, and capture the result." };
+  }
+}
+
+/** `plan` is called once the dataset is resolved, and may throw `Misuse`. */
+export function action<Value>(
+  operation: string,
+  dataset: Dataset,
+  plan: (origin: Origin) => Work<Value>,
+): Action<Value> {
+  return new Action(workOf({ operation, callSite: callSite() }, dataset, plan));
+}
+
+/** An action that is run only for what it does, so that forgetting to await it would go unnoticed. */
+export function command(operation: string, driver: Driver, plan: (origin: Origin) => Work<unknown>): Action<void> {
+  const origin = { operation, callSite: callSite() };
+  if (!process.listeners("exit").includes(reportNeverStarted)) process.on("exit", reportNeverStarted);
+  neverStarted.add(origin);
+  const started = Effect.sync(() => neverStarted.delete(origin));
+  return new Action(Effect.zipRight(started, Effect.asVoid(runOn(driver, origin, planned(origin, plan)))));
+}
+
+export function workOf<Value>(origin: Origin, dataset: Dataset, plan: (origin: Origin) => Work<Value>): Work<Value> {
+  return runOn(dataset.driver, origin, Effect.zipRight(dataset.resolve(), planned(origin, plan)));
+}
+
+function planned<Value>(origin: Origin, plan: (origin: Origin) => Work<Value>): Work<Value> {
+  return Effect.flatten(attempt(origin, () => plan(origin)));
+}
+
+function runOn<Value>(driver: Driver, origin: Origin, work: Work<Value>): Work<Value> {
+  return driver.cancellable(work).pipe(
+    Effect.tapError((error) =>
+      Effect.sync(() => {
+        // The engine's own frames would only hide the line that matters.
+        error.stack = `${error.name}: ${error.message}\n    at ${origin.operation} (${origin.callSite})`;
+      }),
+    ),
+  );
+}

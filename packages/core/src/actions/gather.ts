@@ -1,0 +1,171 @@
+import { decodeBatch, KeyTable, keyColumn, pairsOf, preview, valuesOf } from "@hibana/records";
+import { seededRandom } from "@hibana/task";
+import * as Effect from "effect/Effect";
+import { collectFrames, recordsIn, runJob, sink } from "../driver/jobs.ts";
+import { attempt, checkCount, checkFunction, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
+import type { Dataset } from "../lineage/dataset.ts";
+import { randomSeed, sample } from "../lineage/sampled.ts";
+import type { SaveFormat, SaveOptions } from "../services/files.ts";
+import { type Action, action, command, type Work } from "./action.ts";
+
+export function collect<T>(origin: Origin, dataset: Dataset): Work<T[]> {
+  return Effect.flatMap(collectFrames({ origin, dataset }), (frames) =>
+    attempt(origin, () => recordsIn(frames) as T[]),
+  );
+}
+
+/** Keys that are equal by structure share one entry, which a `Map` alone would not see to. */
+function mapOf(frames: readonly Uint8Array[]): Map<unknown, unknown> {
+  const table = new KeyTable(false);
+  const firstKeys: unknown[] = [];
+  const map = new Map<unknown, unknown>();
+  for (const frame of frames) {
+    const batch = pairsOf(decodeBatch(frame));
+    const [keys, values] = [valuesOf(batch.keys), valuesOf(batch.values)];
+    table.intern(keyColumn(batch)).forEach((id, row) => {
+      if (id === firstKeys.length) firstKeys.push(keys[row]);
+      map.set(firstKeys[id], values[row]);
+    });
+  }
+  return map;
+}
+
+export function toMap<K, V>(operation: string, dataset: Dataset): Action<Map<K, V>> {
+  return action(operation, dataset, (origin) =>
+    Effect.flatMap(collectFrames({ origin, dataset }), (frames) => attempt(origin, () => mapOf(frames) as Map<K, V>)),
+  );
+}
+
+export function count(origin: Origin, dataset: Dataset, isRehearsal = false): Work<number> {
+  const counts = runJob<number>({ origin, dataset, sink: sink("count"), isRehearsal });
+  return Effect.map(counts, (sizes) => sizes.reduce((sum, size) => sum + size, 0));
+}
+
+const SCAN_GROWTH = 4;
+
+/** Reads one partition, and then as many more as the records found so far suggest. */
+export function take<T>(origin: Origin, dataset: Dataset, wanted: number): Work<T[]> {
+  if (wanted !== Infinity) checkCount("the number of records", wanted, 0);
+  return Effect.gen(function* () {
+    const records: unknown[] = [];
+    for (let scanned = 0; records.length < wanted && scanned < dataset.numPartitions; ) {
+      const left = wanted - records.length;
+      const estimate = Math.ceil((1.5 * left * scanned) / records.length) || 1;
+      const length = Math.min(estimate, Math.max(1, scanned * SCAN_GROWTH), dataset.numPartitions - scanned);
+      const partitions = Array.from({ length }, (_, index) => scanned + index);
+      recordsIn(yield* collectFrames({ origin, dataset, partitions }, left), records);
+      scanned += length;
+    }
+    return records.slice(0, wanted) as T[];
+  });
+}
+
+export function onlyValue<T>(values: readonly T[]): T {
+  if (values.length === 0) throw new Misuse("the RDD is empty.");
+  return values[0];
+}
+
+export function takeSample<T>(
+  origin: Origin,
+  dataset: Dataset,
+  withReplacement: boolean,
+  wanted: number,
+  seed = randomSeed(),
+): Work<T[]> {
+  checkCount("the number of records", wanted, 0);
+  return Effect.gen(function* () {
+    const total = wanted === 0 ? 0 : yield* count(origin, dataset, true);
+    const random = seededRandom(seed, -1);
+    // Enough above the target that a second try is very rare.
+    const fraction = (wanted + 5 * Math.sqrt(wanted) + 10) / total;
+    let records: T[] = [];
+    while (total > 0 && records.length < wanted) {
+      const isWhole = !withReplacement && fraction >= 1;
+      records = yield* collect<T>(
+        origin,
+        isWhole ? dataset : yield* sample(dataset, withReplacement, fraction, random()).resolve(),
+      );
+      if (isWhole) break;
+    }
+    for (let i = records.length - 1; i > 0; i--) {
+      const j = Math.floor(random() * (i + 1));
+      [records[i], records[j]] = [records[j], records[i]];
+    }
+    return records.slice(0, wanted);
+  });
+}
+
+export function lookup<V>(dataset: Dataset, key: unknown): Action<V[]> {
+  const args = now(() => snapshot([key]));
+  return action("lookup", dataset, (origin) => {
+    const partitions = dataset.partitioning && [dataset.partitioning.partitionOf(key)];
+    const job = {
+      origin,
+      dataset,
+      partitions: checkPartitions(dataset, partitions),
+      sink: sink("lookup", undefined, args()),
+    };
+    return Effect.map(runJob<Uint8Array[]>(job), (frames) => recordsIn(frames.flat()) as V[]);
+  });
+}
+
+function checkPartitions(dataset: Dataset, partitions: readonly number[] | undefined): readonly number[] | undefined {
+  const bad =
+    partitions?.findIndex((index) => !(Number.isInteger(index) && index >= 0 && index < dataset.numPartitions)) ?? -1;
+  if (bad < 0) return partitions;
+  throw new Misuse(`there is no partition ${preview(partitions?.[bad])}: the RDD has ${dataset.numPartitions}.`);
+}
+
+export function runFunction<Result>(
+  dataset: Dataset,
+  callback: unknown,
+  partitions?: readonly number[],
+): Action<Result[]> {
+  const args = now(() => snapshot(checkFunction(callback)));
+  const wanted = partitions && [...partitions];
+  return action("runJob", dataset, (origin) => {
+    const distinct = checkPartitions(dataset, wanted && [...new Set(wanted)]);
+    const job = runJob<Result>({
+      origin,
+      dataset,
+      partitions: distinct,
+      sink: sink("runFunction", { discard: false }, args()),
+    });
+    const positions = new Map(distinct?.map((partition, position) => [partition, position]));
+    return Effect.map(
+      job,
+      (results) => wanted?.map((partition) => results[positions.get(partition) as number]) ?? results,
+    );
+  });
+}
+
+export function forEach(operation: "foreach" | "foreachPartition", dataset: Dataset, callback: unknown): Action<void> {
+  const args = now(() => snapshot(checkFunction(callback)));
+  const name = operation === "foreach" ? "foreach" : "runFunction";
+  return command(operation, dataset.driver, (origin) =>
+    Effect.zipRight(dataset.resolve(), runJob({ origin, dataset, sink: sink(name, { discard: true }, args()) })),
+  );
+}
+
+export function save(
+  operation: string,
+  dataset: Dataset,
+  format: SaveFormat,
+  dir: string,
+  given: SaveOptions = {},
+): Action<void> {
+  const request = now(() => ({
+    format,
+    dir,
+    options: { ...given },
+    args: given.schema && snapshot({ schema: given.schema }),
+  }));
+  const { driver } = dataset;
+  // The output is checked first: resolving the dataset may run jobs already.
+  return command(operation, driver, (origin) =>
+    driver.services.files.save({
+      ...request(),
+      runJob: (compute) => Effect.zipRight(dataset.resolve(), runJob({ origin, dataset, sink: compute })),
+    }),
+  );
+}

@@ -1,0 +1,96 @@
+import { preview } from "@hibana/records";
+import { estimateDistinct, type Moments, mergeMoments, noMoments } from "@hibana/task";
+import * as Effect from "effect/Effect";
+import { runJob, sink } from "../driver/jobs.ts";
+import { attempt, checkCount, Misuse, type Origin } from "../driver/origin.ts";
+import type { Dataset } from "../lineage/dataset.ts";
+import type { Work } from "./action.ts";
+
+export interface Stats {
+  readonly count: number;
+  readonly sum: number;
+  readonly mean: number;
+  readonly min: number;
+  readonly max: number;
+  /** Of the population. */
+  readonly variance: number;
+  readonly stdev: number;
+  readonly sampleVariance: number;
+  readonly sampleStdev: number;
+}
+
+function moments(origin: Origin, dataset: Dataset, forEdges: boolean): Work<Moments> {
+  const job = runJob<Moments>({
+    origin,
+    dataset,
+    sink: sink("moments", { skipsNaN: forEdges }),
+    isRehearsal: forEdges,
+  });
+  return Effect.map(job, (parts) => parts.reduce(mergeMoments, noMoments));
+}
+
+export function stats(origin: Origin, dataset: Dataset): Work<Stats> {
+  return Effect.map(moments(origin, dataset, false), ({ count, sum, squares, min, max }) => {
+    const variance = squares / count;
+    const sampleVariance = squares / Math.max(0, count - 1);
+    const spread = { variance, stdev: Math.sqrt(variance), sampleVariance, sampleStdev: Math.sqrt(sampleVariance) };
+    return { count, sum, mean: sum / count, min, max, ...spread };
+  });
+}
+
+export function sum(origin: Origin, dataset: Dataset): Work<number | bigint> {
+  return Effect.map(runJob<{ number?: number; bigint?: bigint }>({ origin, dataset, sink: sink("sum") }), (parts) => {
+    const numbers = parts.flatMap((part) => part.number ?? []);
+    const bigints = parts.flatMap((part) => part.bigint ?? []);
+    const exact = bigints.reduce((total, part) => total + part, 0n);
+    return numbers.length === 0 && bigints.length > 0
+      ? exact
+      : numbers.reduce((total, part) => total + part, Number(exact));
+  });
+}
+
+function evenEdges(buckets: number, { count, min, max }: Moments): number[] {
+  if (count === 0) throw new Misuse("the RDD has no numbers to make buckets from.");
+  if (!Number.isFinite(max - min))
+    throw new Misuse("even buckets cannot cover an infinite range. Give the edges instead.");
+  if (min === max) return [min, max];
+  return [...Array.from({ length: buckets }, (_, index) => min + ((max - min) * index) / buckets), max];
+}
+
+function checkEdges(edges: readonly number[]): number[] {
+  const isValid =
+    Array.isArray(edges) &&
+    edges.length >= 2 &&
+    edges.every((edge, i) => (i === 0 ? typeof edge === "number" : edge > edges[i - 1]));
+  if (!isValid)
+    throw new Misuse(`expected a number of buckets, or two or more rising edges, but got ${preview(edges)}.`);
+  return [...edges];
+}
+
+export function histogram(
+  origin: Origin,
+  dataset: Dataset,
+  buckets: number | readonly number[],
+): Work<[number[], number[]]> {
+  if (typeof buckets === "number") checkCount("the number of buckets", buckets, 1);
+  const chosen =
+    typeof buckets === "number"
+      ? Effect.flatMap(moments(origin, dataset, true), (range) => attempt(origin, () => evenEdges(buckets, range)))
+      : Effect.succeed(checkEdges(buckets));
+  return Effect.flatMap(chosen, (edges) =>
+    Effect.map(runJob<Float64Array>({ origin, dataset, sink: sink("histogram", edges) }), (parts) => [
+      edges,
+      edges.slice(1).map((_, bucket) => parts.reduce((total, counts) => total + counts[bucket], 0)),
+    ]),
+  );
+}
+
+const MIN_RELATIVE_ERROR = 0.001;
+
+export function countApproxDistinct(origin: Origin, dataset: Dataset, relativeError: number): Work<number> {
+  if (!(relativeError >= MIN_RELATIVE_ERROR)) {
+    throw new Misuse(`the relative error must be ${MIN_RELATIVE_ERROR} or more, but is ${preview(relativeError)}.`);
+  }
+  const bits = Math.max(7, Math.ceil(2 * Math.log2(1.054 / relativeError)));
+  return Effect.map(runJob<Uint8Array>({ origin, dataset, sink: sink("distinctSketch", bits) }), estimateDistinct);
+}

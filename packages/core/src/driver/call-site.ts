@@ -1,0 +1,25 @@
+import { relative } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const PACKAGES = fileURLToPath(new URL("../../../", import.meta.url));
+const FRAME = /^\s*at (?:.*\()?(?:file:\/\/)?((?:\/|[A-Za-z]:\\).*?):(\d+)(?::\d+)?\)?$/;
+
+function isEngine(path: string): boolean {
+  const isOwn = path.startsWith(PACKAGES) && /^[^\\/]+[\\/]src[\\/]/.test(path.slice(PACKAGES.length));
+  return isOwn || /[\\/]node_modules[\\/]/.test(path);
+}
+
+/** The first `file:line` of a stack that is in the user's own code. */
+export function userLine(stack: string | undefined): string | undefined {
+  for (const line of (stack ?? "").split("\n")) {
+    const [, path, number] = FRAME.exec(line) ?? [];
+    if (path === undefined || isEngine(path)) continue;
+    const near = relative(process.cwd(), path);
+    return `${near.startsWith("..") ? path : near}:${number}`;
+  }
+  return undefined;
+}
+
+export function callSite(): string {
+  return userLine(new Error().stack) ?? "an unknown line";
+}

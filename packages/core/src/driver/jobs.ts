@@ -1,0 +1,97 @@
+import type { Shipment } from "@hibana/closure";
+import { decodeBatch, decodeValue, recordsOf } from "@hibana/records";
+import type { Compute } from "@hibana/task";
+import type * as Sinks from "@hibana/task/sinks";
+import * as Effect from "effect/Effect";
+import * as FiberRef from "effect/FiberRef";
+import type { HibanaError } from "../errors.ts";
+import { runCheckpoints } from "../lineage/checkpoint.ts";
+import type { Dataset } from "../lineage/dataset.ts";
+import { fiberScope } from "./job-scope.ts";
+import { attempt, type Origin, withUserCause } from "./origin.ts";
+
+export function sink(name: keyof typeof Sinks, options?: unknown, args?: Shipment): Compute {
+  return { module: "@hibana/task/sinks", export: name, options, args };
+}
+
+export interface JobRequest {
+  readonly origin: Origin;
+  readonly dataset: Dataset;
+  readonly sink: Compute;
+  /** The default is all of them. */
+  readonly partitions?: readonly number[] | undefined;
+  /** The job only measures records that another job will compute again, so its accumulator updates must not count. */
+  readonly isRehearsal?: boolean;
+}
+
+type Update = readonly [accumulatorId: number, rddId: number, value: unknown];
+
+/** The datasets whose work in the last stage is kept in a cache, and so will not be repeated. */
+function keptByCache(root: Dataset): Set<number> {
+  const inStage = new Set([root]);
+  for (const dataset of inStage) for (const parent of dataset.narrowParents) inStage.add(parent);
+  const kept = new Set([...inStage].filter((dataset) => dataset.level));
+  for (const dataset of kept) for (const parent of dataset.narrowParents) kept.add(parent);
+  return new Set(Array.from(kept, (dataset) => dataset.id));
+}
+
+/** Runs a sink on partitions of a dataset, and gives each one's result. */
+export function runJob<Result>(request: JobRequest): Effect.Effect<Result[], HibanaError> {
+  return Effect.zipRight(runCheckpoints(request.dataset, submit), submit<Result>(request));
+}
+
+function submit<Result>(request: JobRequest): Effect.Effect<Result[], HibanaError> {
+  return Effect.gen(function* () {
+    const { origin, dataset } = request;
+    const { driver } = dataset;
+    const { pool, group } = yield* FiberRef.get(fiberScope);
+    const partitions = request.partitions ?? Array.from({ length: dataset.numPartitions }, (_, index) => index);
+    const results = new Array<Uint8Array>(partitions.length);
+    const updates: Array<readonly [Uint8Array, "map" | "result"]> = [];
+    const job = driver.services.dag.runJob({
+      ...{ operation: origin.operation, callSite: origin.callSite, pool, group },
+      ...{ rdd: dataset, partitions, sink: request.sink, maxResultBytes: driver.settings.get("driver.maxResultSize") },
+      onResult(index, result) {
+        results[index] = result;
+      },
+      onAccumulators: (bytes, stage) => updates.push([bytes, stage]),
+    });
+    yield* driver.backgroundDone;
+    // Finished map tasks will not run again, so their updates count even if the job fails or is cancelled.
+    const applied = attempt(origin, () => applyUpdates(request, updates.splice(0)));
+    yield* driver.cleaner.around(job).pipe(
+      Effect.mapError((error) => withUserCause(origin, error)),
+      Effect.onError(() => Effect.ignore(applied)),
+    );
+    yield* applied;
+    return yield* attempt(origin, () => results.map((result) => decodeValue(result) as Result));
+  });
+}
+
+function applyUpdates(
+  { dataset, isRehearsal }: JobRequest,
+  updates: ReadonlyArray<readonly [Uint8Array, string]>,
+): void {
+  const kept = isRehearsal && updates.length > 0 ? keptByCache(dataset) : undefined;
+  for (const [bytes, stage] of updates) {
+    for (const [id, rddId, value] of decodeValue(bytes) as Update[]) {
+      if (!kept || stage === "map" || kept.has(rddId)) dataset.driver.accumulators.get(id)?.deref()?.add(value);
+    }
+  }
+}
+
+/** The frames of the given partitions, at most `limit` records from each. */
+export function collectFrames(
+  request: Omit<JobRequest, "sink">,
+  limit?: number,
+): Effect.Effect<Uint8Array[], HibanaError> {
+  const maxBytes = request.dataset.driver.settings.get("driver.maxResultSize");
+  return Effect.map(runJob<Uint8Array[]>({ ...request, sink: sink("collect", { maxBytes, limit }) }), (all) =>
+    all.flat(),
+  );
+}
+
+export function recordsIn(frames: readonly Uint8Array[], into: unknown[] = []): unknown[] {
+  for (const frame of frames) for (const record of recordsOf(decodeBatch(frame))) into.push(record);
+  return into;
+}

@@ -1,0 +1,81 @@
+import { type Shipment, ship, UnshippableError } from "@hibana/closure";
+import { preview } from "@hibana/records";
+import { asyncRemedy, type ErrorReport, reviveError } from "@hibana/task";
+import * as Effect from "effect/Effect";
+import { CaptureError, type HibanaError, TaskFailedError, UsageError } from "../errors.ts";
+import { userLine } from "./call-site.ts";
+
+/** An operator or action, and the line that called it. */
+export interface Origin {
+  readonly operation: string;
+  readonly callSite: string;
+}
+
+export function explain({ operation, callSite }: Origin, cause: unknown): HibanaError {
+  const message = `${operation} at ${callSite}: ${cause instanceof Error ? cause.message : preview(cause)}`;
+  if (cause instanceof UnshippableError) return new CaptureError({ message, variable: cause.variable });
+  return cause instanceof Misuse ? new UsageError({ message }) : new UsageError({ message, cause });
+}
+
+/** A bad argument. It reaches the user as a `UsageError` that names the call. */
+export class Misuse extends Error {}
+
+/** Runs code on the driver that may throw: a check of arguments, or a function of the user's. */
+export function attempt<Value>(origin: Origin, work: () => Value): Effect.Effect<Value, HibanaError> {
+  return Effect.try({ try: work, catch: (cause) => explain(origin, cause) });
+}
+
+/** Does the work now, but keeps any error for when the result is needed, so that only actions ever fail. */
+export function now<Value>(work: () => Value): () => Value {
+  try {
+    const value = work();
+    return () => value;
+  } catch (error) {
+    return () => {
+      throw error;
+    };
+  }
+}
+
+/** Broadcasts and accumulators stay alive for as long as a shipment that names them does. */
+const handlesByShipment = new WeakMap<Shipment, readonly object[]>();
+
+export function snapshot(value: unknown): Shipment {
+  const { shipment, handles } = ship(value);
+  if (handles.length > 0) handlesByShipment.set(shipment, handles);
+  return shipment;
+}
+
+export function isAsync(callback: unknown): boolean {
+  return /^\[object Async/.test(Object.prototype.toString.call(callback));
+}
+
+export function checkFunction<Value>(callback: Value): Value {
+  if (typeof callback !== "function") throw new Misuse(`expected a function, but got ${preview(callback)}.`);
+  return callback;
+}
+
+export function checkSynchronous<Value>(operation: string, callback: Value): Value {
+  if (isAsync(checkFunction(callback))) throw new Misuse(`the function is async, but ${asyncRemedy(operation)}`);
+  return callback;
+}
+
+export function checkCount(name: string, value: unknown, min: number): number {
+  if (Number.isSafeInteger(value) && (value as number) >= min) return value as number;
+  throw new Misuse(`${name} must be a whole number, ${min} or more, but is ${preview(value)}.`);
+}
+
+/** Gives a task's failure the user's own error as its cause, and names the line that threw. */
+export function withUserCause(origin: Origin, error: HibanaError): HibanaError {
+  if (error._tag !== "TaskFailedError") return error;
+  const report = error.cause as ErrorReport;
+  const cause = reviveError(report);
+  if (report.name === "UnshippableError") {
+    const { variable } = cause as UnshippableError;
+    return new CaptureError({ message: `${origin.operation} at ${origin.callSite}: ${report.message}`, variable });
+  }
+  const line = userLine(report.stack);
+  const message = line === undefined ? error.message : `${error.message}\nIt was thrown at ${line}.`;
+  const { stageId, partition, attempts } = error;
+  return new TaskFailedError({ message, cause, stageId, partition, attempts });
+}

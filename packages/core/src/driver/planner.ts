@@ -1,0 +1,74 @@
+import { type Compute, objectKeys, type PlanNode, type StagePlan } from "@hibana/task";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { Config } from "../config/config.ts";
+import { type Dataset, refsOf, withModules } from "../lineage/dataset.ts";
+import { type PublishedPlan, StagePlanner } from "../services/stage-planner.ts";
+import { SharedObjects } from "./shared-objects.ts";
+
+/** Past this many datasets, a table stops at persisted ones, so that an iterative job's plans do not grow. */
+const TABLE_SIZE = 32;
+
+/** Lineage is computed on a fresh stack at every multiple of this depth. */
+export const DETACH_DEPTH = 128;
+
+const MAX_SPARE_BYTES = 256 << 20;
+
+function planNode(dataset: Dataset): PlanNode {
+  return {
+    rddId: dataset.id,
+    compute: dataset.compute,
+    inputs: dataset.dependencies.map((dependency) =>
+      dependency.kind === "narrow"
+        ? { kind: "narrow", rddId: dependency.parent.id }
+        : { kind: "shuffle", shuffleId: dependency.shuffleId },
+    ),
+    level: dataset.level,
+    waits: dataset.waits,
+    detached: dataset.depth > 0 && dataset.depth % DETACH_DEPTH === 0,
+  };
+}
+
+/** Also notes in `known` every dataset that a thread could go on to ask about. */
+function tableFrom(root: Dataset, known: Map<number, Dataset>): PlanNode[] {
+  const table = new Set([root]);
+  for (const dataset of table) {
+    known.set(dataset.id, dataset);
+    for (const parent of dataset.narrowParents) {
+      if (dataset.level && table.size > TABLE_SIZE) known.set(parent.id, parent);
+      else table.add(parent);
+    }
+  }
+  return Array.from(table, planNode);
+}
+
+export const stagePlannerLayer: Layer.Layer<StagePlanner, never, SharedObjects | Config> = Layer.effect(
+  StagePlanner,
+  Effect.gen(function* () {
+    const objects = yield* SharedObjects;
+    const spareBytes = Math.min(MAX_SPARE_BYTES, ((yield* Config).get("executor.memory") ?? Infinity) / 16);
+    let nextPlan = 0;
+    const publish = (root: Dataset, sink: Compute): PublishedPlan => {
+      const key = `plan:${nextPlan++}`;
+      const known = new Map<number, Dataset>();
+      const modules = [...withModules(root.modules, refsOf(sink)).values()];
+      const plan: StagePlan = { nodes: tableFrom(root, known), sink, modules, spareBytes };
+      const source = (wanted: string): unknown => {
+        const [first, second] = (wanted.match(/\d+/g) ?? []).map(Number);
+        if (wanted === objectKeys.partitionData(first, second)) return known.get(first)?.partitionData?.(second);
+        const start = wanted === objectKeys.lineage(key, second) ? known.get(second) : undefined;
+        return start && tableFrom(start, known);
+      };
+      objects.values.set(key, plan);
+      objects.sources.add(source);
+      return {
+        key,
+        withdraw() {
+          objects.values.delete(key);
+          objects.sources.delete(source);
+        },
+      };
+    };
+    return { publish: (rdd, sink) => publish(rdd as Dataset, sink) };
+  }),
+);

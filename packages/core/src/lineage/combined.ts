@@ -1,0 +1,134 @@
+import { preview } from "@hibana/records";
+import type { Compute } from "@hibana/task";
+import * as Effect from "effect/Effect";
+import type { Driver } from "../driver/driver.ts";
+import { attempt, checkCount, Misuse } from "../driver/origin.ts";
+import { DETACH_DEPTH } from "../driver/planner.ts";
+import { type NarrowDependency, rangeDependency } from "../graph.ts";
+import { Dataset, type Layout, operator } from "./dataset.ts";
+import { partitionwise } from "./narrow.ts";
+
+// Operators whose partitions are made of whole partitions of their parents.
+
+/** A deep parent starts with a wait, which for an operator that reads several partitions comes part-way through. */
+function readingInTurn(compute: Compute, parents: readonly Dataset[]): Compute {
+  return { ...compute, waits: parents.some((parent) => parent.depth >= DETACH_DEPTH) };
+}
+
+/** Looks through unions that nothing else has used, so that `all = all.union(next)` in a loop stays one level deep. */
+function unionMembers(parents: readonly Dataset[]): Dataset[] {
+  const members: Dataset[] = [];
+  const pending = parents.toReversed();
+  const opened = new Set<Dataset>();
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    const inner =
+      next.operation === "union" && !next.level && !next.checkpoint && !opened.has(next) && unions.get(next);
+    opened.add(next);
+    if (inner) for (const member of inner.toReversed()) pending.push(member);
+    else members.push(next);
+  }
+  return members;
+}
+
+/** The members of each union that has not been resolved. */
+const unions = new WeakMap<Dataset, readonly Dataset[]>();
+
+function unionLayout(members: readonly Dataset[]): Layout {
+  const parents = members.filter((member) => member.numPartitions > 0);
+  const identity = parents[0]?.partitioning?.identity;
+  if (identity !== undefined && parents.every((parent) => parent.partitioning?.identity === identity)) {
+    return partitionwise(parents, readingInTurn(operator("interleave"), parents), true);
+  }
+  const starts: number[] = [];
+  let numPartitions = 0;
+  for (const parent of parents) {
+    starts.push(numPartitions);
+    numPartitions += parent.numPartitions;
+  }
+  const dependencies = parents.map((parent, index) => rangeDependency(parent, starts[index]));
+  return { numPartitions, dependencies, compute: operator("union", starts) };
+}
+
+export function union(driver: Driver, parents: readonly Dataset[]): Dataset {
+  const dataset: Dataset = Dataset.define(driver, "union", [], (origin) => {
+    const members = unionMembers(parents);
+    if (members.some((member) => member.driver !== driver)) throw new Misuse("the RDDs belong to different contexts.");
+    const resolved = Effect.forEach(members, (member) => member.resolve(), { discard: true });
+    const layout = Effect.zipRight(
+      resolved,
+      attempt(origin, () => unionLayout(members)),
+    );
+    return Effect.tap(layout, () => unions.delete(dataset));
+  });
+  unions.set(dataset, parents);
+  return dataset;
+}
+
+export function cartesian(left: Dataset, right: Dataset): Dataset {
+  const define = (): Layout => {
+    const width = right.numPartitions;
+    return {
+      numPartitions: left.numPartitions * width,
+      dependencies: [
+        { kind: "narrow", parent: left, parentPartitions: (partition) => [Math.floor(partition / width)] },
+        { kind: "narrow", parent: right, parentPartitions: (partition) => [partition % width] },
+      ],
+      compute: operator("cartesian", width),
+      // The order follows the size of batches, which a cache can change.
+      determinism: "unordered",
+    };
+  };
+  return left.derive("cartesian", define, right);
+}
+
+/** A partition to be coalesced, and the hosts where it is cheapest to compute. */
+export interface ParentPartition {
+  readonly index: number;
+  readonly hosts: readonly string[];
+}
+
+/** Puts every parent partition's index in exactly one of at most `maxPartitions` groups. */
+export type Coalescer = (maxPartitions: number, parents: readonly ParentPartition[]) => readonly (readonly number[])[];
+
+function evenGroups(count: number, indexes: readonly number[]): number[][] {
+  const edge = (group: number): number => Math.floor((group * indexes.length) / count);
+  return Array.from({ length: count }, (_, group) => indexes.slice(edge(group), edge(group + 1)).sort((a, b) => a - b));
+}
+
+/** Equal groups, of partitions that share a host where possible, and otherwise of neighbours. */
+const byLocality: Coalescer = (maxPartitions, parents) => {
+  const hosts = Map.groupBy(parents, (parent) => parent.hosts[0]);
+  const indexes = (hosts.has(undefined as never) && hosts.size === 2 ? parents : [...hosts.values()].flat()).map(
+    ({ index }) => index,
+  );
+  return evenGroups(Math.min(maxPartitions, parents.length), indexes);
+};
+
+function checkGroups(groups: ReturnType<Coalescer>, count: number): number[][] {
+  const sorted = Array.isArray(groups) && groups.every(Array.isArray) ? groups.flat().sort((a, b) => a - b) : undefined;
+  if (sorted?.length === count && sorted.every((index, at) => index === at)) return groups.map((group) => [...group]);
+  throw new Misuse(`the coalescer must use each of the ${count} partitions exactly once, but gave ${preview(groups)}.`);
+}
+
+export function coalesce(parent: Dataset, maxPartitions: number, coalescer?: Coalescer): Dataset {
+  return parent.derive("coalesce", (origin) => {
+    checkCount("the number of partitions", maxPartitions, 1);
+    const indexes = Array.from({ length: parent.numPartitions }, (_, index) => index);
+    // Sorted partitions must stay in their order, wherever they are.
+    const ignoresHosts = !coalescer && (parent.isSorted || maxPartitions >= indexes.length);
+    const described = Effect.forEach(indexes, (index) =>
+      Effect.map(parent.driver.services.dag.preferredLocations(parent, index), (locations) => ({
+        index,
+        hosts: ignoresHosts ? [] : [...new Set(locations.map(({ host }) => host))],
+      })),
+    );
+    return Effect.flatMap(described, (parents) =>
+      attempt(origin, () => {
+        const groups = checkGroups((coalescer ?? byLocality)(maxPartitions, parents), indexes.length);
+        const dependency: NarrowDependency = { kind: "narrow", parent, parentPartitions: (group) => groups[group] };
+        const compute = readingInTurn(operator("coalesce", groups), [parent]);
+        return { numPartitions: groups.length, dependencies: [dependency], compute };
+      }),
+    );
+  });
+}

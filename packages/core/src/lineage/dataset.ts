@@ -1,0 +1,152 @@
+import type { ModuleRef, Shipment } from "@hibana/closure";
+import { type Compute, STEP_EXPORT, type StorageLevel } from "@hibana/task";
+import type * as Operators from "@hibana/task/operators";
+import * as Effect from "effect/Effect";
+import { callSite } from "../driver/call-site.ts";
+import type { Driver } from "../driver/driver.ts";
+import { attempt, Misuse, type Origin } from "../driver/origin.ts";
+import type { HibanaError } from "../errors.ts";
+import type { Dependency, Determinism, Partitioning, RddNode, SourceSpec } from "../graph.ts";
+
+export function operator(name: keyof typeof Operators, options?: unknown, args?: Shipment): Compute {
+  return { module: "@hibana/task/operators", export: name, options, args };
+}
+
+/** What is known about a dataset once its parents are known. */
+export interface Layout extends SourceSpec {
+  readonly dependencies?: readonly Dependency[];
+  readonly partitioning?: Partitioning | undefined;
+  /** Of the operator alone. The parents' is taken into account. */
+  readonly determinism?: Determinism | undefined;
+  /** Whether the user asked for the order of its records. The default is what its narrow parents say. */
+  readonly isSorted?: boolean;
+}
+
+/** It may throw `Misuse`. An Effect is for work that takes time, such as listing files or sampling keys. */
+export type Define = (origin: Origin) => Layout | Effect.Effect<Layout, HibanaError>;
+
+type Modules = ReadonlyMap<string, ModuleRef>;
+
+const NO_MODULES: Modules = new Map();
+const SEVERITY: readonly Determinism[] = ["determinate", "unordered", "indeterminate"];
+
+export function refsOf({ module, export: name, args }: Compute): readonly ModuleRef[] {
+  return [...(name === STEP_EXPORT ? [] : [{ module, export: name }]), ...(args?.modules ?? [])];
+}
+
+/** Gives the same map when there is nothing to add, so that a long lineage shares one. */
+export function withModules(modules: Modules, refs: Iterable<ModuleRef>): Modules {
+  const missing = [...refs]
+    .map((ref) => [`${ref.export} ${ref.module}`, ref] as const)
+    .filter(([key]) => !modules.has(key));
+  return missing.length === 0 ? modules : new Map([...modules, ...missing]);
+}
+
+/**
+ * A node of the lineage graph. It starts as a definition, so that every operator returns at once. The first action to
+ * reach it resolves it, parents first, which settles its partitions and decides between narrow and shuffle dependencies.
+ */
+export class Dataset implements RddNode {
+  readonly driver: Driver;
+  readonly id: number;
+  readonly operation: string;
+  readonly callSite: string;
+  name: string | undefined;
+  level: StorageLevel | undefined;
+  checkpoint: { readonly kind: "reliable" | "local"; isDone: boolean; readonly lock: Effect.Semaphore } | undefined;
+  definition: { readonly parents: readonly Dataset[]; readonly define: Define; lock?: Effect.Semaphore } | undefined;
+
+  // These are set when it is resolved.
+  numPartitions = 0;
+  dependencies: readonly Dependency[] = [];
+  compute!: Compute;
+  partitioning: Partitioning | undefined;
+  determinism: Determinism = "determinate";
+  preferredLocations: Layout["preferredLocations"];
+  partitionData: Layout["partitionData"];
+  isSorted = false;
+  /** These three cover its narrow ancestors too. */
+  depth = 0;
+  waits = false;
+  modules: Modules = NO_MODULES;
+
+  private constructor(driver: Driver, origin: Origin) {
+    this.driver = driver;
+    this.id = driver.nextId("dataset");
+    this.operation = origin.operation;
+    this.callSite = origin.callSite;
+  }
+
+  static define(driver: Driver, operation: string, parents: readonly Dataset[], define: Define): Dataset {
+    const dataset = new Dataset(driver, { operation, callSite: callSite() });
+    dataset.definition = { parents, define };
+    return dataset;
+  }
+
+  /** An inner step of an operator whose parents are resolved already. */
+  static resolved(driver: Driver, origin: Origin, layout: Layout): Dataset {
+    return new Dataset(driver, origin).adopt(layout);
+  }
+
+  derive(operation: string, define: Define, ...others: readonly Dataset[]): Dataset {
+    return Dataset.define(this.driver, operation, [this, ...others], define);
+  }
+
+  get narrowParents(): Dataset[] {
+    return this.dependencies.filter(({ kind }) => kind === "narrow").map(({ parent }) => parent as Dataset);
+  }
+
+  adopt(layout: Layout): this {
+    const { compute, dependencies = [] } = layout;
+    this.definition = undefined;
+    this.numPartitions = layout.numPartitions;
+    this.dependencies = dependencies;
+    this.compute = compute;
+    this.partitioning = layout.partitioning;
+    this.preferredLocations = layout.preferredLocations;
+    this.partitionData = layout.partitionData;
+    const levels = [layout.determinism, ...dependencies.map(({ parent }) => parent.determinism)];
+    this.determinism = SEVERITY.findLast((level) => levels.includes(level)) ?? "determinate";
+    const parents = this.narrowParents;
+    this.isSorted = layout.isSorted ?? parents.some((parent) => parent.isSorted);
+    this.depth = parents.reduce((depth, parent) => Math.max(depth, parent.depth + 1), 0);
+    this.waits = compute.waits === true || parents.some((parent) => parent.waits);
+    const inherited = parents.slice(1).flatMap((parent) => [...parent.modules.values()]);
+    this.modules = withModules(parents[0]?.modules ?? NO_MODULES, [...inherited, ...refsOf(compute)]);
+    return this;
+  }
+
+  /** Resolves it and its ancestors, without recursion. A failure is not remembered: a missing file may appear. */
+  resolve(): Effect.Effect<this, HibanaError> {
+    return Effect.gen(this, function* () {
+      const stack: Dataset[] = [this];
+      while (stack.length > 0) {
+        const dataset = stack[stack.length - 1];
+        const unresolved = dataset.definition?.parents.filter((parent) => parent.definition) ?? [];
+        for (const parent of unresolved.reverse()) stack.push(parent);
+        if (unresolved.length === 0) yield* (stack.pop() as Dataset).resolveOwn();
+      }
+      return this;
+    });
+  }
+
+  private resolveOwn(): Effect.Effect<unknown, HibanaError> {
+    const { definition } = this;
+    if (!definition) return Effect.void;
+    const defined = attempt(this, () => {
+      if (definition.parents.some((parent) => parent.driver !== this.driver)) {
+        throw new Misuse("the RDDs belong to different contexts.");
+      }
+      const layout = this.definition && definition.define({ operation: this.operation, callSite: this.callSite });
+      return layout && !Effect.isEffect(layout) ? void this.adopt(layout) : layout;
+    });
+    return Effect.flatMap(defined, (slow) => {
+      if (!slow) return Effect.void;
+      definition.lock ??= Effect.unsafeMakeSemaphore(1);
+      const once = Effect.suspend(() =>
+        this.definition ? Effect.map(slow, (layout) => this.adopt(layout)) : Effect.void,
+      );
+      return definition.lock.withPermits(1)(once);
+    });
+  }
+}

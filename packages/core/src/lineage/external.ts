@@ -1,0 +1,70 @@
+import { preview } from "@hibana/records";
+import { didYouMean } from "../config/suggest.ts";
+import { checkCount, checkFunction, Misuse, now, snapshot } from "../driver/origin.ts";
+import { type Dataset, operator } from "./dataset.ts";
+import { partitionwise } from "./narrow.ts";
+
+// Operators that wait on the world outside.
+
+export interface MapAsyncOptions<T = unknown, Fallback = unknown> {
+  /** The most calls in flight at once, over all executors. The default is 16. */
+  readonly concurrency?: number | undefined;
+  /** The most calls started each second, over all executors, retries included. */
+  readonly ratePerSecond?: number | undefined;
+  /** Further tries for a record whose call fails, after a growing delay. The default is 0. */
+  readonly retries?: number | undefined;
+  /** Aborts the signal of a call that takes longer, and counts it as failed. */
+  readonly timeoutMs?: number | undefined;
+  /** What to do with a record that has used up its tries: fail the job (the default), drop it, or give a substitute. */
+  readonly onError?: "fail" | "skip" | ((error: unknown, record: T) => PromiseLike<Fallback> | Fallback) | undefined;
+}
+
+const DEFAULT_CONCURRENCY = 16;
+
+function checkPositive(name: string, value: number | undefined): number {
+  if (value === undefined || (typeof value === "number" && value > 0)) return value ?? Infinity;
+  throw new Misuse(`${name} must be a number above 0, but is ${preview(value)}.`);
+}
+
+export function mapAsync(parent: Dataset, callback: unknown, given: MapAsyncOptions<never> = {}): Dataset {
+  const compute = now(() => {
+    const {
+      concurrency = DEFAULT_CONCURRENCY,
+      ratePerSecond,
+      retries = 0,
+      timeoutMs,
+      onError = "fail",
+      ...rest
+    } = given;
+    const [unknown] = Object.keys(rest);
+    const known = ["concurrency", "ratePerSecond", "retries", "timeoutMs", "onError"];
+    if (unknown !== undefined) throw new Misuse(`there is no option "${unknown}".${didYouMean(unknown, known)}`);
+    if (onError !== "fail" && onError !== "skip" && typeof onError !== "function") {
+      throw new Misuse(`onError must be "fail", "skip" or a function, but is ${preview(onError)}.`);
+    }
+    const options = {
+      concurrency: checkCount("concurrency", concurrency, 1),
+      ratePerSecond: checkPositive("ratePerSecond", ratePerSecond),
+      retries: checkCount("retries", retries, 0),
+      timeoutMs: checkPositive("timeoutMs", timeoutMs),
+    };
+    return { ...operator("mapAsync", options, snapshot({ callback: checkFunction(callback), onError })), waits: true };
+  });
+  parent.driver.openPermitDesk();
+  return parent.derive("mapAsync", () => partitionwise([parent], compute()));
+}
+
+export interface PipeOptions {
+  /** Added to the executor's environment. */
+  readonly env?: Readonly<Record<string, string>> | undefined;
+}
+
+export function pipe(parent: Dataset, argv: readonly string[], { env }: PipeOptions = {}): Dataset {
+  const options = now(() => {
+    if (!Array.isArray(argv) || argv.length === 0 || argv.some((word) => typeof word !== "string")) {
+      throw new Misuse(`expected the command as an array, such as ["sort", "-n"], but got ${preview(argv)}.`);
+    }
+    return { argv: [...argv], env: { ...env } };
+  });
+  return parent.derive("pipe", () => partitionwise([parent], { ...operator("pipe", options()), waits: true }));
+}

@@ -1,0 +1,128 @@
+import { hash } from "node:crypto";
+import { compareValues, encodeValue, preview } from "@hibana/records";
+import {
+  HashPartitioner,
+  type KeySample,
+  type Partitioner,
+  RangePartitioner,
+  type Routing,
+  rangeSources,
+} from "@hibana/task";
+import * as Effect from "effect/Effect";
+import { runJob, sink } from "../driver/jobs.ts";
+import { attempt, checkCount, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
+import type { HibanaError } from "../errors.ts";
+import type { Partitioning } from "../graph.ts";
+import type { Dataset } from "./dataset.ts";
+
+/** A number of partitions, or a partitioner. */
+export type Partitions<Key = never> = number | Partitioner<Key>;
+
+/** Settles a partitioning, once the parents are resolved. */
+export type Choose = (origin: Origin, parents: readonly Dataset[]) => Effect.Effect<Partitioning, HibanaError>;
+
+function partitioningOf(
+  partitioner: Partitioner,
+  identity: unknown,
+  routing: Routing,
+  args?: Parameters<typeof sink>[2],
+): Partitioning {
+  const numPartitions = checkCount("the number of partitions", partitioner.numPartitions, 1);
+  const writer = sink("shuffleWrite", { ...routing, numReducers: numPartitions }, args);
+  return { numPartitions, identity, writer, partitionOf: (key) => partitioner.getPartition(key) };
+}
+
+function byHash(count: number): Partitioning {
+  return partitioningOf(new HashPartitioner(count), `hash ${count}`, { by: "hash" });
+}
+
+/** Partitioners whose code and state are the same place keys alike, so their bytes are their identity. */
+function byCustom(partitioner: Partitioner): Partitioning {
+  if (typeof partitioner?.getPartition !== "function") {
+    throw new Misuse(
+      `expected a number of partitions or { numPartitions, getPartition }, but got ${preview(partitioner)}.`,
+    );
+  }
+  const shipment = snapshot(partitioner);
+  return partitioningOf(partitioner, hash("sha256", shipment.bytes), { by: "custom" }, shipment);
+}
+
+/** As Spark does: a parent's own partitioning unless it has far too few partitions, and otherwise a hash. */
+function byDefault(parents: readonly Dataset[]): Partitioning {
+  const most = Math.max(1, ...parents.map((parent) => parent.numPartitions));
+  const count = parents[0].driver.settings.get("default.parallelism") ?? most;
+  const [existing] = parents
+    .flatMap((parent) => parent.partitioning ?? [])
+    .sort((a, b) => b.numPartitions - a.numPartitions);
+  const isEnough = existing && (existing.numPartitions * 10 > most || existing.numPartitions >= count);
+  return isEnough ? existing : byHash(count);
+}
+
+const SAMPLES_PER_PARTITION = 100;
+const MAX_SAMPLES = 1_000_000;
+
+/** Keys that cut the samples into parts of equal weight, each sample standing for its share of its partition. */
+function boundsOf(samples: readonly KeySample[], count: number, ascending: boolean): unknown[] {
+  const weighted = samples.flatMap(({ count: size, keys }) => keys.map((key) => ({ key, weight: size / keys.length })));
+  weighted.sort((a, b) => compareValues(a.key, b.key) * (ascending ? 1 : -1));
+  const share = samples.reduce((sum, sample) => sum + sample.count, 0) / count;
+  const bounds: unknown[] = [];
+  let seen = 0;
+  for (const { key, weight } of weighted) {
+    seen += weight;
+    const isNew = bounds.length === 0 || compareValues(key, bounds.at(-1)) !== 0;
+    if (isNew && bounds.length < count - 1 && seen >= share * (bounds.length + 1)) bounds.push(key);
+  }
+  return bounds;
+}
+
+function byRange(
+  origin: Origin,
+  partitioner: RangePartitioner,
+  source?: Dataset,
+): Effect.Effect<Partitioning, HibanaError> {
+  return Effect.gen(function* () {
+    const { ascending } = partitioner;
+    const count = yield* attempt(origin, () => checkCount("the number of partitions", partitioner.numPartitions, 1));
+    if (!partitioner.bounds && source && count > 1) {
+      const dataset = yield* source.resolve();
+      const size = Math.ceil((3 * Math.min(SAMPLES_PER_PARTITION * count, MAX_SAMPLES)) / (dataset.numPartitions || 1));
+      const samples = yield* runJob<KeySample>({ origin, dataset, sink: sink("sampleKeys", size), isRehearsal: true });
+      partitioner.bounds ??= boundsOf(samples, count, ascending);
+    }
+    partitioner.bounds ??= [];
+    rangeSources.delete(partitioner);
+    return yield* attempt(origin, () => {
+      const bounds = encodeValue(partitioner.bounds, "bounds");
+      return partitioningOf(partitioner, `${count} ${ascending} ${hash("sha256", bounds)}`, {
+        by: "range",
+        bounds,
+        ascending,
+      });
+    });
+  });
+}
+
+export function choosePartitioning(partitions: Partitions | undefined): Choose {
+  if (partitions === undefined) return (origin, parents) => attempt(origin, () => byDefault(parents));
+  if (partitions?.constructor === RangePartitioner) {
+    const partitioner = partitions as RangePartitioner;
+    return (origin) => byRange(origin, partitioner, (rangeSources.get(partitioner) as { dataset?: Dataset })?.dataset);
+  }
+  const chosen = now(() => {
+    if (typeof partitions === "number") return byHash(partitions);
+    const partitioner = partitions as Partitioner;
+    const isPlainHash = (partitioner?.constructor as unknown) === HashPartitioner;
+    return isPlainHash ? byHash(partitioner.numPartitions) : byCustom(partitioner);
+  });
+  return (origin) => attempt(origin, chosen);
+}
+
+/** Ranges that are sampled from the parent. Only a `RangePartitioner` of the same direction can stand in for them. */
+export function chooseRanges(ascending: boolean, partitions: Partitions | undefined): Choose {
+  if (partitions instanceof RangePartitioner && partitions.ascending === ascending)
+    return choosePartitioning(partitions);
+  const count = typeof partitions === "object" ? partitions.numPartitions : partitions;
+  return (origin, [parent]) =>
+    byRange(origin, new RangePartitioner(count ?? Math.max(1, parent.numPartitions), parent, ascending), parent);
+}

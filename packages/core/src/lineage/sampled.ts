@@ -1,0 +1,64 @@
+import { preview } from "@hibana/records";
+import { Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
+import { type Dataset, type Layout, operator } from "./dataset.ts";
+import { orderSensitive, partitionwise } from "./narrow.ts";
+import { withSettledOrder } from "./shuffled.ts";
+
+export function randomSeed(): number {
+  return Math.floor(Math.random() * 2 ** 53);
+}
+
+interface Draw {
+  readonly seed: number;
+  readonly withReplacement: boolean;
+  readonly from: number;
+  readonly fraction: number;
+}
+
+function checkFraction(withReplacement: boolean, fraction: number): number {
+  if (Number.isFinite(fraction) && fraction >= 0 && (withReplacement || fraction <= 1)) return fraction;
+  throw new Misuse(`a fraction must be ${withReplacement ? "0 or more" : "from 0 to 1"}, but is ${preview(fraction)}.`);
+}
+
+/** Draws follow the order of records, so that is settled first, unless it is one that the user asked for. */
+function sampled(origin: Origin, parent: Dataset, draw: Draw, fractions?: ReturnType<typeof snapshot>): Layout {
+  const source = parent.isSorted ? parent : withSettledOrder(origin, parent);
+  return orderSensitive([source], partitionwise([source], operator("sample", draw, fractions), true));
+}
+
+export function sample(parent: Dataset, withReplacement: boolean, fraction: number, seed = randomSeed()): Dataset {
+  return parent.derive("sample", (origin) =>
+    sampled(origin, parent, { seed, withReplacement, from: 0, fraction: checkFraction(withReplacement, fraction) }),
+  );
+}
+
+export function sampleByKey(
+  parent: Dataset,
+  withReplacement: boolean,
+  fractions: ReadonlyMap<unknown, number>,
+  seed = randomSeed(),
+): Dataset {
+  const args = now(() => {
+    if (!(fractions instanceof Map)) throw new Misuse(`the fractions must be a Map, but are ${preview(fractions)}.`);
+    for (const fraction of fractions.values()) checkFraction(withReplacement, fraction);
+    return snapshot(fractions);
+  });
+  const draw = { seed, withReplacement, from: 0, fraction: 0 };
+  return parent.derive("sampleByKey", (origin) => sampled(origin, parent, draw, args()));
+}
+
+export function randomSplit(parent: Dataset, weights: readonly number[], seed = randomSeed()): Dataset[] {
+  const edges = [0];
+  for (const weight of weights) edges.push(edges[edges.length - 1] + weight);
+  const total = edges[weights.length];
+  const isValid = total > 0 && weights.every((weight) => Number.isFinite(weight) && weight >= 0);
+  // Edges on the grid of the draws add and subtract exactly, so no draw falls between two splits.
+  const edge = (index: number): number => Math.round((edges[index] / total) * 2 ** 32) / 2 ** 32;
+  return weights.map((_, index) =>
+    parent.derive("randomSplit", (origin) => {
+      if (!isValid) throw new Misuse("the weights must be 0 or more, and not all 0.");
+      const from = edge(index);
+      return sampled(origin, parent, { seed, withReplacement: false, from, fraction: edge(index + 1) - from });
+    }),
+  );
+}

@@ -1,0 +1,123 @@
+import { batchRows, encodeBatch, encodeValue, meanBytes, preview, rows } from "@hibana/records";
+import * as Effect from "effect/Effect";
+import type { Driver } from "../driver/driver.ts";
+import {
+  attempt,
+  checkCount,
+  checkFunction,
+  explain,
+  isAsync,
+  Misuse,
+  now,
+  type Origin,
+  snapshot,
+} from "../driver/origin.ts";
+import type { HibanaError } from "../errors.ts";
+import type { Awaitable, Paths, ReadFormat, ReadOptions } from "../services/files.ts";
+import { Dataset, type Layout, operator } from "./dataset.ts";
+
+/** A collection up to this size travels with the plan. */
+const MAX_INLINE_BYTES = 256 * 1024;
+
+function sliced(driver: Driver, count: number | undefined, layOut: (count: number) => Layout): Effect.Effect<Layout> {
+  const known = count === undefined ? undefined : checkCount("the number of partitions", count, 1);
+  return Effect.map(known === undefined ? driver.defaultParallelism : Effect.succeed(known), layOut);
+}
+
+export function parallelize(driver: Driver, items: Iterable<unknown>, count?: number): Dataset {
+  const encoded = now(() => {
+    if (typeof items?.[Symbol.iterator] !== "function") {
+      throw new Misuse(`expected an array or another iterable, but got ${preview(items)}.`);
+    }
+    const all = Array.isArray(items) ? items : Array.from(items);
+    const frames: Uint8Array[] = [];
+    const starts = [0];
+    for (let from = 0; from < all.length; from = starts[frames.length]) {
+      const to = Math.min(all.length, from + 4 * batchRows(4 * meanBytes(all.slice(from, from + 64), 4)));
+      frames.push(encodeBatch(rows(all.slice(from, to))));
+      starts.push(to);
+    }
+    return { frames, starts };
+  });
+  return Dataset.define(driver, "parallelize", [], () => {
+    const { frames, starts } = encoded();
+    const isSmall = frames.reduce((bytes, frame) => bytes + frame.length, 0) <= MAX_INLINE_BYTES;
+    return sliced(driver, count, (numPartitions) => ({
+      numPartitions,
+      compute: operator("collection", { numPartitions, starts, frames: isSmall ? frames : undefined }),
+      partitionData: (index) => frames[index],
+    }));
+  });
+}
+
+export function range(driver: Driver, start: number, end: number, step: number, partitions?: number): Dataset {
+  return Dataset.define(driver, "range", [], () => {
+    const count = Math.max(0, Math.ceil((end - start) / step));
+    if (step === 0 || ![start, end, step].every(Number.isFinite) || !Number.isSafeInteger(count)) {
+      throw new Misuse(
+        `the bounds and step must be finite and the step not 0, but are ${preview([start, end, step])}.`,
+      );
+    }
+    return sliced(driver, partitions, (numPartitions) => ({
+      numPartitions,
+      compute: operator("range", { start, step, count, numPartitions }),
+    }));
+  });
+}
+
+export function empty(driver: Driver): Dataset {
+  return Dataset.define(driver, "emptyRDD", [], () => ({ numPartitions: 0, compute: operator("union", []) }));
+}
+
+export function files(
+  driver: Driver,
+  operation: string,
+  format: ReadFormat,
+  paths: Paths,
+  given: ReadOptions = {},
+): Dataset {
+  const request = now(() => {
+    const { schema, onBadRecord } = given;
+    const args = schema || onBadRecord ? snapshot({ schema, onBadRecord }) : undefined;
+    return { format, paths: Array.isArray(paths) ? [...paths] : paths, options: { ...given }, args };
+  });
+  return Dataset.define(driver, operation, [], () => {
+    const read = request();
+    return Effect.flatMap(driver.defaultParallelism, (defaultParallelism) =>
+      driver.services.files.read({ ...read, defaultParallelism }),
+    );
+  });
+}
+
+/** A dataset of the user's own making. */
+export interface Source<Partition, T> {
+  /** Shown in place of an operator's name. */
+  readonly name?: string;
+  /** Describes each partition in plain data. A function runs on the driver, when an action first needs it. */
+  readonly partitions: readonly Partition[] | (() => Awaitable<readonly Partition[]>);
+  /** Runs in a task, perhaps more than once, and must give the same records in the same order each time. */
+  readonly compute: (partition: Partition, index: number) => Awaitable<Iterable<T>> | AsyncIterable<T>;
+  /** The hosts where a partition is cheapest to compute. */
+  readonly preferredLocations?: (partition: Partition) => readonly string[];
+}
+
+export function custom<Partition>(driver: Driver, source: Source<Partition, unknown>): Dataset {
+  const args = now(() => snapshot(checkFunction(source.compute)));
+  const layOut = (partitions: readonly Partition[]): Layout => {
+    const encoded = partitions.map((partition) => encodeValue(partition, "partition"));
+    const hosts =
+      source.preferredLocations && partitions.map((partition) => source.preferredLocations?.(partition) ?? []);
+    return {
+      numPartitions: partitions.length,
+      compute: { ...operator("custom", undefined, args()), waits: isAsync(source.compute) },
+      partitionData: (index) => encoded[index],
+      preferredLocations: hosts && ((index) => hosts[index].map((host) => ({ host }))),
+    };
+  };
+  const define = (origin: Origin): Effect.Effect<Layout, HibanaError> =>
+    Effect.tryPromise({
+      try: async () => (typeof source.partitions === "function" ? source.partitions() : source.partitions),
+      catch: (cause) => explain(origin, cause),
+    }).pipe(Effect.flatMap((partitions) => attempt(origin, () => layOut(partitions))));
+  return Dataset.define(driver, source.name ?? "source", [], define);
+}

@@ -1,0 +1,20 @@
+import type { Dataset } from "../lineage/dataset.ts";
+
+/** Accepts any type. As a constraint, it makes `[a, b]` infer as a pair and not as an array. */
+// biome-ignore lint/suspicious/noConfusingVoidType: a callback may return nothing
+export type Inferred = [Inferred, Inferred] | NonNullable<unknown> | null | undefined | void;
+
+/** An RDD whose records are at least `T`. Operators that need pairs or numbers ask for one as `this`. */
+export interface Of<out T> {
+  /** Never set: it only carries the type. */
+  readonly record?: readonly [T];
+  readonly dataset: Dataset;
+}
+
+export type Pairs<K, V> = Of<readonly [K, V]>;
+
+/** What a partition function may return. */
+export type Produced<T> = Iterable<T> | AsyncIterable<T> | Promise<Iterable<T>>;
+
+/** The records that a partition function is handed. It can be read once, and has the iterator helpers. */
+export type Records<T> = IteratorObject<T, undefined, unknown>;

@@ -1,0 +1,35 @@
+import "@hibana/closure/autoload";
+
+export {
+  type Accumulator,
+  type Action,
+  type Broadcast,
+  CaptureError,
+  ClusterError,
+  type Coalescer,
+  type Conf,
+  ConfigError,
+  FileError,
+  type HibanaContext,
+  type HibanaError,
+  type HibanaEvent,
+  JobAbortedError,
+  JobCancelledError,
+  type MapAsyncOptions,
+  RDD,
+  type Source,
+  type Stats,
+  TaskFailedError,
+  UsageError,
+} from "@hibana/core";
+export {
+  executorLocal,
+  HashPartitioner,
+  type Partitioner,
+  RangePartitioner,
+  StorageLevel,
+  TaskContext,
+} from "@hibana/task";
+export { createContext, makeContext } from "./context.ts";
+export { type ContextOptions, defineConfig } from "./options.ts";
+export type { Plugins } from "./plugins.ts";

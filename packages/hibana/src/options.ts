@@ -1,0 +1,62 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { type Conf, ConfigError, didYouMean, makeSettings, type Settings } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import type { Plugins } from "./plugins.ts";
+
+export interface ContextOptions {
+  /** The default is `local[*]`. */
+  readonly master?: string | undefined;
+  readonly appName?: string | undefined;
+  readonly conf?: Conf | undefined;
+  readonly plugins?: Plugins | undefined;
+}
+
+/** Types the default export of `hibana.config.ts`. */
+export function defineConfig(options: ContextOptions): ContextOptions {
+  return options;
+}
+
+/** How `hibana run` hands its flags to the job: settings as JSON. */
+export const COMMAND_LINE_VARIABLE = "HIBANA_COMMAND_LINE_CONF";
+
+const CONFIG_FILE = "hibana.config.ts";
+const OPTION_NAMES = ["master", "appName", "conf", "plugins"];
+
+function checkOptions(where: string, options: ContextOptions): Effect.Effect<ContextOptions, ConfigError> {
+  if (typeof options !== "object" || options === null) {
+    return new ConfigError({ message: `${where} must be an object, such as { master: "local[2]" }.` });
+  }
+  const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name));
+  if (unknown === undefined) return Effect.succeed(options);
+  const hint = didYouMean(unknown, OPTION_NAMES) || " Settings go under `conf`.";
+  return new ConfigError({ message: `Unknown option "${unknown}" in ${where}.${hint}` });
+}
+
+const readConfigFile: Effect.Effect<ContextOptions, ConfigError> = Effect.suspend(() => {
+  const path = resolve(CONFIG_FILE);
+  if (!existsSync(path)) return Effect.succeed({});
+  return Effect.tryPromise({
+    try: () => import(pathToFileURL(path).href),
+    catch: (cause) => new ConfigError({ message: `${path} could not be loaded: ${cause}`, cause }),
+  }).pipe(Effect.flatMap((module) => checkOptions(`the default export of ${path}`, module.default)));
+});
+
+function sourcesOf({ master, appName, conf }: ContextOptions): Array<object | undefined> {
+  return [conf, { master, "app.name": appName }];
+}
+
+/** Code wins over the command line, that over the environment, and that over `hibana.config.ts`. */
+export function resolveOptions(
+  code: ContextOptions,
+): Effect.Effect<{ settings: Settings; plugins: Plugins }, ConfigError> {
+  return Effect.gen(function* () {
+    yield* checkOptions("the options of createContext", code);
+    const file = yield* readConfigFile;
+    const environment = { master: process.env.HIBANA_MASTER || undefined };
+    const commandLine = JSON.parse(process.env[COMMAND_LINE_VARIABLE] ?? "{}");
+    const settings = yield* makeSettings(...sourcesOf(file), environment, commandLine, ...sourcesOf(code));
+    return { settings, plugins: { ...file.plugins, ...code.plugins } };
+  });
+}

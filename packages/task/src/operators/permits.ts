@@ -1,0 +1,61 @@
+import { AskDriver } from "../contract/host.ts";
+import type { Task } from "../contract/operator.ts";
+import { type CallLimits, TradePermits } from "../contract/permits.ts";
+
+/** A task's queue for the driver's permits. Calls that start or end together share one message. */
+export class Permits {
+  private readonly task: Task;
+  private readonly terms: CallLimits & { readonly rddId: number; readonly taskId: number };
+  private readonly waiting: Array<{ resolve(): void; reject(error: unknown): void }> = [];
+  private returned = 0;
+  private isAsking = false;
+  private isScheduled = false;
+  private isClosed = false;
+
+  constructor(task: Task, rddId: number, { concurrency, ratePerSecond }: CallLimits) {
+    this.task = task;
+    this.terms = { concurrency, ratePerSecond, rddId, taskId: task.launch.taskId };
+  }
+
+  acquire(): Promise<void> {
+    this.schedule();
+    return new Promise((resolve, reject) => this.waiting.push({ resolve, reject }));
+  }
+
+  release(): void {
+    this.returned++;
+    this.schedule();
+  }
+
+  /** The driver takes back whatever a task still holds when it ends. */
+  close(): void {
+    this.isClosed = true;
+  }
+
+  private schedule(): void {
+    if (this.isScheduled) return;
+    this.isScheduled = true;
+    setImmediate(() => {
+      this.isScheduled = false;
+      if (!this.isClosed) void this.trade();
+    });
+  }
+
+  private async trade(): Promise<void> {
+    const { returned } = this;
+    const wanted = this.isAsking ? 0 : this.waiting.length;
+    if (wanted + returned === 0) return;
+    this.returned = 0;
+    this.isAsking ||= wanted > 0;
+    try {
+      const request = { ...this.terms, returned, wanted };
+      const granted = (await this.task.host.callAsync(AskDriver, { endpoint: TradePermits.name, request })) as number;
+      if (wanted === 0 || this.isClosed) return;
+      for (const { resolve } of this.waiting.splice(0, granted)) resolve();
+    } catch (error) {
+      for (const { reject } of this.waiting.splice(0)) reject(error);
+    }
+    if (wanted > 0) this.isAsking = false;
+    this.schedule();
+  }
+}

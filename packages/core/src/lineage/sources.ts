@@ -1,3 +1,4 @@
+import { refreshClassIds } from "@hibana/closure";
 import { batchRows, encodeBatch, encodeValue, meanBytes, preview, rows } from "@hibana/records";
 import * as Effect from "effect/Effect";
 import type { Driver } from "../driver/driver.ts";
@@ -30,6 +31,7 @@ export function parallelize(driver: Driver, items: Iterable<unknown>, count?: nu
       throw new Misuse(`expected an array or another iterable, but got ${preview(items)}.`);
     }
     const all = Array.isArray(items) ? items : Array.from(items);
+    refreshClassIds();
     const frames: Uint8Array[] = [];
     const starts = [0];
     for (let from = 0; from < all.length; from = starts[frames.length]) {

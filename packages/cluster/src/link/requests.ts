@@ -8,7 +8,7 @@ import {
   RecallTasks,
   TasksEnded,
 } from "@hibana/core";
-import { type Endpoint, endpoint, MayCommit } from "@hibana/task";
+import { type Endpoint, endpoint, MayCommit, TradePermits } from "@hibana/task";
 import * as Schema from "effect/Schema";
 import type { ContainerExit } from "../agent/container.ts";
 import type { CodeFile, CodeListing } from "../code/layout.ts";
@@ -68,6 +68,7 @@ const shapes: ReadonlyArray<readonly [{ readonly name: string }, Schema.Schema.A
   [GetObject, Text],
   [GetShuffleBlocks, Struct({ shuffleId: Int, reducer: Int })],
   [MayCommit, Struct(attempt)],
+  [TradePermits, Struct({ rddId: Int, taskId: Int, returned: Int, wanted: Int, concurrency: Int })],
   [ExecutorReady, Text],
   [ExecutorDraining, Text],
   [LocatePeer, Text],

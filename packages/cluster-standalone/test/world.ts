@@ -89,7 +89,7 @@ export class World {
   }
 
   submit(driverId, { cores = 1, supervise = false } = {}) {
-    const launch = { _tag: "Driver", script: "/job.ts", args: [], conf: {} };
+    const launch = { _tag: "Driver", script: "/job.ts", args: [], cwd: "/", conf: {} };
     return this.call((master) =>
       master.submit({ driverId, name: driverId, cores, memoryBytes: GIB, supervise, launch }),
     );

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { type ClusterError, Config, ConfigError } from "@hibana/core";
+import { resolve } from "node:path";
+import { type ClusterError, Config, ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { attempt } from "./attempt.ts";
 
@@ -25,9 +26,23 @@ export interface Network {
   readonly tls: Tls | undefined;
 }
 
-/** Settings that describe one machine, and so are never passed on to another. */
-export function isMachineSetting(key: string): boolean {
-  return /^(cluster\.|nats\.|ssl\.|local\.dir$|driver\.port$)/.test(key);
+const MACHINE_PATH = /^(cluster\.secretFile|nats\.(credentials|server)|ssl\..*|local\.dir)$/;
+const MACHINE_VALUE = /^cluster\.(secret|host|bindAddress)$/;
+
+/** What was set, without the settings that describe only this machine. */
+export function portableSettings(config: Settings): Record<string, unknown> {
+  const entries = Object.entries(config.written);
+  return Object.fromEntries(entries.filter(([key]) => !MACHINE_PATH.test(key) && !MACHINE_VALUE.test(key)));
+}
+
+/** The rest, for another process on this machine, which may work in another folder. */
+export function machineSettings(config: Settings, access: Access): Record<string, unknown> {
+  const conf: Record<string, unknown> = {};
+  for (const [key, value] of Object.entries(config.written)) {
+    if (MACHINE_PATH.test(key)) conf[key] = resolve(String(value));
+    else if (MACHINE_VALUE.test(key)) conf[key] = value;
+  }
+  return { ...conf, "cluster.secret": access.secret };
 }
 
 export function isLoopback(host: string): boolean {

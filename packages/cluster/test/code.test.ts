@@ -50,15 +50,15 @@ test("a packed script runs without its project, and takes only what it imports",
   expect(readdirSync(join(copy, "node_modules")).sort()).toEqual([".store", "top"]);
 });
 
-test("the driver gives executors packages and plugins, and no other file", async () => {
+test("the driver gives executors packages and what tasks name, and no other file", async () => {
   using source = project();
   await using scope = scoped();
   const url = (name) => pathToFileURL(join(source.path, name)).href;
   const transport = await scope.run(makeInProcessTransport);
-  await scope.run(serveCode(transport, new Set([url("late.mjs")])));
+  (await scope.run(serveCode(transport)))({ modules: [{ module: url("late.mjs"), export: "default" }] });
   const ask = (endpoint, request) => scope.run(transport.call(DRIVER, endpoint, request));
   expect((await ask(ListCode, url(`${store}/node_modules/top/index.js`))).parts).toHaveLength(2);
   expect(await ask(GetCode, (await ask(ListCode, url("late.mjs"))).parts[0])).toHaveLength(1);
-  await expect(ask(ListCode, url(".env"))).rejects.toThrow("neither an installed package nor a plugin");
+  await expect(ask(ListCode, url(".env"))).rejects.toThrow("no task uses it");
   await expect(ask(GetCode, join(source.path, ".env"))).rejects.toThrow("no module needs it");
 });

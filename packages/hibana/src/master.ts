@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
-import { ConfigError } from "@hibana/core";
 import { inProcessTransportLayer, localClusterManagerLayer, warmThreads } from "@hibana/executor";
+import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { executorServices } from "./executor-services.ts";
 import type { ClusterLayer } from "./plugins.ts";
@@ -11,8 +11,8 @@ const LOCAL = /^local(?:\[\s*(\*|[1-9]\d*)\s*\])?$/;
 export function clusterLayerFor(master: string): ClusterLayer {
   const local = LOCAL.exec(master);
   if (!local) {
-    return Layer.fail(
-      new ConfigError({ message: `Unknown master "${master}": expected local, local[N] or local[*].` }),
+    return Layer.unwrapEffect(
+      Effect.promise(async () => (await import("./cluster/layer.ts")).remoteClusterLayer(master)),
     );
   }
   const cores = local[1] === "*" ? availableParallelism() : Number(local[1] ?? 1);

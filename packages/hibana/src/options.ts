@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Conf, ConfigError, didYouMean, makeSettings, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
+import { COMMAND_LINE_VARIABLE } from "./cli/flags.ts";
 import type { Plugins } from "./plugins.ts";
 
 export interface ContextOptions {
@@ -17,9 +18,6 @@ export interface ContextOptions {
 export function defineConfig(options: ContextOptions): ContextOptions {
   return options;
 }
-
-/** How `hibana run` hands its flags to the job: settings as JSON. */
-export const COMMAND_LINE_VARIABLE = "HIBANA_COMMAND_LINE_CONF";
 
 const CONFIG_FILE = "hibana.config.ts";
 const OPTION_NAMES = ["master", "appName", "conf", "plugins"];

@@ -1,4 +1,4 @@
 export { consolidatedShuffleLayer } from "./consolidated.ts";
-export { readShuffleFiles } from "./files.ts";
+export { readShuffleFiles, shuffleFolder } from "./files.ts";
 export { hashShuffleLayer } from "./hash.ts";
 export { sortShuffleLayer } from "./sort.ts";

@@ -30,8 +30,9 @@ function execThroughLibc(argv: readonly string[]): void {
 }
 
 /** Replaces this process, so that its id, standard streams, signals and exit code stay the user's. */
-export function restartWithPreload(): never {
-  const args = isBun ? [...process.execArgv, ...process.argv.slice(1)] : denoArguments();
+export function restartWithPreload(
+  args: string[] = isBun ? [...process.execArgv, ...process.argv.slice(1)] : denoArguments(),
+): never {
   args.splice(!isBun && args.includes("run") ? args.indexOf("run") + 1 : 0, 0, "--preload", PRELOAD);
   const argv = [process.execPath, ...args];
   if (isBun && process.platform !== "win32") process.execve?.(process.execPath, argv, process.env);

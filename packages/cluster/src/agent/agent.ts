@@ -8,7 +8,7 @@ import * as ExecutionStrategy from "effect/ExecutionStrategy";
 import * as Exit from "effect/Exit";
 import * as Schedule from "effect/Schedule";
 import * as Scope from "effect/Scope";
-import { isMachineSetting } from "../access.ts";
+import { machineSettings } from "../access.ts";
 import { attempt } from "../attempt.ts";
 import { Connection, livenessOf } from "../link/connection.ts";
 import { listen, type Place } from "../link/sockets.ts";
@@ -100,8 +100,7 @@ export class NodeAgent {
       if (owner.containers.has(spec.id) || this.#containers.has(spec.id)) return;
       if (spec.launch._tag === "Executor") owner.token = spec.launch.driver.token;
       const { cluster, network, access } = messaging;
-      const machine = Object.entries(config.written).filter(([key]) => isMachineSetting(key));
-      const conf = { ...Object.fromEntries(machine), "cluster.secret": access.secret };
+      const conf = machineSettings(config, access);
       const membership = spec.launch._tag === "Executor" ? undefined : { cluster, conf, cwd: process.cwd() };
       const folders = { localDir: join(owner.folder, spec.id), offHeapDir: owner.offHeapDir };
       const order = { spec, host: this.node.host, rack: this.node.rack, network, keeper, membership, ...folders };

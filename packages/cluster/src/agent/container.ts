@@ -15,6 +15,8 @@ export const DriverLaunch = Schema.TaggedStruct("Driver", {
   /** The script's path on the machine that submitted it, which is also its path in the archive. */
   script: Schema.String,
   args: Schema.Array(Schema.String),
+  /** The folder that it was submitted from. It runs there if its worker has that folder too. */
+  cwd: Schema.String,
   conf: Schema.Record({ key: Schema.String, value: Schema.Unknown }),
 });
 export type DriverLaunch = typeof DriverLaunch.Type;
@@ -64,6 +66,6 @@ export interface Membership {
   readonly cluster: ClusterAddress;
   /** This machine's own settings. */
   readonly conf: Readonly<Record<string, unknown>>;
-  /** What the paths in those settings are relative to. */
+  /** The worker's own working folder. */
   readonly cwd: string;
 }

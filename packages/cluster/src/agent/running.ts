@@ -52,7 +52,7 @@ export class RunningContainer {
     // It holds secrets, which a command line would show to every user.
     const orderFile = join(localDir, "order.json");
     writeFileSync(orderFile, JSON.stringify(this.#order), { mode: 0o600 });
-    const inherited = Object.entries(process.env).filter(([name]) => !/^HIBANA_(SECRET|MASTER|CONF)$/.test(name));
+    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("HIBANA_"));
     const env = { ...Object.fromEntries(inherited), ...spec.env };
     const child = new ManagedProcess({
       command: runtimeCommand(entry, orderFile),

@@ -6,7 +6,7 @@ import { GetCode, ListCode } from "../link/requests.ts";
 import { inMirror, stampOf, writeFiles, writeLinks } from "./layout.ts";
 
 /** Turns a module's URL on the driver into one that this machine can import, copying what it does not have. */
-export type ModuleLocator = (url: string) => Effect.Effect<string, Error>;
+type ModuleLocator = (url: string) => Effect.Effect<string, Error>;
 
 export function moduleLocator(transport: Transport["Type"], mirror: string): ModuleLocator {
   const located = new Map<string, string>();

@@ -9,6 +9,7 @@ import {
   DRIVER,
   Forget,
   type Garbage,
+  GetObject,
   type Settings,
   Transport,
 } from "@hibana/core";
@@ -18,7 +19,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Queue from "effect/Queue";
 import type * as Scope from "effect/Scope";
-import { isMachineSetting, type Network } from "../access.ts";
+import { type Network, portableSettings } from "../access.ts";
 import { serveCode } from "../code/serve.ts";
 import { livenessOf } from "../link/connection.ts";
 import { type DriverContact, Registration, type Welcome } from "../link/registration.ts";
@@ -46,23 +47,29 @@ export class DriverLink extends Context.Tag("hibana/DriverLink")<
   }
 >() {}
 
-export interface LinkOptions {
-  readonly network: Network;
-  /** Plain data from which executors choose their plugins. */
-  readonly plugins?: unknown;
-  /** URLs of the user's own modules that executors may fetch. */
-  readonly modules?: ReadonlySet<string> | undefined;
-}
-
-/** Workers that keep the files of executors that have gone also hear when those files are garbage. */
-function tellingKeepers(transport: Transport["Type"], roster: Roster): Transport["Type"] {
-  let told: unknown;
+/**
+ * Overhears two things: which modules the shared objects name, as executors may then fetch those, and what is garbage,
+ * as workers may hold it for executors that have gone.
+ */
+function driverTransport(
+  local: Transport["Type"],
+  roster: Roster,
+  noteModules: (object: unknown) => void,
+): Transport["Type"] {
+  const transport = networkTransport(DRIVER, local, roster.route);
+  let lastGarbage: unknown;
   return {
-    ...transport,
+    call: transport.call,
+    serve: (address, endpoint, handler) =>
+      transport.serve(
+        address,
+        endpoint,
+        endpoint.name === GetObject.name ? (key) => Effect.tap(handler(key), noteModules) : handler,
+      ),
     send: (address, endpoint, request) =>
       Effect.suspend(() => {
-        if (endpoint.name === Forget.name && request !== told) {
-          told = request;
+        if (endpoint.name === Forget.name && request !== lastGarbage) {
+          lastGarbage = request;
           roster.forgetKept(request as Garbage);
         }
         return transport.send(address, endpoint, request);
@@ -71,9 +78,8 @@ function tellingKeepers(transport: Transport["Type"], roster: Roster): Transport
 }
 
 export function driverLinkLayer(
-  options: LinkOptions,
+  network: Network,
 ): Layer.Layer<DriverLink | Transport, ClusterError, Config | Application> {
-  const { network, plugins, modules = new Set() } = options;
   const build = Effect.gen(function* () {
     const config = yield* Config;
     const pass = { applicationId: (yield* Application).id, token: randomUUID() };
@@ -86,19 +92,18 @@ export function driverLinkLayer(
     };
     const keepsShuffleFiles = !("shuffle.service.enabled" in config.written) || config.get("shuffle.service.enabled");
     const roster = new Roster({ local, pass, tls: network.tls, liveness: livenessOf(config), keepsShuffleFiles, emit });
-    const shared = Object.entries(config.written).filter(([key]) => !isMachineSetting(key));
 
     yield* local.serve(DRIVER, ExecutorReady, (id) => Effect.sync(() => roster.ready(id)));
     yield* local.serve(DRIVER, ExecutorDraining, (id) => Effect.sync(() => roster.drain(id)));
     yield* local.serve(DRIVER, LocatePeer, (id) => Effect.sync(() => roster.locate(id)));
-    yield* serveCode(local, modules);
+    const noteModules = yield* serveCode(local);
     const place = yield* listen(network, config.get("driver.port"), {
       tokenOf: (id) => (id === pass.applicationId ? pass.token : undefined),
       async admit(socket) {
         const registration = await hear(socket, Registration);
         const durable = keepsShuffleFiles && registration.keeper !== undefined;
-        const conf = { ...Object.fromEntries(shared), "shuffle.service.enabled": durable };
-        say(socket, { executorId: roster.admit(socket, registration), conf, plugins } satisfies Welcome);
+        const conf = { ...portableSettings(config), "shuffle.service.enabled": durable };
+        say(socket, { executorId: roster.admit(socket, registration), conf } satisfies Welcome);
       },
     });
     const stopExecutors = Effect.ignore(
@@ -108,7 +113,7 @@ export function driverLinkLayer(
 
     const contact = { ...pass, place, timeoutMs: config.get("driver.timeout") };
     return Context.make(DriverLink, { contact, roster, pulse, events, stopExecutors }).pipe(
-      Context.add(Transport, tellingKeepers(networkTransport(DRIVER, local, roster.route), roster)),
+      Context.add(Transport, driverTransport(local, roster, noteModules)),
     );
   });
   return Layer.scopedContext(build);

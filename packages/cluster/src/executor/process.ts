@@ -8,7 +8,7 @@ import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import { type ContainerOrder, RESTART_EXIT_CODE } from "../agent/container.ts";
 import { attempt, log } from "../attempt.ts";
-import { type ModuleLocator, moduleLocator } from "../code/fetch.ts";
+import { moduleLocator } from "../code/fetch.ts";
 import { Connection, type Liveness, livenessOf } from "../link/connection.ts";
 import type { FramedSocket } from "../link/frames.ts";
 import { type DriverContact, type Registration, Welcome } from "../link/registration.ts";
@@ -17,12 +17,6 @@ import { dial, hear, listen, say } from "../link/sockets.ts";
 import { networkTransport } from "../link/transport.ts";
 import { Peers } from "./peers.ts";
 import { LocateModule } from "./thread-requests.ts";
-
-/** Chooses the executor's plugins from the application's settings. `plugins` is what the driver's link was given. */
-export type ServicesOf = (
-  plugins: unknown,
-  locate: ModuleLocator,
-) => Effect.Effect<ExecutorServices<Error>, Error, Config>;
 
 interface Joined {
   readonly socket: FramedSocket;
@@ -48,11 +42,16 @@ function joinDriver(
   });
 }
 
+function makeWay(): void {
+  log("A cancelled task would not stop, so the executor makes way for a new one.");
+  process.exit(RESTART_EXIT_CODE);
+}
+
 /** An executor that has a process to itself. It ends when its driver says so or goes away. SIGTERM drains it. */
 export function runExecutor(
   order: ContainerOrder,
   contact: DriverContact,
-  servicesOf: ServicesOf,
+  services: ExecutorServices,
 ): Effect.Effect<void, Error> {
   return Effect.gen(function* () {
     const { spec, host, rack, localDir, offHeapDir } = order;
@@ -69,24 +68,15 @@ export function runExecutor(
     const locate = moduleLocator(transport, join(localDir, "code"));
     const serveLocate = Effect.flatMap(ExecutorEnv, (env) => env.serveThreads(LocateModule, locate));
 
-    const executor = yield* servicesOf(welcome.plugins, locate).pipe(
-      Effect.flatMap((services) =>
-        makeExecutor({
-          info: { id, host, rack, cores: spec.cores, memoryBytes: spec.memoryBytes },
-          applicationId: contact.applicationId,
-          localDir,
-          offHeapDir,
-          services: Layer.merge(services, Layer.scopedDiscard(serveLocate)),
-          threadEntry: new URL("./thread.ts", import.meta.url),
-          onRunaway: () => {
-            log("A cancelled task would not stop, so the executor makes way for a new one.");
-            process.exit(RESTART_EXIT_CODE);
-          },
-        }),
-      ),
-      Effect.provideService(Transport, transport),
-      Effect.provideService(Config, config),
-    );
+    const executor = yield* makeExecutor({
+      info: { id, host, rack, cores: spec.cores, memoryBytes: spec.memoryBytes },
+      applicationId: contact.applicationId,
+      localDir,
+      offHeapDir,
+      services: Layer.merge(services, Layer.scopedDiscard(serveLocate)),
+      threadEntry: new URL("./thread.ts", import.meta.url),
+      onRunaway: makeWay,
+    }).pipe(Effect.provideService(Transport, transport), Effect.provideService(Config, config));
 
     const ended = yield* Deferred.make<string>();
     driver.closed.then((reason) => Deferred.unsafeDone(ended, Exit.succeed(`the driver has gone: ${reason}`)));

@@ -29,7 +29,5 @@ export const Welcome = Schema.Struct({
   executorId: Id,
   /** The application's settings, as they were written. */
   conf: Schema.Record({ key: Schema.String, value: Schema.Unknown }),
-  /** Plain data from which the executor chooses its plugins. */
-  plugins: Schema.optional(Schema.Unknown),
 });
 export type Welcome = typeof Welcome.Type;

@@ -1,30 +1,41 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { ClusterError, Config } from "@hibana/core";
+import { ClusterError, type Conf, Config, type ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
 import * as Schedule from "effect/Schedule";
+import { readAccess } from "../access.ts";
 import { attempt } from "../attempt.ts";
 import { GetStatus } from "../master/admin.ts";
 import { NoAnswer } from "../nats/connect.ts";
-import { type ClusterAddress, Messaging, patiently } from "../nats/messaging.ts";
-import { ManagedProcess, runtimeCommand } from "../processes.ts";
+import { type ClusterAddress, Messaging, messagingLayer, patiently, urlOf } from "../nats/messaging.ts";
+import { type Cli, ManagedProcess, runtimeCommand } from "../processes.ts";
 import { announcedPort, findNatsServer, INSTALL_ADVICE, type NatsSetup, writeNatsConfig } from "./nats-server.ts";
 
+export const SECRET_FILE = "secret";
 const POLL_MS = 5;
 const STOP_GRACE_MS = 5000;
 
-export interface DaemonOptions extends NatsSetup {
+export interface DaemonOptions extends Omit<NatsSetup, "tls"> {
   readonly manager: string;
   readonly masters: number;
   readonly workers: number;
   readonly cores: number;
   readonly memoryBytes: number;
-  /** The module that runs `master` and `worker` commands. */
-  readonly cli: URL;
-  /** The daemons' settings. */
-  readonly conf: Readonly<Record<string, unknown>>;
+  readonly cli: Cli;
   /** Whether they end with this process. */
   readonly tethered: boolean;
+}
+
+/** The settings of a process that joins the cluster in `folder`. */
+export function memberConfig(config: Settings, { folder, address }: Pick<NatsSetup, "folder" | "address">): Conf {
+  const others = Object.entries(config.written).filter(([key]) => !/^(cluster\.bindAddress|nats\.|master$)/.test(key));
+  return {
+    ...Object.fromEntries(others),
+    "cluster.secret": "",
+    "cluster.secretFile": join(folder, SECRET_FILE),
+    "cluster.host": address,
+  };
 }
 
 function failsIfOneEnds(processes: readonly ManagedProcess[]): Effect.Effect<never, ClusterError> {
@@ -37,6 +48,17 @@ function failsIfOneEnds(processes: readonly ManagedProcess[]): Effect.Effect<nev
   return Effect.flatten(Effect.promise(first));
 }
 
+/** Waits until a master leads and every worker has joined it. */
+function awaitWorkers(workers: number): Effect.Effect<unknown, ClusterError, Messaging | Config> {
+  return Effect.flatMap(Messaging, (messaging) => messaging.request(GetStatus, null)).pipe(
+    Effect.filterOrFail(
+      ({ nodes }) => nodes.filter((node) => node.state === "alive").length >= workers,
+      () => new NoAnswer({ message: `The cluster's ${workers} workers did not all start in time.` }),
+    ),
+    patiently,
+  );
+}
+
 /**
  * Starts NATS, masters and workers on this machine. Each kind goes to the front of `tiers` as it starts, which is the
  * order in which to stop them, even if a later one fails.
@@ -44,24 +66,26 @@ function failsIfOneEnds(processes: readonly ManagedProcess[]): Effect.Effect<nev
 export function startDaemons(
   options: DaemonOptions,
   tiers: ManagedProcess[][],
-): Effect.Effect<ClusterAddress, ClusterError, Config> {
+): Effect.Effect<ClusterAddress, ClusterError | ConfigError, Config> {
   return Effect.gen(function* () {
     const { folder, manager, cli } = options;
-    const program = (yield* Config).get("nats.server") ?? findNatsServer();
+    const config = yield* Config;
+    const { tls } = yield* readAccess;
+    const program = config.get("nats.server") ?? findNatsServer();
     if (!program || !existsSync(program)) {
       return yield* new ClusterError({
         message: `A cluster needs nats-server, and ${program ?? "it"} was not found. ${INSTALL_ADVICE}`,
       });
     }
-    const secretFile = join(folder, "secret");
-    const env = { ...process.env, HIBANA_CONF: JSON.stringify({ ...options.conf, "cluster.secretFile": secretFile }) };
+    const conf = memberConfig(config, options);
+    const env = { ...process.env, [cli.confVariable]: JSON.stringify(conf) };
     const tether = options.tethered ? "SIGTERM" : undefined;
     const start = (name: string, command: string[]): ManagedProcess =>
       new ManagedProcess({ command, env, tether, logFile: join(folder, `${name}.log`) });
 
     const nats = yield* attempt("start nats-server", () => {
-      writeFileSync(secretFile, options.secret, { mode: 0o600 });
-      return start("nats-server", [program, "--config", writeNatsConfig(options)]);
+      writeFileSync(join(folder, SECRET_FILE), options.secret, { mode: 0o600 });
+      return start("nats-server", [program, "--config", writeNatsConfig({ ...options, tls })]);
     });
     tiers.unshift([nats]);
     const listening = Effect.suspend(() => Effect.fromNullable(announcedPort(folder, basename(program), nats.pid)));
@@ -69,31 +93,22 @@ export function startDaemons(
       Effect.orDie(Effect.retry(listening, Schedule.spaced(POLL_MS))),
       failsIfOneEnds([nats]),
     );
-    const server = `${options.address}:${port}`;
+    const cluster = { manager, servers: [`${options.address}:${port}`] };
 
     const daemon = (role: string, index: number, ...args: string[]): ManagedProcess =>
-      start(`${role}-${index}`, runtimeCommand(cli, role, "--master", `${manager}://${server}`, ...args));
+      start(`${role}-${index}`, runtimeCommand(cli.module, role, "--master", urlOf(cluster), ...args));
     const size = ["--cores", String(options.cores), "--memory", String(options.memoryBytes)];
     const worker = (index: number): ManagedProcess =>
-      daemon("worker", index, ...size, "--host", `host-${index}`, "--work-dir", join(folder, `worker-${index}`));
+      daemon("worker", index, ...size, "--name", `host-${index}`, "--work-dir", join(folder, `worker-${index}`));
     tiers.unshift(Array.from({ length: options.masters }, (_, index) => daemon("master", index)));
     tiers.unshift(Array.from({ length: options.workers }, (_, index) => worker(index)));
-    return { manager, servers: [server] };
+    const joined = Effect.provide(
+      awaitWorkers(options.workers),
+      Layer.provideMerge(messagingLayer(cluster), Config.layer(conf)),
+    );
+    yield* Effect.raceFirst(joined, failsIfOneEnds(tiers.flat()));
+    return cluster;
   });
-}
-
-/** Waits until a master leads and every worker has joined it. */
-export function awaitDaemons(
-  tiers: readonly ManagedProcess[][],
-): Effect.Effect<void, ClusterError, Messaging | Config> {
-  const workers = tiers[0].length;
-  const joined = Effect.flatMap(Messaging, (messaging) => messaging.request(GetStatus, null)).pipe(
-    Effect.filterOrFail(
-      ({ nodes }) => nodes.filter((node) => node.state === "alive").length >= workers,
-      () => new NoAnswer({ message: `The cluster's ${workers} workers did not all start in time.` }),
-    ),
-  );
-  return Effect.raceFirst(Effect.asVoid(patiently(joined)), failsIfOneEnds(tiers.flat()));
 }
 
 export function stopDaemons(tiers: readonly ManagedProcess[][]): Effect.Effect<void> {

@@ -25,6 +25,10 @@ export interface ClusterAddress {
   readonly servers: readonly string[];
 }
 
+export function urlOf({ manager, servers }: ClusterAddress): string {
+  return `${manager}://${servers.join(",")}`;
+}
+
 /** The control plane. Delivery is at most once, so every message must be safe to repeat and to lose. */
 export class Messaging extends Context.Tag("hibana/Messaging")<
   Messaging,
@@ -123,7 +127,7 @@ function makeMessaging(cluster: ClusterAddress, access: Access, network: Network
       try: () => run(session.nats),
       catch: (cause) =>
         new NoAnswer({
-          message: `Nothing answers at ${cluster.manager}://${cluster.servers} (${messageOf(cause)}). Is its master running?`,
+          message: `Nothing answers at ${urlOf(cluster)} (${messageOf(cause)}). Is its master running?`,
         }),
     });
   return {

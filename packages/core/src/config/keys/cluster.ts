@@ -7,6 +7,7 @@ export const clusterKeys = {
   "cores.max": integer(undefined, "The most cores that the application takes from a cluster.", 1),
   "executor.cores": integer(undefined, "Cores for each executor. The default is all that a worker can give.", 1),
   "executor.instances": integer(undefined, "The most executors that the application takes from a cluster.", 1),
+  "yarn.queue": text("default", "The queue that the application joins, under a manager that has queues."),
   "executorEnv.*": { ...text(undefined, "An environment variable for executors."), secret: true },
   "driver.cores": integer(1, "Cores for a driver that runs on a worker.", 1),
   "driver.memory": size("1g", "Memory set aside for a driver that runs on a worker.", "1m"),

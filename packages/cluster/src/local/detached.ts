@@ -1,0 +1,109 @@
+import { spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ClusterError, type Config, type ConfigError } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Schema from "effect/Schema";
+import { attempt } from "../attempt.ts";
+import { type ClusterAddress, urlOf } from "../nats/messaging.ts";
+import { type ManagedProcess, signalProcess } from "../processes.ts";
+import { check, parseJson } from "../schemas.ts";
+import { type DaemonOptions, SECRET_FILE, startDaemons, stopDaemons } from "./daemons.ts";
+
+// A cluster on this machine that outlives the command that started it. Its folder holds all there is to know of it.
+
+const RECORD_FILE = "cluster.json";
+const STOP_WAIT_MS = 40_000;
+
+const Daemon = Schema.Struct({ pid: Schema.Int, started: Schema.String });
+type Daemon = typeof Daemon.Type;
+
+const ClusterRecord = Schema.Struct({
+  format: Schema.Literal(1),
+  cluster: Schema.Struct({ manager: Schema.String, servers: Schema.Array(Schema.String) }),
+  tiers: Schema.Array(Schema.Array(Daemon)),
+});
+type ClusterRecord = typeof ClusterRecord.Type;
+
+/** Tells a process from a later one with the same id. It is empty for one that has ended. */
+function startTimeOf(pid: number): string {
+  if (process.platform !== "linux")
+    return spawnSync("ps", ["-o", "lstart=", "-p", String(pid)])
+      .stdout.toString()
+      .trim();
+  const stat = Either.getOrElse(
+    Either.try(() => readFileSync(`/proc/${pid}/stat`, "utf8")),
+    () => ") Z",
+  );
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return fields[0] === "Z" ? "" : fields[19];
+}
+
+function isAlive({ pid, started }: Daemon): boolean {
+  return started !== "" && startTimeOf(pid) === started;
+}
+
+function readRecord(folder: string): ClusterRecord | undefined {
+  const file = join(folder, RECORD_FILE);
+  return existsSync(file) ? Either.getOrUndefined(check(ClusterRecord, parseJson(readFileSync(file)))) : undefined;
+}
+
+/** The cluster that was started in this folder, if any of it still runs. */
+export function findDetached(
+  folder: string,
+): { readonly cluster: ClusterAddress; readonly secretFile: string } | undefined {
+  const record = readRecord(folder);
+  return record?.tiers.flat().some(isAlive)
+    ? { cluster: record.cluster, secretFile: join(folder, SECRET_FILE) }
+    : undefined;
+}
+
+export function startDetached(
+  options: Omit<DaemonOptions, "secret" | "tethered">,
+): Effect.Effect<ClusterAddress, ClusterError | ConfigError, Config> {
+  return Effect.gen(function* () {
+    const { folder } = options;
+    const running = findDetached(folder)?.cluster;
+    if (running) {
+      const message = `A cluster is already up at ${urlOf(running)}. End it with \`hibana cluster down\`.`;
+      return yield* new ClusterError({ message });
+    }
+    const secretFile = join(folder, SECRET_FILE);
+    const secret = yield* attempt(`prepare ${folder}`, () => {
+      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      // A new cluster must not wait for the workers of the last one.
+      rmSync(join(folder, "jetstream"), { recursive: true, force: true });
+      // The secret stays, as other machines may hold copies.
+      return (existsSync(secretFile) && readFileSync(secretFile, "utf8").trim()) || randomUUID();
+    });
+    const tiers: ManagedProcess[][] = [];
+    const cluster = yield* Effect.onError(startDaemons({ ...options, secret, tethered: false }, tiers), () =>
+      stopDaemons(tiers),
+    );
+    const daemons = tiers.map((tier) => tier.map(({ pid = 0 }) => ({ pid, started: startTimeOf(pid) })));
+    const record: ClusterRecord = { format: 1, cluster, tiers: daemons };
+    yield* attempt(`write to ${folder}`, () =>
+      writeFileSync(join(folder, RECORD_FILE), JSON.stringify(record), { mode: 0o600 }),
+    );
+    return cluster;
+  });
+}
+
+/** Drains the workers, then ends the rest. Gives whether anything was running. */
+export function stopDetached(folder: string): Effect.Effect<boolean, ClusterError> {
+  return attempt("stop the cluster", async () => {
+    const tiers = readRecord(folder)?.tiers ?? [];
+    const wasUp = tiers.flat().some(isAlive);
+    for (const tier of tiers) {
+      for (const { pid } of tier.filter(isAlive)) signalProcess(pid, "SIGTERM");
+      for (const deadline = Date.now() + STOP_WAIT_MS; tier.some(isAlive); await sleep(20)) {
+        if (Date.now() > deadline) for (const { pid } of tier.filter(isAlive)) signalProcess(pid, "SIGKILL");
+      }
+    }
+    rmSync(join(folder, RECORD_FILE), { force: true });
+    return wasUp;
+  });
+}

@@ -1,0 +1,45 @@
+import { driverLinkLayer, linkedClusterManagerLayer, localClusterLayer, Messaging } from "@hibana/cluster";
+import { Config, ConfigError, type HibanaError, makeSettings } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import type { ClusterLayer } from "../plugins.ts";
+import { cli, joinLayer, loadManager, parseClusterUrl } from "./managers.ts";
+
+const LOCAL_CLUSTER = /^local-cluster\[\s*([1-9]\d*)\s*,\s*([1-9]\d*)\s*,\s*([1-9]\d*)\s*\]$/;
+
+const onCluster = Layer.unwrapEffect(
+  Effect.gen(function* () {
+    const { cluster, network } = yield* Messaging;
+    const { application } = yield* loadManager(cluster.manager);
+    return Layer.provideMerge(linkedClusterManagerLayer(application), driverLinkLayer(network));
+  }),
+);
+
+function onLocalCluster(master: string): Effect.Effect<ClusterLayer, HibanaError, Config> {
+  return Effect.gen(function* () {
+    const [workers, cores, mebibytes] = LOCAL_CLUSTER.exec(master)?.slice(1).map(Number) ?? [];
+    if (!workers) {
+      const message = `Bad master "${master}": expected local-cluster[workers,cores,MB], such as local-cluster[2,1,1024].`;
+      return yield* new ConfigError({ message });
+    }
+    const config = yield* Config;
+    const memoryBytes = mebibytes * 2 ** 20;
+    const daemons = localClusterLayer({
+      manager: config.get("localCluster.manager"),
+      workers,
+      cores,
+      memoryBytes,
+      cli,
+    });
+    const fitted = makeSettings({ "executor.memory": Math.min(memoryBytes, 2 ** 30) }, config.written);
+    return onCluster.pipe(Layer.provide(daemons), Layer.provide(Layer.effect(Config, fitted)));
+  });
+}
+
+/** For every master whose executors are other processes. */
+export function remoteClusterLayer(master: string): ClusterLayer {
+  if (master.startsWith("local-cluster")) return Layer.unwrapEffect(onLocalCluster(master));
+  return Layer.unwrapEffect(
+    Effect.map(parseClusterUrl(master), (cluster) => Layer.provide(onCluster, joinLayer(cluster))),
+  );
+}

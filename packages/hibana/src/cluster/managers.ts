@@ -1,0 +1,63 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+import {
+  type Cli,
+  type ClusterAddress,
+  findDetached,
+  type ManagerPlugin,
+  type Messaging,
+  messagingLayer,
+  urlOf,
+} from "@hibana/cluster";
+import { type ClusterError, Config, ConfigError, didYouMean, makeSettings } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { COMMAND_LINE_VARIABLE } from "../cli/flags.ts";
+
+/** By the scheme of a master URL, which is also what `--manager` and `localCluster.manager` name. */
+const managers: Readonly<Record<string, () => Promise<ManagerPlugin>>> = {
+  standalone: async () => (await import("@hibana/cluster-standalone")).standaloneManager,
+};
+
+export const MANAGER_NAMES: readonly string[] = Object.keys(managers);
+
+export const cli: Cli = { module: new URL("../cli/main.ts", import.meta.url), confVariable: COMMAND_LINE_VARIABLE };
+
+const SERVER = /^(\[[\da-f:]+\]|[\w.-]+):\d{1,5}$/i;
+
+export function loadManager(name: string): Effect.Effect<ManagerPlugin> {
+  return Effect.promise(managers[name]);
+}
+
+/** Where `hibana cluster up` keeps its cluster, and workers their logs. */
+export function homeFolder(name: "cluster" | "work"): string {
+  return join(process.env.HIBANA_HOME || join(homedir(), ".hibana"), name);
+}
+
+export function parseClusterUrl(url: string): Effect.Effect<ClusterAddress, ConfigError> {
+  const [, manager, list] = /^(\w+):\/\/(.*?)\/?$/.exec(url) ?? [];
+  // What comes before an @ is a password.
+  const shown = url.replace(/\/\/.*@/, "//…@");
+  if (!MANAGER_NAMES.includes(manager)) {
+    const schemes = MANAGER_NAMES.map((name) => `${name}://host:port`).join(", ");
+    const hint = manager === "spark" ? "" : didYouMean(manager ?? url, [...MANAGER_NAMES, "local"]);
+    return new ConfigError({
+      message: `Unknown master "${shown}": expected local, local[N], local[*], local-cluster[W,C,MB], ${schemes}.${hint}`,
+    });
+  }
+  const servers = list.split(",").map((server) => server.trim());
+  if (servers.every((server) => SERVER.test(server))) return Effect.succeed({ manager, servers });
+  return new ConfigError({
+    message: `Bad master "${shown}": expected NATS servers, as in ${manager}://host:4222,other:4222.`,
+  });
+}
+
+/** Joins a running cluster. The one that `hibana cluster up` started needs no secret from its own user. */
+export function joinLayer(cluster: ClusterAddress): Layer.Layer<Messaging, ClusterError | ConfigError, Config> {
+  const withSecret = Effect.flatMap(Config, (config) => {
+    const own = findDetached(homeFolder("cluster"));
+    const isOwn = own && urlOf({ ...own.cluster, manager: cluster.manager }) === urlOf(cluster);
+    return makeSettings(isOwn ? { "cluster.secretFile": own.secretFile } : {}, config.written);
+  });
+  return Layer.provide(messagingLayer(cluster), Layer.effect(Config, withSecret));
+}

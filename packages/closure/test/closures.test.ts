@@ -1,4 +1,5 @@
 import { afterAll, expect, test } from "bun:test";
+import { createRequire } from "node:module";
 import { cases } from "./cases.ts";
 import { startThread } from "./support/remote.ts";
 import { allPassed } from "./support/report.ts";
@@ -8,6 +9,12 @@ const thread = startThread();
 afterAll(() => thread.stop());
 
 for (const [name, check] of Object.entries(cases)) test(name, () => check(thread));
+
+test("a thread never loads the parser", async () => {
+  const loaded = await thread.call(() => Object.keys(createRequire(import.meta.url).cache).join());
+  expect(loaded).toContain("open.ts");
+  expect(loaded).not.toMatch(/oxc-parser|closure.src.transform/);
+});
 
 test("every case passes on Deno", async () => {
   const { stdout, stderr } = await run([

@@ -17,7 +17,6 @@ export type Input =
   /** Ids rise in order of submission. */
   | { readonly _tag: "JobSubmitted"; readonly jobId: number; readonly job: Job }
   | { readonly _tag: "JobCancelled"; readonly jobId: number; readonly error: HibanaError }
-  | { readonly _tag: "GroupCancelled"; readonly group: string }
   | { readonly _tag: "TasksEnded"; readonly executorId: string; readonly reports: readonly TaskReport[] }
   | { readonly _tag: "ShuffleRemoved"; readonly shuffleId: number }
   /** The answer to `DropBlocks`. */

@@ -88,9 +88,6 @@ export class Scheduler {
         if (job) dag.endJob(job, input.error);
         break;
       }
-      case "GroupCancelled":
-        this.cancelGroup(input.group);
-        break;
       case "ShuffleRemoved":
         dag.removeShuffle(input.shuffleId);
         break;
@@ -119,14 +116,6 @@ export class Scheduler {
         break;
       case "Woken":
         break;
-    }
-  }
-
-  private cancelGroup(group: string): void {
-    for (const job of this.dag.jobs.values()) {
-      if (job.request.group !== group) continue;
-      const message = `${job.request.operation} at ${job.request.callSite} was cancelled with its job group "${group}".`;
-      this.dag.endJob(job, new JobCancelledError({ message }));
     }
   }
 

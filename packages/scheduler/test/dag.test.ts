@@ -65,8 +65,8 @@ describe("stages", () => {
   test("a shared stage outlives one job, and its failure fails all that need it", () => {
     const h = new Harness({ a1: 2 });
     const shuffled = h.reduce(h.source(2), 1);
-    for (const group of ["x", "y", "y"]) h.submit(h.map(shuffled), { group });
-    h.step({ _tag: "GroupCancelled", group: "x" });
+    for (let job = 0; job < 3; job++) h.submit(h.map(shuffled));
+    h.cancel(0);
     expect(h.sent("Kill")).toEqual([]);
     h.fail(h.tasks[0], false);
     expect([...h.ended.values()].map(({ _tag }) => _tag)).toEqual([
@@ -102,8 +102,7 @@ describe("long lineages", () => {
     const h = new Harness({ a1: 1, b1: 1 });
     let rdd = h.source(1);
     for (let stage = 1; stage < 10_000; stage++) rdd = h.reduce(rdd, 1);
-    h.submit(rdd, { group: "first" });
-    h.step({ _tag: "GroupCancelled", group: "first" });
+    h.cancel(h.submit(rdd));
     expect(h.scheduler.dag.graph.stages.size).toBe(0);
     h.end(h.tasks[0], { _tag: "Killed" });
     const job = h.submit(rdd);

@@ -1,4 +1,4 @@
-import { makeSettings, oneToOne } from "@hibana/core";
+import { JobCancelledError, makeSettings, oneToOne } from "@hibana/core";
 import { emptyMetrics } from "@hibana/task";
 import { DatasetBuilder } from "@hibana/testkit";
 import * as Effect from "effect/Effect";
@@ -76,6 +76,10 @@ export class Harness extends DatasetBuilder {
     const job = { rdd, partitions, sink: {}, operation: "count", callSite: "job.ts:1", maxResultBytes: 0, ...fields };
     this.step({ _tag: "JobSubmitted", jobId: this.#jobs, job });
     return this.#jobs++;
+  }
+
+  cancel(jobId) {
+    this.step({ _tag: "JobCancelled", jobId, error: new JobCancelledError({ message: "cancelled" }) });
   }
 
   wait(ms) {

@@ -30,7 +30,6 @@ export class DagScheduler extends Context.Tag("hibana/DagScheduler")<
   {
     /** Interrupting it cancels the job. */
     runJob(job: Job): Effect.Effect<void, HibanaError>;
-    cancelJobGroup(group: string): Effect.Effect<void>;
     preferredLocations(rdd: RddNode, partition: number): Effect.Effect<readonly Location[]>;
     /** Forgets a shuffle that no job can reach any more. */
     removeShuffle(shuffleId: number): Effect.Effect<void>;

@@ -91,7 +91,6 @@ export const schedulerLayer: Layer.Layer<
     return Context.make(MapOutputTracker, tracker).pipe(
       Context.add(DagScheduler, {
         runJob: driver.runJob,
-        cancelJobGroup: (group) => send({ _tag: "GroupCancelled", group }),
         preferredLocations: (rdd, partition) => Effect.sync(() => scheduler.preferredLocations(rdd, partition)),
         removeShuffle: (shuffleId) => send({ _tag: "ShuffleRemoved", shuffleId }),
       }),

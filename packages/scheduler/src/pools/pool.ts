@@ -1,7 +1,7 @@
 import type { Contender, Policy, SchedulingMode } from "@hibana/core";
 import type { Step } from "../machine.ts";
 import { type PoolDefinition, type PoolLayout, plainPool } from "./layout.ts";
-import { compareFifo } from "./policy.ts";
+import { compareFifo, defaultPolicy } from "./policy.ts";
 
 export const DEFAULT_POOL = "default";
 
@@ -21,8 +21,9 @@ export class Pool<Member extends Leaf> implements Contender {
   pending = 0;
   waitingSince = 0;
   readonly members = new Set<Member | Pool<Member>>();
-  /** The members that have tasks to launch. */
-  readonly contenders = new Set<Member | Pool<Member>>();
+  /** The members that have tasks to launch: the task sets in FIFO order, and the pools. */
+  private readonly line: Member[] = [];
+  private readonly pools = new Set<Pool<Member>>();
 
   constructor(definition: PoolDefinition, parent: Pool<Member> | undefined) {
     this.name = definition.name;
@@ -45,13 +46,29 @@ export class Pool<Member extends Leaf> implements Contender {
     if (runningChange > 0 || this.pending === 0) this.waitingSince = now;
     this.running += runningChange;
     this.pending += pendingChange;
-    if (member.pending === 0) this.contenders.delete(member);
-    else if (member.pending === pendingChange) this.contenders.add(member);
+    if (pendingChange < 0 && member.pending === 0) this.withdraw(member);
+    if (pendingChange > 0 && member.pending === pendingChange) this.enter(member);
     this.parent?.update(this, runningChange, pendingChange, now);
   }
 
+  /** The members that have tasks to launch, with only the first `stages` of the task sets. */
+  contenders(stages = Infinity): (Member | Pool<Member>)[] {
+    const line = this.line.slice(0, stages);
+    return this.pools.size === 0 ? line : [...line, ...this.pools];
+  }
+
+  private enter(member: Member | Pool<Member>): void {
+    if (member.kind === "pool") this.pools.add(member);
+    else this.line.splice(this.line.findLastIndex((other) => compareFifo(other, member) < 0) + 1, 0, member);
+  }
+
+  private withdraw(member: Member | Pool<Member>): void {
+    if (member.kind === "pool") this.pools.delete(member);
+    else this.line.splice(this.line.indexOf(member), 1);
+  }
+
   private earliest(): Contender {
-    return this.contenders.values().reduce((a, b) => (compareFifo(a, b) <= 0 ? a : b));
+    return this.contenders(1).reduce((a, b) => (compareFifo(a, b) <= 0 ? a : b));
   }
 }
 
@@ -92,18 +109,18 @@ export class PoolTree<Member extends Leaf> {
 
   /** Every task set that has tasks to launch, in the policy's order. */
   *inOrder(pool = this.root): Generator<Member> {
-    for (const member of [...pool.contenders].sort((a, b) => this.policy.compare(a, b, pool.mode, this.step.now))) {
+    for (const member of pool.contenders().sort((a, b) => this.policy.compare(a, b, pool.mode, this.step.now))) {
       if (member.kind === "pool") yield* this.inOrder(member);
       else yield member;
     }
   }
 
   private best(pool: Pool<Member>): Member | Pool<Member> {
-    let best: Member | Pool<Member> | undefined;
-    for (const member of pool.contenders) {
-      if (!best || this.policy.compare(member, best, pool.mode, this.step.now) < 0) best = member;
-    }
-    return best as Member | Pool<Member>;
+    // In plain FIFO order only the first in line can win, however many jobs wait behind it.
+    const contenders = pool.contenders(this.policy === defaultPolicy && pool.mode === "FIFO" ? 1 : Infinity);
+    return contenders.reduce((best, each) =>
+      this.policy.compare(each, best, pool.mode, this.step.now) < 0 ? each : best,
+    );
   }
 
   private definitionOf(name: string): PoolDefinition {

@@ -18,7 +18,8 @@ export interface PairBatch extends Batch {
   readonly keys: Lane;
 }
 
-const MAX_BATCH_ROWS = 1024;
+/** An array of more than about 1,000 elements is too large for the allocator's fast path. */
+const MAX_BATCH_ROWS = 960;
 const TARGET_BATCH_BYTES = 256 * 1024;
 
 /** How many records of this size belong in a batch. */

@@ -67,7 +67,7 @@ export class Probe {
   private *matches(keys: Column, values: Column, ids: Int32Array): Generator<Batch> {
     const side = this.held.sides[0];
     const matcher = new Matcher(ids, side.order.starts);
-    const capacity = 2 * batchRows(2 * (this.heldRowBytes + (columnBytes(keys) + columnBytes(values)) / ids.length));
+    const capacity = batchRows(this.heldRowBytes + (columnBytes(keys) + columnBytes(values)) / ids.length);
     const heldRows = new Int32Array(capacity);
     const streamedRows = new Int32Array(capacity);
     for (let count = capacity; count === capacity; ) {

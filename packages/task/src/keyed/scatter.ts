@@ -46,7 +46,7 @@ export class Scatter {
     if (records.length === 0) return;
     const order = { starts: new Int32Array(count + 2), rows: withRoom(new Int32Array(0), 0, records.length) };
     sortIntoBuckets(this.destinations, records.length, count, order);
-    const step = 2 * batchRows((2 * records.bytes) / records.length);
+    const step = batchRows(records.bytes / records.length);
     for (let destination = 0; destination < count; destination++) {
       const end = order.starts[destination + 1];
       for (let from = order.starts[destination]; from < end; from += step) {

@@ -12,6 +12,7 @@ import { MapOutput } from "../sinks/shuffle-write.ts";
 import { Attempt, currentAttempt } from "./attempt.ts";
 import { reportError } from "./error-report.ts";
 import { Evaluation } from "./evaluation.ts";
+import { widenNursery } from "./nursery.ts";
 import { Stage } from "./stage.ts";
 
 /** Enough for the stages of a few concurrent jobs. */
@@ -73,6 +74,7 @@ export class TaskRunner {
   private async loadStage(key: string): Promise<Stage> {
     const stage = await Stage.load(this.host, key);
     limitSpareBytes(stage.plan.spareBytes);
+    widenNursery(stage.plan.spareBytes);
     this.stages.set(key, stage);
     if (this.stages.size > KEPT_STAGES) this.stages.delete(this.stages.keys().next().value as string);
     return stage;

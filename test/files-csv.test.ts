@@ -29,12 +29,18 @@ describe("files as people save them give the clean result", () => {
       "a title and a blank row": `Cities 2024\n\n${csv}`,
       "padded titles": `"Cities, 2024";;\nDraft;;\n${csv.replaceAll(",", ";")}`,
       "Excel's sep line": `sep=;\r\n${csv.replaceAll(",", ";")}`,
+      "spaces around names": `id , city,note \n${body}`,
       "empty columns at the end": endingIn(",,\n"),
     }),
   )("%s", async (_, content) => {
     expect(await read(content)).toEqual(clean);
     expect(await read(content, { minPartitions: 1000 })).toEqual(clean);
     expect(await t.sc.csv(t.file("in.csv.gz", gzipSync(content))).collect()).toEqual(clean);
+  });
+
+  test("with a space after each delimiter", async () => {
+    expect(await read("a, b\n1, 2 3\n")).toEqual([{ a: "1", b: "2 3" }]);
+    expect(await read("a,b\n1, 2\n")).toEqual([{ a: "1", b: " 2" }]);
   });
 
   test("in other encodings", async () => {
@@ -58,6 +64,7 @@ describe("what is ambiguous or wrong gets a message", () => {
     [`Cities\n${csv}`, /line 2: .*"skipLines" to 1/],
     [`Exported,today\n${csv}`, /line 1: the header has 2 fields.*"skipLines"/],
     ["a;b, EUR\n1;2,5\n", /"," or ";".*"delimiter"/],
+    ['a, b\n1, "2"\n', /line 2: a space comes before a quote/],
     ["a,b,a\n1,2,3\n", /two columns named "a"/],
     ['a,b\n"1\n",2\n3\n', /line 4: expected 2 fields, but found 1/],
     ['a,b\n1,2\n"3"x,4\n', /line 3: .*closing quote/],

@@ -8,6 +8,7 @@ import type {
   Paths,
   ReadFormat,
   ReadOptions,
+  RecordOf,
   TextOptions,
 } from "../services/files.ts";
 import { RDD } from "./rdd.ts";
@@ -25,7 +26,12 @@ export abstract class FileReaders {
    * The lines of text files.
    * @example sc.textFile("logs/*.log.gz")
    */
-  textFile(paths: Paths, options?: number | TextOptions): RDD<string> {
+  textFile<const Name extends string>(
+    paths: Paths,
+    options: TextOptions & { readonly pathField: Name },
+  ): RDD<Record<"value" | Name, string>>;
+  textFile(paths: Paths, options?: number | TextOptions): RDD<string>;
+  textFile(paths: Paths, options?: number | TextOptions): RDD<unknown> {
     return this.read("textFile", "text", paths, options);
   }
 
@@ -57,7 +63,10 @@ export abstract class FileReaders {
    * One JSON value for each line.
    * @example sc.jsonLines("events", { schema: Event })
    */
-  jsonLines<T = unknown>(paths: Paths, options?: JsonLinesOptions): RDD<T> {
+  jsonLines<T = unknown, const Options extends JsonLinesOptions = JsonLinesOptions>(
+    paths: Paths,
+    options?: Options,
+  ): RDD<RecordOf<Options, T>> {
     return this.read("jsonLines", "jsonLines", paths, options);
   }
 
@@ -65,7 +74,10 @@ export abstract class FileReaders {
    * Rows as objects keyed by the header. Values are strings unless a `schema` says otherwise.
    * @example sc.csv("orders.csv")
    */
-  csv<T = Record<string, string>>(paths: Paths, options?: CsvOptions): RDD<T> {
+  csv<T = Record<string, string>, const Options extends CsvOptions = CsvOptions>(
+    paths: Paths,
+    options?: Options,
+  ): RDD<RecordOf<Options, Options extends { readonly header: false } ? string[] : T>> {
     return this.read("csv", "csv", paths, options);
   }
 
@@ -73,7 +85,10 @@ export abstract class FileReaders {
    * Rows as objects.
    * @example sc.parquet("events", { columns: ["user", "time"] })
    */
-  parquet<T = Record<string, unknown>>(paths: Paths, options?: ParquetOptions): RDD<T> {
+  parquet<T = Record<string, unknown>, const Options extends ParquetOptions = ParquetOptions>(
+    paths: Paths,
+    options?: Options,
+  ): RDD<RecordOf<Options, T>> {
     return this.read("parquet", "parquet", paths, options);
   }
 

@@ -12,11 +12,14 @@ export type SaveFormat = "text" | "object" | "jsonLines" | "csv" | "parquet";
 
 /** The part of the Standard Schema interface that validation needs. */
 export interface StandardSchema<Output = unknown> {
-  readonly "~standard": { validate(value: unknown): Awaitable<StandardResult<Output>> };
+  readonly "~standard": {
+    readonly types?: { readonly output: Output } | undefined;
+    validate(value: unknown): Awaitable<StandardResult>;
+  };
 }
 
-export interface StandardResult<Output> {
-  readonly value?: Output;
+export interface StandardResult {
+  readonly value?: unknown;
   readonly issues?:
     | ReadonlyArray<{
         readonly message: string;
@@ -78,6 +81,21 @@ export interface ParquetOptions extends RecordOptions {
   /** `"exact"`, the default, gives a `Date` unless that would lose digits, and then ISO 8601 text. */
   readonly timestamps?: "exact" | "date" | "string" | undefined;
 }
+
+type SchemaOutput<Schema, Fallback> = Schema extends { readonly Type: infer Output; readonly ast: unknown }
+  ? Output
+  : Schema extends StandardSchema<infer Output>
+    ? Output
+    : Fallback;
+
+type WithPath<Row, Options> = Options extends { readonly pathField: infer Name extends string }
+  ? Row & Record<Name, string>
+  : Row;
+
+/** What a reader's options make of its rows. */
+export type RecordOf<Options, Row> =
+  | WithPath<Options extends { readonly schema: infer Schema } ? SchemaOutput<Schema, Row> : Row, Options>
+  | (Options extends { readonly onBadRecord: "keep" } ? { readonly badRecord: BadRecord } : never);
 
 export interface ReadOptions extends CsvOptions, ParquetOptions {}
 

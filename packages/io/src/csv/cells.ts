@@ -5,6 +5,8 @@ import { toText } from "../json.ts";
 const FORMULA = /^'*[=+\-@\t\r]/;
 const NUMBER = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 
+export const SPACE_BEFORE_QUOTE = "a space comes before a quote, which then does not open a field: remove the space";
+
 function needsEscape(text: string): boolean {
   return FORMULA.test(text) && !NUMBER.test(text);
 }
@@ -13,13 +15,13 @@ export function unescapeFormula(cell: string): string {
   return cell[0] === "'" && needsEscape(cell.slice(1)) ? cell.slice(1) : cell;
 }
 
-function quoted(text: string): string {
+export function quoted(text: string): string {
   return `"${text.replaceAll('"', '""')}"`;
 }
 
 export function cellWriter(delimiter: string, escapeFormulas: boolean): (value: unknown) => string {
   // Quoting every usual delimiter leaves a reader only one to find. Quoting empty text sets it apart from null.
-  const special = /[",;\t|\r\n]|^[\s=+\-@']|^$/;
+  const special = /[",;\t|\r\n]|^[\s=+\-@']|\s$|^$/;
   return (value) => {
     if (value === null || value === undefined) return "";
     const isNumber = typeof value === "number";

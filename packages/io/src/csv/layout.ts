@@ -4,7 +4,7 @@ import { briefly, taking } from "../read/bytes.ts";
 import { contentChunks, contentDecoder, invalidBytes } from "../read/content.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { countBreaks } from "../read/text-blocks.ts";
-import { cellsOf, isBlank, unescapeFormula } from "./cells.ts";
+import { cellsOf, isBlank, quoted, SPACE_BEFORE_QUOTE, unescapeFormula } from "./cells.ts";
 import { type RawRecord, rawRecords } from "./scanner.ts";
 
 const DELIMITERS = [",", ";", "\t", "|"];
@@ -18,6 +18,8 @@ export interface Layout {
   readonly names: readonly string[] | undefined;
   /** The header as it was written, if there is one. */
   readonly headerText: string | undefined;
+  /** Whether a space follows each delimiter, as in `a, b, c`. */
+  readonly isSpaced: boolean;
   readonly dataStart: number;
 }
 
@@ -112,7 +114,15 @@ function layoutWithHeader(split: OpenSplit, sample: Sample, { delimiter, rows, t
       `this row has ${header.cells.length} fields, but the first has one. If that is a title, set "skipLines" to ${line - 1}. If it names the only column, quote the values that hold ${JSON.stringify(delimiter)}`,
     );
   }
-  const names = namesOf(cellsOf(headerText, delimiter) ?? refuse("the header's quotes are malformed"), split, refuse);
+  const cells = cellsOf(headerText, delimiter) ?? refuse("the header's quotes are malformed");
+  const isQuoted = (cell: string): boolean => headerText.includes(quoted(cell));
+  const isSpaced = cells.length > 1 && cells.slice(1).every((cell) => cell[0] === " " && !isQuoted(cell));
+  if (cells.some((cell) => /^ +"/.test(cell) && !isQuoted(cell))) refuse(SPACE_BEFORE_QUOTE);
+  const names = namesOf(
+    cells.map((cell) => (isQuoted(cell) ? cell : cell.trim())),
+    split,
+    refuse,
+  );
   const later = rows.slice(titles + 1);
   const isWider = ({ cells }: Row): boolean => cells.length > header.cells.length || usedWidth(cells) > names.length;
   if (later.length >= 2 && usedWidth(later[0].cells) > names.length && later.every(isWider)) {
@@ -120,7 +130,7 @@ function layoutWithHeader(split: OpenSplit, sample: Sample, { delimiter, rows, t
       `the header has ${names.length} fields, but the rows below have more. If it is a title, pass over it with "skipLines"; otherwise check "delimiter"`,
     );
   }
-  return { delimiter, names, headerText, dataStart: header.next };
+  return { delimiter, names, headerText, isSpaced, dataStart: header.next };
 }
 
 /** Gives `undefined` if the sample is too short to tell. */
@@ -139,7 +149,7 @@ function layoutFrom(split: OpenSplit, bytes: Buffer, isWhole: boolean): Layout |
   if (!isWhole && !isEnough) return undefined;
   if (hasHeader && reading.rows.length > 0) return layoutWithHeader(split, sample, reading);
   const names = typeof header === "boolean" ? undefined : header;
-  return { delimiter: reading.delimiter, names, headerText: undefined, dataStart: sample.start };
+  return { delimiter: reading.delimiter, names, headerText: undefined, isSpaced: false, dataStart: sample.start };
 }
 
 export function* layoutOf(split: OpenSplit): Waiting<Layout> {

@@ -6,7 +6,7 @@ import { BLANK, type Emit } from "../read/records.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { countBreaks, type TextBlock, TextBlocks } from "../read/text-blocks.ts";
 import { Refusal } from "../schema.ts";
-import { cellsOf, cellWriter, isBlank, parseCells, unescapeFormula } from "./cells.ts";
+import { cellsOf, cellWriter, isBlank, parseCells, SPACE_BEFORE_QUOTE, unescapeFormula } from "./cells.ts";
 import { fitsWidth, type Layout, layoutOf } from "./layout.ts";
 import { RecordBreaks, rawRecords, State, stateAt } from "./scanner.ts";
 
@@ -38,7 +38,12 @@ function parseBlock({ text }: TextBlock, delimiter: string): string[][] | undefi
   return table;
 }
 
-function recordMaker({ names, delimiter, headerText }: Layout): (cells: string[], source: () => Source) => unknown {
+function recordMaker({
+  names,
+  delimiter,
+  headerText,
+  isSpaced,
+}: Layout): (cells: string[], source: () => Source) => unknown {
   const build = names && recordFromCells(names);
   // The writer quotes a record that equals the header. If the names need quotes anyway, the two look the same.
   const isHeaderDistinct = names?.map(cellWriter(delimiter, true)).some((cell) => cell[0] !== '"');
@@ -46,6 +51,10 @@ function recordMaker({ names, delimiter, headerText }: Layout): (cells: string[]
     const looksEmpty = !(cells[0].charCodeAt(0) > 32) && cells.every((cell) => cell.trim() === "");
     if (looksEmpty && isBlank(source().text, delimiter)) return BLANK;
     if (!names || !build) return cells;
+    for (let index = 1; isSpaced && index < cells.length; index++) {
+      if (cells[index].startsWith(' "')) return new Refusal(SPACE_BEFORE_QUOTE);
+      if (cells[index][0] === " ") cells[index] = cells[index].slice(1);
+    }
     if (!fitsWidth(cells, names.length))
       return new Refusal(`expected ${names.length} fields, but found ${cells.length}`);
     const looksLikeHeader = cells[0] === names[0] && names.length > 1 && cells[1] === names[1];

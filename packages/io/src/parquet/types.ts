@@ -100,7 +100,10 @@ export function merge(a: Type, b: Type, path: string): Type {
   const kinds = [a.kind, b.kind].sort();
   const kind = WIDER[kinds.join(" ")];
   if (kind) return { kind };
-  const both = kinds.map((name) => (name === "whole" ? "double" : name)).join(" and ");
+  const both = kinds
+    .map((name) => (name === "whole" ? "double" : name))
+    .sort()
+    .join(" and ");
   throw new PermanentError(
     `The Parquet column "${path}" has both ${both} values. Convert them to one type, or give a "schema".`,
   );

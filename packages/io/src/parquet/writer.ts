@@ -2,6 +2,7 @@ import { gzipSync, zstdCompressSync } from "node:zlib";
 import { meanBytes, preview, recordsOf } from "@hibana/records";
 import { PermanentError, type Waiting } from "@hibana/task";
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
+import { snappyCompressor } from "hysnappy";
 import { type Fields, fieldOf, hasFields } from "../fields.ts";
 import type { Compression } from "../paths.ts";
 import type { Encoder, Output } from "../write/encoder.ts";
@@ -14,6 +15,7 @@ const GROUP_HEAP_BYTES = 16 * 1024 * 1024;
 const GROUP_BATCHES = 1024;
 const CODECS = { gzip: "GZIP", zstd: "ZSTD" } as const;
 const compressors = {
+  SNAPPY: snappyCompressor(),
   GZIP: (bytes: Uint8Array) => gzipSync(bytes),
   ZSTD: (bytes: Uint8Array) => zstdCompressSync(bytes),
 };
@@ -86,7 +88,7 @@ export function parquetEncoder(output: Output, columns: Columns, compression: Co
         yield* writeGroup();
     },
     *end(): Waiting<Written> {
-      if (held.length > 0) yield* writeGroup();
+      if (held.length > 0 || !file) yield* writeGroup();
       yield* finishFile();
       return { type, ends };
     },

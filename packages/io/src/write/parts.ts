@@ -47,7 +47,9 @@ export function* writeParts(
   const create = (folder: string): Waiting<OpenPart> =>
     staging.create(folder, makeEncoder, options.compressesFile ? options.compression : undefined);
   const folders = partitionBy.length > 0 ? new PartitionedWriter(task, partitionBy, create) : undefined;
-  let part = options.keepsEmpty && !folders ? yield* create("") : undefined;
+  // An empty dataset still gets one part if that can say what its columns are.
+  const showsColumns = partition === 0 && options.columns?.type.kind === "struct";
+  let part = (options.keepsEmpty || showsColumns) && !folders ? yield* create("") : undefined;
   for (const step of inputs[0].read(partition)) {
     if (step instanceof Promise) yield step;
     if (step instanceof Promise || step.length === 0) continue;

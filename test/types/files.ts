@@ -1,0 +1,33 @@
+import * as Schema from "effect/Schema";
+import type { HibanaContext, RDD } from "hibana";
+import type { BadRecord } from "hibana/core";
+import * as v from "valibot";
+import { z } from "zod";
+
+type Same<A, B> = [A, B] extends [B, A] ? (0 extends 1 & A ? false : true) : false;
+
+declare const sc: HibanaContext;
+declare function holds<Expected>(): <Actual>(
+  rdd: RDD<Actual>,
+  ...proof: Same<Actual, Expected> extends true ? [] : [never]
+) => void;
+
+holds<string>()(sc.textFile("in", 8));
+holds<{ value: string; file: string }>()(sc.textFile("in", { pathField: "file" }));
+holds<Record<string, string>>()(sc.csv("in"));
+holds<Record<string, string>>()(sc.csv("in", { header: ["a"], onBadRecord: (bad) => bad.line }));
+holds<string[]>()(sc.csv("in", { header: false }));
+holds<{ id: number }>()(sc.jsonLines<{ id: number }>("in", { onBadRecord: "skip" }));
+holds<{ readonly n: number }>()(sc.csv("in", { schema: Schema.Struct({ n: Schema.NumberFromString }) }));
+holds<{ n: number; file: string }>()(sc.csv("in", { schema: z.object({ n: z.coerce.number() }), pathField: "file" }));
+holds<{ n: bigint } | { badRecord: BadRecord }>()(
+  sc.parquet("in", { schema: v.object({ n: v.bigint() }), onBadRecord: "keep" }),
+);
+
+// @ts-expect-error The schema says that `n` is a number.
+holds<{ n: string }>()(sc.jsonLines("in", { schema: z.object({ n: z.number() }) }));
+// @ts-expect-error There is no such column type.
+sc.csv("in").saveAsParquet("out", { schema: { n: "integer" } });
+sc.csv("in").saveAsParquet("out", {
+  schema: { price: "decimal(10,2)", tags: ["string"], counts: ["string", "int32"] },
+});

@@ -71,6 +71,7 @@ export class TaskSet implements Leaf {
   private readonly copies: Uint8Array;
   private readonly launches: Uint32Array;
   private readonly failures = new Map<number, { count: number; error: ErrorReport }>();
+  private readonly excusedLosses = new Set<string>();
   private indexOfPartition: Map<number, number> | undefined;
   private successes = 0;
   /** A moving average of the tasks' run times. */
@@ -167,6 +168,11 @@ export class TaskSet implements Leaf {
 
   /** Counts a failure against a task. It returns the job's error if the task may not be tried again. */
   countFailure({ index, executor }: Attempt, error: ErrorReport, retryable: boolean): HibanaError | undefined {
+    // A bad cached block has been dropped by now, so it is held against the task only if it is lost twice.
+    if (error.name === "BlockLost" && !this.excusedLosses.has(`${index}:${error.message}`)) {
+      this.excusedLosses.add(`${index}:${error.message}`);
+      return undefined;
+    }
     const count = (this.failures.get(index)?.count ?? 0) + 1;
     this.failures.set(index, { count, error });
     // With nowhere else to go, excluding the executor would only take the task's other attempts away.

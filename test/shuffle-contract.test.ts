@@ -1,6 +1,6 @@
 import { describe, test } from "bun:test";
 import { consolidatedShuffleLayer, hashShuffleLayer, sortShuffleLayer } from "@hibana/shuffle";
-import { shuffleContract } from "@hibana/testkit/storage/index";
+import { shuffleContract } from "@hibana/testkit";
 
 const variants = {
   sort: shuffleContract(sortShuffleLayer),

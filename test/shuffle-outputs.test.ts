@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { FetchShuffle, TransportError } from "@hibana/core";
 import { consolidatedShuffleLayer, hashShuffleLayer, readShuffleFiles, sortShuffleLayer } from "@hibana/shuffle";
 import { storageLayer } from "@hibana/storage";
-import { digestsOf, framesOf, StorageRig } from "@hibana/testkit/storage/index";
+import { digestsOf, framesOf, StorageRig } from "@hibana/testkit";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { sortShuffleLayer } from "@hibana/shuffle";
 import { storageLayer } from "@hibana/storage";
-import { digestsOf, framesOf, StorageRig } from "@hibana/testkit/storage/index";
+import { digestsOf, framesOf, StorageRig } from "@hibana/testkit";
 import * as Layer from "effect/Layer";
 import * as fc from "fast-check";
 

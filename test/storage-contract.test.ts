@@ -1,7 +1,7 @@
 import { describe, test } from "bun:test";
 import { DiskStore } from "@hibana/core";
 import { storageLayer, storageLayerWith } from "@hibana/storage";
-import { storeContract } from "@hibana/testkit/storage/index";
+import { storeContract } from "@hibana/testkit";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 

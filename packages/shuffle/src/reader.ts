@@ -1,4 +1,4 @@
-import { type ByteSource, bytesSource, openFrames } from "@hibana/records";
+import { type ByteSource, openFrames } from "@hibana/records";
 import {
   FetchFailure,
   fileSource,
@@ -62,8 +62,7 @@ export function* readShuffle(reading: Reading): Generator<Uint8Array, void> {
       const { path, spans } = delivery.at ?? locateFile(host.localDir, id, reducer);
       return fileSource(path, spans, buffer);
     }
-    const { data } = delivery;
-    return data instanceof Uint8Array ? bytesSource(data) : piecesSource(memory.views(data), buffer);
+    return memory.source(delivery.data, buffer);
   };
   for (const delivery of deliveries) {
     try {

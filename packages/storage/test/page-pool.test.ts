@@ -1,12 +1,13 @@
+import { heapStats } from "bun:jsc";
 import { expect, test } from "bun:test";
 import { spannedBytes } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as fc from "fast-check";
-import { PAGE_BYTES } from "../src/memory/addresses.ts";
+import { PAGE_BYTES, SpanCursor } from "../src/memory/addresses.ts";
 import { Arena } from "../src/memory/arena.ts";
 import { limitsFor } from "../src/memory/ledger.ts";
 import { PagePool } from "../src/memory/page-pool.ts";
-import { canReturnPages, returnPages } from "../src/memory/return-pages.ts";
+import { canReturnPages, createSlab, returnPages, SLAB_BYTES, viewOf } from "../src/memory/slabs.ts";
 
 const SLAB = 16 * PAGE_BYTES;
 
@@ -18,7 +19,7 @@ test("never hands out a page twice, and grows only when it has none free", async
     let peak = 0;
     for (const [mark, { do: kind, n }] of actions.entries()) {
       if (kind === "free") pool.free(held.splice(n % (held.length || 1), 1)[0]?.spans ?? []);
-      if (kind === "cool") for (const view of pool.cool(n * PAGE_BYTES)) view.fill(255);
+      if (kind === "cool") pool.cool(n * PAGE_BYTES);
       if (kind !== "take") continue;
       const spans = pool.take(n * PAGE_BYTES);
       expect(spannedBytes(spans)).toBe(n * PAGE_BYTES);
@@ -30,6 +31,7 @@ test("never hands out a page twice, and grows only when it has none free", async
       expect(pool.views(spans).every((view) => view.every((byte) => byte === mark))).toBe(true);
     }
     expect(pool.slabs.length).toBe(Math.ceil(peak / SLAB));
+    pool.close();
   });
   await fc.assert(property, { seed: 4, numRuns: 100 });
 });
@@ -42,10 +44,12 @@ test("hands out used pages before fresh ones, in one piece once neighbours are f
 });
 
 test.if(canReturnPages())("gives pages back to the operating system, and touches nothing around them", () => {
-  const bytes = new Uint8Array(new SharedArrayBuffer(4 << 20)).fill(7);
-  returnPages(bytes.subarray(100, 2 << 20));
-  // A page that the kernel took back reads as zeros.
-  expect([bytes[99], bytes[1 << 20], bytes[2 << 20]]).toEqual([7, 0, 7]);
+  for (const slab of [createSlab(4 << 20), new SharedArrayBuffer(4 << 20)]) {
+    const bytes = viewOf(slab, 0, 4 << 20).fill(7);
+    returnPages(slab, 100, 2 << 20);
+    // A page that the kernel took back reads as zeros.
+    expect([bytes[99], bytes[1 << 20], bytes[(2 << 20) + 100]]).toEqual([7, 0, 7]);
+  }
 });
 
 test.if(canReturnPages())("idle pages are given back when execution needs their room", async () => {
@@ -57,4 +61,16 @@ test.if(canReturnPages())("idle pages are given back when execution needs their 
   await Effect.runPromise(arena.admit(() => arena.ledger.planExecution(0, 3 << 20), grant));
   expect(arena.usage()).toEqual({ cacheBytes: 0, shuffleBytes: 0, executionBytes: 3 << 20, idleBytes: 1 << 20 });
   expect(pages.reduce((a, b) => a + b, 0)).toBeLessThan(1.2 * 2 ** 20);
+});
+
+test.if(canReturnPages())("the collector does not count pages as live heap, which would let garbage pile up", () => {
+  const extraBytes = () => Bun.gc(true) && heapStats().extraMemorySize;
+  const before = extraBytes();
+  const pool = new PagePool(SLAB_BYTES);
+  const spans = pool.take(2 * SLAB_BYTES);
+  const cursor = new SpanCursor((index) => pool.slabs[index], spans);
+  cursor.take(100).fill(1);
+  expect(extraBytes() - before).toBeLessThan(SLAB_BYTES / 8);
+  expect(cursor.take(100)).toHaveLength(100);
+  pool.close();
 });

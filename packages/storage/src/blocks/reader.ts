@@ -1,5 +1,5 @@
 import type { BlockId } from "@hibana/core";
-import { type ByteSource, bytesSource, CorruptDataError, openFrames } from "@hibana/records";
+import { type ByteSource, CorruptDataError, openFrames } from "@hibana/records";
 import {
   BlockLost,
   type Frames,
@@ -34,8 +34,7 @@ function* fetchChunks({ host, readerId }: Reading, length: number): Generator<Ui
 }
 
 function sourceOf(reading: Reading, { length, memory, path }: BlockAccess): ByteSource {
-  if (memory instanceof Uint8Array) return bytesSource(memory);
-  if (memory) return piecesSource(reading.memory.views(memory));
+  if (memory) return reading.memory.source(memory);
   return path === undefined ? piecesSource(fetchChunks(reading, length)) : fileSource(path, [0, length]);
 }
 

@@ -7,9 +7,8 @@ import { Allocation } from "./allocation.ts";
 import { Ledger, type Limits } from "./ledger.ts";
 import { PagePool } from "./page-pool.ts";
 import { INLINE_BYTES } from "./protocol.ts";
-import { returnPages } from "./return-pages.ts";
+import { SLAB_BYTES } from "./slabs.ts";
 
-const MAX_SLAB_BYTES = 128 * 1024 * 1024;
 /** About what the objects that track one small block take. */
 const BOOKKEEPING_BYTES = 512;
 
@@ -23,7 +22,7 @@ export class Arena {
   constructor(limits: Limits) {
     this.limits = limits;
     this.ledger = new Ledger(limits);
-    this.pool = new PagePool(Math.min(MAX_SLAB_BYTES, wholePages(limits.budget)));
+    this.pool = new PagePool(Math.min(SLAB_BYTES, wholePages(limits.budget)));
   }
 
   usage(): MemoryUsage {
@@ -99,10 +98,8 @@ export class Arena {
   }
 
   private shedIdlePages(): void {
-    const { budget, executionLimit, storageLimit } = this.limits;
-    if (storageLimit + executionLimit <= budget) return;
     const { cacheBytes, shuffleBytes, executionBytes, idleBytes } = this.usage();
-    const excess = cacheBytes + shuffleBytes + executionBytes + idleBytes - budget;
-    if (excess > 0) for (const view of this.pool.cool(wholePages(excess))) returnPages(view);
+    const excess = cacheBytes + shuffleBytes + executionBytes + idleBytes - this.limits.budget;
+    if (excess > 0) this.pool.cool(wholePages(excess));
   }
 }

@@ -1,15 +1,17 @@
+import { bytesSource } from "@hibana/records";
 import {
   type Host,
+  joiningSource,
   joinPieces,
   type MemoryClient,
   type PageBuffer,
-  type Spans,
+  sliceSpans,
   type Tenant,
   throwIfCancelled,
   totalLength,
   type Written,
 } from "@hibana/task";
-import { viewsOf, wholePages } from "./addresses.ts";
+import { type SlabAt, SpanCursor, WINDOW_BYTES, wholePages } from "./addresses.ts";
 import {
   AcquireMemory,
   EndLease,
@@ -19,14 +21,14 @@ import {
   type MemoryOptions,
   ReleaseMemory,
 } from "./protocol.ts";
+import type { Slab } from "./slabs.ts";
 
 const FIRST_STEP_BYTES = 256 * 1024;
 
 interface Lease {
-  readonly id: number;
+  readonly leaseId: number;
+  readonly tenant: Tenant;
   readonly stepBytes: number;
-  /** More pages, or `undefined` when there is no room. */
-  extend(bytes: number): Uint8Array[] | undefined;
 }
 
 /** Collects bytes in the heap while they are few, and in pages from then on. */
@@ -34,17 +36,17 @@ class LeasedBuffer implements PageBuffer {
   length = 0;
   private readonly host: Host;
   private readonly lease: Lease;
-  private inline: Uint8Array[] = [];
-  private pages: Uint8Array[] = [];
+  private readonly slabAt: SlabAt;
+  private readonly inline: Uint8Array[] = [];
+  private readonly pages: SpanCursor;
   private capacity = 0;
   private isLeased = false;
-  /** Where the next byte goes. */
-  private page = 0;
-  private offset = 0;
 
-  constructor(host: Host, lease: Lease) {
+  constructor(host: Host, slabAt: SlabAt, lease: Lease) {
     this.host = host;
+    this.slabAt = slabAt;
     this.lease = lease;
+    this.pages = new SpanCursor(slabAt);
   }
 
   append(pieces: readonly Uint8Array[]): boolean {
@@ -61,62 +63,56 @@ class LeasedBuffer implements PageBuffer {
     return true;
   }
 
-  contents(): Uint8Array[] {
-    if (this.capacity === 0) return this.inline;
-    return [...this.pages.slice(0, this.page), this.pages[this.page].subarray(0, this.offset)];
+  *contents(): Generator<Uint8Array> {
+    yield* this.inline;
+    const cursor = new SpanCursor(this.slabAt, sliceSpans(this.pages.spans, 0, this.length));
+    for (let view = cursor.take(WINDOW_BYTES); view.length > 0; view = cursor.take(WINDOW_BYTES)) yield view;
   }
 
   finish(): Written {
-    return this.capacity === 0 ? joinPieces(this.inline) : { leaseId: this.lease.id, length: this.length };
+    return this.capacity === 0 ? joinPieces(this.inline) : { leaseId: this.lease.leaseId, length: this.length };
   }
 
   discard(): void {
-    if (this.isLeased) this.host.send(EndLease, this.lease.id);
+    if (this.isLeased) this.host.send(EndLease, this.lease.leaseId);
     this.isLeased = false;
   }
 
   private grow(needed: number): boolean {
-    const step = Math.min(Math.max(this.capacity, FIRST_STEP_BYTES), this.lease.stepBytes);
+    const { leaseId, tenant, stepBytes } = this.lease;
+    const bytes = wholePages(Math.max(needed, Math.min(Math.max(this.capacity, FIRST_STEP_BYTES), stepBytes)));
     this.isLeased = true;
-    const added = this.lease.extend(wholePages(Math.max(needed, step)));
+    const added = this.host.call(LeasePages, { leaseId, tenant, bytes });
     if (!added) return false;
-    this.pages = this.pages.concat(added);
-    this.capacity += totalLength(added);
+    this.pages.extend(added);
+    this.capacity += bytes;
     return true;
   }
 
   private copyIn(piece: Uint8Array): void {
-    let rest = piece;
-    while (rest.length > this.pages[this.page].length - this.offset) {
-      const room = this.pages[this.page].length - this.offset;
-      this.pages[this.page++].set(rest.subarray(0, room), this.offset);
-      rest = rest.subarray(room);
-      this.offset = 0;
+    for (let done = 0; done < piece.length; ) {
+      const target = this.pages.take(piece.length - done);
+      target.set(piece.subarray(done, done + target.length));
+      done += target.length;
     }
-    this.pages[this.page].set(rest, this.offset);
-    this.offset += rest.length;
   }
 }
 
 export function memoryClient(host: Host, { stepBytes }: MemoryOptions): MemoryClient {
-  const slabs: SharedArrayBuffer[] = [];
-  const slabAt = (index: number): SharedArrayBuffer => {
+  const slabs: Slab[] = [];
+  const slabAt: SlabAt = (index) => {
     slabs[index] ??= host.call(GetSlab, index);
     return slabs[index];
   };
-  const views = (spans: Spans): Uint8Array[] => viewsOf(spans, slabAt);
   let leases = 0;
   return {
     acquire: (_task, bytes) => host.call(AcquireMemory, bytes),
     release: (_task, bytes) => host.send(ReleaseMemory, bytes),
-    views,
-    buffer(tenant: Tenant): PageBuffer {
-      const leaseId = leases++;
-      const extend = (bytes: number): Uint8Array[] | undefined => {
-        const spans = host.call(LeasePages, { leaseId, tenant, bytes });
-        return spans ? views(spans) : undefined;
-      };
-      return new LeasedBuffer(host, { id: leaseId, stepBytes, extend });
+    buffer: (tenant) => new LeasedBuffer(host, slabAt, { leaseId: leases++, tenant, stepBytes }),
+    source(shared, buffer) {
+      if (shared instanceof Uint8Array) return bytesSource(shared);
+      const cursor = new SpanCursor(slabAt, shared);
+      return joiningSource((length) => cursor.take(length), buffer);
     },
   };
 }

@@ -7,7 +7,7 @@ import type { Allocation } from "./allocation.ts";
 import { Arena } from "./arena.ts";
 import { limitsFor } from "./ledger.ts";
 import { AcquireMemory, EndLease, GetSlab, LeasePages, type MemoryOptions, ReleaseMemory } from "./protocol.ts";
-import { canReturnPages } from "./return-pages.ts";
+import { canReturnPages } from "./slabs.ts";
 
 const MAX_STEP_BYTES = 8 * 1024 * 1024;
 
@@ -51,6 +51,7 @@ export const memoryManagerLayer: Layer.Layer<MemoryManager, never, ExecutorEnv |
     const arena = new Arena(limitsFor(memoryBytes, storageFraction, cores, canReturnPages()));
     const leases = new TaskLeases<Allocation>();
 
+    yield* Effect.addFinalizer(() => Effect.sync(() => arena.pool.close()));
     yield* serveExecution(arena);
     yield* env.serveThreads(GetSlab, (index) => Effect.succeed(arena.pool.slabs[index]));
     yield* env.serveThreads(EndLease, (leaseId, caller) => leases.close(caller, leaseId));

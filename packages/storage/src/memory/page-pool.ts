@@ -1,5 +1,6 @@
 import { pushSpan, type Spans } from "@hibana/task";
-import { SLAB_STRIDE, viewsOf } from "./addresses.ts";
+import { SLAB_STRIDE, viewAt } from "./addresses.ts";
+import { createSlab, releaseSlab, returnPages, type Slab } from "./slabs.ts";
 
 /** Free addresses, as spans in order, with neighbours merged. */
 class FreeList {
@@ -36,14 +37,15 @@ class FreeList {
 }
 
 /**
- * Hands out pages of shared memory. Runtimes free a `SharedArrayBuffer` late or never, so slabs are kept for good, and
- * pages that were used before go out first: touching a fresh one costs a page fault.
+ * Hands out pages of shared memory. Slabs are kept until it closes, and pages that were used before go out first:
+ * touching a fresh one costs a page fault.
  */
 export class PagePool {
-  readonly slabs: SharedArrayBuffer[] = [];
+  readonly slabs: Slab[] = [];
   private readonly warm = new FreeList();
   private readonly cold = new FreeList();
   private readonly slabBytes: number;
+  private isClosed = false;
 
   constructor(slabBytes: number) {
     this.slabBytes = slabBytes;
@@ -55,13 +57,14 @@ export class PagePool {
   }
 
   take(bytes: number): number[] {
+    this.assertOpen();
     const taken: number[] = [];
     const reused = Math.min(bytes, this.warm.bytes);
-    this.warm.take(reused, taken);
     while (this.cold.bytes < bytes - reused) {
-      this.cold.add(this.slabs.length * SLAB_STRIDE, this.slabBytes);
-      this.slabs.push(new SharedArrayBuffer(this.slabBytes));
+      const index = this.slabs.push(createSlab(this.slabBytes)) - 1;
+      this.cold.add(index * SLAB_STRIDE, this.slabBytes);
     }
+    this.warm.take(reused, taken);
     this.cold.take(bytes - reused, taken);
     return taken;
   }
@@ -70,15 +73,31 @@ export class PagePool {
     for (let i = 0; i < spans.length; i += 2) this.warm.add(spans[i], spans[i + 1]);
   }
 
-  /** Gives up idle pages, and returns them for the operating system to take back. */
-  cool(bytes: number): Uint8Array[] {
+  /** Gives idle pages back to the operating system. */
+  cool(bytes: number): void {
+    this.assertOpen();
     const spans: number[] = [];
     this.warm.take(Math.min(bytes, this.warm.bytes), spans);
-    for (let i = 0; i < spans.length; i += 2) this.cold.add(spans[i], spans[i + 1]);
-    return this.views(spans);
+    for (let i = 0; i < spans.length; i += 2) {
+      returnPages(this.slabs[Math.floor(spans[i] / SLAB_STRIDE)], spans[i] % SLAB_STRIDE, spans[i + 1]);
+      this.cold.add(spans[i], spans[i + 1]);
+    }
   }
 
   views(spans: Spans): Uint8Array[] {
-    return viewsOf(spans, (index) => this.slabs[index]);
+    this.assertOpen();
+    const views: Uint8Array[] = [];
+    for (let i = 0; i < spans.length; i += 2) views.push(viewAt((index) => this.slabs[index], spans[i], spans[i + 1]));
+    return views;
+  }
+
+  close(): void {
+    this.isClosed = true;
+    for (const slab of this.slabs.splice(0)) releaseSlab(slab, this.slabBytes);
+  }
+
+  /** A peer's request may still be under way when the executor stops, and the slabs may have a new owner. */
+  private assertOpen(): void {
+    if (this.isClosed) throw new Error("The executor has stopped.");
   }
 }

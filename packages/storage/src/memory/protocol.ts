@@ -1,4 +1,5 @@
 import { type Endpoint, endpoint, type Spans, type Tenant } from "@hibana/task";
+import type { Slab } from "./slabs.ts";
 
 /** Data up to this size takes no page: it travels in a message and lives in the main thread's heap. */
 export const INLINE_BYTES = 16 * 1024;
@@ -20,4 +21,4 @@ export const LeasePages: Endpoint<
 
 export const EndLease: Endpoint<number> = endpoint("memory.endLease");
 
-export const GetSlab: Endpoint<number, SharedArrayBuffer> = endpoint("memory.slab");
+export const GetSlab: Endpoint<number, Slab> = endpoint("memory.slab");

@@ -17,7 +17,7 @@ export interface PageBuffer {
   readonly length: number;
   /** Appends all of the pieces, or none of them when the budget has no room. */
   append(pieces: readonly Uint8Array[]): boolean;
-  contents(): Uint8Array[];
+  contents(): Iterable<Uint8Array>;
   /** Ends writing. The main thread passes the result to `MemoryManager.adopt`. */
   finish(): Written;
   /** Gives the pages back. */

@@ -1,4 +1,6 @@
 import type { ModuleRef } from "@hibana/closure";
+import type { ByteSource } from "@hibana/records";
+import type { ReadBuffer } from "../files/sources.ts";
 import type { StorageLevel } from "../storage-level.ts";
 import type { Host } from "./host.ts";
 import type { TaskLaunch, TaskMetrics } from "./messages.ts";
@@ -60,8 +62,8 @@ export interface MemoryClient {
   release(task: TaskHandle, bytes: number): void;
   /** Storage memory for a block or a map output. */
   buffer(tenant: Tenant): PageBuffer;
-  /** Views straight on the shared pages. They hold their contents only while the main thread keeps them pinned. */
-  views(spans: Spans): Uint8Array[];
+  /** Reads what `Resident.share` gave, in place. It is valid only while the main thread keeps the pages pinned. */
+  source(shared: Spans | Uint8Array, buffer?: ReadBuffer): ByteSource;
 }
 
 export interface ThreadPlugins {

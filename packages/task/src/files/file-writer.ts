@@ -71,7 +71,7 @@ export class FileWriter {
   }
 
   /** The pieces need to stay valid only during the call. */
-  write(pieces: readonly Uint8Array[]): void {
+  write(pieces: Iterable<Uint8Array>): void {
     for (const piece of pieces) {
       if (this.buffered + piece.length > this.buffer.length) {
         this.flush(piece);

@@ -63,7 +63,7 @@ export function fileSource(path: string, spans: Spans, buffer = new ReadBuffer()
 export function piecesSource(pieces: Iterable<Uint8Array>, buffer = new ReadBuffer()): ByteSource {
   const iterator = pieces[Symbol.iterator]();
   let unread = NOTHING;
-  const take = (length: number): Uint8Array => {
+  return joiningSource((length) => {
     while (unread.length === 0) {
       const next = iterator.next();
       if (next.done) return NOTHING;
@@ -72,7 +72,11 @@ export function piecesSource(pieces: Iterable<Uint8Array>, buffer = new ReadBuff
     const taken = unread.subarray(0, length);
     unread = unread.subarray(length);
     return taken;
-  };
+  }, buffer);
+}
+
+/** Makes a source of `take`, which may give fewer bytes than it is asked for, but gives none only at the end. */
+export function joiningSource(take: (length: number) => Uint8Array, buffer = new ReadBuffer()): ByteSource {
   return (length) => {
     const first = length === 0 ? NOTHING : take(length);
     if (first.length === length || first.length === 0) return first;

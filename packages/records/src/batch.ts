@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { Column, Kind, tupleColumn } from "./column/column.ts";
 import { fromValues } from "./column/from-values.ts";
-import { tupleBuilder } from "./column/shapes.ts";
+import { RowCode } from "./column/row-code.ts";
 import { toValues } from "./column/to-values.ts";
 
 /** Values in whichever form they already have. Each consumer converts only if it needs the other. */
@@ -54,7 +54,12 @@ export function valueColumn(batch: PairBatch): Column {
 
 export function recordsOf(batch: Batch): readonly unknown[] {
   if (batch.keys === undefined) return valuesOf(batch.values);
-  return tupleBuilder(2)([valuesOf(batch.keys), valuesOf(batch.values)], batch.length);
+  const code = new RowCode();
+  return code.build(recordCode(code, batch), batch.length);
+}
+
+export function recordCode(code: RowCode, { keys, values }: Batch): string {
+  return keys === undefined ? code.of(values) : `[${code.of(keys)}, ${code.of(values)}]`;
 }
 
 export function recordColumn(batch: Batch): Column {

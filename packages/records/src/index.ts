@@ -3,6 +3,7 @@ export { aligned, allocate, limitSpareBytes, recycle, sequence, withRoom } from 
 export { type ClassRegistry, useClassRegistry } from "./classes.ts";
 export { Column, columnBytes, Kind, tupleColumn, undefinedColumn } from "./column/column.ts";
 export { fromValues } from "./column/from-values.ts";
+export { RowCode } from "./column/row-code.ts";
 export { ColumnStore } from "./column/store.ts";
 export { take } from "./column/take.ts";
 export { toValues } from "./column/to-values.ts";

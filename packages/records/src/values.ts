@@ -1,8 +1,7 @@
 import type { Batch, Lane } from "./batch.ts";
-import { bytesOf } from "./buffers.ts";
 import { classIdFor, defineField } from "./classes.ts";
 import { Column, columnBytes } from "./column/column.ts";
-import { typedArrayNames, typedArrayWrappers } from "./column/typed-arrays.ts";
+import { copyTypedArray, typedArrayNames } from "./column/typed-arrays.ts";
 import { assertSupported } from "./column/unsupported.ts";
 
 const SUSPECT_DEPTH = 64;
@@ -25,8 +24,8 @@ function copy(value: unknown, depth: number): unknown {
     if (prototype === Date.prototype) return new Date(value as Date);
     if (prototype === Set.prototype) return new Set(copy([...(value as Set<unknown>)], depth) as unknown[]);
     if (prototype === Map.prototype) return new Map(copy([...(value as Map<unknown, unknown>)], depth) as []);
-    const wrap = typedArrayWrappers.get(typedArrayNames.get(prototype) ?? "");
-    if (wrap) return wrap(bytesOf(value as ArrayBufferView).slice().buffer);
+    const typedArray = typedArrayNames.get(prototype);
+    if (typedArray) return copyTypedArray(value as Uint8Array, typedArray);
     classIdFor(prototype);
   }
   const fields = value as Record<string, unknown>;

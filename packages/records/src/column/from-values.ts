@@ -1,9 +1,8 @@
-import { bytesOf } from "../buffers.ts";
 import { classIdFor } from "../classes.ts";
 import { Column, Kind, NO_DATA, tupleColumn } from "./column.ts";
 import { fromBigints, fromBooleans, fromConstant, fromNumbers, fromStrings } from "./from-primitives.ts";
 import { fitsLiteral, objectSplitter, tupleSplitter } from "./shapes.ts";
-import { typedArrayNames } from "./typed-arrays.ts";
+import { fromTypedArrays, typedArrayNames } from "./typed-arrays.ts";
 import { assertSupported, MAX_DEPTH, UnsupportedValueError } from "./unsupported.ts";
 
 /** Fewer objects than this, or wider ones, do not repay a loop generated for their shape. */
@@ -59,7 +58,7 @@ class Encoding {
     if (prototype === Set.prototype) return this.ragged(Kind.set, values.map(spread), depth + 1);
     if (prototype === Map.prototype) return this.ragged(Kind.map, values.map(spread), depth + 1);
     const typedArray = typedArrayNames.get(prototype);
-    if (typedArray) return fromTypedArrays(values as ArrayBufferView[], typedArray);
+    if (typedArray) return fromTypedArrays(values as Uint8Array[], typedArray);
     return this.objects(values as object[], classIdFor(prototype), depth + 1);
   }
 
@@ -182,12 +181,4 @@ function fromDates(dates: readonly Date[]): Column {
   const times = new Float64Array(dates.length);
   for (let row = 0; row < dates.length; row++) times[row] = dates[row].getTime();
   return new Column(Kind.date, dates.length, times);
-}
-
-function fromTypedArrays(arrays: readonly ArrayBufferView[], type: string): Column {
-  const offsets = new Int32Array(arrays.length + 1);
-  for (let row = 0; row < arrays.length; row++) offsets[row + 1] = offsets[row] + arrays[row].byteLength;
-  const bytes = new Uint8Array(offsets[arrays.length]);
-  for (let row = 0; row < arrays.length; row++) bytes.set(bytesOf(arrays[row]), offsets[row]);
-  return new Column(Kind.typedArray, arrays.length, offsets, [new Column(Kind.units, bytes.length, bytes)], type);
 }

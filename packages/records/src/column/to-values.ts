@@ -1,8 +1,9 @@
 import { Buffer } from "node:buffer";
 import { defineField, prototypeFor } from "../classes.ts";
 import { type Column, Kind } from "./column.ts";
-import { fitsLiteral, objectBuilder, tupleBuilder, vectorBuilder } from "./shapes.ts";
-import { typedArrayWrappers } from "./typed-arrays.ts";
+import { RowCode, vectorLength } from "./row-code.ts";
+import { buildInstances } from "./shapes.ts";
+import { toTypedArrays } from "./typed-arrays.ts";
 
 /** Fresh JavaScript values, which share nothing with the column or with one another. */
 export function toValues(column: Column): unknown[] {
@@ -22,15 +23,16 @@ export function toValues(column: Column): unknown[] {
     case Kind.null:
       return new Array(length).fill(null);
     case Kind.tuple:
-      return tupleBuilder(children.length)(children.map(toValues), length);
+      return built(column);
     case Kind.object:
-      return objectBuilder(column.label, column.fields)(children.map(toValues), length);
+      if (column.label === "") return built(column);
+      return buildInstances(column.label, column.fields, children.map(toValues), length);
     case Kind.hugeBigint:
       return toStrings(children[0]).map(BigInt);
     case Kind.string:
       return toStrings(column);
     case Kind.list:
-      return toLists(column);
+      return vectorLength(column) === undefined ? toLists(column) : built(column);
     case Kind.typedArray:
       return toTypedArrays(column);
     case Kind.set:
@@ -42,6 +44,11 @@ export function toValues(column: Column): unknown[] {
     case Kind.union:
       return toMixed(column);
   }
+}
+
+function built(column: Column): unknown[] {
+  const code = new RowCode();
+  return code.build(code.of(column), column.length);
 }
 
 function toNumbers(data: ArrayLike<number>, length: number): number[] {
@@ -67,25 +74,11 @@ function toStrings(column: Column): string[] {
 
 function toLists(column: Column): unknown[][] {
   const { length, indexes } = column;
-  const child = column.children[0];
-  const arity = indexes[1];
-  let isVector = child.kind === Kind.number && length >= 16 && fitsLiteral(arity);
-  for (let row = 1; isVector && row < length; row++) isVector = indexes[row + 1] - indexes[row] === arity;
-  if (isVector) return vectorBuilder(arity)(child.data, length) as unknown[][];
-
-  const items = toValues(child);
+  const items = toValues(column.children[0]);
   if (length === 1) return [items];
   const lists = new Array<unknown[]>(length);
   for (let row = 0; row < length; row++) lists[row] = items.slice(indexes[row], indexes[row + 1]);
   return lists;
-}
-
-function toTypedArrays(column: Column): unknown[] {
-  const wrap = typedArrayWrappers.get(column.label);
-  if (!wrap) throw new TypeError(`Unknown typed array ${column.label}`);
-  const { indexes } = column;
-  const bytes = column.children[0].data as Uint8Array;
-  return Array.from({ length: column.length }, (_, row) => wrap(bytes.slice(indexes[row], indexes[row + 1]).buffer));
 }
 
 function toDictionaries(column: Column): object[] {

@@ -29,6 +29,13 @@ const STEPS: Record<StepKind, readonly [Form, (f: string) => string, Form]> = {
   flatMapValues: ["pair", (f) => `r = ${f}(v);`, "pair"],
 };
 
+/** How the loop makes a record of its input batch: the parts of a `RowCode`. */
+export interface InputCode {
+  readonly declarations: string;
+  readonly key: string | undefined;
+  readonly value: string;
+}
+
 interface Level {
   /** Loads the level's next record and runs its steps. */
   body: string;
@@ -36,9 +43,9 @@ interface Level {
 }
 
 /** Level 0 reads the input batch. Each flatMap starts another level, which reads what that returned. */
-function levelsOf(steps: readonly StepKind[], input: Form): Level[] {
-  const first = input === "pair" ? "k = keys[at0]; v = items0[at0++];" : "x = items0[at0++];";
-  const levels: Level[] = [{ body: first, form: input }];
+function levelsOf(steps: readonly StepKind[], { key, value }: InputCode): Level[] {
+  const load = key === undefined ? `x = ${value};` : `k = ${key}; v = ${value};`;
+  const levels: Level[] = [{ body: `const row = at0++; ${load}`, form: key === undefined ? "row" : "pair" }];
   steps.forEach((kind, index) => {
     const level = levels[levels.length - 1];
     const [reads, code, leaves] = STEPS[kind];
@@ -61,8 +68,8 @@ function levelsOf(steps: readonly StepKind[], input: Form): Level[] {
  * The source of a loop that runs `steps` over a batch until the output is full or the input is used up. Its position
  * is kept in `state`, so that a flatMap may produce any number of records without leaving the loop unbounded.
  */
-export function fusedSource(steps: readonly StepKind[], inputIsPairs: boolean, wantsPairs: boolean): string {
-  const levels = levelsOf(steps, inputIsPairs ? "pair" : "row");
+export function fusedSource(steps: readonly StepKind[], input: InputCode, wantsPairs: boolean): string {
+  const levels = levelsOf(steps, input);
   const last = levels[levels.length - 1];
   const output = wantsPairs ? "pair" : last.form;
   last.body += `${convert(last.form, output)}
@@ -77,10 +84,10 @@ export function fusedSource(steps: readonly StepKind[], inputIsPairs: boolean, w
   const initial: Record<string, string> = { items: "none", at: "0", key: "undefined" };
   return `({ notAPair, refusePromise, asIterable, copyValue, pull, none }) => ({
     givesPairs: ${output === "pair"},
-    start: () => ({ keys: none, ${positions((name, n) => `${name}${n}: ${initial[name]},`)} ${joined(levels.length, (n) => `rest${n}: undefined`)} }),
+    start: () => ({ inputs: none, ${positions((name, n) => `${name}${n}: ${initial[name]},`)} ${joined(levels.length, (n) => `rest${n}: undefined`)} }),
     run(state, callbacks, outKeys, outValues, count, capacity) {
       ${joined(steps.length, (i) => `const f${i} = callbacks[${i}];`, " ")}
-      const keys = state.keys;
+      const inputs = state.inputs; ${input.declarations}
       ${positions((name, n) => `let ${name}${n} = state.${name}${n};`)}
       outer: for (;;) {
         ${loops.reverse().join("\n")}

@@ -1,18 +1,8 @@
-import {
-  type Batch,
-  batchBytes,
-  copyValue,
-  generate,
-  memoized,
-  notAPair,
-  pairs,
-  rows,
-  valuesOf,
-} from "@hibana/records";
+import { type Batch, batchBytes, copyValue, generate, memoized, notAPair, pairs, RowCode, rows } from "@hibana/records";
 import { asIterable, type Callback, codeKey, refusePromise } from "../callbacks.ts";
 import type { Cursor, Wants } from "../contract/operator.ts";
 import { FIRST_BATCH_ROWS, nextBatchRows } from "../cursor.ts";
-import { fusedSource, type StepKind } from "./fused-source.ts";
+import { fusedSource, type InputCode, type StepKind } from "./fused-source.ts";
 
 export interface FusedStep {
   readonly kind: StepKind;
@@ -20,8 +10,8 @@ export interface FusedStep {
 }
 
 interface LoopState {
-  keys: readonly unknown[];
-  items0: readonly unknown[];
+  inputs: readonly unknown[];
+  items0: { readonly length: number };
   at0: number;
   [rest: `rest${number}`]: Iterator<unknown> | undefined;
 }
@@ -70,7 +60,7 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
   const output = new Output(wants.limit ?? Infinity);
   let loop: Loop | undefined;
   let state: LoopState | undefined;
-  let readsPairs = false;
+  let reads: InputCode | undefined;
   try {
     for (const step of input) {
       if (step instanceof Promise) {
@@ -78,15 +68,18 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
         yield step;
         continue;
       }
-      if (!loop || !state || readsPairs !== (step.keys !== undefined)) {
+      const code = new RowCode();
+      const key = step.keys && code.of(step.keys);
+      const value = code.of(step.values);
+      if (!loop || !state || key !== reads?.key || value !== reads?.value) {
         yield* output.flush();
-        readsPairs = step.keys !== undefined;
-        loop = loops(`${JSON.stringify([kinds, readsPairs, wants.pairs === true])}\n${codeKey(callbacks)}`);
+        reads = { declarations: code.declarations, key, value };
+        loop = loops(`${JSON.stringify([kinds, reads, wants.pairs === true])}\n${codeKey(callbacks)}`);
         state = loop.start();
         output.isPairs = loop.givesPairs;
       }
-      state.keys = step.keys === undefined ? none : valuesOf(step.keys);
-      state.items0 = valuesOf(step.values);
+      state.inputs = code.inputs;
+      state.items0 = step.values;
       state.at0 = 0;
       while (output.fill(loop, state, callbacks)) yield* output.flush();
       if (output.isStale()) yield* output.flush();

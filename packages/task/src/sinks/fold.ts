@@ -1,7 +1,8 @@
-import { type Batch, compareValues, copyValue, recordsOf, rows, valuesOf } from "@hibana/records";
-import { type Callback, specializer, synchronousResult } from "../callbacks.ts";
+import { type Batch, compareValues, copyValue, recordsOf, rows } from "@hibana/records";
+import { type Callback, synchronousResult } from "../callbacks.ts";
 import type { Cursor, Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
+import { batchFolder } from "../operators/fold-loop.ts";
 
 /** A value that may be absent, where `undefined` is a value too. */
 export type Maybe<Value = unknown> = readonly [] | readonly [Value];
@@ -12,30 +13,12 @@ export interface FoldArgs {
   readonly step: Callback;
 }
 
-/** Pairs are made here, beside the call, so that the JIT can see that they need not be allocated. */
-const foldLoop = specializer(
-  (
-    start: unknown,
-    keys: readonly unknown[] | undefined,
-    values: readonly unknown[],
-    from: number,
-    step: Callback,
-  ): unknown => {
-    let result = start;
-    if (keys === undefined) for (let row = from; row < values.length; row++) result = step(result, values[row]);
-    else for (let row = from; row < values.length; row++) result = step(result, [keys[row], values[row]]);
-    return result;
-  },
-);
-
 export function* fold({ inputs, partition, args: { zero, step } }: Operation<unknown, FoldArgs>): Waiting<Maybe> {
-  const loop = foldLoop(step);
+  const loop = batchFolder(step);
   let result: Maybe = copyValue(zero);
   yield* consume(inputs[0].read(partition), (batch) => {
-    const keys = batch.keys && valuesOf(batch.keys);
-    const values = valuesOf(batch.values);
-    const start = result.length > 0 ? result[0] : copyValue(keys ? [keys[0], values[0]] : values[0]);
-    result = [synchronousResult("reducing", loop(start, keys, values, 1 - result.length, step))];
+    const start = result.length > 0 ? result[0] : copyValue(recordsOf(batch)[0]);
+    result = [synchronousResult("reducing", loop(start, batch, 1 - result.length))];
   });
   return result;
 }

@@ -1,0 +1,75 @@
+import { generate, joined, memoized } from "../generate.ts";
+import { Column, Kind } from "./column.ts";
+import { fitsLiteral } from "./shapes.ts";
+import { toValues } from "./to-values.ts";
+
+/** Fewer rows than this say little about whether the lists always have one length. */
+const MIN_VECTOR_ROWS = 16;
+
+const vectorLiteral = memoized((key) => {
+  const [input, arity] = key.split(" ");
+  return `[${joined(Number(arity), (i) => `${input}[row * ${arity} + ${i}]`)}]`;
+});
+
+const propertyNames = memoized((fields) =>
+  // Field names are user data, so they only ever appear quoted. A plain `"__proto__":` would set the prototype.
+  (JSON.parse(fields) as string[]).map((name) => (name === "__proto__" ? `["__proto__"]` : JSON.stringify(name))),
+);
+
+/** The length of every row, if the column holds short lists of numbers that are all equally long. */
+export function vectorLength({ kind, length, indexes, children }: Column): number | undefined {
+  if (kind !== Kind.list || children[0].kind !== Kind.number || length < MIN_VECTOR_ROWS) return undefined;
+  const arity = indexes[1];
+  for (let row = 2; row <= length; row++) if (indexes[row] !== row * arity) return undefined;
+  return fitsLiteral(arity) ? arity : undefined;
+}
+
+/**
+ * Writes expressions that make the value at index `row` straight from its columns. Put in the loop that uses the value,
+ * they let the JIT skip allocating whatever the user's function only takes apart.
+ */
+export class RowCode {
+  /** What the expressions read, as `in0`, `in1` and so on. */
+  readonly inputs: ArrayLike<unknown>[] = [];
+
+  /** Declares those names, given `inputs`. */
+  get declarations(): string {
+    return joined(this.inputs.length, (i) => `const in${i} = inputs[${i}];`, " ");
+  }
+
+  of(lane: readonly unknown[] | Column): string {
+    if (!(lane instanceof Column)) return `${this.input(lane)}[row]`;
+    if (lane.kind === Kind.number) return `${this.numbers(lane)}[row]`;
+    if (lane.kind === Kind.tuple) return `[${lane.children.map((child) => this.of(child)).join(", ")}]`;
+    if (lane.kind === Kind.object && lane.label === "") {
+      const names = propertyNames(lane.fields);
+      return `{ ${lane.children.map((child, i) => `${names[i]}: ${this.of(child)}`).join(", ")} }`;
+    }
+    const arity = vectorLength(lane);
+    return arity === undefined ? this.of(toValues(lane)) : vectorLiteral(`${this.numbers(lane.children[0])} ${arity}`);
+  }
+
+  /** Evaluates an expression for each row. */
+  build(expression: string, length: number): unknown[] {
+    return builders(`${this.declarations}\n${expression}`)(this.inputs, length);
+  }
+
+  private input(values: ArrayLike<unknown>): string {
+    return `in${this.inputs.push(values) - 1}`;
+  }
+
+  /** The comment gives integers and floats loops of their own. */
+  private numbers({ data }: Column): string {
+    return `${this.input(data)}/*${data.BYTES_PER_ELEMENT}*/`;
+  }
+}
+
+const builders = memoized((key) => {
+  const split = key.indexOf("\n");
+  return generate<(inputs: unknown[], length: number) => unknown[]>(`(inputs, length) => {
+    ${key.slice(0, split)}
+    const values = new Array(length);
+    for (let row = 0; row < length; row++) values[row] = ${key.slice(split)};
+    return values;
+  }`);
+});

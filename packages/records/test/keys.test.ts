@@ -1,0 +1,90 @@
+import { expect, test } from "bun:test";
+import { deepStrictEqual } from "node:assert/strict";
+import { compareValues, fromValues, hashKey, hashKeys, KeyTable, sortRows, toValues } from "@hibana/records";
+import * as fc from "fast-check";
+import { anyBatch, anyValue, keyText } from "./values.ts";
+
+const runs = { seed: 2, numRuns: 300 };
+
+test("a table numbers keys as a Map of their texts would, whichever batches they come in", async () => {
+  await fc.assert(
+    fc.property(fc.array(anyBatch, { minLength: 1, maxLength: 3 }), (some) => {
+      const batches = [
+        ...some,
+        some.flat(1).reverse(),
+        ...some
+          .flat(1)
+          .slice(0, 20)
+          .map((key) => [key]),
+      ];
+      const table = new KeyTable();
+      const model = new Map();
+      for (const keys of batches) {
+        const known = keys.map((key) => model.get(keyText(key))?.id ?? -1);
+        expect([...table.find(fromValues(keys))]).toEqual(known);
+        for (const key of keys) if (!model.has(keyText(key))) model.set(keyText(key), { id: model.size, key });
+        expect([...table.intern(fromValues(keys))]).toEqual(keys.map((key) => model.get(keyText(key)).id));
+      }
+      deepStrictEqual(
+        toValues(table.keys.column),
+        Array.from(model.values(), ({ key }) => key),
+      );
+    }),
+    runs,
+  );
+});
+
+test("a key's hash does not depend on its neighbours", async () => {
+  await fc.assert(
+    fc.property(anyBatch, (keys) => expect([...hashKeys(fromValues(keys))]).toEqual(keys.map(hashKey))),
+    runs,
+  );
+});
+
+test("keys are equal by structure", () => {
+  const ids = (...keys) => [...new KeyTable().intern(fromValues(keys))];
+  expect(ids(0, -0, 0n, "0", false, null, undefined, NaN, 0 / 0)).toEqual([0, 0, 0, 1, 2, 3, 4, 5, 5]);
+  expect(ids({ a: 1, b: [2n] }, { b: [2], a: 1 }, { a: 1 }, [["a", 1]])).toEqual([0, 0, 1, 2]);
+  expect(ids(2 ** 53, 2n ** 53n, 2n ** 53n + 1n, new Date(5), 5)).toEqual([0, 0, 1, 2, 3]);
+});
+
+test("hashes spread regular keys evenly", () => {
+  for (const make of [
+    (i) => i * 1024,
+    (i) => i / 8,
+    (i) => `user${i}`,
+    (i) => [`https://example.org/${i >> 4}`, i & 15],
+  ]) {
+    const counts = new Array(16).fill(0);
+    for (const hash of hashKeys(fromValues(Array.from({ length: 32_000 }, (_, i) => make(i))))) counts[hash & 15]++;
+    expect(Math.max(...counts.map((count) => Math.abs(count - 2000)))).toBeLessThan(200);
+  }
+});
+
+test("the default order", () => {
+  const ordered = [undefined, null, false, true, -Infinity, -1n, 0.5, 9, 10n, Infinity, NaN, new Date(1), new Date(2)];
+  ordered.push("", "10", "9", "Z", "a", "a\0", "é", "😀", "\uffff", [], [1], [1, "a"], [2], { a: 1 }, { a: 2 });
+  const signs = ordered.flatMap((a) => ordered.map((b) => Math.sign(compareValues(a, b)) + 0));
+  expect(signs).toEqual(ordered.flatMap((_, i) => ordered.map((_, j) => Math.sign(i - j))));
+});
+
+test("the order is transitive over all values", async () => {
+  await fc.assert(
+    fc.property(anyValue, anyValue, anyValue, (...values) => {
+      const [a, b, c] = values.map((value) => [value]).sort(compareValues);
+      expect(Math.max(compareValues(a, b), compareValues(b, c), compareValues(a, c))).toBeLessThanOrEqual(0);
+    }),
+    runs,
+  );
+});
+
+test("sorting a column agrees with a stable sort of its values", async () => {
+  await fc.assert(
+    fc.property(anyBatch, fc.constantFrom(1, 1, 3, 40), fc.boolean(), (some, copies, ascending) => {
+      const keys = Array.from({ length: copies }, () => some).flat(1);
+      const expected = [...keys.keys()].sort((a, b) => compareValues(keys[a], keys[b]) * (ascending ? 1 : -1));
+      expect([...sortRows(fromValues(keys), ascending)]).toEqual(expected);
+    }),
+    runs,
+  );
+});

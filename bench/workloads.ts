@@ -2,7 +2,7 @@
 import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join as joinPath } from "node:path";
-import { HashPartitioner, type HibanaContext } from "hibana";
+import { HashPartitioner, type HibanaContext, type RDD } from "hibana";
 
 export type Workload = (sc: HibanaContext, dir: string) => Promise<string>;
 
@@ -19,19 +19,23 @@ async function wordcount(sc: HibanaContext, dir: string): Promise<string> {
   return `${words} ${total} ${top}`;
 }
 
-async function sort(sc: HibanaContext, dir: string): Promise<string> {
+/** Saves the lines, and gives the size of the output, which it then removes. */
+export async function savedBytes(lines: RDD<string>): Promise<string> {
   const folder = mkdtempSync(joinPath(tmpdir(), "sorted-"));
   const out = joinPath(folder, "out");
-  await sc
-    .textFile(`${dir}/records.txt`, PARTITIONS)
-    .map((line) => [line.slice(0, 10), line.slice(10)])
-    .sortByKey(true, PARTITIONS)
-    .map(([key, rest]) => key + rest)
-    .saveAsTextFile(out);
+  await lines.saveAsTextFile(out);
   const parts = readdirSync(out).filter((name) => name.startsWith("part-"));
   const bytes = parts.reduce((sum, name) => sum + statSync(joinPath(out, name)).size, 0);
   rmSync(folder, { recursive: true });
   return String(bytes);
+}
+
+function sort(sc: HibanaContext, dir: string): Promise<string> {
+  const sorted = sc
+    .textFile(`${dir}/records.txt`, PARTITIONS)
+    .map((line) => [line.slice(0, 10), line.slice(10)])
+    .sortByKey(true, PARTITIONS);
+  return savedBytes(sorted.map(([key, rest]) => key + rest));
 }
 
 async function join(sc: HibanaContext, dir: string): Promise<string> {

@@ -3,7 +3,7 @@ import { gzipSync } from "node:zlib";
 import { Schema } from "effect";
 import * as v from "valibot";
 import { z } from "zod";
-import { failure, messageOf, tree, useFiles } from "./support/files.ts";
+import { failure, messageOf, roundTripOnDeno, tree, useFiles } from "./support/files.ts";
 
 const t = useFiles();
 
@@ -112,4 +112,8 @@ describe("schemas", () => {
     await t.sc.parallelize([{ id: "a", amount: 2 }], 1).saveAsJsonLines(dir, { schema });
     expect(tree(dir)["part-00000.jsonl"]).toBe('{"id":"a","amount":"2"}\n');
   });
+});
+
+test("every format makes the round trip on Deno", () => {
+  expect(roundTripOnDeno(t.folder())).toBe("ok\n");
 });

@@ -6,7 +6,7 @@ import { gzipSync } from "node:zlib";
 import { createContext, TaskContext } from "hibana";
 import { s3Store } from "../../packages/io/src/stores/s3/store.ts";
 import { copy } from "../../packages/io/src/stores/s3/upload.ts";
-import { failure, messageOf } from "../support/files.ts";
+import { failure, messageOf, roundTripOnDeno } from "../support/files.ts";
 import { BUCKET, startS3 } from "./server.ts";
 
 const { options, send, stop } = await startS3();
@@ -53,6 +53,10 @@ test("gzipped logs become partitioned Parquet on a local cluster", async () => {
       .sortBy(({ id }) => id)
       .collect(),
   ).toEqual(logs.filter(({ status }) => status === 500));
+});
+
+test("every format makes the round trip on Deno", () => {
+  expect(roundTripOnDeno(`${BUCKET}/deno`)).toBe("ok\n");
 });
 
 test("a listing takes several pages", async () => {

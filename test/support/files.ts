@@ -1,4 +1,5 @@
 import { afterAll, beforeAll } from "bun:test";
+import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
@@ -45,4 +46,10 @@ export async function failure(action) {
 
 export async function messageOf(action) {
   return (await failure(action)).message;
+}
+
+export function roundTripOnDeno(folder) {
+  const deno = join(import.meta.dirname, "../../node_modules/.bin/deno");
+  const script = join(import.meta.dirname, "../fixtures/round-trip.ts");
+  return execFileSync(deno, ["run", "-A", script, folder], { encoding: "utf8", env: process.env });
 }

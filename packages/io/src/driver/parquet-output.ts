@@ -1,11 +1,11 @@
 import { isSchema } from "@hibana/closure";
 import { type HibanaError, type SaveOptions, type SaveRequest, UsageError } from "@hibana/core";
 import * as Effect from "effect/Effect";
-import { typeOfEffectSchema } from "../parquet/effect-types.ts";
 import { type Columns, merge, NULL, parseType, type Rewrite, sameStorage, type Written } from "../parquet/types.ts";
 import { messageOf } from "../settle.ts";
 import type { SinkOptions } from "../write/parts.ts";
 import type { StagedFile } from "../write/staging.ts";
+import { typeOfEffectSchema } from "./effect-types.ts";
 import { withModules } from "./volume.ts";
 
 function orUsageError<Value>(run: () => Value): Effect.Effect<Value, UsageError> {

@@ -5,7 +5,6 @@ import { compressedExtension } from "../paths.ts";
 import type { SinkOptions, TaskOutput } from "../write/parts.ts";
 import { openCommitter } from "./committer.ts";
 import { checkOptions, type OptionName } from "./options.ts";
-import { givenType, unifyTypes } from "./parquet-output.ts";
 import { locate, type Stores, withModules } from "./volume.ts";
 
 interface Writer {
@@ -40,7 +39,8 @@ export function save(stores: Stores, request: SaveRequest): Effect.Effect<void, 
     yield* checkOptions(checked, ["mode", "compression", "partitionBy", "schema", ...writer.options]);
     const { mode = "error", schema, ...plain } = request.options;
     const partitionBy = [plain.partitionBy ?? []].flat();
-    const columns = isParquet ? yield* givenType(schema, partitionBy) : undefined;
+    const parquet = isParquet ? yield* Effect.promise(() => import("./parquet-output.ts")) : undefined;
+    const columns = parquet && (yield* parquet.givenType(schema, partitionBy));
     const place = yield* locate(stores, request.dir);
     const { staging, jobId, commit } = yield* openCommitter({ ...place, mode, partitionBy });
     const { keepsEmpty } = writer;
@@ -54,7 +54,7 @@ export function save(stores: Stores, request: SaveRequest): Effect.Effect<void, 
     })) as TaskOutput[];
     yield* checkPartitionFields(outputs);
     const staged = outputs.map(({ files }) => files);
-    const parts = isParquet ? yield* unifyTypes(staged, { module, options }, request.runJob) : staged;
+    const parts = parquet ? yield* parquet.unifyTypes(staged, { module, options }, request.runJob) : staged;
     const packed = plain.compression && !isParquet ? compressedExtension[plain.compression] : "";
     const suffix = `${mode === "append" ? `-${jobId}` : ""}${writer.extension}${packed}`;
     yield* commit(

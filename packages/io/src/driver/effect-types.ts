@@ -1,5 +1,5 @@
 import * as AST from "effect/SchemaAST";
-import { NULL, type Scalar, type Type } from "./types.ts";
+import { NULL, type Scalar, type Type } from "../parquet/types.ts";
 
 const KEYWORDS: Partial<Record<AST.AST["_tag"], Scalar>> = {
   StringKeyword: "string",

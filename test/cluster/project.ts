@@ -8,6 +8,7 @@ const files = {
   "node_modules/oracle/package.json": '{ "type": "module", "main": "index.js", "dependencies": { "sage": "1" } }',
   "node_modules/oracle/index.js":
     'import sage from "sage";\nexport const answer = () => sage.read();\nexport class Omen {}',
+  "node_modules/sage/package.json": "{}",
   "node_modules/sage/index.js": 'exports.read = () => require("fs").readFileSync(__dirname + "/answer.txt", "utf8");',
   "node_modules/sage/answer.txt": "42",
 };

@@ -5,10 +5,11 @@ import { ManagedProcess } from "@hibana/cluster";
 import { startNats, temporaryFolder, until } from "../../packages/cluster/test/support.ts";
 
 // Runs as root of an empty network namespace. It builds a network of its own there, with two workers that have their
-// own networks and mounts, and runs the script of a project that they cannot see.
+// own networks and mounts, and runs the script of a project that they cannot see. One of them is on Deno.
 
 const [project] = process.argv.slice(2);
 const CLI = [process.execPath, join(import.meta.dir, "../../packages/hibana/src/cli/main.ts")];
+const DENO_CLI = [join(import.meta.dir, "../../node_modules/.bin/deno"), "run", "-A", CLI[1]];
 const HUB = "10.77.0.1";
 const sh = (script) => execFileSync("sh", ["-ec", script], { stdio: "inherit" });
 
@@ -45,7 +46,7 @@ for (const n of [2, 3]) {
     "-ec",
     setUp,
     project,
-    ...CLI,
+    ...(n === 2 ? CLI : DENO_CLI),
     "worker",
     ...flags,
   ]);

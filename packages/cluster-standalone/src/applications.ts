@@ -1,6 +1,13 @@
-import type { ContainerExit, JobStatus } from "@hibana/cluster";
-import { type Application, coresOf, executorSize, type Ledger, type Worker } from "./ledger.ts";
-import { placeExecutors, type Want } from "./placement.ts";
+import {
+  type ContainerExit,
+  coresOf,
+  type JobStatus,
+  placeExecutors,
+  type Want,
+  type Worker,
+  whyOverCap,
+} from "@hibana/cluster";
+import { type Application, executorSize, type Job, type Ledger } from "./ledger.ts";
 import type { Answer, ApplicationBeat, Description } from "./protocol.ts";
 
 /** Between tries, once executors keep failing while others run. */
@@ -37,16 +44,11 @@ export function wantOf(ledger: Ledger, application: Application): Want {
 }
 
 function objection(ledger: Ledger, description: Description): string | undefined {
-  const ended = ledger.ended.get(description.id);
-  // One that was only silent for a while may come back.
-  if (ended && ended.state !== "lost") return ended.detail || "The application has finished.";
   const size = executorSize(description);
-  const cap = description.maxCores ?? ledger.policy.defaultCores ?? Infinity;
-  if (size.cores > cap) {
-    return `"executor.cores" is ${size.cores}, but the application may have only ${cap} in all. Raise "cores.max".`;
-  }
+  const overCap = whyOverCap(size.cores, description.maxCores ?? ledger.policy.defaultCores);
   const tooLarge = ledger.tooLarge("an executor", size);
-  return tooLarge && `${tooLarge} Lower "executor.cores" or "executor.memory".`;
+  const advice = tooLarge && `${tooLarge} Lower "executor.cores" or "executor.memory".`;
+  return ledger.whyEnded(description.id) ?? overCap ?? advice;
 }
 
 /** Gives the application, or the reason why it is refused. */
@@ -83,7 +85,7 @@ export function executorEnded(ledger: Ledger, application: Application, exit: Co
   if (++application.failures >= ledger.policy.maxExecutorRetries) application.pausedMs = FAILURE_PAUSE_MS;
 }
 
-export function grantExecutors(ledger: Ledger, application: Application, usable: readonly Worker[]): void {
+export function grantExecutors(ledger: Ledger, application: Application, usable: readonly Worker<Job>[]): void {
   const want = wantOf(ledger, application);
   if (!application.answering || application.pausedMs > 0 || want.cores < 1 || want.executors < 1) return;
   const workers = usable.filter((worker) => worker.free.cores > 0).sort((a, b) => b.free.cores - a.free.cores);

@@ -1,10 +1,9 @@
-import { type ManagerPlugin, runMaster } from "@hibana/cluster";
+import { type ManagerPlugin, runMaster, serveAsWorker } from "@hibana/cluster";
 import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { serveAsApplication } from "./application-role.ts";
 import { StandaloneMaster } from "./master.ts";
 import { Master, Saved } from "./protocol.ts";
-import { serveAsWorker } from "./worker-role.ts";
 
 export type { Policy } from "./ledger.ts";
 export { StandaloneMaster };

@@ -1,31 +1,22 @@
 import {
-  type Channel,
-  ContainerSpec,
-  ContainerStatus,
+  CommonAnswer,
+  CommonRecord,
   Count,
   DriverContact,
+  DriverRecord,
   Environment,
   Id,
-  JobStatus,
+  Loss,
+  type MasterReply,
+  masterChannel,
   Positive,
-  Submission,
+  WorkerRequest,
 } from "@hibana/cluster";
 import * as Schema from "effect/Schema";
 
-// A heartbeat says all that its sender knows, and the reply all that the sender should do. A message that is lost or
-// repeated therefore changes nothing, and a new leader learns the whole truth from one round.
+// Like a worker's, an application's heartbeat says all that it knows, and so is safe to lose or to repeat.
 
 const { Array: List, optional, Struct, TaggedStruct } = Schema;
-
-export const WorkerInfo = Struct({
-  id: Id,
-  /** Tells two processes with the same id apart. */
-  instance: Id,
-  host: Schema.String,
-  cores: Positive,
-  memoryBytes: Positive,
-});
-export type WorkerInfo = typeof WorkerInfo.Type;
 
 export const Description = Struct({
   id: Id,
@@ -40,17 +31,6 @@ export const Description = Struct({
 });
 export type Description = typeof Description.Type;
 
-export const WorkerBeat = TaggedStruct("WorkerBeat", {
-  worker: WorkerInfo,
-  /** The highest that it has heard. It obeys no master with a lower one. */
-  term: Count,
-  sequence: Count,
-  draining: Schema.Boolean,
-  containers: List(ContainerStatus),
-  owners: List(Id),
-});
-export type WorkerBeat = typeof WorkerBeat.Type;
-
 export const ApplicationBeat = TaggedStruct("ApplicationBeat", {
   description: Description,
   /** Executors that are connected to the driver now, and that ever were. */
@@ -62,25 +42,8 @@ export const ApplicationBeat = TaggedStruct("ApplicationBeat", {
 });
 export type ApplicationBeat = typeof ApplicationBeat.Type;
 
-export const Request = Schema.Union(
-  WorkerBeat,
-  TaggedStruct("WorkerLeft", { worker: WorkerInfo }),
-  ApplicationBeat,
-  TaggedStruct("ApplicationFinished", { id: Id }),
-);
+export const Request = Schema.Union(WorkerRequest, ApplicationBeat, TaggedStruct("ApplicationFinished", { id: Id }));
 export type Request = typeof Request.Type;
-
-const Loss = Struct({ containerId: Id, reason: Schema.String });
-export type Loss = typeof Loss.Type;
-
-export const Orders = TaggedStruct("Orders", {
-  launch: List(ContainerSpec),
-  kill: List(Loss),
-  acknowledge: List(Id),
-  /** Owners that have ended. */
-  remove: List(Id),
-});
-export type Orders = typeof Orders.Type;
 
 export const News = TaggedStruct("News", {
   executors: Count,
@@ -92,29 +55,15 @@ export const News = TaggedStruct("News", {
 });
 export type News = typeof News.Type;
 
-const Answer = Schema.Union(
-  Orders,
-  News,
-  TaggedStruct("Refused", { reason: Schema.String }),
-  TaggedStruct("Noted", {}),
-);
+const Answer = Schema.Union(CommonAnswer, News);
 export type Answer = typeof Answer.Type;
+export type Reply = MasterReply<Answer>;
 
-export const Reply = Struct({ term: Count, answer: Answer });
-export type Reply = typeof Reply.Type;
+export const Master = masterChannel(Request, Answer);
 
-export const Master: Channel<Request, Reply> = { subject: "master", request: Request, reply: Reply };
-
-/** What outlives a leader. Executors are not saved: workers report them. `order` is the order of arrival. */
 export const Saved = Schema.Union(
-  TaggedStruct("Worker", { info: WorkerInfo }),
+  CommonRecord,
+  DriverRecord,
   TaggedStruct("Application", { order: Count, description: Description }),
-  TaggedStruct("Driver", {
-    order: Count,
-    submission: Submission,
-    placed: optional(Struct({ workerId: Id, containerId: Id })),
-    killed: Schema.Boolean,
-  }),
-  TaggedStruct("Ended", { order: Count, status: JobStatus }),
 );
 export type Saved = typeof Saved.Type;

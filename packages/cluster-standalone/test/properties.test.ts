@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
+import { placeExecutors } from "@hibana/cluster";
 import * as fc from "fast-check";
-import { placeExecutors } from "../src/placement.ts";
 import { GIB, TIMEOUT_MS, World } from "./world.ts";
 
 const RUNS = { seed: 26, numRuns: Number(process.env.RUNS ?? 500) };

@@ -4,8 +4,10 @@ import { LaunchTasks } from "@hibana/core";
 import { makeInProcessTransport } from "@hibana/executor";
 import { endpoint } from "@hibana/task";
 import * as Effect from "effect/Effect";
+import { DescribeBlock } from "../../storage/src/blocks/protocol.ts";
 import { Connection } from "../src/link/connection.ts";
 import { dial, listen } from "../src/link/sockets.ts";
+import { networkTransport } from "../src/link/transport.ts";
 import { makeCertificate, scoped, temporaryFolder } from "./support.ts";
 
 const pass = { applicationId: "app", token: "token" };
@@ -76,6 +78,16 @@ test.each([
   misbehave(await peer.open());
   expect(await peer.accepted[0].closed).toContain(reason);
   expect((await (await peer.connect()).call("x", "echo", 1)).right).toBe(1);
+});
+
+test("a plugin's endpoint refuses what is not a block id", async () => {
+  await using scope = scoped();
+  const transport = networkTransport("x", await scope.run(makeInProcessTransport), undefined);
+  await scope.run(transport.serve("x", DescribeBlock, () => Effect.succeed("served")));
+  const describe = (block) => scope.run(transport.call("x", DescribeBlock, block));
+  for (const block of [null, { rddId: "../x", partition: 0 }])
+    await expect(describe(block)).rejects.toThrow("malformed");
+  expect(await describe({ rddId: 1, partition: 0 })).toBe("served");
 });
 
 test("with TLS, a server that the authority did not sign is refused", async () => {

@@ -1,10 +1,11 @@
 import { afterAll, expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { Config } from "@hibana/core";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
+import { nkeys } from "nats";
 import { networkOf } from "../src/access.ts";
 import { Messaging, messagingLayer } from "../src/index.ts";
 import { becomeLeader } from "../src/master/election.ts";
@@ -77,6 +78,41 @@ test("TLS is checked against the authority, and never silently dropped", async (
   await expect(join("x", makeCertificate(theirs.path).conf, secure)).rejects.toThrow("TLS with NATS");
   await expect(join("x", conf, nats)).rejects.toThrow("TLS with NATS");
   await expect(join("x", { "ssl.ca": conf["ssl.ca"] })).rejects.toThrow("TLS needs all three");
+});
+
+test("a credentials file takes the place of the secret", async () => {
+  using folder = temporaryFolder();
+  const [operator, account, user] = [nkeys.createOperator(), nkeys.createAccount(), nkeys.createUser()];
+  const jwt = (issuer, subject, nats) => {
+    const claims = { iss: issuer.getPublicKey(), sub: subject.getPublicKey(), nats: { version: 2, ...nats } };
+    const parts = [{ typ: "JWT", alg: "ed25519-nkey" }, claims].map((part) =>
+      Buffer.from(JSON.stringify(part)).toString("base64url"),
+    );
+    return [...parts, Buffer.from(issuer.sign(Buffer.from(parts.join(".")))).toString("base64url")].join(".");
+  };
+  const unlimited = { subs: -1, data: -1, payload: -1 };
+  const accounts = {
+    [account.getPublicKey()]: jwt(operator, account, { type: "account", limits: { ...unlimited, conn: -1 } }),
+  };
+  const trust = {
+    operator: jwt(operator, operator, { type: "operator" }),
+    resolver: "MEMORY",
+    resolver_preload: accounts,
+  };
+  await using server = await startNats({ instead: { ...trust, authorization: undefined, jetstream: undefined } });
+  const block = (name, text) => `-----BEGIN ${name}-----\n${text}\n------END ${name}------\n`;
+  const file = `${folder.path}/user.creds`;
+  const seed = Buffer.from(user.getSeed());
+  writeFileSync(
+    file,
+    block("NATS USER JWT", jwt(account, user, { type: "user", ...unlimited })) + block("USER NKEY SEED", seed),
+  );
+  await expect(join("x", {}, server)).rejects.toThrow("did not accept");
+  await expect(join("x", { "nats.credentials": `${import.meta.dir}/support.ts` }, server)).rejects.toThrow(
+    "no NATS credentials file",
+  );
+  await using peer = await join("x", { "nats.credentials": file }, server);
+  await expect(peer.run(becomeLeader("m"))).rejects.toThrow("Start nats-server with -js");
 });
 
 test("a deposed leader can write nothing more, and the next finds what it saved", async () => {

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
@@ -37,7 +37,12 @@ export function scoped() {
 }
 
 /** A real nats-server, which can be killed and started again on the same port with the same store. */
-export async function startNats({ address = "127.0.0.1", secret = "a-secret-for-tests", tls = undefined } = {}) {
+export async function startNats({
+  address = "127.0.0.1",
+  secret = "a-secret-for-tests",
+  tls = undefined,
+  instead = {},
+} = {}) {
   const program = findNatsServer();
   if (!program) throw new Error(`These tests need nats-server. Run them with \`npm test\`. ${INSTALL_ADVICE}`);
   const folder = temporaryFolder();
@@ -45,12 +50,16 @@ export async function startNats({ address = "127.0.0.1", secret = "a-secret-for-
   let port = 0;
   const start = async () => {
     const config = writeNatsConfig({ folder: folder.path, address, port, secret, tls });
+    writeFileSync(config, JSON.stringify({ ...JSON.parse(readFileSync(config, "utf8")), ...instead }, null, 2));
     child = new ManagedProcess({
       command: [program, "-c", config],
       logFile: join(folder.path, "log"),
       tether: "SIGKILL",
     });
-    port = await until(() => announcedPort(folder.path, "nats-server", child.pid));
+    port = await until(async () => {
+      if (!child.running) throw new Error(await child.lastWords());
+      return announcedPort(folder.path, "nats-server", child.pid);
+    });
   };
   const kill = async () => {
     child.signal("SIGKILL");

@@ -3,7 +3,7 @@ import type { Network } from "../access.ts";
 import { DriverContact } from "../link/registration.ts";
 import type { Place } from "../link/sockets.ts";
 import type { ClusterAddress } from "../nats/messaging.ts";
-import { Count, Environment, Id, Positive } from "../schemas.ts";
+import { Count, Environment, Id } from "../schemas.ts";
 
 /** The exit code of an executor that ends itself through no fault of the application. */
 export const RESTART_EXIT_CODE = 75;
@@ -21,20 +21,23 @@ export const DriverLaunch = Schema.TaggedStruct("Driver", {
 });
 export type DriverLaunch = typeof DriverLaunch.Type;
 
+/** What only the manager understands: a program of its own or, without one, a share that is held with no process. */
+export const ManagerLaunch = Schema.TaggedStruct("Manager", { program: Schema.optional(Schema.Unknown) });
+
 const share = {
   /** Never reused. */
   id: Id,
   /** The application, or the submitted driver. */
   ownerId: Id,
   cores: Count,
-  memoryBytes: Positive,
+  memoryBytes: Count,
 };
 
 /** A process that a node agent is to run, and the share of its node that it gets. */
 export const ContainerSpec = Schema.Struct({
   ...share,
   env: Environment,
-  launch: Schema.Union(ExecutorLaunch, DriverLaunch),
+  launch: Schema.Union(ExecutorLaunch, DriverLaunch, ManagerLaunch),
 });
 export type ContainerSpec = typeof ContainerSpec.Type;
 

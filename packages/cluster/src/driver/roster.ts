@@ -85,10 +85,11 @@ export class Roster {
     return places.filter((place) => !!place);
   }
 
-  resize(id: string, cores: number): void {
+  /** `threads` may stay above `cores` for tasks that the scheduler launches before it hears of this. */
+  resize(id: string, cores: number, threads = cores): void {
     const member = this.#members.get(id);
     if (member?.phase !== "running") return;
-    this.#tell(member, ResizeExecutor, cores);
+    this.#tell(member, ResizeExecutor, threads);
     this.#options.emit({ _tag: "ExecutorResized", executorId: id, cores });
   }
 

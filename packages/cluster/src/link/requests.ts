@@ -80,7 +80,7 @@ const shapes: ReadonlyArray<readonly [{ readonly name: string }, Schema.Schema.A
 ];
 const checks = new Map(shapes.map(([{ name }, shape]) => [name, Schema.is(shape)]));
 
-/** Checks the engine's own requests. A plugin checks its own. */
+/** Checks the engine's own requests. A plugin's endpoint brings its own check, as `accepts`. */
 export function isWellFormed(name: string, request: unknown): boolean {
   return checks.get(name)?.(request) ?? true;
 }

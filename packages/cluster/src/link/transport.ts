@@ -1,5 +1,6 @@
 import { type Transport, TransportError } from "@hibana/core";
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import { messageOf } from "../attempt.ts";
 import type { Connection } from "./connection.ts";
 
@@ -13,7 +14,15 @@ export function networkTransport(
   route: (address: string) => Promise<Connection>,
 ): Transport["Type"] {
   return {
-    serve: local.serve,
+    serve: (address, endpoint, handler) =>
+      local.serve(address, endpoint, (request) =>
+        Either.getOrElse(
+          Either.try(() => endpoint.accepts?.(request) ?? true),
+          () => false,
+        )
+          ? handler(request)
+          : Effect.fail(new Error(`A malformed request for "${endpoint.name}" was refused.`)),
+      ),
     call: (address, endpoint, request) =>
       address === self
         ? local.call(address, endpoint, request)

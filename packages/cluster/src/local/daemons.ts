@@ -1,4 +1,5 @@
 import { existsSync, writeFileSync } from "node:fs";
+import { isIPv6 } from "node:net";
 import { basename, join } from "node:path";
 import { ClusterError, type Conf, Config, type ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
@@ -93,7 +94,10 @@ export function startDaemons(
       Effect.orDie(Effect.retry(listening, Schedule.spaced(POLL_MS))),
       failsIfOneEnds([nats]),
     );
-    const cluster = { manager, servers: [`${options.address}:${port}`] };
+    const cluster = {
+      manager,
+      servers: [`${isIPv6(options.address) ? `[${options.address}]` : options.address}:${port}`],
+    };
 
     const daemon = (role: string, index: number, ...args: string[]): ManagedProcess =>
       start(`${role}-${index}`, runtimeCommand(cli.module, role, "--master", urlOf(cluster), ...args));

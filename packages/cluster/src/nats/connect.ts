@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 import { ClusterError, type ConfigError } from "@hibana/core";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
-import { connect, credsAuthenticator, type NatsConnection } from "nats";
+import { connect, credsAuthenticator, type NatsConnection, type NatsError } from "nats";
 import { type Access, isLoopback, isSecured, needsSecret } from "../access.ts";
 import { messageOf } from "../attempt.ts";
 
@@ -30,6 +30,8 @@ function explain(servers: readonly string[], cause: unknown): NoAnswer | Cluster
       message: `${where} did not accept the secret. Check HIBANA_SECRET or "cluster.secretFile".`,
     });
   }
+  if ((cause as NatsError).code === "BAD_CREDS")
+    return new ClusterError({ message: '"nats.credentials" is no NATS credentials file.' });
   if (/tls|cert|ssl/i.test(problem)) {
     return new ClusterError({ message: `TLS with ${where} failed (${problem}). Check the "ssl.*" settings.`, cause });
   }
@@ -45,7 +47,9 @@ export function connectOnce(
     const remote = servers.find((server) => !isLoopback(server.replace(/:\d+$/, "")));
     if (remote && !isSecured(access)) return yield* needsSecret(`using NATS at ${remote}`);
     const { secret, credentials, tls } = access;
-    const login = credentials ? { authenticator: credsAuthenticator(Buffer.from(credentials)) } : { token: secret };
+    const login = credentials
+      ? { authenticator: credsAuthenticator(Buffer.from(`${credentials}\n`)) }
+      : { token: secret };
     const options = {
       servers: [...servers],
       reconnect: false,

@@ -1,5 +1,6 @@
 import { type ClusterError, Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
+import { log } from "../attempt.ts";
 import type { Pulse } from "../pulse.ts";
 import { wakeChannel } from "./channel.ts";
 import type { NoAnswer } from "./connect.ts";
@@ -27,4 +28,20 @@ export function keepBeating(
       Effect.forever,
     );
   }).pipe(Effect.scoped);
+}
+
+/** For a daemon's beat: says once when the master stops answering, and once when it is back. */
+export function loggingOutages<Failure extends NoAnswer | ClusterError>(
+  beat: Effect.Effect<unknown, Failure>,
+): Effect.Effect<unknown, Failure> {
+  let isOut = false;
+  const note = (out: boolean, text: string): Effect.Effect<void> =>
+    Effect.sync(() => {
+      if (out !== isOut) log(text);
+      isOut = out;
+    });
+  return Effect.tapBoth(beat, {
+    onFailure: (error) => (error._tag === "NoAnswer" ? note(true, error.message) : Effect.void),
+    onSuccess: () => note(false, "A master answers."),
+  });
 }

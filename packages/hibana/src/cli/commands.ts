@@ -7,7 +7,7 @@ import * as Path from "@effect/platform/Path";
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem";
 import * as NodeTerminal from "@effect/platform-node/NodeTerminal";
 import { VERSION } from "@hibana/cluster";
-import { settingOf } from "@hibana/core";
+import { type HibanaError, settingOf } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { exitWith } from "../exit.ts";
@@ -15,6 +15,8 @@ import { cluster, master, worker } from "./daemons.ts";
 import { SETTING_FLAGS } from "./flags.ts";
 import { kill, logs, status } from "./jobs.ts";
 import { conf, optional } from "./settings.ts";
+
+type Subcommand = Command.Command<string, never, HibanaError, object>;
 
 /** Only describes `run`, which has been dealt with before this module loads. */
 const runUsage = {
@@ -33,29 +35,38 @@ const runUsage = {
   ),
 };
 
-const hibana = Command.make("hibana").pipe(
-  Command.withDescription("Apache Spark's core for TypeScript."),
-  Command.withSubcommands([
-    Command.make("run", runUsage).pipe(Command.withDescription("Run a script.")),
-    Command.make("submit", runUsage).pipe(Command.withDescription("The same as run.")),
-    status,
-    logs,
-    kill,
-    master,
-    worker,
-    cluster,
-  ]),
-);
+const commands = [
+  [Command.make("run", runUsage), "Run a script."],
+  [Command.make("submit", runUsage), "The same as run."],
+  [status, "Show the cluster, or one driver or application."],
+  [logs, "Print a driver's output, or that of an application's executors."],
+  [kill, "Kill a driver or an application."],
+  [master, "Run a master. If another leads, this one stands by."],
+  [worker, "Run a worker. SIGTERM drains it, and a second one ends it at once."],
+  [cluster, "Start (up) or stop (down) a cluster on this machine."],
+] as unknown as ReadonlyArray<readonly [Subcommand, string]>;
+
+const [first, ...others] = commands.map(([command, description]) => Command.withDescription(command, description));
+const hibana = Command.withSubcommands(Command.make("hibana"), [first, ...others]);
+
+/** The parser's own overview puts every option of a command on one line. */
+function overview(): string {
+  const rows = commands.map(
+    ([command, description]) => `  ${[...Command.getNames(command)][0].padEnd(9)}${description}`,
+  );
+  return ["Usage: hibana COMMAND [--help]", "", ...rows].join("\n");
+}
 
 export function runCommand(): Promise<never> {
-  const argv = process.argv.length > 2 ? process.argv : [...process.argv, "--help"];
+  if ([undefined, "--help", "-h", "help"].includes(process.argv[2]))
+    return exitWith(Effect.sync(() => console.log(overview())));
   const services = Layer.mergeAll(
     NodeFileSystem.layer,
     NodeTerminal.layer,
     Path.layer,
     CliConfig.layer({ showBuiltIns: false, showTypes: false }),
   );
-  return Command.run(hibana, { name: "Hibana", version: VERSION })(argv).pipe(
+  return Command.run(hibana, { name: "Hibana", version: VERSION })(process.argv).pipe(
     // The parser has said what was wrong.
     Effect.catchIf(ValidationError.isValidationError, () => Effect.succeed(2)),
     Effect.provide(services),

@@ -59,7 +59,7 @@ export const master = Command.make("master", target, (options) =>
     options,
     Effect.flatMap(plugin, ({ master }) => Effect.raceFirst(master, catchSignals().first)),
   ),
-).pipe(Command.withDescription("Run a master. If another leads, this one stands by."));
+);
 
 const workerOptions = {
   ...target,
@@ -88,7 +88,7 @@ export const worker = Command.make("worker", workerOptions, (options) =>
     });
     yield* onTarget(options, serve);
   }),
-).pipe(Command.withDescription("Run a worker. SIGTERM drains it, and a second one ends it at once."));
+);
 
 const upOptions = {
   manager,
@@ -127,7 +127,4 @@ const down = Command.make("down", {}, () =>
   ),
 ).pipe(Command.withDescription("Stop what `cluster up` started."));
 
-export const cluster = Command.make("cluster").pipe(
-  Command.withDescription("Start or stop a cluster on this machine."),
-  Command.withSubcommands([up, down]),
-);
+export const cluster = Command.make("cluster").pipe(Command.withSubcommands([up, down]));

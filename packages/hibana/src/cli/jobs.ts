@@ -79,7 +79,7 @@ export const status = Command.make("status", { ...target, json, id: Args.optiona
         job ? plain(`${job.id} (${job.name}): ${job.state}\n${job.detail}`).trim() : describeCluster(cluster),
       );
   }),
-).pipe(Command.withDescription("Show the cluster, or one driver or application."));
+);
 
 export const kill = Command.make("kill", { ...target, id }, (options) =>
   Effect.gen(function* () {
@@ -88,7 +88,7 @@ export const kill = Command.make("kill", { ...target, id }, (options) =>
     if (!accepted) return yield* new ClusterError({ message });
     console.log(message);
   }).pipe((effect) => onTarget(options, effect)),
-).pipe(Command.withDescription("Kill a driver or an application."));
+);
 
 function printLog(
   nodeId: string,
@@ -129,4 +129,4 @@ export const logs = Command.make("logs", { ...target, id }, (options) =>
     const inOrder = [...found].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
     for (const [containerId, nodeId] of inOrder) yield* printLog(nodeId, options.id, containerId);
   }).pipe((effect) => onTarget(options, effect)),
-).pipe(Command.withDescription("Print a driver's output, or that of an application's executors."));
+);

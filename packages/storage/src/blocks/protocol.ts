@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { BlockId } from "@hibana/core";
-import { type Endpoint, endpoint, type Spans, type StorageLevel, type Written } from "@hibana/task";
+import { areCounts, type Endpoint, endpoint, type Spans, type StorageLevel, type Written } from "@hibana/task";
 
 export type Tier = "memory" | "disk" | "offHeap";
 
@@ -52,7 +52,11 @@ export interface Commit {
 
 export const CommitBlock: Endpoint<Commit> = endpoint("blocks.commit");
 
-// Served by executors.
+// Served by executors. Ids become file names, so they must be numbers.
+
+const isBlock = (block: BlockId): boolean => areCounts(block.rddId, block.partition);
+const isCopy = (copy: BlockCopy): boolean => isBlock(copy.block) && areCounts(copy.length);
+const isQuery = (query: BlockQuery): boolean => isBlock(query.block) && typeof query.executorId === "string";
 
 /** `stamp` tells one computation of a block from another, so that a reader never mixes the two. */
 export interface BlockCopy {
@@ -61,22 +65,22 @@ export interface BlockCopy {
   readonly stamp: number;
 }
 
-export const DescribeBlock: Endpoint<BlockId, BlockCopy | null> = endpoint("blocks.describe");
+export const DescribeBlock: Endpoint<BlockId, BlockCopy | null> = endpoint("blocks.describe", isBlock);
 
 export const FetchBlock: Endpoint<
   { readonly copy: BlockCopy; readonly offset: number; readonly length: number },
   Uint8Array
-> = endpoint("blocks.fetch");
+> = endpoint("blocks.fetch", ({ copy, offset, length }) => isCopy(copy) && areCounts(offset, length));
 
 /** Asks an executor to fetch a block from `source`, and gives whether it stored it. */
 export const Replicate: Endpoint<
   { readonly copy: BlockCopy; readonly level: StorageLevel; readonly source: string },
   boolean
-> = endpoint("blocks.replicate");
+> = endpoint("blocks.replicate", ({ copy }) => isCopy(copy));
 
-export const DropBlock: Endpoint<BlockId> = endpoint("blocks.drop");
+export const DropBlock: Endpoint<BlockId> = endpoint("blocks.drop", isBlock);
 
-export const DropRdd: Endpoint<number> = endpoint("blocks.dropRdd");
+export const DropRdd: Endpoint<number> = endpoint("blocks.dropRdd", (rddId) => areCounts(rddId));
 
 // Served by the driver.
 
@@ -88,7 +92,10 @@ export interface BlockUpdate {
   readonly bytes: number;
 }
 
-export const UpdateBlock: Endpoint<BlockUpdate> = endpoint("blocks.update");
+export const UpdateBlock: Endpoint<BlockUpdate> = endpoint(
+  "blocks.update",
+  (update) => isQuery(update) && areCounts(update.bytes),
+);
 
 export interface BlockQuery {
   readonly executorId: string;
@@ -96,7 +103,7 @@ export interface BlockQuery {
 }
 
 /** The executors that can serve a block, nearest to the asker first. */
-export const LocateBlock: Endpoint<BlockQuery, readonly string[]> = endpoint("blocks.locate");
+export const LocateBlock: Endpoint<BlockQuery, readonly string[]> = endpoint("blocks.locate", isQuery);
 
 /** Executors that could take a replica, best first. */
-export const ChoosePeers: Endpoint<BlockQuery, readonly string[]> = endpoint("blocks.peers");
+export const ChoosePeers: Endpoint<BlockQuery, readonly string[]> = endpoint("blocks.peers", isQuery);

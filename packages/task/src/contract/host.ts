@@ -1,12 +1,21 @@
 /** A named request and its reply. Both are plain data: objects, arrays, primitives and typed arrays. */
 export interface Endpoint<Request, Reply = void> {
   readonly name: string;
+  /** Checks a request that may have come from another process. */
+  readonly accepts?: ((request: Request) => boolean) | undefined;
   /** Never set: it only carries the types. */
   readonly signature?: (request: Request) => Reply;
 }
 
-export function endpoint<Request, Reply = void>(name: string): Endpoint<Request, Reply> {
-  return { name };
+export function endpoint<Request, Reply = void>(
+  name: string,
+  accepts?: (request: Request) => boolean,
+): Endpoint<Request, Reply> {
+  return { name, accepts };
+}
+
+export function areCounts(...values: readonly number[]): boolean {
+  return values.every((value) => Number.isSafeInteger(value) && value >= 0);
 }
 
 /** What a worker thread knows of its executor. Requests go to the executor's main thread, on behalf of the running task. */

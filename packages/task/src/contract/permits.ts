@@ -1,4 +1,4 @@
-import { type Endpoint, endpoint } from "./host.ts";
+import { areCounts, type Endpoint, endpoint } from "./host.ts";
 
 export interface CallLimits {
   readonly concurrency: number;
@@ -18,4 +18,6 @@ export interface PermitRequest extends CallLimits {
  * Served by the driver, which holds `mapAsync`'s limits for all executors. A permit is good for one call, started at
  * once. The reply waits until at least one can be granted, unless none was wanted.
  */
-export const TradePermits: Endpoint<PermitRequest, number> = endpoint("permits.trade");
+export const TradePermits: Endpoint<PermitRequest, number> = endpoint("permits.trade", (request) =>
+  areCounts(request.rddId, request.taskId, request.returned, request.wanted),
+);

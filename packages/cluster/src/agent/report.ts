@@ -1,11 +1,22 @@
 import { randomUUID } from "node:crypto";
-import { keepBeating, log, Messaging, type NodeAgent } from "@hibana/cluster";
 import { ClusterError, type Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { Master, type Orders } from "./protocol.ts";
+import { log } from "../attempt.ts";
+import { CommonAnswer, masterChannel, type Orders, WorkerRequest } from "../master/protocol.ts";
+import { keepBeating } from "../nats/heartbeat.ts";
+import { Messaging } from "../nats/messaging.ts";
+import type { NodeAgent } from "./agent.ts";
 
-function obey(agent: NodeAgent, orders: Orders, scope: Scope.Scope): Effect.Effect<void> {
+const Master = masterChannel(WorkerRequest, CommonAnswer);
+
+/** What carries out a master's orders: a node agent, or something that stands in front of one. */
+export type Obedient = Pick<
+  NodeAgent,
+  "node" | "pulse" | "draining" | "containers" | "owners" | "launch" | "kill" | "acknowledge" | "removeOwner"
+>;
+
+function obey(agent: Obedient, orders: Orders, scope: Scope.Scope): Effect.Effect<void> {
   return Effect.gen(function* () {
     for (const containerId of orders.acknowledge) agent.acknowledge(containerId);
     for (const { containerId, reason } of orders.kill) agent.kill(containerId, reason);
@@ -15,12 +26,13 @@ function obey(agent: NodeAgent, orders: Orders, scope: Scope.Scope): Effect.Effe
   });
 }
 
-export function serveAsWorker(agent: NodeAgent): Effect.Effect<never, ClusterError, Messaging | Config | Scope.Scope> {
+/** Reports a node's containers to the master, and obeys the replies. */
+export function serveAsWorker(agent: Obedient): Effect.Effect<never, ClusterError, Messaging | Config | Scope.Scope> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;
     const scope = yield* Effect.scope;
-    const { id, host, cores, memoryBytes } = agent.node;
-    const worker = { id, host, cores, memoryBytes, instance: randomUUID() };
+    const { id } = agent.node;
+    const worker = { ...agent.node, instance: randomUUID() };
     let term = 0;
     let sequence = 0;
 
@@ -45,6 +57,6 @@ export function serveAsWorker(agent: NodeAgent): Effect.Effect<never, ClusterErr
     // The last beat tells how the containers ended, and the farewell saves the master a timeout.
     const signOff = Effect.zipRight(beat, messaging.request(Master, { _tag: "WorkerLeft", worker }));
     yield* Effect.addFinalizer(() => Effect.ignore(signOff));
-    return yield* keepBeating(id, agent.pulse, beat);
+    return yield* keepBeating(id, agent.pulse, loggingOutages(beat));
   });
 }

@@ -1,0 +1,100 @@
+import { ClusterError, type Config, type Settings } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import * as Schedule from "effect/Schedule";
+import type * as Scope from "effect/Scope";
+import type { CommonAnswer, MasterReply } from "../master/protocol.ts";
+import type { Channel } from "../nats/channel.ts";
+import { NoAnswer } from "../nats/connect.ts";
+import { keepBeating } from "../nats/heartbeat.ts";
+import { Messaging, patiently } from "../nats/messaging.ts";
+import { DriverLink } from "./link.ts";
+
+const DEFAULT_EXECUTOR_MEMORY_BYTES = 2 ** 30;
+/** The first job spreads better if it waits for the executors that are already on their way. */
+const FIRST_EXECUTORS_WAIT = Schedule.spaced(5).pipe(Schedule.upTo(5000));
+
+export interface ExecutorSettings {
+  readonly env: Readonly<Record<string, string>>;
+  readonly maxCores: number | undefined;
+  readonly maxExecutors: number | undefined;
+  readonly executorCores: number | undefined;
+  readonly executorMemoryBytes: number;
+}
+
+export function executorSettings(config: Settings): ExecutorSettings {
+  return {
+    env: config.family("executorEnv.*"),
+    maxCores: config.get("cores.max"),
+    maxExecutors: config.get("dynamicAllocation.enabled") ? undefined : config.get("executor.instances"),
+    executorCores: config.get("executor.cores"),
+    executorMemoryBytes: config.get("executor.memory") ?? DEFAULT_EXECUTOR_MEMORY_BYTES,
+  };
+}
+
+/** Says so if not even one executor is within the application's cap. */
+export function whyOverCap(executorCores: number, maxCores = Infinity): string | undefined {
+  if (executorCores <= maxCores) return undefined;
+  return `"executor.cores" is ${executorCores}, but the application may have only ${maxCores} in all. Raise "cores.max".`;
+}
+
+export type AskMaster<Request, Answer> = (request: Request) => Effect.Effect<Answer, NoAnswer | ClusterError>;
+
+/** Asks the leader. A deposed master's reply is no answer, and a refusal is a failure. */
+export function masterAsker<Request, Answer extends { readonly _tag: string }>(
+  channel: Channel<Request, MasterReply<Answer>>,
+): Effect.Effect<AskMaster<Request, Answer>, never, Messaging> {
+  return Effect.map(Messaging, (messaging) => {
+    let latest = 0;
+    return (request) =>
+      Effect.gen(function* () {
+        const { term, answer } = yield* messaging.request(channel, request);
+        if (term < latest) return yield* new NoAnswer({ message: "Only a master that no longer leads has answered." });
+        latest = term;
+        const common = answer as { readonly _tag: string } as CommonAnswer;
+        return common._tag === "Refused" ? yield* new ClusterError({ message: common.reason }) : answer;
+      });
+  });
+}
+
+/** Gives the function that tells the user why no executor has come, whenever the reason is new. */
+export const waitingReporter: Effect.Effect<(reason: string | undefined) => void, never, DriverLink> = Effect.map(
+  DriverLink,
+  ({ events }) => {
+    let last: string | undefined;
+    return (reason) => {
+      if (reason && reason !== last) events.unsafeOffer({ _tag: "Waiting", reason });
+      last = reason;
+    };
+  },
+);
+
+export interface Attendance {
+  /** The id by which the master wakes this driver. */
+  readonly id: string;
+  readonly beat: Effect.Effect<unknown, NoAnswer | ClusterError>;
+  /** Runs at the end, after the executors have stopped. */
+  readonly signOff: Effect.Effect<unknown, unknown>;
+  /** Whether every executor that is on its way has come. */
+  hasStarted(): boolean;
+}
+
+/** Beats for a driver until the scope closes. A refusal fails the start, or later the application. */
+export function attend({
+  id,
+  beat,
+  signOff,
+  hasStarted,
+}: Attendance): Effect.Effect<void, ClusterError, DriverLink | Messaging | Config | Scope.Scope> {
+  return Effect.gen(function* () {
+    const { events, pulse, stopExecutors } = yield* DriverLink;
+    yield* patiently(beat);
+    yield* Effect.addFinalizer(() => Effect.ignore(Effect.zipRight(stopExecutors, signOff)));
+    const beating = yield* keepBeating(id, pulse, beat).pipe(
+      Effect.catchAll((error) => events.offer({ _tag: "Failed", error })),
+      Effect.interruptible,
+      Effect.forkScoped,
+    );
+    const until = (): boolean => hasStarted() || beating.unsafePoll() !== null;
+    yield* Effect.repeat(Effect.void, { schedule: FIRST_EXECUTORS_WAIT, until });
+  });
+}

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { log } from "../attempt.ts";
 import { CommonAnswer, masterChannel, type Orders, WorkerRequest } from "../master/protocol.ts";
-import { keepBeating } from "../nats/heartbeat.ts";
+import { keepBeating, loggingOutages } from "../nats/heartbeat.ts";
 import { Messaging } from "../nats/messaging.ts";
 import type { NodeAgent } from "./agent.ts";
 

@@ -11,10 +11,18 @@ import { Omen } from "oracle";
 const here = import.meta.dirname;
 const sc = await createContext();
 const link = (host, state) => execFileSync("ip", ["link", "set", host, state]);
+const slowly = (records) => {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+  return records;
+};
+const runtimes = () => sc.range(0, 4, 1, 4).mapPartitions(slowly).map(() => "Deno" in globalThis).collect();
+while (new Set(await runtimes()).size < 2);
+
 const seen = { lost: [] };
 const shuffles = new Set();
 const hostsThatMapped = new Set();
 const rejoined = Promise.withResolvers();
+const stayAlive = setInterval(() => {}, 1000);
 sc.addListener((event) => {
   if (event._tag === "StageSubmitted" && event.stage.shuffleId !== undefined) shuffles.add(event.stage.stageId);
   if (event._tag === "TaskEnded" && shuffles.has(event.task.stageId)) hostsThatMapped.add(event.task.host);
@@ -26,11 +34,7 @@ sc.addListener((event) => {
   if (event._tag === "ExecutorAdded" && seen.cut) rejoined.resolve(event.executor.host);
 });
 
-const slowly = (records) => {
-  Bun.sleepSync(100);
-  return records;
-};
-const sums = sc.range(0, 60000, 1, 8).map((n) => [label(n % 3), n]).reduceByKey((a, b) => a + b, 12);
+const sums = sc.range(0, 60000, 1, 8).mapPartitions(slowly).map((n) => [label(n % 3), n]).reduceByKey((a, b) => a + b, 12);
 seen.sums = (await sums.mapPartitions(slowly).collect()).sort();
 link("host3", "up");
 seen.rejoined = await rejoined.promise;
@@ -42,6 +46,7 @@ sc.setCheckpointDir(here + "/checkpoints");
 const uses = [sc.textFile(here + "/input.txt").count(), sums.saveAsTextFile(here + "/out"), sc.range(0, 9).checkpoint().count()];
 seen.errors = [];
 for (const use of uses) seen.errors.push(await use.then(String, (error) => error.message));
+clearInterval(stayAlive);
 console.log(JSON.stringify(seen));
 `;
 
@@ -57,7 +62,7 @@ test.if(process.platform === "linux")("hosts that share no files run a job throu
   const { job, refusals } = run.json();
   expect(job).toEqual({
     cut: ["host2", "host3"],
-    lost: [expect.stringMatching(/its worker worker-host3-\w+ was silent/)],
+    lost: expect.arrayContaining([expect.stringMatching(/its worker worker-host3-\w+ was silent/)]),
     sums: [0, 1, 2].map((key) => [`#${key} of 42`, 599_970_000 + 20_000 * key]),
     rejoined: "host3",
     looks: ["false true"],

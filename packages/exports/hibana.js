@@ -1,0 +1,4 @@
+// First, so that a restart comes before the engine has been read.
+import "#autoload";
+
+export * from "#hibana";

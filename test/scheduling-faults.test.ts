@@ -220,11 +220,27 @@ describe("losing an executor", () => {
     expect(sorted(await cached.collect())).toEqual(upTo(200));
   });
 
-  test("fails a job that has delivered part of an indeterminate result, which can then be run again", async () => {
+  test("starts a job again that had gathered part of an indeterminate result", async () => {
+    const { sc, dir, heard, crash } = await start(options);
+    const gate = join(dir, "gate");
+    const seen = sc.accumulator(0);
+    const gated = scattered(sc).map((x) => {
+      seen.add(1);
+      return TaskContext.get().partitionId > 0 ? (waitFor(gate) ?? x) : x;
+    });
+    const job = gated.collect().then(sorted);
+    await until(() => heard("TaskEnded").some(({ task }) => task.stageId === 2));
+    await crash("0");
+    writeFileSync(gate, "");
+    expect([await job, seen.value]).toEqual([upTo(200), 200]);
+    expect(heard("JobEnded").map(({ status }) => status)).toEqual(["failed", "succeeded"]);
+  });
+
+  test("fails a foreach that has acted on part of an indeterminate result", async () => {
     const { sc, dir, heard, crash } = await start(options);
     const gate = join(dir, "gate");
     const gated = scattered(sc).map((x) => (TaskContext.get().partitionId > 0 ? (waitFor(gate) ?? x) : x));
-    const job = failure(gated.collect());
+    const job = failure(gated.foreach(() => {}));
     await until(() => heard("TaskEnded").some(({ task }) => task.stageId === 2));
     await crash("0");
     writeFileSync(gate, "");

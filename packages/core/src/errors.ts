@@ -23,7 +23,11 @@ export class TaskFailedError extends Data.TaggedError("TaskFailedError")<
 > {}
 
 /** The scheduler gave up on a job for a reason other than one task's error. */
-export class JobAbortedError extends Data.TaggedError("JobAbortedError")<Explained> {}
+export class JobAbortedError extends Data.TaggedError("JobAbortedError")<
+  Explained & {
+    /** Its results so far cannot be trusted, but running it again from the start may work. */ readonly needsRerun?: boolean;
+  }
+> {}
 
 export class JobCancelledError extends Data.TaggedError("JobCancelledError")<Explained> {}
 

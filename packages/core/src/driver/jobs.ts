@@ -24,6 +24,8 @@ export interface JobRequest {
   readonly isRehearsal?: boolean;
 }
 
+const SINKS_WITH_EFFECTS: readonly string[] = ["foreach", "runFunction"];
+
 type Update = readonly [accumulatorId: number, rddId: number, value: unknown];
 
 /** The datasets whose work in the last stage is kept in a cache, and so will not be repeated. */
@@ -47,7 +49,7 @@ function submit<Result>(request: JobRequest): Effect.Effect<Result[], HibanaErro
     const { pool, group } = yield* FiberRef.get(fiberScope);
     const partitions = request.partitions ?? Array.from({ length: dataset.numPartitions }, (_, index) => index);
     const results = new Array<Uint8Array>(partitions.length);
-    const updates: Array<readonly [Uint8Array, "map" | "result"]> = [];
+    let updates: Array<readonly [Uint8Array, "map" | "result"]> = [];
     const job = driver.services.dag.runJob({
       ...{ operation: origin.operation, callSite: origin.callSite, pool, group },
       ...{ rdd: dataset, partitions, sink: request.sink, maxResultBytes: driver.settings.get("driver.maxResultSize") },
@@ -56,10 +58,18 @@ function submit<Result>(request: JobRequest): Effect.Effect<Result[], HibanaErro
       },
       onAccumulators: (bytes, stage) => updates.push([bytes, stage]),
     });
+    // Nobody has seen the results yet, so a job that only computes them can throw them away.
+    const startsAgain = (error: HibanaError): boolean => {
+      if (error._tag !== "JobAbortedError" || !error.needsRerun || SINKS_WITH_EFFECTS.includes(request.sink.export))
+        return false;
+      updates = updates.filter(([, stage]) => stage === "map");
+      return true;
+    };
     yield* driver.backgroundDone;
     // Finished map tasks will not run again, so their updates count even if the job fails or is cancelled.
     const applied = attempt(origin, () => applyUpdates(request, updates.splice(0)));
     yield* driver.cleaner.around(job).pipe(
+      Effect.retry({ while: startsAgain, times: driver.settings.get("stage.maxConsecutiveAttempts") - 1 }),
       Effect.mapError((error) => withUserCause(origin, error)),
       Effect.onError(() => Effect.ignore(applied)),
     );

@@ -60,13 +60,13 @@ export function mapPartitions(
       { ...operator("mapPartitions", options, args()), waits },
       preservesPartitioning,
     );
-    return parents.length > 1 ? orderSensitive(parents, layout) : layout;
+    return orderSensitive(parents, layout);
   };
   return parents[0].derive(operation, define, ...parents.slice(1));
 }
 
 export function glom(parent: Dataset): Dataset {
-  return parent.derive("glom", () => partitionwise([parent], operator("glom")));
+  return parent.derive("glom", () => orderSensitive([parent], partitionwise([parent], operator("glom"))));
 }
 
 export function zip(left: Dataset, right: Dataset): Dataset {

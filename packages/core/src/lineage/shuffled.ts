@@ -9,7 +9,7 @@ import {
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { collectFrames, sink } from "../driver/jobs.ts";
-import { checkCount, checkSynchronous, now, type Origin, snapshot } from "../driver/origin.ts";
+import { checkBoolean, checkCount, checkSynchronous, now, type Origin, snapshot } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import { type Dependency, oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
 import { Dataset, type Layout, operator } from "./dataset.ts";
@@ -110,10 +110,11 @@ export function join(operation: string, kind: JoinKind, parents: readonly Datase
 }
 
 export function sortWithin(operation: string, parent: Dataset, choose: Choose, ascending: boolean): Dataset {
-  return keyed(operation, [parent], choose, (origin, partitioning) => ({
+  const layOut = (origin: Origin, partitioning: Partitioning): Layout => ({
     ...byKey(origin, [parent], partitioning, operator("sort", { ascending })),
     isSorted: true,
-  }));
+  });
+  return keyed(operation, [parent], choose, layOut, () => checkBoolean("ascending", ascending));
 }
 
 function distinctKeys(operation: string, parent: Dataset, partitions?: Partitions): Dataset {
@@ -148,9 +149,9 @@ export function broadcastJoin(left: Dataset, right: Dataset): Dataset {
 
 /** The same records, in an order that recomputation cannot change. */
 export function withSettledOrder(origin: Origin, parent: Dataset): Dataset {
-  if (parent.determinism !== "unordered") return parent;
+  if (parent.determinism === "determinate") return parent;
   const settled = Dataset.resolved(parent.driver, origin, partitionwise([parent], operator("settleOrder"), true));
-  settled.determinism = "determinate";
+  if (parent.determinism === "unordered") settled.determinism = "determinate";
   return settled;
 }
 

@@ -31,6 +31,7 @@ export function cannotRollBack(result: Stage, rerun: Stage): JobAbortedError {
       `Output of ${rerun.label} was lost, and may differ when it is computed again. ${result.label} has already used ` +
       "part of the old output, so going on could lose or double records. Run the action again, or checkpoint() the " +
       `dataset before ${rerun.operation}.`,
+    needsRerun: true,
   });
 }
 

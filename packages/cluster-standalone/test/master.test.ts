@@ -172,3 +172,17 @@ test("a new leader adopts what answers, and schedules only after dropping what s
   expect(world.running("stays")).toEqual([kept]);
   expect(world.layout("new")).toEqual([[], [2], [1]]);
 });
+
+test("a new leader places nothing on a worker that may still obey the old one", () => {
+  const world = cluster([2]);
+  const worker = world.workers.get("w0");
+  const application = world.addApplication("a");
+  world.beatApplication(application);
+  world.failOver();
+  world.beatWorker(worker, { loseReply: true });
+  world.beatApplication(application);
+  expect(world.beatWorker(worker, { master: world.deposed }).launch).toHaveLength(1);
+  const [fromOldLeader] = world.running();
+  world.settle();
+  expect(world.running()).toEqual([fromOldLeader]);
+});

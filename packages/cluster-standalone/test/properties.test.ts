@@ -164,3 +164,66 @@ test("spreading out keeps workers level, and otherwise each is filled before the
   );
   await fc.assert(property, RUNS);
 });
+
+test("just the silent are dropped, with or without a failover: executors are reported lost, and supervised drivers start again", async () => {
+  const members = fc.array(fc.record({ silent: fc.boolean(), supervise: fc.boolean() }), {
+    minLength: 1,
+    maxLength: 4,
+  });
+  const property = fc.property(members, fc.boolean(), (plan, failOver) => {
+    const world = new World();
+    for (const [index, { supervise }] of plan.entries()) {
+      world.addWorker(`w${index}`, 2);
+      world.settle();
+      world.submit(`driver${index}`, { supervise });
+    }
+    const application = world.addApplication("app", { maxCores: plan.length });
+    world.settle();
+    const silent = [...world.workers.values()].filter((_, index) => plan[index].silent);
+    const doomed = world.running("app", silent).map(({ spec }) => spec.id);
+    for (const { info } of silent) world.workers.delete(info.id);
+    const survivors = world.running();
+    if (failOver) world.failOver();
+    world.addWorker("spare", 8);
+    world.wait(TIMEOUT_MS);
+    expect(world.master.status().nodes).toHaveLength(plan.length + 1);
+    expect(world.running()).toEqual(survivors);
+
+    world.call((master) => master.tick(1));
+    expect(world.master.status().nodes.map((node) => node.id)).toEqual([...world.workers.keys()]);
+    // A new leader never learns of a silent worker's executors: their driver times them out itself.
+    expect(world.beatApplication(application).lost.map((loss) => loss.containerId)).toEqual(failOver ? [] : doomed);
+    world.settle();
+    expect(world.running()).toEqual(expect.arrayContaining(survivors));
+    expect(world.job("app").cores).toBe(plan.length);
+    for (const [index, { silent, supervise }] of plan.entries()) {
+      expect(world.running(`driver${index}`)).toHaveLength(silent && !supervise ? 0 : 1);
+    }
+  });
+  await fc.assert(property, { ...RUNS, numRuns: RUNS.numRuns / 5 });
+});
+
+test("an application fails exactly when enough executors in a row have failed and none is connected", async () => {
+  const steps = fc.array(fc.constantFrom("failed", "failed", "stopped", "connects", "disconnects"), {
+    maxLength: 12,
+    size: "max",
+  });
+  const property = fc.property(small(4), steps, (maxExecutorRetries, events) => {
+    const world = new World({ maxExecutorRetries });
+    world.addWorker("w", 1);
+    const application = world.addApplication("app");
+    let inARow = 0;
+    for (const event of events) {
+      world.wait(11_000);
+      if (event === "connects") Object.assign(application, { connected: 1, registered: application.registered + 1 });
+      else if (event === "disconnects") application.connected = 0;
+      else world.running()[0].exit = { outcome: event, reason: "" };
+      inARow = event === "connects" ? 0 : inARow + Number(event === "failed");
+      world.settle();
+      const shouldFail = inARow >= maxExecutorRetries && application.connected === 0;
+      expect(world.job("app").state === "failed").toBe(shouldFail);
+      if (shouldFail) return;
+    }
+  });
+  await fc.assert(property, { ...RUNS, numRuns: RUNS.numRuns / 5 });
+});

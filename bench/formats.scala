@@ -37,8 +37,7 @@ object FormatsPeer {
     formats.foreach {
       case f @ "text" => both(f)(lines.saveAsTextFile)(textTotal)
       case f @ "gzip" => both(f)(lines.saveAsTextFile(_, classOf[GzipCodec]))(textTotal)
-      case f @ "zstd" =>
-        both(f)(spark.createDataset(lines)(Encoders.STRING).write.option("compression", "zstd").text)(textTotal)
+      case "zstd" => // Spark has no zstd codec for text files without Hadoop's native library.
       case f @ "jsonLines" => both(f)(table.write.json)(path => total(reader.json(path)))
       case f @ "csv" => both(f)(table.write.option("header", true).csv)(path => total(reader.option("header", true).csv(path)))
       case f @ "parquet" => both(f)(table.write.parquet)(path => total(reader.parquet(path)))

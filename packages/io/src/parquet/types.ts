@@ -86,6 +86,7 @@ const WIDER: Readonly<Record<string, Scalar>> = {
 function mergeStructs(a: Struct, b: Struct, path: string): Struct {
   const fields = new Map(a.fields);
   for (const [name, type] of b.fields) fields.set(name, merge(fields.get(name) ?? NULL, type, pathTo(path, name)));
+  checkFieldCount(fields.size, path);
   return { kind: "struct", fields: [...fields] };
 }
 
@@ -133,32 +134,43 @@ function kindOf(value: unknown, path: string): Scalar | "list" | "map" | "struct
   throw new PermanentError(`The Parquet column "${path}" cannot hold ${preview(value)}.`);
 }
 
-function inferStruct(records: readonly object[], path: string, depth: number): Struct {
+function checkFieldCount(count: number, path: string): void {
+  if (count <= MAX_FIELDS) return;
+  throw new PermanentError(
+    `"${path || "The record"}" has over ${MAX_FIELDS} different fields. Use a Map where keys are data.`,
+  );
+}
+
+/** Each field's values, by row. A row that lacks the field leaves a hole. */
+export type Lanes = ReadonlyMap<string, readonly unknown[]>;
+
+export function lanesOf(records: readonly object[], path = ""): Lanes {
   const columns = new Map<string, unknown[]>();
   let names: string[] = [];
   let lanes: unknown[][] = [];
-  for (const record of records) {
-    const keys = Object.keys(record);
+  for (let row = 0; row < records.length; row++) {
+    const keys = Object.keys(records[row]);
     if (keys.length !== names.length || keys.some((key, index) => key !== names[index])) {
       for (const key of keys) if (!columns.has(key)) columns.set(key, []);
+      checkFieldCount(columns.size, path);
       names = keys;
       lanes = keys.map((key) => columns.get(key) as unknown[]);
     }
-    for (let index = 0; index < keys.length; index++) lanes[index].push(record[keys[index] as keyof object]);
+    const values = Object.values(records[row]);
+    for (let index = 0; index < values.length; index++) lanes[index][row] = values[index];
   }
-  if (columns.size > MAX_FIELDS) {
-    throw new PermanentError(
-      `"${path || "The record"}" has over ${MAX_FIELDS} different fields. Use a Map where keys are data.`,
-    );
-  }
+  return columns;
+}
+
+export function inferStruct(lanes: Lanes, path = "", depth = 0): Struct {
   return {
     kind: "struct",
-    fields: Array.from(columns, ([name, values]) => [name, infer(values, pathTo(path, name), depth)]),
+    fields: Array.from(lanes, ([name, values]) => [name, infer(values, pathTo(path, name), depth)]),
   };
 }
 
 /** The narrowest type that holds all the values. */
-export function infer(values: readonly unknown[], path = "", depth = 0): Type {
+function infer(values: readonly unknown[], path: string, depth: number): Type {
   if (depth > MAX_DEPTH) throw new PermanentError(`A record is circular, or nested over ${MAX_DEPTH} levels deep.`);
   const kinds = new Set<ReturnType<typeof kindOf>>();
   let previous = "";
@@ -170,7 +182,7 @@ export function infer(values: readonly unknown[], path = "", depth = 0): Type {
   const types = Array.from(kinds, (kind): Type => {
     if (kind !== "list" && kind !== "map" && kind !== "struct") return { kind };
     const own = kinds.size === 1 ? values : values.filter((value) => kindOf(value, path) === kind);
-    if (kind === "struct") return inferStruct(own as object[], path, depth + 1);
+    if (kind === "struct") return inferStruct(lanesOf(own as object[], path), path, depth + 1);
     const items = (own as Iterable<unknown>[]).flatMap((list) => (Array.isArray(list) ? list : [...list]));
     if (kind === "list") return { kind, item: infer(items, `${path}[]`, depth + 1) };
     const [key, value] = [0, 1].map((side) =>

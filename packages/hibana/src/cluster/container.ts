@@ -16,6 +16,11 @@ function run(order: ContainerOrder): Effect.Effect<number, Error> {
         Effect.promise(() => import("./managers.ts")),
         ({ cli }) => runDriver(order, launch, cli),
       );
+    case "Manager":
+      return Effect.flatMap(
+        Effect.promise(() => import("./managers.ts")),
+        ({ runManagerProgram }) => Effect.as(runManagerProgram(order, launch.program), 0),
+      );
   }
 }
 

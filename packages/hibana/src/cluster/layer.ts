@@ -24,14 +24,11 @@ function onLocalCluster(master: string): Effect.Effect<ClusterLayer, HibanaError
     }
     const config = yield* Config;
     const memoryBytes = mebibytes * 2 ** 20;
-    const daemons = localClusterLayer({
-      manager: config.get("localCluster.manager"),
-      workers,
-      cores,
-      memoryBytes,
-      cli,
-    });
-    const fitted = makeSettings({ "executor.memory": Math.min(memoryBytes, 2 ** 30) }, config.written);
+    const manager = config.get("localCluster.manager");
+    const size = { workers, cores, memoryBytes };
+    const fit = (yield* loadManager(manager)).fitLocalCluster?.(size, config);
+    const daemons = localClusterLayer({ manager, ...size, memoryBytes: fit?.memoryBytes ?? memoryBytes, cli });
+    const fitted = makeSettings({ "executor.memory": Math.min(memoryBytes, 2 ** 30) }, fit?.conf, config.written);
     return onCluster.pipe(Layer.provide(daemons), Layer.provide(Layer.effect(Config, fitted)));
   });
 }

@@ -3,13 +3,15 @@ import { join } from "node:path";
 import {
   type Cli,
   type ClusterAddress,
+  type ContainerOrder,
   findDetached,
   type ManagerPlugin,
+  type Membership,
   type Messaging,
   messagingLayer,
   urlOf,
 } from "@hibana/cluster";
-import { type ClusterError, Config, ConfigError, didYouMean, makeSettings } from "@hibana/core";
+import { type ClusterError, type Conf, Config, ConfigError, didYouMean, makeSettings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { COMMAND_LINE_VARIABLE } from "../cli/flags.ts";
@@ -27,6 +29,15 @@ const SERVER = /^(\[[\da-f:]+\]|[\w.-]+):\d{1,5}$/i;
 
 export function loadManager(name: string): Effect.Effect<ManagerPlugin> {
   return Effect.promise(managers[name]);
+}
+
+/** Runs a manager's own program in a container, as a member of its worker's cluster. */
+export function runManagerProgram(order: ContainerOrder, program: unknown): Effect.Effect<unknown, Error> {
+  const { cluster, conf } = order.membership as Membership;
+  return Effect.flatMap(
+    loadManager(cluster.manager),
+    (plugin) => plugin.container?.(order.spec, program) ?? Effect.void,
+  ).pipe(Effect.provide(Layer.provideMerge(messagingLayer(cluster), Config.layer(conf as Conf))));
 }
 
 /** Where `hibana cluster up` keeps its cluster, and workers their logs. */

@@ -22,6 +22,11 @@ export class ColumnStore {
     return take(this.column, rows);
   }
 
+  /** Empties the store, keeping its memory for more rows of the same shape. */
+  rewind(): void {
+    rewind(this.column);
+  }
+
   /** Empties the store and gives up its memory. Columns taken from it stay valid. */
   clear(): void {
     release(this.column);
@@ -38,7 +43,16 @@ function release(column: Column): void {
   column.children.forEach(release);
 }
 
-function emptyLike(source: Column): Column {
+function rewind(column: Column): void {
+  column.length = 0;
+  column.children.forEach(rewind);
+}
+
+/** An empty column that suits the source: the given one if it does. */
+function emptyLike(source: Column, empty: Column): Column {
+  if (source.kind !== Kind.union && sameShape(empty, source) && typeOf(empty.data) === typeOf(source.data))
+    return empty;
+  release(empty);
   const data = new (typeOf(source.data))(layoutOf(source) === Layout.ragged ? 1 : 0);
   return source.withRows(0, data, source.kind === Kind.union ? [] : source.children.map(nothing));
 }
@@ -50,7 +64,7 @@ function sameShape(a: Column, b: Column): boolean {
 /** Gives the target, or its replacement when the shapes differ. */
 function append(existing: Column, source: Column): Column {
   if (source.length === 0) return existing;
-  const target = existing.length === 0 ? emptyLike(source) : existing;
+  const target = existing.length === 0 ? emptyLike(source, existing) : existing;
   if (target.kind === Kind.union) return appendToUnion(target, source);
   if (!sameShape(target, source)) return appendToUnion(unionOf(target), source);
 

@@ -21,7 +21,7 @@ export interface Task extends TaskHandle {
   inputFailure: { readonly error: unknown } | undefined;
   /** Runs when the attempt ends, however it ends, latest first. */
   defer(cleanUp: () => unknown): void;
-  /** Throws once the attempt has been cancelled. */
+  /** Call it between batches. It throws once the attempt has been cancelled. */
   checkCancelled(): void;
   /** A folder, not yet created, that is removed when the attempt ends. */
   scratchDir(): string;

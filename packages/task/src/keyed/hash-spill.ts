@@ -32,7 +32,7 @@ export class HashSpill {
   }
 
   finish(): readonly SpillFile[] {
-    this.scatter.flush();
+    this.scatter.finish();
     for (const file of this.files) file.finish();
     return this.files;
   }

@@ -6,6 +6,12 @@ const MIN_STEP_BYTES = 2 << 20;
 /** Offsets are 32-bit, and larger structures are no faster than spilling. */
 const MAX_BYTES = 1 << 30;
 
+/**
+ * Arrays grow by doubling, and the allocator is slow to give the old ones back. `settle` then leaves the surplus for the
+ * operators that follow in the same task.
+ */
+const HEADROOM = 4;
+
 /** One operator's share of execution memory. */
 export class Reservation {
   private readonly task: Task;
@@ -15,14 +21,11 @@ export class Reservation {
     this.task = task;
   }
 
-  /**
-   * Whether a growing structure of this size may stay in memory. It asks for twice as much: arrays grow by doubling,
-   * and `settle` then leaves that half for the operators that follow in the same task.
-   */
+  /** Whether a growing structure of this size may stay in memory. */
   allows(bytes: number): boolean {
     const { task } = this;
     if (bytes > task.metrics.peakMemoryBytes) task.metrics.peakMemoryBytes = bytes;
-    const missing = (bytes - FREE_BYTES) * 2 - this.held;
+    const missing = (bytes - FREE_BYTES) * HEADROOM - this.held;
     if (missing <= 0) return true;
     const step = Math.ceil(Math.max(missing, MIN_STEP_BYTES, this.held / 8));
     if (bytes > MAX_BYTES || !task.plugins.memory.acquire(task, step)) return false;

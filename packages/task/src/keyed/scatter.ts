@@ -41,7 +41,14 @@ export class Scatter {
     if (this.records.bytes + this.records.length * 8 >= this.limitBytes) this.flush();
   }
 
-  flush(): void {
+  /** Emits what is left, and gives up its memory. */
+  finish(): void {
+    this.flush();
+    this.records.clear();
+    recycle(this.destinations);
+  }
+
+  private flush(): void {
     const { records, count } = this;
     if (records.length === 0) return;
     const order = { starts: new Int32Array(count + 2), rows: withRoom(new Int32Array(0), 0, records.length) };
@@ -53,9 +60,7 @@ export class Scatter {
         this.emit(destination, rows(records.take(order.rows.subarray(from, Math.min(end, from + step)))));
       }
     }
-    records.clear();
+    records.rewind();
     recycle(order.rows);
-    recycle(this.destinations);
-    this.destinations = new Int32Array(0);
   }
 }

@@ -55,7 +55,7 @@ function* sorted(task: Task, input: Cursor, ascending: boolean): Cursor {
       records.append(recordColumn(pairsOf(batch)));
       if (!memory.allows(bytes())) runs.push(writeRun(task, drainSorted(records, ascending)));
     });
-    memory.settle(bytes());
+    memory.settle(Math.max(bytes(), runs[0]?.bytes ?? 0));
     while (runs.length > MAX_RUNS_PER_MERGE) runs = mergeNeighbours(task, runs, ascending);
     const last = drainSorted(records, ascending);
     yield* runs.length === 0 ? last : mergeRuns([...runs.map((run) => run.drain()), last], ascending);
@@ -71,7 +71,7 @@ function* drainSorted(records: ColumnStore, ascending: boolean): Generator<Batch
   const step = batchRows(records.bytes / records.length);
   for (let from = 0; from < order.length; from += step) yield rows(records.take(order.subarray(from, from + step)));
   recycle(order);
-  records.clear();
+  records.rewind();
 }
 
 function writeRun(task: Task, batches: Iterable<Batch>): SpillFile {

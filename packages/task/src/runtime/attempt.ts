@@ -5,6 +5,7 @@ import type { Task } from "../contract/operator.ts";
 import type { ThreadPlugins } from "../contract/plugins.ts";
 import { CommitDenied } from "../failures.ts";
 import { taskScratchDir } from "../files/scratch.ts";
+import { collectIfDue } from "./collector.ts";
 
 export class TaskKilled extends Error {
   override name = "TaskKilled";
@@ -53,6 +54,7 @@ export class Attempt implements Task {
   }
 
   checkCancelled(): void {
+    collectIfDue(this.metrics.peakMemoryBytes);
     if (this.host.isCancelled()) throw new TaskKilled("The task was cancelled");
   }
 

@@ -10,9 +10,9 @@ import { forgetBroadcasts } from "../shared/broadcast.ts";
 import { disposeExecutorLocals } from "../shared/executor-local.ts";
 import { MapOutput } from "../sinks/shuffle-write.ts";
 import { Attempt, currentAttempt } from "./attempt.ts";
+import { allowGarbage } from "./collector.ts";
 import { reportError } from "./error-report.ts";
 import { Evaluation } from "./evaluation.ts";
-import { widenNursery } from "./nursery.ts";
 import { Stage } from "./stage.ts";
 
 /** Enough for the stages of a few concurrent jobs. */
@@ -74,7 +74,7 @@ export class TaskRunner {
   private async loadStage(key: string): Promise<Stage> {
     const stage = await Stage.load(this.host, key);
     limitSpareBytes(stage.plan.spareBytes);
-    widenNursery(stage.plan.spareBytes);
+    allowGarbage(stage.plan.spareBytes);
     this.stages.set(key, stage);
     if (this.stages.size > KEPT_STAGES) this.stages.delete(this.stages.keys().next().value as string);
     return stage;

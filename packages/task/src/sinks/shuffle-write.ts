@@ -88,7 +88,7 @@ export function* shuffleWrite(operation: Operation<ShuffleWriteOptions, Partitio
       scatter.add(records, route(batch, records));
       task.metrics.shuffleWriteRecords += batch.length;
     });
-    scatter.flush();
+    scatter.finish();
     sizes = writer.commit();
     return new MapOutput(sizes);
   } finally {

@@ -1,0 +1,33 @@
+// JavaScriptCore collects after allocating about twice its live heap, in which it counts typed arrays. That is too often
+// for a thread that holds little, and too seldom for one that holds a large table. V8 needs neither correction.
+
+const MAX_BALLAST_BYTES = 32 << 20;
+/** About as fast as a thread ever makes garbage. */
+const GARBAGE_BYTES_PER_MS = 6 << 20;
+const WORK_PER_COLLECTION = 8;
+
+const jsc = process.versions.bun ? (process.getBuiltinModule("bun:jsc") as typeof import("bun:jsc")) : undefined;
+
+const state = { ballast: new ArrayBuffer(0), garbageBytes: 0, liveBytes: 0, nextCollectionAt: 0, collectionMs: 1 };
+
+/** Aims for about this much garbage between collections. */
+export function allowGarbage(bytes: number): void {
+  if (!jsc || bytes === state.garbageBytes) return;
+  state.garbageBytes = bytes;
+  // A buffer that is never touched counts as live, yet takes no memory.
+  state.ballast = new ArrayBuffer(Math.floor(Math.min(MAX_BALLAST_BYTES, bytes / 4)));
+}
+
+/** Call it between batches. It bounds garbage, for a bounded share of the time. */
+export function collectIfDue(heldBytes: number): void {
+  if (!jsc || heldBytes < state.garbageBytes / 8) return;
+  const started = performance.now();
+  if (started < state.nextCollectionAt) return;
+  const size = jsc.edenGC();
+  state.liveBytes = size > state.liveBytes + state.garbageBytes / 2 ? jsc.fullGC() : Math.min(size, state.liveBytes);
+  const ended = performance.now();
+  // One slow collection may only mean that the thread was not on a core.
+  state.collectionMs = Math.min(ended - started, state.collectionMs * 1.5);
+  const pauseMs = Math.max(state.garbageBytes / GARBAGE_BYTES_PER_MS, state.collectionMs * WORK_PER_COLLECTION);
+  state.nextCollectionAt = ended + pauseMs;
+}

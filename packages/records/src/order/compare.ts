@@ -26,7 +26,9 @@ function compareItems(a: ArrayLike<unknown>, b: ArrayLike<unknown>): number {
 }
 
 function sortedEntries(value: object): unknown[] {
-  return (value instanceof Map || value instanceof Set ? [...value] : Object.entries(value)).sort(compareValues);
+  if (value instanceof Map || value instanceof Set) return [...value].sort(compareValues);
+  const names = Object.keys(value).sort();
+  return names.map((name) => [name, (value as Record<string, unknown>)[name]]);
 }
 
 /**

@@ -78,6 +78,10 @@ export function spell(column: Column): Array<Speller | Column> {
       return [strings(column)];
     case Kind.tuple:
       return column.children.flatMap(spell);
+    case Kind.object: {
+      const names = JSON.parse(column.fields) as string[];
+      return names.toSorted().flatMap((name) => spell(column.children[names.indexOf(name)]));
+    }
     default:
       return [column];
   }

@@ -102,6 +102,8 @@ interface EventFields {
   ExecutorRemoved: { executorId: string; reason: string };
   /** It gets no tasks of this stage, or with no `stageId` none at all until `until`. */
   ExecutorExcluded: { executorId: string; stageId: number | undefined; until: number | undefined };
+  /** What its tasks wrote to standard output and standard error. */
+  ExecutorPrinted: { executorId: string; text: string };
   /** Dynamic allocation wants this many executors. */
   ExecutorTargetChanged: { target: number };
   /** Sent before the first stage that runs in the pool, and again if the pool has stood empty since. */

@@ -1,7 +1,8 @@
-export { asyncRemedy, type Callback } from "./callbacks.ts";
+export { asyncRemedy, type Callback, synchronousResult } from "./callbacks.ts";
 export * from "./contract/host.ts";
 export * from "./contract/messages.ts";
 export * from "./contract/operator.ts";
+export * from "./contract/output.ts";
 export * from "./contract/pages.ts";
 export * from "./contract/permits.ts";
 export * from "./contract/plan.ts";
@@ -30,3 +31,4 @@ export type { KeySample } from "./sinks/gather.ts";
 export type { Routing } from "./sinks/shuffle-write.ts";
 export { estimateDistinct, type Moments, mergeMoments, noMoments } from "./sinks/statistics.ts";
 export * from "./storage-level.ts";
+export { toJson, toText } from "./text.ts";

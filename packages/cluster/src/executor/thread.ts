@@ -7,4 +7,4 @@ import { LocateModule } from "./thread-requests.ts";
 serveExecutor((host, parts) => {
   relocateModules((url) => host.call(LocateModule, url));
   return createTaskRunner(host, parts);
-});
+}, true);

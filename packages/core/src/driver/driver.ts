@@ -22,6 +22,7 @@ import type { Accumulator } from "../shared/accumulator.ts";
 import { servePermits } from "../shared/permit-desk.ts";
 import { Cleaner } from "./cleaner.ts";
 import { fiberScope } from "./job-scope.ts";
+import { serveOutput } from "./output.ts";
 import { SharedObjects } from "./shared-objects.ts";
 
 const tags = {
@@ -72,6 +73,7 @@ export class Driver {
 
   static readonly make: Effect.Effect<Driver, never, EngineServices | Scope.Scope> = Effect.gen(function* () {
     useClassRegistry({ idOf: classIdOf, prototypeOf });
+    yield* serveOutput;
     const driver = new Driver(yield* Effect.all(tags), yield* FiberSet.make<void, never>(), yield* servePermits);
     yield* Effect.addFinalizer(() =>
       Effect.suspend(() => {

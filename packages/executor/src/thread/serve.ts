@@ -4,6 +4,7 @@ import { MainThreadLink } from "./host.ts";
 import { writeOutputDirectly } from "./output.ts";
 import { toErrorReport } from "./plain-error.ts";
 import type { ToThread } from "./protocol.ts";
+import { OutputRelay } from "./relay.ts";
 
 export interface Runner {
   run(launch: TaskLaunch): Promise<TaskReport>;
@@ -12,11 +13,15 @@ export interface Runner {
   dispose(): Promise<void>;
 }
 
-/** Makes this worker thread one of an executor's cores. */
-export function serveExecutor(createRunner: (host: Host, parts: ThreadPartRefs) => Promise<Runner>): void {
+/** Makes this worker thread one of an executor's cores. `isRemote` says that the driver is another process. */
+export function serveExecutor(
+  createRunner: (host: Host, parts: ThreadPartRefs) => Promise<Runner>,
+  isRemote = false,
+): void {
   const link = new MainThreadLink(workerData);
   const batches: Extract<ToThread, { _tag: "Run" }>[] = [];
   let runner: Runner;
+  let output: OutputRelay | undefined;
   let working = false;
   let crashed = false;
 
@@ -33,6 +38,7 @@ export function serveExecutor(createRunner: (host: Host, parts: ThreadPartRefs) 
         const report = await runner.run(launch);
         // A promise that the task left rejected surfaces now, and is charged to this task rather than the next.
         await new Promise(setImmediate);
+        output?.flush();
         if (!crashed) link.post({ _tag: "Report", report });
       }
     }
@@ -43,6 +49,7 @@ export function serveExecutor(createRunner: (host: Host, parts: ThreadPartRefs) 
   async function receive(message: ToThread): Promise<void> {
     switch (message._tag) {
       case "Setup":
+        output = new OutputRelay(link.host(message.setup), isRemote);
         runner = await createRunner(link.host(message.setup), message.setup.parts);
         return link.tell({ _tag: "Ready" });
       case "Run":
@@ -56,6 +63,7 @@ export function serveExecutor(createRunner: (host: Host, parts: ThreadPartRefs) 
         return runner.forget(message.objectKeys);
       case "Dispose":
         await runner.dispose();
+        output?.flush();
         return link.tell({ _tag: "Disposed" });
       case "Exit":
         process.exit(1);

@@ -2,6 +2,7 @@ export { Action, runToPromise } from "./actions/action.ts";
 export type { Stats } from "./actions/statistics.ts";
 export * from "./config/config.ts";
 export * from "./config/suggest.ts";
+export { userLine } from "./driver/call-site.ts";
 export { Driver, type EngineServices } from "./driver/driver.ts";
 export { stagePlannerLayer } from "./driver/planner.ts";
 export { SharedObjects } from "./driver/shared-objects.ts";

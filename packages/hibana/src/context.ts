@@ -1,4 +1,5 @@
 import { Driver, HibanaContext, type HibanaError, runToPromise } from "@hibana/core";
+import { Monitor, reportUncaughtFailures } from "@hibana/ui";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
@@ -9,20 +10,22 @@ import { type ContextOptions, resolveOptions } from "./options.ts";
 
 function start(options: ContextOptions): Effect.Effect<HibanaContext, HibanaError> {
   return Effect.gen(function* () {
+    reportUncaughtFailures();
     const { settings, plugins } = yield* resolveOptions(options);
     const scope = yield* Scope.make();
     const close = Scope.close(scope, Exit.void);
-    const driver = yield* Layer.build(engineLayer(settings, plugins)).pipe(
-      Effect.flatMap((services) => Effect.provide(Driver.make, services)),
+    const [driver, { uiUrl }] = yield* Layer.build(engineLayer(settings, plugins)).pipe(
+      Effect.flatMap((services) => Effect.provide(Effect.all([Driver.make, Monitor]), services)),
       Scope.extend(scope),
       Effect.onError(() => close),
     );
     let stopped: Promise<void> | undefined;
-    const context = new HibanaContext(driver, () => {
+    const stop = (): Promise<void> => {
       release();
       stopped ??= runToPromise(close);
       return stopped;
-    });
+    };
+    const context = new HibanaContext(driver, stop, uiUrl);
     const release = followProcess(context);
     return context;
   });

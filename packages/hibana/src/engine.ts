@@ -13,10 +13,12 @@ import {
 } from "@hibana/core";
 import { defaultPolicyLayer, schedulerLayer } from "@hibana/scheduler";
 import { blockManagerMasterLayer } from "@hibana/storage";
+import { type Monitor, monitorLayer } from "@hibana/ui";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
+import { homeFolder } from "./home.ts";
 import { clusterLayerFor } from "./master.ts";
 import type { Plugins } from "./plugins.ts";
 
@@ -51,7 +53,7 @@ const load = Effect.promise(() => import("@hibana/io")).pipe(
 );
 
 /** The default composition. */
-export function engineLayer(settings: Settings, plugins: Plugins): Layer.Layer<EngineServices, HibanaError> {
+export function engineLayer(settings: Settings, plugins: Plugins): Layer.Layer<EngineServices | Monitor, HibanaError> {
   const basics = Layer.mergeAll(Layer.succeed(Config, settings), applicationLayer(settings), EventBus.layer);
   return lazyFileFormatsLayer.pipe(
     Layer.provideMerge(plugins.fileSystem ?? Layer.empty),
@@ -61,6 +63,7 @@ export function engineLayer(settings: Settings, plugins: Plugins): Layer.Layer<E
     Layer.provideMerge(SharedObjects.layer),
     Layer.provideMerge(blockManagerMasterLayer),
     Layer.provideMerge(plugins.clusterManager ?? clusterLayerFor(settings.get("master"))),
+    Layer.provideMerge(monitorLayer(homeFolder("history"))),
     Layer.provideMerge(basics),
   );
 }

@@ -1,0 +1,60 @@
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Batch } from "../model/tracker.ts";
+
+// A driver hands each batch over as one small file, which takes no lock and can be done while the process exits.
+// Whoever next opens the database moves the files into it.
+
+/** The version of a batch's format. Files of another version are left for the Hibana that wrote them. */
+const SUFFIX = ".v1.json";
+
+export interface NumberedBatch extends Batch {
+  /** From 1, in each run. */
+  readonly number: number;
+}
+
+/** What is needed to look after a history. */
+export interface HistoryOptions {
+  readonly dir: string;
+  readonly maxRuns: number;
+  readonly maxAgeMs: number;
+  readonly maxBytes: number;
+}
+
+export function inboxOf(dir: string): string {
+  return join(dir, "inbox");
+}
+
+export function createInbox(dir: string): void {
+  // Error messages may quote the user's data.
+  mkdirSync(inboxOf(dir), { recursive: true, mode: 0o700 });
+}
+
+/** Each run's batches are in order. */
+export function listBatches(dir: string): string[] {
+  const names = readdirSync(inboxOf(dir)).filter((name) => name.endsWith(SUFFIX));
+  return names.sort().map((name) => join(inboxOf(dir), name));
+}
+
+export function writeBatch(dir: string, batch: NumberedBatch): void {
+  const path = join(inboxOf(dir), `${batch.app.id}.${String(batch.number).padStart(10, "0")}`);
+  const chunks = batch.chunks.map(({ stage, rows }) => ({
+    stage,
+    rows: Buffer.from(rows.buffer, rows.byteOffset, rows.length).toString("base64"),
+  }));
+  writeFileSync(`${path}.tmp`, JSON.stringify({ ...batch, chunks }));
+  renameSync(`${path}.tmp`, path + SUFFIX);
+}
+
+/** Nothing if the file is gone, or was cut short by a crash of the machine. */
+export function readBatch(path: string): NumberedBatch | undefined {
+  try {
+    const batch = JSON.parse(readFileSync(path, "utf8"));
+    for (const chunk of batch.chunks) chunk.rows = Buffer.from(chunk.rows, "base64");
+    return batch;
+  } catch (error) {
+    const isGone = (error as NodeJS.ErrnoException).code === "ENOENT";
+    if (isGone || error instanceof SyntaxError || error instanceof TypeError) return undefined;
+    throw error;
+  }
+}

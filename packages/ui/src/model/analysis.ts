@@ -1,0 +1,163 @@
+import { bytes, count, duration, plural } from "../format.ts";
+import type { Run, StageSummary } from "./run.ts";
+import { type Column, STATUSES, TaskTable } from "./tasks.ts";
+
+/** Something that a stage's owner should know, in words. */
+export interface Finding {
+  readonly kind: "failure" | "skew" | "straggler" | "spill" | "fetchWait" | "tinyTasks";
+  readonly stage: string;
+  readonly text: string;
+  readonly advice: string;
+  /** The task that shows it best. */
+  readonly taskId?: number;
+}
+
+export interface Distribution {
+  readonly column: Column;
+  /** The least, the quartiles and the most. */
+  readonly quantiles: readonly number[];
+  /** How many tasks fall in each of equal steps from 0 to the most. */
+  readonly histogram: readonly number[];
+}
+
+const BINS = 30;
+/** A task stands out when it is this many times the median. */
+const OUTLIER = 3;
+/** Less than this may be no more than a thread warming up. */
+const NOTICEABLE_MS = 500;
+const NOTICEABLE_RECORDS = 10_000;
+const SUCCEEDED = STATUSES.indexOf("succeeded");
+
+/** The stage's tasks, with those that are still running as they stand now. */
+export async function allTasks(run: Run, stage: StageSummary): Promise<TaskTable> {
+  const running = stage.running;
+  const ended = await run.tasksOf(stage);
+  if (running.length === 0) return ended;
+  const table = TaskTable.fromBytes([ended.bytes()], running.length);
+  for (const task of running) {
+    const time = Math.max(task.startTime, run.app.updateTime);
+    table.add({ task, status: "running", time, metrics: undefined }, stage.executorIds.indexOf(task.executorId), -1);
+  }
+  return table;
+}
+
+function sortedSuccesses(tasks: TaskTable, column: Column): Float64Array {
+  const statuses = tasks.column("status");
+  return tasks
+    .column(column)
+    .filter((_, row) => statuses[row] === SUCCEEDED)
+    .sort();
+}
+
+function quantile(sorted: Float64Array, fraction: number): number {
+  return sorted[Math.floor((sorted.length - 1) * fraction)] ?? 0;
+}
+
+export function distributionOf(tasks: TaskTable, column: Column): Distribution {
+  const sorted = sortedSuccesses(tasks, column);
+  const most = quantile(sorted, 1);
+  const histogram = new Array<number>(BINS).fill(0);
+  for (const value of sorted) histogram[most > 0 ? Math.min(BINS - 1, Math.floor((value / most) * BINS)) : 0]++;
+  return { column, quantiles: [0, 0.25, 0.5, 0.75, 1].map((fraction) => quantile(sorted, fraction)), histogram };
+}
+
+function against(value: number, median: number, show: (value: number) => string): string {
+  if (median <= 0) return "while the median task read none";
+  return `${count(value / median)} times the median of ${show(median)}`;
+}
+
+function highest(values: Float64Array, isEligible: (row: number) => boolean): number {
+  let best = -1;
+  for (let row = 0; row < values.length; row++) {
+    if ((best < 0 || values[row] > values[best]) && isEligible(row)) best = row;
+  }
+  return best;
+}
+
+type Found = Omit<Finding, "stage"> | undefined;
+
+function skew({ totals }: StageSummary, tasks: TaskTable): Found {
+  const isShuffled = totals.shuffleReadRecords >= totals.inputRecords;
+  const column = isShuffled ? "shuffleReadRecords" : "inputRecords";
+  const sorted = sortedSuccesses(tasks, column);
+  const [median, most] = [quantile(sorted, 0.5), quantile(sorted, 1)];
+  if (most < OUTLIER * median || most - median < NOTICEABLE_RECORDS) return undefined;
+  const row = highest(tasks.column(column), (row) => tasks.status(row) === "succeeded");
+  const took = duration(tasks.get(row, "runMs"));
+  return {
+    kind: "skew",
+    taskId: tasks.get(row, "taskId"),
+    text: `Partition ${tasks.get(row, "partition")} is skewed: it read ${plural(most, "record")}, ${against(most, median, count)}, and took ${took}.`,
+    advice: isShuffled
+      ? "A few keys hold most of the records. Combine before the shuffle with reduceByKey or aggregateByKey, use broadcastJoin, or add a random suffix to the hot keys."
+      : "The input is uneven, as when a large compressed file cannot be split. Call repartition after reading it.",
+  };
+}
+
+function straggler(stage: StageSummary, tasks: TaskTable, skewedTaskId: number | undefined): Found {
+  const successes = sortedSuccesses(tasks, "runMs");
+  const median = quantile(successes, 0.5);
+  const threshold = Math.max(OUTLIER * median, median + NOTICEABLE_MS);
+  const times = tasks.column("runMs");
+  const isSlow = (row: number): boolean =>
+    times[row] >= threshold && tasks.get(row, "taskId") !== skewedTaskId && tasks.status(row) !== "failed";
+  const row = highest(times, isSlow);
+  if (row < 0 || successes.length === 0) return undefined;
+  const slow = [...times.keys().filter(isSlow)];
+  const executor = tasks.get(row, "executor");
+  const name = stage.executorIds[executor];
+  const isOneExecutor =
+    slow.length > 2 && stage.executorIds.length > 1 && slow.every((other) => tasks.get(other, "executor") === executor);
+  const took = tasks.status(row) === "running" ? "has run for" : "took";
+  const others = slow.length > 1 ? ` In all, ${plural(slow.length, "task")} took over ${duration(threshold)}.` : "";
+  return {
+    kind: "straggler",
+    taskId: tasks.get(row, "taskId"),
+    text: `Partition ${tasks.get(row, "partition")} is a straggler: it ${took} ${duration(times[row])} on executor ${name}, against a median of ${duration(median)}.${others}`,
+    advice: isOneExecutor
+      ? `All the slow tasks ran on executor ${name}. Check its machine, or set speculation to true.`
+      : "Look in it for records that are costly to process, or for a slow call to another service.",
+  };
+}
+
+function fromTotals({ totals, tasks, failures, status }: StageSummary): Found[] {
+  const [first] = failures;
+  const fate = status === "succeeded" ? "Retries got past it." : "";
+  return [
+    first && {
+      kind: "failure",
+      taskId: first.task.taskId,
+      text: `${plural(tasks.failed, "attempt")} failed, the first in partition ${first.task.partition}: ${first.name}: ${first.message.split("\n")[0]}`,
+      advice: fate,
+    },
+    totals.spilledBytes > 0
+      ? {
+          kind: "spill",
+          text: `Tasks ran short of memory and spilled ${bytes(totals.spilledBytes)} to disk.`,
+          advice: "Use more partitions, or raise executor.memory.",
+        }
+      : undefined,
+    totals.fetchWaitMs > Math.max(NOTICEABLE_MS, totals.runMs / 3)
+      ? {
+          kind: "fetchWait",
+          text: `Tasks spent ${count((100 * totals.fetchWaitMs) / totals.runMs)}% of their time waiting for shuffle data.`,
+          advice: "Shuffle less by filtering or combining first, or set shuffle.compress to true.",
+        }
+      : undefined,
+    tasks.succeeded >= 5000 && totals.runMs < tasks.succeeded
+      ? {
+          kind: "tinyTasks",
+          text: `The ${count(tasks.succeeded)} tasks took under a millisecond each on average, so starting them cost more than their work.`,
+          advice: "Use fewer partitions, or coalesce.",
+        }
+      : undefined,
+  ];
+}
+
+export function findingsOf(stage: StageSummary, tasks: TaskTable): Finding[] {
+  const [failure, ...others] = fromTotals(stage);
+  const skewed = skew(stage, tasks);
+  return [failure, skewed, straggler(stage, tasks, skewed?.taskId), ...others].flatMap((found) =>
+    found ? [{ ...found, stage: stage.key }] : [],
+  );
+}

@@ -1,0 +1,45 @@
+import { type Entries, emptyTables, type Kind, type Tables } from "./run.ts";
+
+/** An entry's new value, or `null` if it has been dropped. */
+export type Change = { [Name in Kind]: readonly [kind: Name, key: string, value: Entries[Name] | null] }[Kind];
+
+/** A run's tables, which remember what has changed in them since that was last asked. */
+export class Ledger {
+  readonly tables: Tables = emptyTables();
+  private readonly changed = new Map<Kind, Set<string>>();
+  /** Whether anything will ask. */
+  isWatched = true;
+
+  set<Name extends Kind>(kind: Name, key: string, value: Entries[Name]): void {
+    this.tables[kind].set(key, value);
+    this.touch(kind, key);
+  }
+
+  drop(kind: Kind, key: string): void {
+    if (this.tables[kind].delete(key)) this.touch(kind, key);
+  }
+
+  /** Notes that an entry was changed in place. */
+  touch(kind: Kind, key: string): void {
+    if (this.isWatched) this.changed.set(kind, (this.changed.get(kind) ?? new Set<string>()).add(key));
+  }
+
+  takeChanges(): Change[] {
+    const changes = [...this.changed].flatMap(([kind, keys]) =>
+      Array.from(keys, (key) => [kind, key, this.tables[kind].get(key) ?? null] as Change),
+    );
+    this.changed.clear();
+    return changes;
+  }
+}
+
+/** Keeps the latest `limit` keys, and hands older ones to `drop`. */
+export function keepLatest(limit: number, drop: (key: string) => void): (key: string) => void {
+  const keys = new Set<string>();
+  return (key) => {
+    if (keys.add(key).size <= limit) return;
+    const [oldest] = keys;
+    keys.delete(oldest);
+    drop(oldest);
+  };
+}

@@ -1,0 +1,246 @@
+import { hostname } from "node:os";
+import type { EventError, EventOf, HibanaEvent, Settings, StageInfo, TaskStatus } from "@hibana/core";
+import { emptyMetrics } from "@hibana/task";
+import { Blocks } from "./blocks.ts";
+import { type Change, keepLatest, Ledger } from "./ledger.ts";
+import { type AppSummary, noTasks, type Run, type TaskCounts } from "./run.ts";
+import { type Redact, redactor, shownSettings } from "./secrets.ts";
+import { sourceReader } from "./sources.ts";
+import { Stages, type TaskChunk } from "./stages.ts";
+import { addMetrics } from "./tasks.ts";
+
+const MAX_TEXT = 8000;
+const MAX_SOURCE = 300;
+const MAX_LOG = 32_000;
+const MAX_DEAD_EXECUTORS = 100;
+export const MAX_STAGE_DATASETS = 40;
+
+/** What has happened since the last batch. */
+export interface Batch {
+  readonly app: AppSummary;
+  readonly changes: readonly Change[];
+  readonly chunks: readonly TaskChunk[];
+}
+
+function countEnd(counts: TaskCounts, status: TaskStatus): void {
+  counts.running--;
+  if (status === "succeeded") counts.succeeded++;
+  else if (status === "killed" || status === "commitDenied") counts.killed++;
+  else counts.failed++;
+}
+
+/** Folds an application's events into a `Run`. It is called on the scheduler's path, so it only counts. */
+export class Tracker {
+  readonly run: Run;
+  private readonly ledger = new Ledger();
+  private readonly stages: Stages;
+  private readonly blocks = new Blocks();
+  private readonly redact: Redact;
+  private readonly unreadSites = new Set<string>();
+  private readonly busyExecutors = new Set<string>();
+  private readonly retireJob: (key: string) => void;
+  private readonly retireExecutor: (key: string) => void;
+
+  constructor(application: { readonly id: string; readonly name: string }, settings: Settings, now: number) {
+    const { ledger } = this;
+    this.redact = redactor(settings);
+    this.stages = new Stages(ledger, {
+      stages: settings.get("ui.retainedStages"),
+      tasks: settings.get("ui.retainedTasks"),
+      keepsRows: settings.get("ui.enabled"),
+    });
+    this.retireJob = keepLatest(settings.get("ui.retainedJobs"), (key) => ledger.drop("jobs", key));
+    this.retireExecutor = keepLatest(MAX_DEAD_EXECUTORS, (key) => {
+      ledger.drop("executors", key);
+      ledger.drop("logs", key);
+      this.busyExecutors.delete(key);
+    });
+    for (const [key, value] of shownSettings(settings, this.redact)) ledger.set("settings", key, value);
+    const { bun, deno } = process.versions;
+    const app: AppSummary = {
+      ...{ id: application.id, name: application.name, master: this.redact(settings.get("master")) },
+      ...{ runtime: bun ? `Bun ${bun}` : `Deno ${deno}`, host: hostname(), pid: process.pid },
+      ...{ status: "running", startTime: now, updateTime: now, endTime: undefined },
+      jobs: { running: 0, succeeded: 0, failed: 0, cancelled: 0 },
+      ...{ tasks: noTasks(), totals: emptyMetrics(), waiting: undefined, targetExecutors: undefined },
+    };
+    this.run = { ...ledger.tables, app, tasksOf: async ({ key }) => this.stages.tableOf(key) };
+  }
+
+  readonly hear = (event: HibanaEvent): void => {
+    if (event._tag === "TaskStarted") this.startTask(event);
+    else if (event._tag === "TaskEnded") this.endTask(event);
+    else if (event._tag === "JobStarted") this.startJob(event);
+    else if (event._tag === "JobEnded") this.endJob(event);
+    else if (event._tag === "StageSubmitted") this.submitStage(event);
+    else if (event._tag === "StageEnded") this.stages.end(event, event.reason && this.clean(event.reason));
+    else if (event._tag === "BlockUpdated") this.blocks.update(event);
+    else this.followCluster(event);
+  };
+
+  /** Does the work that was put off while events came in. */
+  settle(now: number): Run {
+    this.run.app.updateTime = now;
+    this.stages.settle();
+    this.blocks.settle(this.ledger);
+    const sourceAt = sourceReader();
+    for (const site of this.unreadSites) this.ledger.set("sources", site, this.clean(sourceAt(site), MAX_SOURCE));
+    this.unreadSites.clear();
+    return this.run;
+  }
+
+  takeBatch(now: number): Batch {
+    const { app } = this.settle(now);
+    for (const id of this.busyExecutors) this.ledger.touch("executors", id);
+    this.busyExecutors.clear();
+    return { app, changes: this.ledger.takeChanges(), chunks: this.stages.takeChunks() };
+  }
+
+  /** No more batches will be taken, so nothing is kept for them. */
+  stopRecording(): void {
+    this.ledger.isWatched = false;
+  }
+
+  end(now: number): void {
+    const { app } = this.run;
+    app.endTime = now;
+    app.status = app.jobs.failed > 0 ? "failed" : "succeeded";
+  }
+
+  private clean(text: string, limit = MAX_TEXT): string {
+    const shown = this.redact(text.slice(0, limit + MAX_TEXT));
+    return shown.length > limit ? `${shown.slice(0, limit)}…` : shown;
+  }
+
+  private cleanError({ name, message, stack }: EventError): EventError {
+    return { name: this.clean(name), message: this.clean(message), stack: stack && this.clean(stack) };
+  }
+
+  private noteSite(site: string): void {
+    if (!this.run.sources.has(site)) this.unreadSites.add(site);
+  }
+
+  private noteStage(info: StageInfo): StageInfo {
+    const rdds = info.rdds.slice(0, MAX_STAGE_DATASETS);
+    this.noteSite(info.callSite);
+    for (const rdd of rdds) this.noteSite(rdd.callSite);
+    for (const rdd of info.rdds) if (rdd.level) this.blocks.describe(rdd);
+    return rdds.length < info.rdds.length ? { ...info, rdds } : info;
+  }
+
+  private startJob({ jobId: id, operation, callSite, pool, group, time, ...event }: EventOf<"JobStarted">): void {
+    const shared = event.stages.flatMap(({ stageId }) => this.stages.runningAttempt(stageId) ?? []);
+    for (const { info, attempt } of shared) this.stages.change(info.stageId, attempt)?.summary.jobIds.push(id);
+    this.noteSite(callSite);
+    this.run.app.jobs.running++;
+    this.ledger.set("jobs", String(id), {
+      id,
+      operation,
+      callSite,
+      pool,
+      group,
+      status: "running",
+      startTime: time,
+      endTime: undefined,
+      plan: event.stages.map((info) => this.noteStage(info)),
+      stages: shared.map(({ key }) => key),
+      error: undefined,
+    });
+  }
+
+  private endJob({ jobId, status, error, time }: EventOf<"JobEnded">): void {
+    const job = this.run.jobs.get(String(jobId));
+    if (!job) return;
+    Object.assign(job, { status, endTime: time, error: error && this.cleanError(error) });
+    this.run.app.jobs.running--;
+    this.run.app.jobs[status]++;
+    this.run.app.waiting = undefined;
+    this.ledger.touch("jobs", String(jobId));
+    this.retireJob(String(jobId));
+  }
+
+  private submitStage(event: EventOf<"StageSubmitted">): void {
+    const info = this.noteStage(event.stage);
+    const key = this.stages.submit(event, info);
+    for (const job of event.jobIds.flatMap((id) => this.run.jobs.get(String(id)) ?? [])) {
+      const planned = job.plan.findIndex(({ stageId }) => stageId === info.stageId);
+      job.plan[planned < 0 ? job.plan.length : planned] = info;
+      job.stages.push(key);
+      this.ledger.touch("jobs", String(job.id));
+    }
+  }
+
+  private startTask({ task }: EventOf<"TaskStarted">): void {
+    const { app, executors } = this.run;
+    app.tasks.running++;
+    app.waiting = undefined;
+    const executor = executors.get(task.executorId);
+    if (executor) {
+      executor.tasks.running++;
+      this.busyExecutors.add(executor.id);
+    }
+    const stage = this.stages.change(task.stageId, task.stageAttempt);
+    if (!stage) return;
+    stage.summary.tasks.running++;
+    stage.positionOf(task.executorId);
+    stage.running.set(task.taskId, task);
+  }
+
+  private endTask(event: EventOf<"TaskEnded">): void {
+    const { task, status, metrics, error } = event;
+    const { app, executors } = this.run;
+    const executor = executors.get(task.executorId);
+    const stage = this.stages.change(task.stageId, task.stageAttempt);
+    for (const owner of [app, executor, stage?.summary]) {
+      if (!owner) continue;
+      countEnd(owner.tasks, status);
+      if (metrics) addMetrics(owner.totals, metrics);
+    }
+    if (executor) this.busyExecutors.add(executor.id);
+    if (!stage) return;
+    stage.running.delete(task.taskId);
+    this.stages.addRow(stage, event, error ? stage.noteFailure(this.cleanError(error), task) : -1);
+  }
+
+  private followCluster(event: HibanaEvent): void {
+    const { ledger, run } = this;
+    const executor = "executorId" in event ? run.executors.get(event.executorId) : undefined;
+    if (executor) ledger.touch("executors", executor.id);
+    switch (event._tag) {
+      case "ExecutorAdded":
+        ledger.set("executors", event.executor.id, {
+          ...event.executor,
+          ...{ startTime: event.time, endTime: undefined, reason: undefined, excludedUntil: undefined },
+          ...{ tasks: noTasks(), totals: emptyMetrics() },
+        });
+        break;
+      case "ExecutorResized":
+        if (executor) executor.cores = event.cores;
+        break;
+      case "ExecutorExcluded":
+        if (executor && event.stageId === undefined) executor.excludedUntil = event.until;
+        break;
+      case "ExecutorRemoved":
+        if (executor) Object.assign(executor, { endTime: event.time, reason: this.clean(event.reason) });
+        this.blocks.removeExecutor(event.executorId);
+        this.retireExecutor(event.executorId);
+        break;
+      case "ExecutorPrinted": {
+        const log = (run.logs.get(event.executorId) ?? "") + this.redact(event.text);
+        ledger.set("logs", event.executorId, log.slice(-MAX_LOG));
+        break;
+      }
+      case "ExecutorTargetChanged":
+        run.app.targetExecutors = event.target;
+        break;
+      case "ResourcesAwaited":
+        run.app.waiting = this.clean(event.reason);
+        break;
+      case "PoolActivated": {
+        const { name, parent, mode, weight, minShare } = event;
+        ledger.set("pools", name, { name, parent, mode, weight, minShare });
+        break;
+      }
+    }
+  }
+}

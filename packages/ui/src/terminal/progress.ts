@@ -1,0 +1,115 @@
+import { writeSync } from "node:fs";
+import { clearInterval, setInterval } from "node:timers";
+import type { HibanaEvent } from "@hibana/core";
+import { bytes, count, duration, printable, rate, shorten } from "../format.ts";
+import type { Run, StageSummary } from "../model/run.ts";
+
+const QUIET_MS = 500;
+const REDRAW_MS = 200;
+const MAX_BARS = 6;
+const BAR_WIDTH = 20;
+const ERASE_BELOW = "\x1b[J";
+const CONSOLE_METHODS = ["log", "info", "debug", "warn", "error", "table", "dir", "trace"] as const;
+
+function figures({ tasks, totals, numTasks, startTime }: StageSummary, now: number): string {
+  const done = Math.min(tasks.succeeded, numTasks);
+  const seconds = Math.max(now - startTime, 1) / 1000;
+  const read = totals.inputBytes + totals.shuffleReadBytes;
+  const parts = [`${count(done)}/${count(numTasks)} tasks`];
+  if (tasks.failed > 0) parts.push(`${count(tasks.failed)} failed`);
+  if (done === 0) return [...parts, `${count(tasks.running)} running`].join(", ");
+  parts.push(read > 0 ? `${bytes(read / seconds)}/s` : `${rate(done / seconds)} tasks/s`);
+  return [...parts, `${duration(Math.ceil((seconds * (numTasks - done)) / done) * 1000 || 1000)} left`].join(", ");
+}
+
+function barOf(stage: StageSummary, now: number, columns: number): string {
+  const filled = Math.floor(BAR_WIDTH * Math.min(1, stage.tasks.succeeded / stage.numTasks));
+  const bar = columns < 80 ? "" : `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} `;
+  const { stageId, operation, callSite } = stage.info;
+  return `Stage ${stageId} ${bar}${figures(stage, now)}  ${operation} at ${callSite}`;
+}
+
+/** The lines to show: none until a job has run for half a second. */
+export function progressLines(run: Run, now: number, columns: number): string[] {
+  const isSlow = (id: number): boolean => now - (run.jobs.get(String(id))?.startTime ?? now) >= QUIET_MS;
+  const stages = [...run.stages.values().filter(({ status, jobIds }) => status === "running" && jobIds.some(isSlow))];
+  const lines = stages.slice(0, MAX_BARS).map((stage) => barOf(stage, now, columns));
+  if (stages.length > MAX_BARS) lines.push(`and ${stages.length - MAX_BARS} more stages`);
+  return lines.map((line) => shorten(printable(line).replace(/[\n\t]/g, " "), columns - 1));
+}
+
+function toTerminal(text: string): void {
+  try {
+    writeSync(2, text);
+  } catch {
+    // A terminal that is busy or gone only misses a frame.
+  }
+}
+
+/** Has the program's own output call `before` first. Returns the function that undoes this. */
+function interceptOutput(before: () => void): () => void {
+  const targets = [
+    ...CONSOLE_METHODS.map((name) => [console, name] as const),
+    ...[process.stdout, process.stderr].map((stream) => [stream, "write"] as const),
+  ];
+  const undo = targets.map(([owner, name]) => {
+    const original = Reflect.get(owner, name);
+    const wrapped = (...args: unknown[]): unknown => {
+      before();
+      return Reflect.apply(original, owner, args);
+    };
+    Reflect.set(owner, name, wrapped);
+    return () => Reflect.get(owner, name) === wrapped && Reflect.set(owner, name, original);
+  });
+  return () => {
+    for (const restore of undo) restore();
+  };
+}
+
+/**
+ * Draws bars below the cursor and leaves the cursor where it was. Whoever prints next, in any thread, has only to erase
+ * what is below, and a line that the program has half written is kept.
+ */
+export class Progress {
+  private readonly run: Run;
+  private timer: NodeJS.Timeout | undefined;
+  private stopIntercepting: (() => void) | undefined;
+
+  constructor(run: Run) {
+    this.run = run;
+  }
+
+  readonly hear = ({ _tag }: HibanaEvent): void => {
+    if (_tag === "JobStarted") this.timer ??= setInterval(() => this.draw(), REDRAW_MS).unref();
+    if (_tag === "JobEnded" && this.run.app.jobs.running === 0) this.stop();
+  };
+
+  stop(): void {
+    clearInterval(this.timer);
+    this.timer = undefined;
+    this.erase();
+  }
+
+  private readonly erase = (): void => {
+    if (!this.stopIntercepting) return;
+    this.stopIntercepting();
+    this.stopIntercepting = undefined;
+    process.off("exit", this.erase);
+    toTerminal(ERASE_BELOW);
+  };
+
+  private draw(): void {
+    const lines = progressLines(this.run, Date.now(), process.stderr.columns || 80);
+    if (lines.length === 0) {
+      this.erase();
+      return;
+    }
+    if (!this.stopIntercepting) {
+      this.stopIntercepting = interceptOutput(this.erase);
+      process.on("exit", this.erase);
+    }
+    // Moving down and back first does any scrolling, so that the saved position stays true.
+    const makeRoom = `${"\x1bD".repeat(lines.length)}\x1b[${lines.length}A`;
+    toTerminal(`${makeRoom}\x1b7${ERASE_BELOW}\r\n${lines.join("\r\n")}\x1b8`);
+  }
+}

@@ -1,0 +1,23 @@
+import { type Config, type ConfigError, FileError } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { History } from "../history/history.ts";
+import type { HistoryOptions } from "../history/inbox.ts";
+import { runsSite } from "./runs-site.ts";
+import { serve } from "./server.ts";
+
+/** Serves recorded runs until the scope closes, and gives the address. */
+export function serveHistory(
+  options: HistoryOptions,
+): Effect.Effect<string, ConfigError | FileError, Config | Scope.Scope> {
+  const open = Effect.try({
+    try: () => new History(options),
+    catch: (cause) => {
+      const message = `The history in ${options.dir} cannot be opened: ${(cause as Error).message}`;
+      return new FileError({ message, path: options.dir, cause });
+    },
+  });
+  return Effect.acquireRelease(open, (history) => Effect.sync(() => history.close())).pipe(
+    Effect.flatMap((history) => serve(runsSite(history), "history.ui.port")),
+  );
+}

@@ -1,0 +1,2 @@
+export { runsSite } from "./runs-site.ts";
+export { serve } from "./server.ts";

@@ -13,8 +13,11 @@ import * as Layer from "effect/Layer";
 import { exitWith } from "../exit.ts";
 import { cluster, master, worker } from "./daemons.ts";
 import { SETTING_FLAGS } from "./flags.ts";
+import { checkWords, examplesOf } from "./help.ts";
+import { history } from "./history.ts";
 import { kill, logs, status } from "./jobs.ts";
 import { conf, optional } from "./settings.ts";
+import { shell } from "./shell.ts";
 
 type Subcommand = Command.Command<string, never, HibanaError, object>;
 
@@ -38,6 +41,8 @@ const runUsage = {
 const commands = [
   [Command.make("run", runUsage), "Run a script."],
   [Command.make("submit", runUsage), "The same as run."],
+  [shell, "Try things out at a prompt, with `sc` ready."],
+  [history, "Serve the web UI for past runs."],
   [status, "Show the cluster, or one driver or application."],
   [logs, "Print a driver's output, or that of an application's executors."],
   [kill, "Kill a driver or an application."],
@@ -54,12 +59,18 @@ function overview(): string {
   const rows = commands.map(
     ([command, description]) => `  ${[...Command.getNames(command)][0].padEnd(9)}${description}`,
   );
-  return ["Usage: hibana COMMAND [--help]", "", ...rows].join("\n");
+  return ["Usage: hibana COMMAND [--help]", "", ...rows, "", examplesOf("")].join("\n");
 }
 
 export function runCommand(): Promise<never> {
   if ([undefined, "--help", "-h", "help"].includes(process.argv[2]))
     return exitWith(Effect.sync(() => console.log(overview())));
+  const words = process.argv.slice(2);
+  const command = checkWords(
+    commands.map(([{ descriptor }]) => descriptor),
+    words,
+  );
+  const wantsHelp = words.includes("--help") || words.includes("-h");
   const services = Layer.mergeAll(
     NodeFileSystem.layer,
     NodeTerminal.layer,
@@ -67,6 +78,7 @@ export function runCommand(): Promise<never> {
     CliConfig.layer({ showBuiltIns: false, showTypes: false }),
   );
   return Command.run(hibana, { name: "Hibana", version: VERSION })(process.argv).pipe(
+    Effect.tap(() => wantsHelp && console.log(examplesOf(command))),
     // The parser has said what was wrong.
     Effect.catchIf(ValidationError.isValidationError, () => Effect.succeed(2)),
     Effect.provide(services),

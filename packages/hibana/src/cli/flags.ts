@@ -1,3 +1,5 @@
+import { didYouMean } from "@hibana/core/config/suggest";
+
 // `hibana run` reads its own flags, because loading the rest of the command line would double its start-up time.
 
 /** How `hibana run` hands its flags to the job: settings as JSON. */
@@ -28,6 +30,12 @@ export interface RunRequest {
 
 export class FlagError extends Error {}
 
+export function unknownFlag(word: string, known: readonly string[], command: string): FlagError {
+  const [flag] = word.split("=");
+  const hint = didYouMean(flag.replace(/^-+/, ""), known).replace('"', '"--');
+  return new FlagError(`Unknown flag ${flag}.${hint} See \`hibana ${command && `${command} `}--help\`.`);
+}
+
 export function parseConf(pairs: readonly string[]): Record<string, string> {
   return Object.fromEntries(
     pairs.map((pair) => {
@@ -48,8 +56,7 @@ export function parseRun(argv: readonly string[]): RunRequest {
   for (let word = words.shift(); word !== undefined && word !== "--"; word = words.shift()) {
     const [, name, attached] = /^--([^=]+)(?:=(.*))?$/s.exec(word) ?? [];
     if (!RUN_FLAGS.includes(name)) {
-      if (rest.length === 0 && word.startsWith("-"))
-        throw new FlagError(`Unknown flag ${word.split("=")[0]}. See \`hibana run --help\`.`);
+      if (rest.length === 0 && word.startsWith("-")) throw unknownFlag(word, RUN_FLAGS, "run");
       rest.push(word);
     } else if (name === "supervise") {
       supervise = attached !== "false";

@@ -24,10 +24,12 @@ interface Libc {
   mmap?(address: 0, length: number, protection: number, flags: number, file: -1, offset: 0): bigint;
 }
 
+const SMALL_PAGES_BYTES = 4 * 1024 * 1024;
 const LIBC = "libc.so.6";
 const READ_AND_WRITE = 3;
 const PRIVATE_AND_ANONYMOUS = 0x22;
 const MADV_DONTNEED = 4;
+const MADV_HUGEPAGE = 14;
 
 const deno = (globalThis as { Deno?: DenoRuntime }).Deno;
 /** Mappings are reused rather than unmapped, so that a thread that is slow to stop cannot crash the process. */
@@ -68,6 +70,8 @@ export function createSlab(bytes: number): Slab {
   const address =
     spareMappings.pop() ?? Number(loadLibc().mmap?.(0, SLAB_BYTES, READ_AND_WRITE, PRIVATE_AND_ANONYMOUS, -1, 0));
   if (!(address > 0)) throw new Error('The operating system refused more memory. Lower "executor.memory".');
+  // Huge pages mean far fewer faults and address lookups. The start is left out, so that small jobs stay small.
+  loadLibc().madvise(BigInt(address + SMALL_PAGES_BYTES), BigInt(SLAB_BYTES - SMALL_PAGES_BYTES), MADV_HUGEPAGE);
   return address;
 }
 

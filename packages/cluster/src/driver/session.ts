@@ -32,9 +32,9 @@ export function executorSettings(config: Settings): ExecutorSettings {
 }
 
 /** Says so if not even one executor is within the application's cap. */
-export function whyOverCap(executorCores: number, maxCores = Infinity): string | undefined {
+export function whyOverCap(executorCores: number, maxCores = Infinity, key = "executor.cores"): string | undefined {
   if (executorCores <= maxCores) return undefined;
-  return `"executor.cores" is ${executorCores}, but the application may have only ${maxCores} in all. Raise "cores.max".`;
+  return `"${key}" is ${executorCores}, but the application may have only ${maxCores} in all. Raise "cores.max".`;
 }
 
 export type AskMaster<Request, Answer> = (request: Request) => Effect.Effect<Answer, NoAnswer | ClusterError>;

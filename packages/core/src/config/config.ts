@@ -5,13 +5,22 @@ import { ConfigError } from "../errors.ts";
 import { applicationKeys } from "./keys/application.ts";
 import { clusterKeys } from "./keys/cluster.ts";
 import { filesKeys } from "./keys/files.ts";
+import { managerKeys } from "./keys/managers.ts";
 import { schedulerKeys } from "./keys/scheduler.ts";
 import { storageKeys } from "./keys/storage.ts";
 import { uiKeys } from "./keys/ui.ts";
 import type { Setting } from "./setting.ts";
 import { didYouMean } from "./suggest.ts";
 
-const keys = { ...applicationKeys, ...schedulerKeys, ...storageKeys, ...filesKeys, ...clusterKeys, ...uiKeys };
+const keys = {
+  ...applicationKeys,
+  ...schedulerKeys,
+  ...storageKeys,
+  ...filesKeys,
+  ...clusterKeys,
+  ...managerKeys,
+  ...uiKeys,
+};
 
 type Keys = typeof keys;
 export type ConfigKey = keyof Keys;

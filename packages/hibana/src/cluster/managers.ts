@@ -19,6 +19,8 @@ import { COMMAND_LINE_VARIABLE } from "../cli/flags.ts";
 /** By the scheme of a master URL, which is also what `--manager` and `localCluster.manager` name. */
 const managers: Readonly<Record<string, () => Promise<ManagerPlugin>>> = {
   standalone: async () => (await import("@hibana/cluster-standalone")).standaloneManager,
+  yarn: async () => (await import("@hibana/cluster-yarn")).yarnManager,
+  mesos: async () => (await import("@hibana/cluster-mesos")).mesosManager,
 };
 
 export const MANAGER_NAMES: readonly string[] = Object.keys(managers);

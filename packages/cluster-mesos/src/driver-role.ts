@@ -1,0 +1,102 @@
+import {
+  type Allocator,
+  attend,
+  coresOf,
+  DriverLink,
+  executorSettings,
+  initialExecutors,
+  type Messaging,
+  masterAsker,
+  waitingReporter,
+  whyOverCap,
+} from "@hibana/cluster";
+import { Application, ClusterError, Config, ConfigError, EventBus } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { CoarseFramework } from "./coarse.ts";
+import { FineFramework } from "./fine.ts";
+import type { Framework } from "./framework.ts";
+import { Master } from "./protocol.ts";
+
+type Needs = DriverLink | Messaging | Config | Application | EventBus | Scope.Scope;
+
+const makeFramework: Effect.Effect<Framework, ConfigError, Needs> = Effect.gen(function* () {
+  const config = yield* Config;
+  const { id, name } = yield* Application;
+  const { roster, contact: driver } = yield* DriverLink;
+  const {
+    env,
+    maxCores = Infinity,
+    maxExecutors = Infinity,
+    executorCores,
+    executorMemoryBytes,
+  } = executorSettings(config);
+  const coarse = config.get("mesos.coarse");
+  const standingCores = config.get("mesos.mesosExecutor.cores");
+  const least = { cores: (coarse ? executorCores : standingCores) || 1, memoryBytes: executorMemoryBytes };
+  const overCap = whyOverCap(least.cores, maxCores, coarse ? undefined : "mesos.mesosExecutor.cores");
+  if (overCap) return yield* new ConfigError({ message: overCap });
+  const options = {
+    info: { id, name, role: config.get("mesos.role"), driver, env, least, yields: !coarse },
+    maxCores,
+    maxExecutors,
+    executorMemoryBytes,
+    refuseMs: Math.max(1, config.get("mesos.rejectOfferDuration")),
+    initialExecutors: initialExecutors(config),
+  };
+  if (coarse) return new CoarseFramework(options, executorCores);
+  return new FineFramework(options, standingCores, (...change) => roster.resize(...change));
+});
+
+export const serveAsFramework: Effect.Effect<Allocator, ClusterError | ConfigError, Needs> = Effect.gen(function* () {
+  const config = yield* Config;
+  const { id } = yield* Application;
+  const { roster, pulse } = yield* DriverLink;
+  const ask = yield* masterAsker(Master);
+  const reportWaiting = yield* waitingReporter;
+  const framework = yield* makeFramework;
+  let clusterCores = 0;
+  let nextReview: ReturnType<typeof setImmediate> | undefined;
+
+  const review = (): void => framework.review(roster.executors(), performance.now());
+  /** Waits until the scheduler has finished its round, and calls the master only if there is something to say. */
+  const reviewSoon = (): void => {
+    nextReview ??= setImmediate(() => {
+      nextReview = undefined;
+      review();
+      if (framework.hasNews) pulse.wake();
+    });
+  };
+  if (framework instanceof FineFramework) {
+    const unsubscribe = (yield* EventBus).subscribe((event) => void (framework.observe(event) && reviewSoon()));
+    yield* Effect.addFinalizer(() => Effect.sync(unsubscribe));
+  }
+
+  const teardown = Effect.suspend(() => ask({ _tag: "Teardown", id, failure: framework.failure }));
+  const beat = Effect.gen(function* () {
+    review();
+    const answer = yield* ask(framework.nextCall());
+    if (answer._tag !== "Events") return;
+    for (const { containerId, reason } of framework.hear(answer)) roster.abandon(containerId, reason);
+    if (framework.failure)
+      return yield* Effect.zipRight(Effect.ignore(teardown), new ClusterError({ message: framework.failure }));
+    clusterCores = answer.clusterCores;
+    reportWaiting(answer.waiting);
+    reviewSoon();
+  });
+  const hasStarted = (): boolean => framework.isAnswered && roster.registered >= framework.tasks.size;
+  yield* attend({ id, beat, signOff: teardown, hasStarted });
+
+  const held = (): number =>
+    framework instanceof CoarseFramework ? coresOf({ slots: new Set(framework.tasks.values()) }) : 0;
+  return {
+    defaultParallelism: Effect.sync(() =>
+      Math.max(2, held() || Math.min(clusterCores, config.get("cores.max") ?? Infinity)),
+    ),
+    setDemand: (demand) =>
+      Effect.sync(() => {
+        framework.setDemand(demand);
+        reviewSoon();
+      }),
+  };
+});

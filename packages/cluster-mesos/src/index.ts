@@ -1,0 +1,25 @@
+import { HoldingAgent, type ManagerPlugin, runMaster, serveAsWorker } from "@hibana/cluster";
+import { Config } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import { serveAsFramework } from "./driver-role.ts";
+import { MesosMaster } from "./master.ts";
+import { Master, Saved } from "./protocol.ts";
+
+export { CoarseFramework } from "./coarse.ts";
+export { FineFramework } from "./fine.ts";
+export type { Policy } from "./ledger.ts";
+export { MesosMaster };
+
+export const mesosManager: ManagerPlugin = {
+  master: Effect.flatMap(Config, (config) => {
+    const policy = {
+      workerTimeoutMs: config.get("worker.timeout"),
+      retainedJobs: config.get("deploy.retainedJobs"),
+      weights: new Map(Object.entries(config.family("mesos.weight.*"))),
+      offerTimeoutMs: config.get("mesos.offerTimeout"),
+    };
+    return runMaster({ channel: Master, saved: Saved, start: (term, saved) => new MesosMaster(term, saved, policy) });
+  }),
+  worker: (agent) => serveAsWorker(new HoldingAgent(agent)),
+  application: serveAsFramework,
+};

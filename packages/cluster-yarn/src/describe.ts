@@ -1,0 +1,45 @@
+import { executorSettings, type Room, type Submission } from "@hibana/cluster";
+import { makeSettings, type Settings } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import type { Description } from "./protocol.ts";
+
+const LEAST_OVERHEAD_BYTES = 384 * 2 ** 20;
+
+/** The container for a process: its memory is only a budget for data, and the runtime needs more. */
+export function containerFor({ cores, memoryBytes }: Room, config: Settings): Room {
+  const overhead = config.get("executor.memoryOverhead") ?? Math.max(LEAST_OVERHEAD_BYTES, Math.ceil(memoryBytes / 10));
+  return { cores, memoryBytes: memoryBytes + overhead };
+}
+
+export function executorSize(config: Settings): Room {
+  const { executorCores = 1, executorMemoryBytes } = executorSettings(config);
+  return { cores: executorCores, memoryBytes: executorMemoryBytes };
+}
+
+/** For a driver outside the cluster. */
+export function describeApplication(
+  application: Pick<Description, "id" | "name" | "launch">,
+  config: Settings,
+): Description {
+  return {
+    ...application,
+    queue: config.get("yarn.queue"),
+    user: config.get("yarn.user"),
+    master: { cores: config.get("yarn.am.cores"), memoryBytes: config.get("yarn.am.memory") },
+    executor: containerFor(executorSize(config), config),
+    maxAttempts: config.get("yarn.maxAppAttempts"),
+  };
+}
+
+/** For a driver that its application master hosts. Gives the complaint if its settings are bad. */
+export function describeSubmission(submission: Submission): Description | string {
+  const { driverId: id, name, launch, supervise } = submission;
+  const describe = (config: Settings): Description => ({
+    ...describeApplication({ id, name, launch }, config),
+    master: containerFor(submission, config),
+    ...(supervise && { maxAttempts: undefined }),
+  });
+  return Effect.runSync(
+    Effect.match(makeSettings(launch.conf), { onFailure: ({ message }) => message, onSuccess: describe }),
+  );
+}

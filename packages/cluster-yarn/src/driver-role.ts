@@ -1,0 +1,124 @@
+import {
+  type Allocator,
+  type Attendance,
+  attend,
+  DriverLink,
+  executorSettings,
+  initialExecutors,
+  Messaging,
+  masterAsker,
+  waitingReporter,
+  whyOverCap,
+} from "@hibana/cluster";
+import { Application, type ClusterError, Config, ConfigError, type Demand } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { masterBeat } from "./application-master.ts";
+import type { Attempt } from "./container-book.ts";
+import { containerFor, describeApplication, executorSize } from "./describe.ts";
+import {
+  ATTEMPT_VARIABLE,
+  type Briefing,
+  driverChannel,
+  type ExecutorPlan,
+  Manager,
+  nudgeChannel,
+  type Standing,
+  type Wishes,
+} from "./protocol.ts";
+
+const DEFAULT_EXECUTORS = 2;
+
+type Needs = DriverLink | Messaging | Config | Application | Scope.Scope;
+
+/** How a driver reaches its application master. */
+interface Contact extends Omit<Attendance, "hasStarted"> {
+  readonly nudge: Effect.Effect<void>;
+}
+
+/** The attempt whose container this process runs in. One context at a time has it, and any other is a client. */
+const claimAttempt: Effect.Effect<Attempt | undefined, never, Scope.Scope> = Effect.acquireRelease(
+  Effect.sync(() => {
+    const value = process.env[ATTEMPT_VARIABLE];
+    delete process.env[ATTEMPT_VARIABLE];
+    return value;
+  }),
+  (value) => Effect.sync(() => value && Object.assign(process.env, { [ATTEMPT_VARIABLE]: value })),
+).pipe(
+  Effect.map((value) => {
+    const [applicationId, attemptId] = value?.split(" ") ?? [];
+    return value ? { applicationId, attemptId } : undefined;
+  }),
+);
+
+/** Cluster mode: the application master's heartbeat runs here, beside the driver. */
+function hostMaster(
+  attempt: Attempt,
+  plan: ExecutorPlan,
+  brief: (briefing: Briefing) => Wishes,
+): Effect.Effect<Contact, never, Needs> {
+  return Effect.gen(function* () {
+    const { pulse } = yield* DriverLink;
+    const beat = yield* masterBeat(attempt, plan, (briefing) => Effect.sync(() => brief(briefing)), pulse);
+    const signOff = (yield* Messaging).request(Manager, { _tag: "Unregister", ...attempt });
+    return { id: attempt.attemptId, beat, signOff, nudge: Effect.sync(pulse.wake) };
+  });
+}
+
+/** Client mode: the application master is a process on a node, which calls here. */
+function submitMaster(plan: ExecutorPlan, brief: (briefing: Briefing) => Wishes): Effect.Effect<Contact, never, Needs> {
+  return Effect.gen(function* () {
+    const messaging = yield* Messaging;
+    const { id, name } = yield* Application;
+    const ask = yield* masterAsker(Manager);
+    const description = describeApplication({ id, name, launch: { _tag: "Manager", program: plan } }, yield* Config);
+    yield* messaging.serve(driverChannel(id), (briefing) => Effect.sync(() => brief(briefing)));
+    const beat = Effect.map(ask({ _tag: "Submit", description }), (answer) => {
+      if (answer._tag === "Report") brief({ lost: [], preempting: [], standing: answer.standing });
+    });
+    const signOff = ask({ _tag: "Finish", applicationId: id });
+    return { id, beat, signOff, nudge: messaging.publish(nudgeChannel(id), null) };
+  });
+}
+
+export const serveAsDriver: Effect.Effect<Allocator, ClusterError | ConfigError, Needs> = Effect.gen(function* () {
+  const config = yield* Config;
+  const { roster, contact: driver } = yield* DriverLink;
+  const reportWaiting = yield* waitingReporter;
+  const { env, maxCores, maxExecutors } = executorSettings(config);
+  const executor = executorSize(config);
+  const overCap = whyOverCap(executor.cores, maxCores);
+  if (overCap) return yield* new ConfigError({ message: overCap });
+  const maxFailures = config.get("executor.maxNumFailures");
+  const plan = { driver, env, executor, container: containerFor(executor, config), maxFailures };
+  const cap = Math.floor((maxCores ?? Infinity) / executor.cores);
+  const fixed = maxExecutors ?? (maxCores === undefined ? DEFAULT_EXECUTORS : cap);
+  let target = Math.min(cap, initialExecutors(config) ?? fixed);
+  let preferredHosts: Demand["preferredHosts"] = new Map();
+  let standing: Standing | undefined;
+
+  const brief = (briefing: Briefing): Wishes => {
+    for (const { containerId, reason } of briefing.lost) roster.abandon(containerId, reason);
+    for (const { id, containerId } of roster.executors())
+      if (briefing.preempting.includes(containerId)) roster.drain(id);
+    standing = briefing.standing ?? standing;
+    reportWaiting(standing?.waiting);
+    const hosts = [...preferredHosts].filter(([, tasks]) => tasks > 0);
+    return { executors: target, hosts, connected: roster.executors().length, registered: roster.registered };
+  };
+  const attempt = yield* claimAttempt;
+  const contact = yield* attempt ? hostMaster(attempt, plan, brief) : submitMaster(plan, brief);
+  const hasStarted = (): boolean => target === 0 || (!!standing?.settled && roster.registered >= standing.executors);
+  yield* attend({ ...contact, hasStarted });
+
+  return {
+    defaultParallelism: Effect.sync(() => Math.max(2, Math.max(target, roster.executors().length) * executor.cores)),
+    setDemand: (demand) =>
+      Effect.suspend(() => {
+        const before = target;
+        target = Math.min(cap, demand.targetExecutors ?? fixed);
+        preferredHosts = demand.preferredHosts;
+        return target === before ? Effect.void : contact.nudge;
+      }),
+  };
+});

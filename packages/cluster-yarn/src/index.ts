@@ -1,0 +1,59 @@
+import { type ManagerPlugin, runMaster } from "@hibana/cluster";
+import { Config, ConfigError, type Settings } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import { runApplicationMaster } from "./application-master.ts";
+import { containerFor } from "./describe.ts";
+import { serveAsDriver } from "./driver-role.ts";
+import type { Policy } from "./ledger.ts";
+import { serveAsNodeManager } from "./node-manager.ts";
+import { Manager, Saved } from "./protocol.ts";
+import { QueueTree } from "./queues.ts";
+import { ResourceManager } from "./resource-manager.ts";
+
+export { ContainerBook } from "./container-book.ts";
+export { type Policy, ResourceManager };
+
+function policyOf(config: Settings): Policy {
+  return {
+    workerTimeoutMs: config.get("worker.timeout"),
+    retainedJobs: config.get("deploy.retainedJobs"),
+    queues: {
+      capacity: config.family("yarn.capacity.*"),
+      maximumCapacity: config.family("yarn.maximumCapacity.*"),
+      userLimitFactor: config.family("yarn.userLimitFactor.*"),
+    },
+    minimumBytes: config.get("yarn.minimumAllocation"),
+    maximumAmShare: config.get("yarn.maximumAmShare"),
+    localityWaitMs: config.get("yarn.localityWait"),
+    gracePeriodMs: config.get("yarn.preemption") ? config.get("yarn.preemption.gracePeriod") : undefined,
+  };
+}
+
+export const yarnManager: ManagerPlugin = {
+  master: Effect.gen(function* () {
+    const policy = policyOf(yield* Config);
+    // A standby must not find out that its queues are wrong only when it is needed.
+    yield* Effect.try({
+      try: () => new QueueTree(policy.queues),
+      catch: (error) => new ConfigError({ message: (error as RangeError).message }),
+    });
+    return yield* runMaster({
+      channel: Manager,
+      saved: Saved,
+      start: (term, saved) => new ResourceManager(term, saved, policy),
+    });
+  }),
+  worker: serveAsNodeManager,
+  application: serveAsDriver,
+  container: runApplicationMaster,
+  fitLocalCluster(size, config) {
+    const cores = config.get("executor.cores") ?? Math.min(size.cores, config.get("cores.max") ?? Infinity);
+    const each = Math.max(1, Math.floor(size.cores / cores));
+    const overhead = containerFor(size, config).memoryBytes - size.memoryBytes + config.get("yarn.minimumAllocation");
+    const master = config.get("yarn.am.memory") + config.get("yarn.minimumAllocation");
+    return {
+      memoryBytes: size.memoryBytes + each * overhead + master,
+      conf: { "executor.cores": cores, "executor.instances": size.workers * each },
+    };
+  },
+};

@@ -1,5 +1,6 @@
 import { pathToFileURL } from "node:url";
 import { isMainThread } from "node:worker_threads";
+import type { PartPath } from "./borrowing.ts";
 import { isBun } from "./locations.ts";
 import { require } from "./modules.ts";
 
@@ -20,6 +21,8 @@ export interface Code {
   readonly variables: readonly string[];
   /** For each variable, whether the code can only read the collection that it holds. */
   readonly readOnly: readonly boolean[];
+  /** The parts of its arguments that it might keep, change or hand on. */
+  readonly escaping: readonly PartPath[];
   readonly isClass: boolean;
   readonly hasPrivateMembers: boolean;
 }

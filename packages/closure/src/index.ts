@@ -1,3 +1,4 @@
+export { onlyBorrows } from "./borrowing.ts";
 export { setClassSource } from "./class-copies.ts";
 export { classIdOf, classShipment, errorClassIdOf, prototypeOf } from "./classes.ts";
 export { UnshippableError } from "./errors.ts";

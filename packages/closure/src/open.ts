@@ -1,3 +1,4 @@
+import { escapingPartsOf } from "./borrowing.ts";
 import {
   Captures,
   ClassCopy,
@@ -152,6 +153,7 @@ class Decoder {
     const support: Support = { parent, keys, guard, later: [] };
     const [fn, bind] = factory(support);
     if (name !== undefined && name !== fn.name) Object.defineProperty(fn, "name", { value: name });
+    escapingPartsOf.set(fn, code.escaping);
     if (prototype) fn.prototype = prototype;
     if (parent && !code.isClass) Object.setPrototypeOf(fn, parent as object);
     if (code.hasPrivateMembers) sealedPrototypes.add(fn.prototype);

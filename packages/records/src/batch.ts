@@ -59,7 +59,7 @@ export function recordsOf(batch: Batch): readonly unknown[] {
 }
 
 export function recordCode(code: RowCode, { keys, values }: Batch): string {
-  return keys === undefined ? code.of(values) : `[${code.of(keys)}, ${code.of(values)}]`;
+  return keys === undefined ? code.of(values) : `[${code.of(keys, ["0"])}, ${code.of(values, ["1"])}]`;
 }
 
 export function recordColumn(batch: Batch): Column {

@@ -13,6 +13,7 @@ import {
 } from "./captures.ts";
 import { Edits } from "./edits.ts";
 import { eraseTypes } from "./erase-types.ts";
+import { escapingParts } from "./escapes.ts";
 import type { Unit } from "./scopes.ts";
 import { isTypeOnly, type Node } from "./syntax.ts";
 import {
@@ -163,6 +164,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
     line,
     variables: slots.map((slot) => slot.text),
     readOnly: slots.map((slot) => slot.uses.length > 0 && slot.uses.every(onlyReads)),
+    escaping: escapingParts(node),
     isClass: isClassNode(node),
     hasPrivateMembers: isClassNode(node) && hasPrivateMembers(node),
   };

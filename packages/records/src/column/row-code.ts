@@ -7,13 +7,18 @@ import { toValues } from "./to-values.ts";
 const MIN_VECTOR_ROWS = 16;
 
 const vectorLiteral = memoized((key) => {
-  const [input, arity] = key.split(" ");
-  return `[${joined(Number(arity), (i) => `${input}[row * ${arity} + ${i}]`)}]`;
+  const [input, arity, reused] = key.split(" ");
+  const item = (i: number): string => `${input}[row * ${arity} + ${i}]`;
+  if (reused === undefined) return `[${joined(Number(arity), item)}]`;
+  return `(${joined(Number(arity), (i) => `${reused}[${i}] = ${item(i)}`)}, ${reused})`;
 });
 
 const propertyNames = memoized((fields) =>
   // Field names are user data, so they only ever appear quoted. A plain `"__proto__":` would set the prototype.
-  (JSON.parse(fields) as string[]).map((name) => (name === "__proto__" ? `["__proto__"]` : JSON.stringify(name))),
+  (JSON.parse(fields) as string[]).map((name) => ({
+    name,
+    quoted: name === "__proto__" ? `["__proto__"]` : JSON.stringify(name),
+  })),
 );
 
 /** The length of every row, if the column holds short lists of numbers that are all equally long. */
@@ -32,21 +37,32 @@ export class RowCode {
   /** What the expressions read, as `in0`, `in1` and so on. */
   readonly inputs: ArrayLike<unknown>[] = [];
 
+  private readonly isBorrowed: (path: readonly string[]) => boolean;
+
+  /** A list of numbers at a path that its user only borrows is not allocated for each row: one array is filled again. */
+  constructor(isBorrowed: RowCode["isBorrowed"] = () => false) {
+    this.isBorrowed = isBorrowed;
+  }
+
   /** Declares those names, given `inputs`. */
   get declarations(): string {
     return joined(this.inputs.length, (i) => `const in${i} = inputs[${i}];`, " ");
   }
 
-  of(lane: readonly unknown[] | Column): string {
+  of(lane: readonly unknown[] | Column, path: readonly string[] = []): string {
     if (!(lane instanceof Column)) return `${this.input(lane)}[row]`;
     if (lane.kind === Kind.number) return `${this.numbers(lane)}[row]`;
-    if (lane.kind === Kind.tuple) return `[${lane.children.map((child) => this.of(child)).join(", ")}]`;
+    if (lane.kind === Kind.tuple)
+      return `[${lane.children.map((child, i) => this.of(child, [...path, String(i)])).join(", ")}]`;
     if (lane.kind === Kind.object && lane.label === "") {
       const names = propertyNames(lane.fields);
-      return `{ ${lane.children.map((child, i) => `${names[i]}: ${this.of(child)}`).join(", ")} }`;
+      return `{ ${lane.children.map((child, i) => `${names[i].quoted}: ${this.of(child, [...path, names[i].name])}`).join(", ")} }`;
     }
     const arity = vectorLength(lane);
-    return arity === undefined ? this.of(toValues(lane)) : vectorLiteral(`${this.numbers(lane.children[0])} ${arity}`);
+    if (arity === undefined) return this.of(toValues(lane));
+    const [items] = lane.children;
+    const reused = this.isBorrowed(path) ? [this.input(Array.from(items.data.subarray(0, arity) as Float64Array))] : [];
+    return vectorLiteral([this.numbers(items), arity, ...reused].join(" "));
   }
 
   /** Evaluates an expression for each row. */

@@ -1,3 +1,4 @@
+import { onlyBorrows } from "@hibana/closure";
 import { type Batch, generate, memoized, RowCode, recordCode } from "@hibana/records";
 import { type Callback, codeKey } from "../callbacks.ts";
 
@@ -9,7 +10,7 @@ const loopsByCallback = memoized(() => memoized((source) => generate<Loop>(sourc
 export function batchFolder(step: Callback): (start: unknown, batch: Batch, from: number) => unknown {
   const loops = loopsByCallback(codeKey([step]));
   return (start, batch, from) => {
-    const code = new RowCode();
+    const code = new RowCode((path) => onlyBorrows(step, ["1", ...path]));
     const record = recordCode(code, batch);
     const loop = loops(`(inputs, from, to, result, step) => {
       ${code.declarations}

@@ -79,7 +79,10 @@ export function startDaemons(
       });
     }
     const conf = memberConfig(config, options);
-    const env = { ...process.env, [cli.confVariable]: JSON.stringify(conf) };
+    const env = {
+      ...process.env,
+      [cli.confVariable]: JSON.stringify({ "master.ui.enabled": !options.tethered, ...conf }),
+    };
     const tether = options.tethered ? "SIGTERM" : undefined;
     const start = (name: string, command: string[]): ManagedProcess =>
       new ManagedProcess({ command, env, tether, logFile: join(folder, `${name}.log`) });

@@ -44,11 +44,20 @@ export const NodeStatus = Schema.Struct({
 });
 export type NodeStatus = typeof NodeStatus.Type;
 
+/** What only one kind of manager has, such as queues or offers, ready to show. */
+export const StatusTable = Schema.Struct({
+  title: Schema.String,
+  columns: Schema.Array(Schema.String),
+  rows: Schema.Array(Schema.Array(Schema.Union(Schema.String, Schema.Number))),
+});
+export type StatusTable = typeof StatusTable.Type;
+
 export const ClusterStatus = Schema.Struct({
   masterId: Schema.String,
   state: Schema.Literal("recovering", "alive"),
   nodes: Schema.Array(NodeStatus),
   jobs: Schema.Array(JobStatus),
+  tables: Schema.optional(Schema.Array(StatusTable)),
 });
 export type ClusterStatus = typeof ClusterStatus.Type;
 

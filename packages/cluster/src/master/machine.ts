@@ -1,4 +1,4 @@
-import type { JobStatus, NodeStatus, Submission, Verdict } from "./admin.ts";
+import type { ClusterStatus, Submission, Verdict } from "./admin.ts";
 
 export type MasterCommand<Saved> =
   | { readonly _tag: "Save"; readonly key: string; readonly value: Saved }
@@ -18,7 +18,7 @@ export interface MasterMachine<Request, Reply, Saved> {
   request(request: Request): Reply;
   submit(submission: Submission): Verdict;
   kill(id: string): Verdict;
-  status(): { readonly nodes: readonly NodeStatus[]; readonly jobs: readonly JobStatus[] };
+  status(): Pick<ClusterStatus, "nodes" | "jobs" | "tables">;
   /** Time passes. It stands still while the master is paused or cut off, as nobody could have reached it then. */
   tick(elapsedMs: number): void;
   takeCommands(): readonly MasterCommand<Saved>[];

@@ -12,6 +12,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Option from "effect/Option";
 import { cli, homeFolder, loadManager } from "../cluster/managers.ts";
+import { serveMasterPage } from "./master-page.ts";
 import { conf, manager, onTarget, optional, settingsFrom, target } from "./settings.ts";
 
 const GIB = 2 ** 30;
@@ -57,7 +58,9 @@ const plugin = Effect.flatMap(Messaging, ({ cluster }) => loadManager(cluster.ma
 export const master = Command.make("master", target, (options) =>
   onTarget(
     options,
-    Effect.flatMap(plugin, ({ master }) => Effect.raceFirst(master, catchSignals().first)),
+    Effect.flatMap(plugin, ({ master }) =>
+      Effect.scoped(Effect.raceFirst(Effect.zipRight(serveMasterPage, master), catchSignals().first)),
+    ),
   ),
 );
 

@@ -50,7 +50,7 @@ function sortedSuccesses(tasks: TaskTable, column: Column): Float64Array {
 }
 
 function quantile(sorted: Float64Array, fraction: number): number {
-  return sorted[Math.floor((sorted.length - 1) * fraction)] ?? 0;
+  return sorted[Math.max(0, Math.ceil(sorted.length * fraction) - 1)] ?? 0;
 }
 
 export function distributionOf(tasks: TaskTable, column: Column): Distribution {

@@ -47,6 +47,8 @@ export interface JobSummary extends Timed {
 /** One way in which a stage's tasks failed, with the first task that did. */
 export interface Failure extends EventError {
   readonly task: TaskInfo;
+  /** The line of the user's that threw it. */
+  readonly site: string | undefined;
   count: number;
 }
 

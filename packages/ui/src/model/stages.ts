@@ -1,7 +1,7 @@
-import type { EventError, EventOf, StageInfo, TaskInfo } from "@hibana/core";
+import type { EventOf, StageInfo, TaskInfo } from "@hibana/core";
 import { emptyMetrics } from "@hibana/task";
 import { keepLatest, type Ledger } from "./ledger.ts";
-import { noTasks, type StageSummary, stageKey } from "./run.ts";
+import { type Failure, noTasks, type StageSummary, stageKey } from "./run.ts";
 import { TaskTable } from "./tasks.ts";
 
 const MAX_FAILURES = 20;
@@ -43,7 +43,7 @@ export class OpenStage {
   }
 
   /** Gives the failure's position, or -1 if the stage has failed in too many ways to list them all. */
-  noteFailure(error: EventError, task: TaskInfo): number {
+  noteFailure(error: Omit<Failure, "task" | "count">, task: TaskInfo): number {
     const { failures } = this.summary;
     const known = failures.findIndex(({ name, message }) => name === error.name && message === error.message);
     if (known >= 0) failures[known].count++;

@@ -1,5 +1,13 @@
 import { hostname } from "node:os";
-import type { EventError, EventOf, HibanaEvent, Settings, StageInfo, TaskStatus } from "@hibana/core";
+import {
+  type EventError,
+  type EventOf,
+  type HibanaEvent,
+  type Settings,
+  type StageInfo,
+  type TaskStatus,
+  userLine,
+} from "@hibana/core";
 import { emptyMetrics } from "@hibana/task";
 import { Blocks } from "./blocks.ts";
 import { type Change, keepLatest, Ledger } from "./ledger.ts";
@@ -116,6 +124,12 @@ export class Tracker {
     return { name: this.clean(name), message: this.clean(message), stack: stack && this.clean(stack) };
   }
 
+  private locate(error: EventError): EventError & { readonly site: string | undefined } {
+    const site = userLine(error.stack);
+    if (site) this.noteSite(site);
+    return { ...this.cleanError(error), site };
+  }
+
   private noteSite(site: string): void {
     if (!this.run.sources.has(site)) this.unreadSites.add(site);
   }
@@ -199,7 +213,7 @@ export class Tracker {
     if (executor) this.busyExecutors.add(executor.id);
     if (!stage) return;
     stage.running.delete(task.taskId);
-    this.stages.addRow(stage, event, error ? stage.noteFailure(this.cleanError(error), task) : -1);
+    this.stages.addRow(stage, event, error ? stage.noteFailure(this.locate(error), task) : -1);
   }
 
   private followCluster(event: HibanaEvent): void {

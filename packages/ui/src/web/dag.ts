@@ -78,7 +78,9 @@ function stepBox({ id, parentIds, operation, callSite, name, level, cached }: St
 function stageBox({ info, status, caption, href }: DrawnStage, sources: ReadonlyMap<string, string>): Box {
   const { operation, callSite, rdds, stageId } = info;
   const last: Step = { id: LAST_STEP, operation, callSite, parentIds: rdds.slice(0, 1).map(({ id }) => id) };
-  const steps = [...rdds, last].map((step) => stepBox(step, sources.get(step.callSite)));
+  // An operator that combines before its shuffle is a dataset of the stage already.
+  const isListed = rdds[0]?.operation === operation && rdds[0].callSite === callSite;
+  const steps = (isListed ? rdds : [...rdds, last]).map((step) => stepBox(step, sources.get(step.callSite)));
   const inner = arrange(steps, "TB", 16);
   const [width, height] = [inner.width + 2 * PADDING, inner.height + HEADER + PADDING];
   const cut = rdds.length >= MAX_STAGE_DATASETS && `, last ${rdds.length} steps`;

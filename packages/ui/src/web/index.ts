@@ -1,2 +1,3 @@
+export { clusterSite } from "./cluster-site.ts";
 export { runsSite } from "./runs-site.ts";
 export { serve } from "./server.ts";

@@ -103,7 +103,7 @@ export function meter(used: number, total: number, label: Content, status = "run
 }
 
 export function taskProgress({ succeeded, failed }: TaskCounts, total: number, status: string): Html {
-  const failures = failed > 0 && html` <span class="bad">${count(failed)} failed</span>`;
+  const failures = failed > 0 && html` <span class="bad">(${count(failed)} failed)</span>`;
   return meter(succeeded, total, html`<span>${count(succeeded)}/${count(total)}${failures}</span>`, status);
 }
 

@@ -9,6 +9,7 @@ export const uiKeys = {
   "ui.retainedJobs": integer(1000, "How many ended jobs of an application are remembered.", 1),
   "ui.retainedStages": integer(2000, "How many ended stages of an application are remembered.", 1),
   "ui.retainedTasks": integer(500_000, "How many tasks of an application are remembered one by one.", 1),
+  "master.ui.enabled": flag(true, "On a master: serve the cluster's page. The master of a local-cluster[…] does not."),
   "master.ui.port": integer(8080, "On a master: its page's port. If it is taken, the next ones are tried."),
 
   "eventLog.enabled": flag(true, "Record the application for `hibana history`."),

@@ -23,6 +23,7 @@ import { findingList, mainFindings, origin, stageTable, trafficFacts } from "./s
 interface JobRow extends Omit<JobSummary, "plan"> {
   readonly tasks: TaskCounts;
   readonly numTasks: number;
+  readonly numStages: number;
   readonly skippedStages: number;
 }
 
@@ -42,7 +43,13 @@ function rowOf(run: Run, job: JobSummary): JobRow {
     return stage.status === "succeeded" ? 0 : Math.max(0, stage.numTasks - stage.tasks.succeeded);
   });
   const skippedStages = plan.filter(({ skipped }) => skipped).length;
-  return { ...rest, tasks, numTasks: left.reduce((sum, next) => sum + next, tasks.succeeded), skippedStages };
+  return {
+    ...rest,
+    tasks,
+    numTasks: left.reduce((sum, next) => sum + next, tasks.succeeded),
+    numStages: plan.length - skippedStages,
+    skippedStages,
+  };
 }
 
 export const jobsPage: ListPage = async (visit) => {
@@ -63,10 +70,7 @@ export const jobsPage: ListPage = async (visit) => {
     optional<JobRow>("Pool", ({ pool }) => pool),
     column<JobRow>("Status", ({ status }) => badge(status)),
     column<JobRow>("Tasks", ({ tasks, numTasks, status }) => taskProgress(tasks, numTasks, status)),
-    figure<JobRow>(
-      "Stages",
-      (job) => `${job.stages.length}${job.skippedStages ? ` (${job.skippedStages} skipped)` : ""}`,
-    ),
+    figure<JobRow>("Stages", (job) => `${job.numStages}${job.skippedStages ? ` (${job.skippedStages} skipped)` : ""}`),
     column<JobRow>("Started", ({ startTime }) => moment(startTime)),
     time<JobRow>("Duration", (job) => elapsed(job, app)),
   ];
@@ -76,7 +80,8 @@ export const jobsPage: ListPage = async (visit) => {
     body: () => [
       heading(app.name, html`${app.id} · ${app.master} · ${app.runtime} · started ${moment(app.startTime)}`, {
         Duration: duration(elapsed(app, app)),
-        Jobs: html`${count(all)}${app.jobs.failed > 0 && html` <span class="bad">${count(app.jobs.failed)} failed</span>`}`,
+        Jobs: count(all),
+        "Failed jobs": app.jobs.failed > 0 && html`<span class="bad">${count(app.jobs.failed)}</span>`,
         Tasks: count(app.tasks.succeeded),
         "Task time": duration(app.totals.runMs),
         ...trafficFacts(app.totals),
@@ -127,7 +132,7 @@ export const jobPage: ItemPage = async (visit, key) => {
         {
           Duration: duration(elapsed(job, run.app)),
           Tasks: `${count(row.tasks.succeeded)}/${count(row.numTasks)}`,
-          Stages: count(stages.length),
+          Stages: count(row.numStages),
           "Skipped stages": row.skippedStages > 0 && row.skippedStages,
           Pool: job.pool,
           Group: job.group,

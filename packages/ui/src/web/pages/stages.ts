@@ -56,10 +56,11 @@ function timelineCard({ query }: Visit, timeline: Timeline): Content {
 }
 
 /** The user's own frames stand out from the engine's. */
-function failureCard(visit: Visit, { name, message, stack, task, count: times }: Failure): Html {
+function failureCard(visit: Visit, { name, message, stack, task, site, count: times }: Failure): Html {
   const frames = (stack ?? "").split("\n").filter((line) => /^\s+at /.test(line));
   const lines = frames.map((line) => html`<span class="${userLine(line) ? "own" : "quiet"}">${line}</span>\n`);
-  return html`<div class="card error"><pre><b>${name}: ${message}</b>\n${lines}</pre>
+  const code = site && html`<span class="quiet">${site}</span>  ${visit.run.sources.get(site)}\n`;
+  return html`<div class="card error"><pre><b>${name}: ${message}</b>\n${code}${lines}</pre>
     <p class="quiet">${plural(times, "attempt")}, the first in partition ${task.partition} on executor ${executorLink(visit, task.executorId)}</p></div>`;
 }
 
@@ -111,7 +112,11 @@ export const stagePage: ItemPage = async (visit, key) => {
         (task?.failure ? [task.failure] : stage.failures).map((one) => failureCard(visit, one)),
       ),
       section("timeline", "Timeline", timelineCard(visit, timeline)),
-      section("distributions", "Finished tasks", cards.length > 0 && html`<div class="grid">${cards}</div>`),
+      section(
+        "distributions",
+        "How finished tasks are spread",
+        cards.length > 0 && html`<div class="grid">${cards}</div>`,
+      ),
       section("tasks", "Tasks", [taskTable(visit, tasks.rows, true), pager(tasks, query, "tasks")]),
     ],
   };

@@ -1,0 +1,58 @@
+// Pictures every page of a sample run, in light and dark: bun scripts/screenshots.ts [FOLDER]
+// Its stage-light.png is the README's docs/images/ui.png.
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { launchChromium } from "./chromium.ts";
+
+const out = process.argv[2] ?? ".cache/screenshots";
+const home = mkdtempSync(join(tmpdir(), "hibana-screenshots-"));
+const gate = join(home, "gate");
+const children: ChildProcessWithoutNullStreams[] = [];
+const browser = await launchChromium();
+
+/** Starts a script, and gives the address that it prints. */
+async function start(script: string, ...args: string[]): Promise<string> {
+  const cwd = fileURLToPath(new URL("..", import.meta.url));
+  const child = spawn(process.execPath, [script, ...args], { cwd, env: { ...process.env, HIBANA_HOME: home } });
+  children.push(child);
+  return String(await once(child.stdout, "data")).trim();
+}
+
+async function shoot(name: string, url: string, awaited = "h1"): Promise<void> {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 600 } });
+  await page.goto(url);
+  await page.locator(awaited).first().waitFor();
+  for (const colorScheme of ["light", "dark"] as const) {
+    await page.emulateMedia({ colorScheme });
+    await page.screenshot({ path: join(out, `${name}-${colorScheme}.png`), fullPage: true });
+  }
+  await page.close();
+}
+
+try {
+  const app = (await fetch(await start("test/browser/sample-app.ts", gate))).url.replace(/\/jobs$/, "");
+  await shoot("running", `${app}/jobs/1`, "[data-kind=straggler]");
+  writeFileSync(gate, "");
+  await shoot("jobs", `${app}/jobs`, "[data-kind=failure]");
+  const { findings } = (await (await fetch(`${app.replace("/apps", "/api/v1/apps")}/jobs`)).json()) as {
+    findings: { kind: string; stage: string }[];
+  };
+  const stageWith = (wanted: string): string => `stages/${findings.find(({ kind }) => kind === wanted)?.stage}`;
+  const pages = {
+    "failed-job": "jobs/2",
+    stage: stageWith("skew"),
+    "failed-stage": stageWith("failure"),
+    executor: "executors/0",
+  };
+  for (const [name, path] of Object.entries(pages)) await shoot(name, `${app}/${path}`);
+  for (const tab of ["stages", "storage", "executors", "pools", "config"]) await shoot(tab, `${app}/${tab}`);
+  await shoot("history", await start("packages/hibana/src/cli/main.ts", "history", "--port", "0"));
+} finally {
+  await browser.close();
+  await Promise.all(children.map((child) => child.kill() && once(child, "exit")));
+  rmSync(home, { recursive: true });
+}

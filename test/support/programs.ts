@@ -1,0 +1,86 @@
+import { afterAll } from "bun:test";
+import { spawn } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+const ROOT = join(import.meta.dirname, "../..");
+export const CLI = join(ROOT, "packages/hibana/src/cli/main.ts");
+export const RUNTIMES = {
+  Bun: [process.execPath],
+  Deno: [join(ROOT, "node_modules/.bin/deno"), "run", "-A"],
+};
+
+export async function until(condition) {
+  for (;;) {
+    const value = await condition();
+    if (value) return value;
+    await sleep(20);
+  }
+}
+
+/** Gives a test file folders to run programs in. Each is its own `HIBANA_HOME`, and can import "hibana". */
+export function usePrograms() {
+  mkdirSync(join(ROOT, ".cache"), { recursive: true });
+  const root = mkdtempSync(join(ROOT, ".cache/programs-"));
+  const started = [];
+  afterAll(async () => {
+    for (const { child } of started) child.kill("SIGKILL");
+    await Promise.all(started.map(({ ended }) => ended));
+    rmSync(root, { recursive: true });
+  });
+
+  return function place(files = {}) {
+    const dir = mkdtempSync(join(root, "case-"));
+    for (const [name, text] of Object.entries(files)) writeFileSync(join(dir, name), text);
+
+    function start([command, ...args], variables = {}) {
+      const env = { ...process.env, HIBANA_HOME: dir, NO_COLOR: "1", ...variables };
+      const child = spawn(command, args, { cwd: dir, env });
+      const program = {
+        child,
+        stdout: "",
+        stderr: "",
+        ended: new Promise((resolve) => child.on("close", resolve)),
+        /** Waits for standard output to match. */
+        says: (pattern) =>
+          until(() => {
+            const match = pattern.exec(program.stdout);
+            if (!match && child.stdout.readableEnded) throw new Error(`It ended: ${program.stdout}${program.stderr}`);
+            return match;
+          }),
+      };
+      for (const name of ["stdout", "stderr"]) {
+        child[name].setEncoding("utf8").on("data", (text) => {
+          program[name] += text;
+        });
+      }
+      started.push(program);
+      return program;
+    }
+
+    async function run(argv, input = "") {
+      const program = start(argv);
+      program.child.stdin.end(input);
+      return { code: await program.ended, stdout: program.stdout, stderr: program.stderr };
+    }
+
+    /** Runs it under a pseudo-terminal, where both of its streams come out as `stdout`. */
+    function startInTerminal(argv) {
+      const words = argv.map((word) => `'${word}'`).join(" ");
+      return start(["script", "-qec", `stty cols 120 rows 40; exec ${words}`, "/dev/null"], { TERM: "xterm" });
+    }
+
+    async function serveHistory(runtime = RUNTIMES.Bun) {
+      const [url] = await start([...runtime, CLI, "history", "--port", "0"]).says(/http\S+(?=\n)/);
+      return url;
+    }
+    return { dir, start, run, startInTerminal, serveHistory };
+  };
+}
+
+export async function getJson(url, path) {
+  const response = await fetch(`${url}/api/v1${path}`);
+  if (!response.ok) throw new Error(`${path}: ${response.status} ${await response.text()}`);
+  return response.json();
+}

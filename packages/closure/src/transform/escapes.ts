@@ -39,7 +39,9 @@ export function escapingParts(fn: Node): PartPath[] {
   if (!("params" in fn && "async" in fn) || fn.async || fn.generator) return [[]];
   const bindings = fn.params.flatMap((parameter, index) => bindingsOf(parameter, [String(index)]));
   // A rest element takes in all that follows it.
-  const escaping = bindings.flatMap(({ node, path }) => (node.type === "Identifier" ? [] : [path.slice(0, -1)]));
+  const escaping: PartPath[] = bindings.flatMap(({ node, path }) =>
+    node.type === "Identifier" ? [] : [path.slice(0, -1)],
+  );
   const visit = (node: Node, isNested: boolean): void => {
     if (node.type === "Identifier") {
       if (node.name === "arguments" || node.name === "eval") escaping.push([]);

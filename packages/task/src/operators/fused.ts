@@ -1,3 +1,4 @@
+import { onlyBorrows } from "@hibana/closure";
 import { type Batch, batchBytes, copyValue, generate, memoized, notAPair, pairs, RowCode, rows } from "@hibana/records";
 import { asIterable, type Callback, codeKey, refusePromise } from "../callbacks.ts";
 import type { Cursor, Wants } from "../contract/operator.ts";
@@ -53,6 +54,13 @@ const loops = memoized((key) => {
   return generate<(shared: typeof helpers) => Loop>(fusedSource(...shape))(helpers);
 });
 
+/** Other steps pass their record on, whatever their function does with it. */
+function isBorrowed({ kind, callback }: FusedStep, path: readonly string[]): boolean {
+  if (callback === undefined) return false;
+  if (kind === "mapValues") return path[0] === "1" && onlyBorrows(callback, ["0", ...path.slice(1)]);
+  return (kind === "map" || kind === "flatMap") && onlyBorrows(callback, ["0", ...path]);
+}
+
 /** Runs a chain of per-record operators as one generated loop. */
 export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants): Cursor {
   const kinds = steps.map((step) => step.kind);
@@ -68,9 +76,9 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
         yield step;
         continue;
       }
-      const code = new RowCode();
-      const key = step.keys && code.of(step.keys);
-      const value = code.of(step.values);
+      const code = new RowCode((path) => isBorrowed(steps[0], path));
+      const key = step.keys && code.of(step.keys, ["0"]);
+      const value = code.of(step.values, step.keys ? ["1"] : []);
       if (!loop || !state || key !== reads?.key || value !== reads?.value) {
         yield* output.flush();
         reads = { declarations: code.declarations, key, value };

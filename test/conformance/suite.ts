@@ -4,7 +4,9 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-export const cases = JSON.parse(readFileSync(new URL("./cases.json", import.meta.url), "utf8"));
+export const cases = ["./cases.json", "./edge-cases.json"].flatMap((file) =>
+  JSON.parse(readFileSync(new URL(file, import.meta.url), "utf8")),
+);
 
 /** Functions are captured when their file loads, so the programs are written into one. */
 export async function loadPrograms() {

@@ -17,7 +17,8 @@ export interface Partitioning {
   readonly identity: unknown;
   /** The sink that shuffles other records into the same layout. */
   readonly writer: Compute;
-  partitionOf(key: unknown): number;
+  /** `undefined` if only tasks can tell. */
+  partitionOf(key: unknown): number | undefined;
 }
 
 /** Each partition reads a few known partitions of the parent, in the same task. */

@@ -85,6 +85,11 @@ export function* batchesOfAsync(records: AsyncIterable<unknown>, limit = Infinit
   }
 }
 
+/** Query builders are often lazy thenables, which do nothing unless they are awaited. */
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === "function";
+}
+
 export function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {
   return typeof (value as AsyncIterable<unknown> | undefined)?.[Symbol.asyncIterator] === "function";
 }

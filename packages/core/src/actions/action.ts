@@ -37,15 +37,20 @@ export async function runToPromise<Value>(effect: Effect.Effect<Value, unknown>,
 export class Action<Value> extends Effectable.Class<Value, HibanaError> implements Promise<Value>, Shippable {
   readonly [Symbol.toStringTag]: string = "Action";
   readonly #effect: Work<Value>;
+  readonly #origin: Origin | undefined;
   #promise: Promise<Value> | undefined;
 
-  constructor(effect: Work<Value>) {
+  constructor(effect: Work<Value>, origin?: Origin) {
     super();
+    this.#origin = origin;
     this.#effect = inScope(currentScope(), effect);
   }
 
+  /** Run as an Effect, it is a span. */
   commit(): Work<Value> {
-    return this.#effect;
+    if (!this.#origin) return this.#effect;
+    const attributes = { "hibana.call_site": this.#origin.callSite };
+    return Effect.withSpan(this.#effect, `hibana.${this.#origin.operation}`, { attributes, captureStackTrace: false });
   }
 
   // biome-ignore lint/suspicious/noThenProperty: being awaitable is the point
@@ -78,7 +83,8 @@ export function action<Value>(
   dataset: Dataset,
   plan: (origin: Origin) => Work<Value>,
 ): Action<Value> {
-  return new Action(workOf({ operation, callSite: callSite() }, dataset, plan));
+  const origin = { operation, callSite: callSite() };
+  return new Action(workOf(origin, dataset, plan), origin);
 }
 
 /** An action that is run only for what it does, so that forgetting to await it would go unnoticed. */
@@ -87,7 +93,7 @@ export function command(operation: string, driver: Driver, plan: (origin: Origin
   if (!process.listeners("exit").includes(reportNeverStarted)) process.on("exit", reportNeverStarted);
   neverStarted.add(origin);
   const started = Effect.sync(() => neverStarted.delete(origin));
-  return new Action(Effect.zipRight(started, Effect.asVoid(runOn(driver, origin, planned(origin, plan)))));
+  return new Action(Effect.zipRight(started, Effect.asVoid(runOn(driver, origin, planned(origin, plan)))), origin);
 }
 
 export function workOf<Value>(origin: Origin, dataset: Dataset, plan: (origin: Origin) => Work<Value>): Work<Value> {

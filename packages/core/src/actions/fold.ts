@@ -1,12 +1,22 @@
+import type { Shipment } from "@hibana/closure";
 import { copyValue } from "@hibana/records";
-import { type Callback, Leaders, type Maybe } from "@hibana/task";
+import { type Callback, Leaders, type Maybe, synchronousResult } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { runJob, sink } from "../driver/jobs.ts";
-import { attempt, checkCount, checkSynchronous, now, type Origin, snapshot } from "../driver/origin.ts";
+import {
+  attempt,
+  checkCount,
+  checkSynchronous,
+  matchesSnapshot,
+  now,
+  type Origin,
+  snapshot,
+} from "../driver/origin.ts";
 import { Dataset, operator } from "../lineage/dataset.ts";
 import { partitionwise } from "../lineage/narrow.ts";
 import { dealOut } from "../lineage/shuffled.ts";
-import { type Action, action } from "./action.ts";
+import { parallelize } from "../lineage/sources.ts";
+import { type Action, action, type Work } from "./action.ts";
 import { onlyValue } from "./gather.ts";
 
 export interface Folding {
@@ -14,7 +24,7 @@ export interface Folding {
   readonly zero: Maybe;
   readonly step: unknown;
   readonly merge: unknown;
-  /** Levels of merging. All but the last run on executors. */
+  /** Levels of merging in a tree, whose merges do not start from the zero. All but the last run on executors. */
   readonly depth?: number;
 }
 
@@ -22,17 +32,18 @@ export interface Folding {
 export function fold<Result>(
   operation: string,
   dataset: Dataset,
-  { zero, step, merge, depth = 1 }: Folding,
+  { zero, step, merge, depth }: Folding,
 ): Action<Result> {
+  const merging = { zero: [], step: merge };
   const taken = now(() => {
-    checkCount("the depth", depth, 1);
     const first = snapshot({ zero, step: checkSynchronous(operation, step) });
     checkSynchronous(operation, merge);
-    return { first, later: depth > 1 ? snapshot({ zero: [], step: merge }) : first, start: copyValue(zero) };
+    return { first, later: snapshot(merging), start: copyValue(zero) };
   });
   return action(operation, dataset, (origin) => {
     const { first, later, start } = taken();
-    const fanIn = Math.max(2, Math.ceil(dataset.numPartitions ** (1 / depth)));
+    const levels = depth === undefined ? 1 : checkCount("the depth", depth, 1);
+    const fanIn = Math.max(2, Math.ceil(dataset.numPartitions ** (1 / levels)));
     let level = { dataset, args: first };
     for (
       let count = dataset.numPartitions;
@@ -42,17 +53,29 @@ export function fold<Result>(
       level = { dataset: narrowed(origin, level.dataset, level.args, Math.ceil(count / fanIn)), args: later };
     }
     const partials = runJob<Maybe>({ origin, dataset: level.dataset, sink: sink("fold", undefined, level.args) });
-    return Effect.flatMap(partials, (results) =>
-      attempt(origin, () => {
-        const values = [copyValue(start), ...results].flat(1) as unknown[];
-        return values.slice(1).reduce((total, value) => (merge as Callback)(total, value), onlyValue(values)) as Result;
-      }),
-    );
+    return Effect.flatMap(partials, (results) => {
+      const startsWithZero = depth === undefined || results.length === 0;
+      const values = [startsWithZero ? copyValue(start) : [], ...results].flat(1) as unknown[];
+      if (values.length > 1 && !matchesSnapshot(merging, later)) return mergeInTask(origin, dataset, values, later);
+      const both = (total: unknown, value: unknown): unknown =>
+        synchronousResult(operation, (merge as Callback)(total, value));
+      return attempt(origin, () => values.slice(1).reduce(both, onlyValue(values)));
+    }) as Work<Result>;
   });
 }
 
+/** For a function whose captured variables have changed since the call: only its snapshot still has the old values. */
+function mergeInTask(origin: Origin, { driver }: Dataset, values: unknown[], args: Shipment): Work<unknown> {
+  return parallelize(driver, values, 1)
+    .resolve()
+    .pipe(
+      Effect.flatMap((dataset) => runJob<Maybe>({ origin, dataset, sink: sink("fold", undefined, args) })),
+      Effect.map(([[result]]) => result),
+    );
+}
+
 /** Each partition's fold, gathered into fewer partitions. */
-function narrowed(origin: Origin, parent: Dataset, args: ReturnType<typeof snapshot>, count: number): Dataset {
+function narrowed(origin: Origin, parent: Dataset, args: Shipment, count: number): Dataset {
   const folded = Dataset.resolved(
     parent.driver,
     origin,

@@ -1,8 +1,17 @@
-import { decodeBatch, KeyTable, keyColumn, pairsOf, preview, valuesOf } from "@hibana/records";
+import { copyValue, decodeBatch, KeyTable, keyColumn, pairsOf, preview, valuesOf } from "@hibana/records";
 import { seededRandom } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { collectFrames, recordsIn, runJob, sink } from "../driver/jobs.ts";
-import { attempt, checkCount, checkFunction, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
+import {
+  attempt,
+  checkBoolean,
+  checkCount,
+  checkFunction,
+  Misuse,
+  now,
+  type Origin,
+  snapshot,
+} from "../driver/origin.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { randomSeed, sample } from "../lineage/sampled.ts";
 import type { SaveFormat, SaveOptions } from "../services/files.ts";
@@ -72,6 +81,7 @@ export function takeSample<T>(
   wanted: number,
   seed = randomSeed(),
 ): Work<T[]> {
+  checkBoolean("withReplacement", withReplacement);
   checkCount("the number of records", wanted, 0);
   return Effect.gen(function* () {
     const total = wanted === 0 ? 0 : yield* count(origin, dataset, true);
@@ -96,14 +106,15 @@ export function takeSample<T>(
 }
 
 export function lookup<V>(dataset: Dataset, key: unknown): Action<V[]> {
-  const args = now(() => snapshot([key]));
+  const taken = now(() => ({ args: snapshot([key]), copy: copyValue(key) }));
   return action("lookup", dataset, (origin) => {
-    const partitions = dataset.partitioning && [dataset.partitioning.partitionOf(key)];
+    const { args, copy } = taken();
+    const partition = dataset.partitioning?.partitionOf(copy);
     const job = {
       origin,
       dataset,
-      partitions: checkPartitions(dataset, partitions),
-      sink: sink("lookup", undefined, args()),
+      partitions: checkPartitions(dataset, partition === undefined ? undefined : [partition]),
+      sink: sink("lookup", undefined, args),
     };
     return Effect.map(runJob<Uint8Array[]>(job), (frames) => recordsIn(frames.flat()) as V[]);
   });

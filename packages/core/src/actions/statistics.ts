@@ -34,7 +34,7 @@ export function stats(origin: Origin, dataset: Dataset): Work<Stats> {
     const variance = squares / count;
     const sampleVariance = squares / Math.max(0, count - 1);
     const spread = { variance, stdev: Math.sqrt(variance), sampleVariance, sampleStdev: Math.sqrt(sampleVariance) };
-    return { count, sum, mean: sum / count, min, max, ...spread };
+    return { count, sum, mean: count === 0 ? 0 : sum / count, min, max, ...spread };
   });
 }
 

@@ -4,6 +4,9 @@ import { fileURLToPath } from "node:url";
 const PACKAGES = fileURLToPath(new URL("../../../", import.meta.url));
 const FRAME = /^\s*at (?:.*\()?(?:file:\/\/)?((?:\/|[A-Za-z]:\\).*?):(\d+)(?::\d+)?\)?$/;
 
+/** An operator that is built from others is more than the default 10 frames from its caller. */
+const MAX_FRAMES = 16;
+
 function isEngine(path: string): boolean {
   const isOwn = path.startsWith(PACKAGES) && /^[^\\/]+[\\/]src[\\/]/.test(path.slice(PACKAGES.length));
   return isOwn || /[\\/]node_modules[\\/]/.test(path);
@@ -21,5 +24,9 @@ export function userLine(stack: string | undefined): string | undefined {
 }
 
 export function callSite(): string {
-  return userLine(new Error().stack) ?? "an unknown line";
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = MAX_FRAMES;
+  const { stack } = new Error();
+  Error.stackTraceLimit = limit;
+  return userLine(stack) ?? "an unknown line";
 }

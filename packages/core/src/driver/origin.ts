@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { type Shipment, ship, UnshippableError } from "@hibana/closure";
 import { preview } from "@hibana/records";
 import { asyncRemedy, type ErrorReport, reviveError } from "@hibana/task";
@@ -46,6 +47,15 @@ export function snapshot(value: unknown): Shipment {
   return shipment;
 }
 
+/** Whether the value, with all that it captures, is still what was shipped. Only then may the driver call it itself. */
+export function matchesSnapshot(value: unknown, shipment: Shipment): boolean {
+  try {
+    return Buffer.compare(ship(value).shipment.bytes, shipment.bytes) === 0;
+  } catch {
+    return false;
+  }
+}
+
 export function isAsync(callback: unknown): boolean {
   return /^\[object Async/.test(Object.prototype.toString.call(callback));
 }
@@ -63,6 +73,11 @@ export function checkSynchronous<Value>(operation: string, callback: Value): Val
 export function checkCount(name: string, value: unknown, min: number): number {
   if (Number.isSafeInteger(value) && (value as number) >= min) return value as number;
   throw new Misuse(`${name} must be a whole number, ${min} or more, but is ${preview(value)}.`);
+}
+
+export function checkBoolean(name: string, value: unknown): boolean {
+  if (typeof value === "boolean") return value;
+  throw new Misuse(`${name} must be true or false, but is ${preview(value)}.`);
 }
 
 /** Gives a task's failure the user's own error as its cause, and names the line that threw. */

@@ -2,7 +2,7 @@ import { preview } from "@hibana/records";
 import type { Compute } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type { Driver } from "../driver/driver.ts";
-import { attempt, checkCount, Misuse } from "../driver/origin.ts";
+import { attempt, checkCount, Misuse, type Origin } from "../driver/origin.ts";
 import { DETACH_DEPTH } from "../driver/planner.ts";
 import { type NarrowDependency, rangeDependency } from "../graph.ts";
 import { Dataset, type Layout, operator } from "./dataset.ts";
@@ -10,9 +10,14 @@ import { partitionwise } from "./narrow.ts";
 
 // Operators whose partitions are made of whole partitions of their parents.
 
-/** A deep parent starts with a wait, which for an operator that reads several partitions comes part-way through. */
+/**
+ * A parent that is deep, or that uses an `executorLocal`, may start with a wait. For an operator that reads several
+ * partitions, that comes part-way through.
+ */
 function readingInTurn(compute: Compute, parents: readonly Dataset[]): Compute {
-  return { ...compute, waits: parents.some((parent) => parent.depth >= DETACH_DEPTH) };
+  const startsWithWait = ({ depth, modules }: Dataset): boolean =>
+    depth >= DETACH_DEPTH || modules.values().some((ref) => ref.export === "reviveExecutorLocal");
+  return { ...compute, waits: parents.some(startsWithWait) };
 }
 
 /** Looks through unions that nothing else has used, so that `all = all.union(next)` in a loop stays one level deep. */
@@ -33,11 +38,27 @@ function unionMembers(parents: readonly Dataset[]): Dataset[] {
 /** The members of each union that has not been resolved. */
 const unions = new WeakMap<Dataset, readonly Dataset[]>();
 
-function unionLayout(members: readonly Dataset[]): Layout {
+function unionLayout(origin: Origin, members: readonly Dataset[]): Layout {
   const parents = members.filter((member) => member.numPartitions > 0);
   const identity = parents[0]?.partitioning?.identity;
   if (identity !== undefined && parents.every((parent) => parent.partitioning?.identity === identity)) {
     return partitionwise(parents, readingInTurn(operator("interleave"), parents), true);
+  }
+  return concatenation(origin, parents);
+}
+
+/** Placing or computing a partition looks at every dependency, so a wider union becomes a tree. */
+const MAX_UNION_WIDTH = 32;
+
+function concatenation(origin: Origin, parents: readonly Dataset[]): Layout {
+  if (parents.length > MAX_UNION_WIDTH) {
+    const branches = evenGroups(MAX_UNION_WIDTH, [...parents.keys()]).map((indexes) => {
+      const branch = indexes.map((index) => parents[index]);
+      return branch.length === 1
+        ? branch[0]
+        : Dataset.resolved(branch[0].driver, origin, concatenation(origin, branch));
+    });
+    return concatenation(origin, branches);
   }
   const starts: number[] = [];
   let numPartitions = 0;
@@ -56,7 +77,7 @@ export function union(driver: Driver, parents: readonly Dataset[]): Dataset {
     const resolved = Effect.forEach(members, (member) => member.resolve(), { discard: true });
     const layout = Effect.zipRight(
       resolved,
-      attempt(origin, () => unionLayout(members)),
+      attempt(origin, () => unionLayout(origin, members)),
     );
     return Effect.tap(layout, () => unions.delete(dataset));
   });

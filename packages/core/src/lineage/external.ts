@@ -57,14 +57,16 @@ export function mapAsync(parent: Dataset, callback: unknown, given: MapAsyncOpti
 export interface PipeOptions {
   /** Added to the executor's environment. */
   readonly env?: Readonly<Record<string, string>> | undefined;
+  /** With `false`, any exit status is accepted, such as the 1 that `grep` gives when nothing matches. */
+  readonly checkCode?: boolean | undefined;
 }
 
-export function pipe(parent: Dataset, argv: readonly string[], { env }: PipeOptions = {}): Dataset {
+export function pipe(parent: Dataset, argv: readonly string[], { env, checkCode = true }: PipeOptions = {}): Dataset {
   const options = now(() => {
     if (!Array.isArray(argv) || argv.length === 0 || argv.some((word) => typeof word !== "string")) {
       throw new Misuse(`expected the command as an array, such as ["sort", "-n"], but got ${preview(argv)}.`);
     }
-    return { argv: [...argv], env: { ...env } };
+    return { argv: [...argv], env: { ...env }, checkCode };
   });
   return parent.derive("pipe", () => partitionwise([parent], { ...operator("pipe", options()), waits: true }));
 }

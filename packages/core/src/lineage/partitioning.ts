@@ -10,7 +10,7 @@ import {
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { runJob, sink } from "../driver/jobs.ts";
-import { attempt, checkCount, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
+import { attempt, checkCount, Misuse, matchesSnapshot, now, type Origin, snapshot } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Partitioning } from "../graph.ts";
 import type { Dataset } from "./dataset.ts";
@@ -29,7 +29,13 @@ function partitioningOf(
 ): Partitioning {
   const numPartitions = checkCount("the number of partitions", partitioner.numPartitions, 1);
   const writer = sink("shuffleWrite", { ...routing, numReducers: numPartitions }, args);
-  return { numPartitions, identity, writer, partitionOf: (key) => partitioner.getPartition(key) };
+  const isCurrent = (): boolean => !args || matchesSnapshot(partitioner, args);
+  return {
+    numPartitions,
+    identity,
+    writer,
+    partitionOf: (key) => (isCurrent() ? partitioner.getPartition(key) : undefined),
+  };
 }
 
 function byHash(count: number): Partitioning {
@@ -122,7 +128,7 @@ export function choosePartitioning(partitions: Partitions | undefined): Choose {
 export function chooseRanges(ascending: boolean, partitions: Partitions | undefined): Choose {
   if (partitions instanceof RangePartitioner && partitions.ascending === ascending)
     return choosePartitioning(partitions);
-  const count = typeof partitions === "object" ? partitions.numPartitions : partitions;
+  const count = typeof partitions === "object" ? partitions?.numPartitions : partitions;
   return (origin, [parent]) =>
     byRange(origin, new RangePartitioner(count ?? Math.max(1, parent.numPartitions), parent, ascending), parent);
 }

@@ -1,5 +1,5 @@
 import { preview } from "@hibana/records";
-import { Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
+import { checkBoolean, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
 import { type Dataset, type Layout, operator } from "./dataset.ts";
 import { orderSensitive, partitionwise } from "./narrow.ts";
 import { withSettledOrder } from "./shuffled.ts";
@@ -16,6 +16,7 @@ interface Draw {
 }
 
 function checkFraction(withReplacement: boolean, fraction: number): number {
+  checkBoolean("withReplacement", withReplacement);
   if (Number.isFinite(fraction) && fraction >= 0 && (withReplacement || fraction <= 1)) return fraction;
   throw new Misuse(`a fraction must be ${withReplacement ? "0 or more" : "from 0 to 1"}, but is ${preview(fraction)}.`);
 }

@@ -1,5 +1,5 @@
 import { refreshClassIds } from "@hibana/closure";
-import { batchRows, encodeBatch, encodeValue, meanBytes, preview, rows } from "@hibana/records";
+import { batchRows, copyValue, encodeBatch, encodeValue, meanBytes, preview, rows } from "@hibana/records";
 import * as Effect from "effect/Effect";
 import type { Driver } from "../driver/driver.ts";
 import {
@@ -54,7 +54,9 @@ export function parallelize(driver: Driver, items: Iterable<unknown>, count?: nu
 
 export function range(driver: Driver, start: number, end: number, step: number, partitions?: number): Dataset {
   return Dataset.define(driver, "range", [], () => {
-    const count = Math.max(0, Math.ceil((end - start) / step));
+    const steps = Math.max(0, Math.ceil((end - start) / step));
+    // With a fractional step, rounding can carry the last number up to the end.
+    const count = steps > 0 && (start + (steps - 1) * step - end) * step >= 0 ? steps - 1 : steps;
     if (step === 0 || ![start, end, step].every(Number.isFinite) || !Number.isSafeInteger(count)) {
       throw new Misuse(
         `the bounds and step must be finite and the step not 0, but are ${preview([start, end, step])}.`,
@@ -104,8 +106,15 @@ export interface Source<Partition, T> {
 }
 
 export function custom<Partition>(driver: Driver, source: Source<Partition, unknown>): Dataset {
-  const args = now(() => snapshot(checkFunction(source.compute)));
+  const args = now(() => {
+    const compute = checkFunction(source?.compute);
+    // The rest of the source travels only if it is needed, as it may hold the driver's connection.
+    return snapshot({ compute, self: /\bthis\b/.test(String(compute)) ? source : undefined });
+  });
+  const listed = now(() => (Array.isArray(source.partitions) ? copyValue(source.partitions) : undefined));
   const layOut = (partitions: readonly Partition[]): Layout => {
+    if (!Array.isArray(partitions))
+      throw new Misuse(`the partitions must be an array, but are ${preview(partitions)}.`);
     const encoded = partitions.map((partition) => encodeValue(partition, "partition"));
     const hosts =
       source.preferredLocations && partitions.map((partition) => source.preferredLocations?.(partition) ?? []);
@@ -118,8 +127,9 @@ export function custom<Partition>(driver: Driver, source: Source<Partition, unkn
   };
   const define = (origin: Origin): Effect.Effect<Layout, HibanaError> =>
     Effect.tryPromise({
-      try: async () => (typeof source.partitions === "function" ? source.partitions() : source.partitions),
+      try: async () =>
+        typeof source.partitions === "function" ? source.partitions() : (listed() ?? source.partitions),
       catch: (cause) => explain(origin, cause),
     }).pipe(Effect.flatMap((partitions) => attempt(origin, () => layOut(partitions))));
-  return Dataset.define(driver, source.name ?? "source", [], define);
+  return Dataset.define(driver, source?.name ?? "source", [], define);
 }

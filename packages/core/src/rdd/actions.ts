@@ -166,7 +166,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
   }
 
   /**
-   * The mean, or `NaN` of no records.
+   * The mean. As in Spark, that of no records is 0.
    * @example await latencies.mean()
    */
   mean(this: Of<number | bigint>): Action<number> {

@@ -95,6 +95,7 @@ class Caller {
 /** Results in the order of their records. */
 class Window {
   readonly slots: Array<{ result?: readonly [unknown] }> = [];
+  given = 0;
   private failure: RetriesExhausted | undefined;
   private wake = (): void => {};
 
@@ -123,14 +124,18 @@ class Window {
     if (this.failure) throw this.failure;
     const pending = this.slots.findIndex((slot) => !slot.result);
     const ready = this.slots.splice(0, pending < 0 ? this.slots.length : pending);
-    yield rows(ready.map((slot) => slot.result?.[0]).filter((value) => value !== SKIPPED));
+    const results = ready.map((slot) => slot.result?.[0]).filter((value) => value !== SKIPPED);
+    this.given += results.length;
+    yield rows(results);
   }
 }
 
 export function* mapAsync({ task, rddId, inputs, partition, options, args, wants }: Operation<Options, Args>): Cursor {
   const caller = new Caller(task, rddId, options, args);
   const window = new Window();
-  const size = Math.min(options.concurrency * WINDOW_PER_PERMIT, wants.limit ?? Infinity);
+  // Calls may cost money, so none is made for a record that will not be read.
+  const room = (): number =>
+    Math.min(options.concurrency * WINDOW_PER_PERMIT, (wants.limit ?? Infinity) - window.given);
   task.defer(() => caller.stop());
   for (const step of inputs[0].read(partition)) {
     if (step instanceof Promise) {
@@ -138,7 +143,10 @@ export function* mapAsync({ task, rddId, inputs, partition, options, args, wants
       continue;
     }
     for (const record of recordsOf(step)) {
-      while (window.slots.length >= size) yield* window.shift();
+      while (window.slots.length >= room()) {
+        if (window.slots.length === 0) return;
+        yield* window.shift();
+      }
       window.add(caller.resultOf(record));
     }
   }

@@ -1,13 +1,13 @@
 import { copyValue, pairs, recordsOf, rows, sequence } from "@hibana/records";
 import { asIterable, type Callback } from "../callbacks.ts";
 import type { Cursor, Operation, Wants } from "../contract/operator.ts";
-import { batchesOf, batchesOfAsync, consume, expand, isAsyncIterable, wait } from "../cursor.ts";
+import { batchesOf, batchesOfAsync, consume, expand, isAsyncIterable, isThenable, wait } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
 import { synchronousRecords } from "./synchronous.ts";
 
 /** Turns whatever a partition function returned into batches. */
 export function* batchesOfResult(operation: string, result: unknown, { limit }: Wants): Cursor {
-  const records = result instanceof Promise ? yield* wait(result) : result;
+  const records = isThenable(result) ? yield* wait(result) : result;
   yield* isAsyncIterable(records) ? batchesOfAsync(records, limit) : batchesOf(asIterable(operation, records), limit);
 }
 

@@ -1,38 +1,49 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { createInterface } from "node:readline";
+import { once } from "node:events";
+import type { Readable, Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { recordsOf } from "@hibana/records";
-import type { Cursor, Operation } from "../contract/operator.ts";
-import { batchesOfAsync, wait } from "../cursor.ts";
+import type { Cursor, Operation, Task } from "../contract/operator.ts";
+import { batchesOf, wait } from "../cursor.ts";
 import { errorCode } from "../files/disk-errors.ts";
+import { toText } from "../text.ts";
 
 interface PipeOptions {
   readonly argv: readonly string[];
   readonly env: Readonly<Record<string, string>>;
+  readonly checkCode: boolean;
 }
 
 const KEPT_STDERR_CHARACTERS = 2000;
 
-function lineOf(record: unknown): string {
-  const isData = Array.isArray(record) || record?.toString === Object.prototype.toString;
-  return `${isData ? JSON.stringify(record) : String(record)}\n`;
+/** Only a newline ends a line: `readline` would also cut records at a lone CR or a Unicode separator. */
+async function* linesOf(output: Readable): AsyncGenerator<string[], undefined> {
+  let partial = "";
+  for await (const chunk of output.setEncoding("utf8")) {
+    const lines = (chunk as string).split("\n");
+    lines[0] = partial + lines[0];
+    partial = lines.pop() as string;
+    yield lines.map((line) => (line.endsWith("\r") ? line.slice(0, -1) : line));
+  }
+  if (partial !== "") yield [partial];
 }
 
 /** Settles when the command has ended: with nothing, or with the error that it amounts to. */
-function outcomeOf(child: ChildProcessWithoutNullStreams, command: string): Promise<Error | undefined> {
+function outcomeOf(
+  child: ChildProcessWithoutNullStreams,
+  { argv, checkCode }: PipeOptions,
+): Promise<Error | undefined> {
+  const command = JSON.stringify(argv);
   let stderr = "";
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
     process.stderr.write(text);
     stderr = (stderr + text).slice(-KEPT_STDERR_CHARACTERS);
   });
   return new Promise((resolve) => {
-    child.on("error", (cause) => {
-      child.stdout.push(null);
-      resolve(new Error(`The command ${command} could not be started: ${cause.message}`, { cause }));
-    });
     child.on("close", (code, signal) => {
       const how = signal ? `was killed by ${signal}` : `exited with status ${code}`;
-      resolve(code === 0 ? undefined : new Error(`The command ${command} ${how}. ${stderr}`.trim()));
+      const isFine = code === 0 || (!checkCode && !signal);
+      resolve(isFine ? undefined : new Error(`The command ${command} ${how}. ${stderr}`.trim()));
     });
   });
 }
@@ -42,23 +53,45 @@ export function* pipe({ task, inputs, partition, options, wants }: Operation<Pip
   const [command, ...args] = options.argv;
   const child = spawn(command, args, { env: { ...process.env, ...options.env } });
   task.defer(() => child.kill("SIGKILL"));
-  const outcome = outcomeOf(child, JSON.stringify(options.argv));
-  let inputFailure: { readonly error: unknown } | undefined;
+  const outcome = outcomeOf(child, options);
+  const notStarted = (cause: Error): never => {
+    throw new Error(`The command ${JSON.stringify(options.argv)} could not be started: ${cause.message}`, { cause });
+  };
+  yield* wait(once(child, "spawn").catch(notStarted));
+  const { fed, stopFeeding } = feed(task, inputs[0].read(partition), child.stdin);
+  const output = linesOf(child.stdout);
+  let left = wants.limit ?? Infinity;
+  let hasEnded = false;
+  try {
+    while (!hasEnded && left > 0) {
+      const { done, value: lines = [] } = yield* wait(output.next());
+      hasEnded = done === true;
+      left -= lines.length;
+      yield* batchesOf(lines);
+    }
+  } finally {
+    if (!hasEnded) stopFeeding();
+  }
+  if (!hasEnded) return;
+  const [failure] = yield* wait(Promise.all([outcome, fed]));
+  if (task.inputFailure) throw task.inputFailure.error;
+  if (failure) throw failure;
+}
+
+/** Writes a line for each record, until the command closes its input, as `head` does, or nobody reads its output. */
+function feed(task: Task, input: Cursor, stdin: Writable): { fed: Promise<void>; stopFeeding(): void } {
+  let isStopped = false;
   async function* text(): AsyncGenerator<string> {
     try {
-      for (const step of inputs[0].read(partition)) {
+      for (const step of input) {
         if (step instanceof Promise) await step;
-        else yield recordsOf(step).map(lineOf).join("");
+        else yield `${recordsOf(step).map(toText).join("\n")}\n`;
+        if (isStopped) return;
       }
     } catch (error) {
-      // A command such as `head` may close its input early.
-      if (errorCode(error) !== "EPIPE") inputFailure = { error };
+      if (errorCode(error) !== "EPIPE") task.inputFailure ??= { error };
     }
   }
-  const fed = pipeline(text, child.stdin).catch(() => {});
-  yield* batchesOfAsync(createInterface({ input: child.stdout, crlfDelay: Infinity }), wants.limit);
-  if (child.stdout.readable && wants.limit !== undefined) return;
-  const [failure] = yield* wait(Promise.all([outcome, fed]));
-  if (inputFailure) throw inputFailure.error;
-  if (failure) throw failure;
+  const fed = pipeline(text, stdin).catch(() => {});
+  return { fed, stopFeeding: () => (isStopped = true) };
 }

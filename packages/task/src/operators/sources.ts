@@ -59,9 +59,10 @@ export function* collection(operation: Operation<CollectionOptions>): Cursor {
   }
 }
 
-export function custom(operation: Operation<undefined, Callback>): Cursor {
+export function custom(operation: Operation<undefined, { compute: Callback; self: unknown }>): Cursor {
   const description = decodeValue(partitionData(operation) as Uint8Array);
-  return batchesOfResult("compute", operation.args.call(undefined, description, operation.partition), operation.wants);
+  const { compute, self } = operation.args;
+  return batchesOfResult("compute", compute.call(self, description, operation.partition), operation.wants);
 }
 
 /** Stands in for the lineage that a local checkpoint has replaced. */

@@ -2,7 +2,7 @@ import { decodeBatch, encodeBatch, recordColumn, rows } from "@hibana/records";
 import type { Callback } from "../callbacks.ts";
 import type { Cursor, Input, Operator, Sink, Step, Task, Waiting, Wants } from "../contract/operator.ts";
 import { type Compute, type PlanInput, type PlanNode, STEP_EXPORT } from "../contract/plan.ts";
-import { wait } from "../cursor.ts";
+import { consume, wait } from "../cursor.ts";
 import { type FusedStep, fused } from "../operators/fused.ts";
 import type { StepKind } from "../operators/fused-source.ts";
 import type { StorageLevel } from "../storage-level.ts";
@@ -17,6 +17,8 @@ const NO_WANTS: Wants = {};
 export class Evaluation {
   private readonly task: Task;
   private readonly stage: Stage;
+  /** The partitions that this attempt has begun to persist. */
+  private readonly filling = new Set<Cursor>();
 
   constructor(task: Task, stage: Stage) {
     this.task = task;
@@ -30,7 +32,7 @@ export class Evaluation {
     const inputs = [this.input({ kind: "narrow", rddId })];
     const { task } = this;
     const { partition } = task.launch;
-    return yield* this.stage.code<Sink>(sink)({
+    const result = yield* this.stage.code<Sink>(sink)({
       task,
       rddId,
       partition,
@@ -39,6 +41,9 @@ export class Evaluation {
       args,
       wants: NO_WANTS,
     });
+    // As in Spark, a partition is persisted whole even if `take` or a function stopped reading it.
+    for (const rest of this.filling) yield* consume(rest, () => {});
+    return result;
   }
 
   private input(source: PlanInput): Input {
@@ -70,6 +75,16 @@ export class Evaluation {
       }
       return;
     }
+    const steps = this.fill(node, partition, level);
+    const unclosable = Iterator.from({ next: () => steps.next() });
+    this.filling.add(unclosable);
+    task.defer(() => steps.return());
+    yield* unclosable;
+    this.filling.delete(unclosable);
+  }
+
+  private *fill(node: PlanNode, partition: number, level: StorageLevel): Generator<Step, void> {
+    const { task } = this;
     const writer = task.plugins.blocks.writer(task, node.rddId, partition, level);
     let isComplete = false;
     try {
@@ -80,7 +95,7 @@ export class Evaluation {
         yield copy;
       }
       if (task.inputFailure) throw task.inputFailure.error;
-      this.stage.assertCapturesUnchanged();
+      this.stage.assertCapturesUnchangedFor(node);
       isComplete = true;
     } finally {
       if (isComplete) writer.commit();

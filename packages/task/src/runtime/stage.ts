@@ -54,6 +54,18 @@ export class Stage {
     return opened.value;
   }
 
+  /** Checks the functions that made one dataset. Those behind a persisted ancestor were checked when it was stored. */
+  assertCapturesUnchangedFor(root: PlanNode): void {
+    const nodes = new Set([root]);
+    for (const { compute, inputs } of nodes) {
+      this.opened.get(compute)?.assertUnchanged();
+      for (const input of inputs) {
+        const parent = input.kind === "narrow" ? this.nodes.get(input.rddId) : undefined;
+        if (parent && !parent.level) nodes.add(parent);
+      }
+    }
+  }
+
   assertCapturesUnchanged(): void {
     for (const opened of this.opened.values()) opened.assertUnchanged();
   }

@@ -45,9 +45,9 @@ class TaskBroadcast {
     attempt.defer(() => {
       // Letting go here allows a destroyed broadcast to be freed while the stage's functions are still kept.
       this.#value = undefined;
-      copies.delete(key);
+      const wasKept = copies.delete(key);
       copy.assertUnchanged();
-      copies.set(key, copy);
+      if (wasKept) copies.set(key, copy);
     });
   }
 }

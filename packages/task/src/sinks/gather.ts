@@ -12,7 +12,7 @@ import {
 } from "@hibana/records";
 import type { Callback } from "../callbacks.ts";
 import type { Operation, Waiting } from "../contract/operator.ts";
-import { consume, wait } from "../cursor.ts";
+import { consume, isThenable, wait } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
 import { synchronousRecords } from "../operators/synchronous.ts";
 import { seededRandom } from "../random.ts";
@@ -38,8 +38,8 @@ export function* collect({ inputs, partition, options }: Operation<CollectOption
     bytes += frame.length;
     if (bytes > options.maxBytes && options.maxBytes > 0) {
       throw new PermanentError(
-        `The result is larger than driver.maxResultSize (${options.maxBytes} bytes). ` +
-          "Read it a partition at a time with toLocalIterator(), or save it with saveAsTextFile() or another save.",
+        `Partition ${partition} alone is larger than driver.maxResultSize (${options.maxBytes} bytes). Save the records ` +
+          "with saveAsTextFile() or another save, or repartition() them and read them with toLocalIterator().",
       );
     }
     left -= step.length;
@@ -56,7 +56,7 @@ export function* count({ inputs, partition }: Operation): Waiting<number> {
   return total;
 }
 
-/** The frames of the values whose key is the one in the encoded options. */
+/** The frames of the values whose key is the one in the arguments. */
 export function* lookup({ inputs, partition, args }: Operation<undefined, readonly [unknown]>): Waiting<Uint8Array[]> {
   const table = new KeyTable(false);
   table.intern(fromValues(args, "key"));
@@ -78,7 +78,7 @@ export function* runFunction({
   options,
 }: Operation<{ discard: boolean }, Callback>): Waiting<unknown> {
   const result = args(yield* synchronousRecords(task, inputs[0], partition));
-  const value = result instanceof Promise ? yield* wait(result) : result;
+  const value = isThenable(result) ? yield* wait(result) : result;
   if (!options.discard) return value;
   // A generator's body runs only when something pulls on it.
   if (Object.prototype.toString.call(value).endsWith("Generator]")) yield* wait(Array.fromAsync(value as unknown[]));
@@ -94,7 +94,7 @@ export function* foreach({ inputs, partition, args: callback }: Operation<undefi
     const records = recordsOf(step);
     for (let row = 0; row < records.length; row++) {
       const result = callback(records[row]);
-      if (result instanceof Promise) yield* wait(result);
+      if (isThenable(result)) yield* wait(result);
     }
   }
   return undefined;

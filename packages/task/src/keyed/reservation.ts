@@ -27,10 +27,12 @@ export class Reservation {
     if (bytes > task.metrics.peakMemoryBytes) task.metrics.peakMemoryBytes = bytes;
     const missing = (bytes - FREE_BYTES) * HEADROOM - this.held;
     if (missing <= 0) return true;
-    const step = Math.ceil(Math.max(missing, MIN_STEP_BYTES, this.held / 8));
-    if (bytes > MAX_BYTES || !task.plugins.memory.acquire(task, step)) return false;
-    this.held += step;
-    return true;
+    // Each request waits for the main thread, so a generous one comes first.
+    const steps = [this.held, this.held / 8].map((wish) => Math.ceil(Math.max(missing, MIN_STEP_BYTES, wish)));
+    const granted =
+      bytes > MAX_BYTES ? undefined : [...new Set(steps)].find((step) => task.plugins.memory.acquire(task, step));
+    this.held += granted ?? 0;
+    return granted !== undefined;
   }
 
   /** Keeps only what a structure that has stopped growing needs. */

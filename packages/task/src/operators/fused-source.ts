@@ -84,6 +84,8 @@ export function fusedSource(steps: readonly StepKind[], input: InputCode, wantsP
   const initial: Record<string, string> = { items: "none", at: "0", key: "undefined" };
   return `({ notAPair, refusePromise, asIterable, copyValue, pull, none }) => ({
     givesPairs: ${output === "pair"},
+    newKeys: (length) => new Array(length),
+    newValues: (length) => new Array(length),
     start: () => ({ inputs: none, ${positions((name, n) => `${name}${n}: ${initial[name]},`)} ${joined(levels.length, (n) => `rest${n}: undefined`)} }),
     run(state, callbacks, outKeys, outValues, count, capacity) {
       ${joined(steps.length, (i) => `const f${i} = callbacks[${i}];`, " ")}

@@ -19,6 +19,9 @@ interface LoopState {
 
 interface Loop {
   readonly givesPairs: boolean;
+  /** Allocated by the loop's own code, so that the engine learns what each array will hold. */
+  newKeys(length: number): unknown[];
+  newValues(length: number): unknown[];
   start(): LoopState;
   /** Returns the new count, which is below `capacity` only when the input is used up. */
   run(
@@ -118,8 +121,8 @@ class Output {
   /** Says whether it is now full. */
   fill(loop: Loop, state: LoopState, callbacks: unknown[]): boolean {
     if (this.count === 0) {
-      this.values = new Array(this.capacity);
-      if (this.isPairs) this.keys = new Array(this.capacity);
+      this.values = loop.newValues(this.capacity);
+      if (this.isPairs) this.keys = loop.newKeys(this.capacity);
     }
     this.count = loop.run(state, callbacks, this.keys, this.values, this.count, this.capacity);
     return this.count === this.capacity;

@@ -1,5 +1,5 @@
 // Runs workloads on Hibana. Usage: hibana-peer.ts DATA_DIR RUNS WORKLOAD...
-// Settings: PEER_MASTER (local[2]) and PEER_CONF (JSON).
+// Settings: PEER_MASTER (local[2]), PEER_CONF (JSON) and PEER_PARTITIONS (8).
 import { createContext } from "hibana";
 import { pastMemoryWorkloads } from "./past-memory-workloads.ts";
 import { reportRuns } from "./report-runs.ts";

@@ -6,7 +6,7 @@ import { HashPartitioner, type HibanaContext, type RDD } from "hibana";
 
 export type Workload = (sc: HibanaContext, dir: string) => Promise<string>;
 
-const PARTITIONS = 8;
+const PARTITIONS = Number(process.env.PEER_PARTITIONS ?? 8);
 
 async function wordcount(sc: HibanaContext, dir: string): Promise<string> {
   const [words, total, top] = await sc

@@ -91,4 +91,6 @@ export interface Cli {
   readonly module: URL;
   /** The environment variable from which it reads settings, as JSON. That keeps secrets off command lines. */
   readonly confVariable: string;
+  /** The variable that tells a submitted driver where the copy of its submitter's folder is. */
+  readonly originVariable: string;
 }

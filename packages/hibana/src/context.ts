@@ -1,24 +1,49 @@
-import { Driver, HibanaContext, type HibanaError, runToPromise } from "@hibana/core";
+import {
+  Driver,
+  type EngineServices,
+  FileFormats,
+  HibanaContext,
+  type HibanaError,
+  runToPromise,
+  UsageError,
+} from "@hibana/core";
 import { Monitor, reportUncaughtFailures } from "@hibana/ui";
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
+import * as Option from "effect/Option";
 import * as Scope from "effect/Scope";
 import { engineLayer } from "./engine.ts";
 import { followProcess } from "./lifetime.ts";
 import { type ContextOptions, resolveOptions } from "./options.ts";
+import { withPlugins } from "./plugins.ts";
 
-function start(options: ContextOptions): Effect.Effect<HibanaContext, HibanaError> {
+/** What `contextFromLayer` needs. `FileFormats` and `Monitor` are used if they are there. */
+export type RequiredServices = Exclude<EngineServices, FileFormats>;
+
+const refuseFiles = (): Effect.Effect<never, UsageError> =>
+  new UsageError({ message: "This engine has no files. Add fileFormatsLayer from hibana/io to its layers." });
+
+const noFiles = Context.make(FileFormats, {
+  read: refuseFiles,
+  save: refuseFiles,
+  checkpoint: refuseFiles,
+  remove: refuseFiles,
+});
+
+function start<Failure, Needs>(
+  engine: Layer.Layer<RequiredServices, Failure, Needs>,
+): Effect.Effect<HibanaContext, Failure, Needs> {
   return Effect.gen(function* () {
-    reportUncaughtFailures();
-    const { settings, plugins } = yield* resolveOptions(options);
     const scope = yield* Scope.make();
     const close = Scope.close(scope, Exit.void);
-    const [driver, { uiUrl }] = yield* Layer.build(engineLayer(settings, plugins)).pipe(
-      Effect.flatMap((services) => Effect.provide(Effect.all([Driver.make, Monitor]), services)),
-      Scope.extend(scope),
-      Effect.onError(() => close),
-    );
+    const build = Effect.gen(function* () {
+      const services = Context.merge(noFiles, yield* Layer.build(engine));
+      const uiUrl = Option.getOrUndefined(Context.getOption(services, Monitor))?.uiUrl;
+      return { uiUrl, driver: yield* Effect.provide(Driver.make, services) };
+    });
+    const { driver, uiUrl } = yield* Effect.onError(Scope.extend(build, scope), () => close);
     let stopped: Promise<void> | undefined;
     const stop = (): Promise<void> => {
       release();
@@ -31,12 +56,22 @@ function start(options: ContextOptions): Effect.Effect<HibanaContext, HibanaErro
   });
 }
 
+function defaultEngine(options: ContextOptions): Layer.Layer<RequiredServices, HibanaError> {
+  return Layer.unwrapEffect(
+    Effect.gen(function* () {
+      reportUncaughtFailures();
+      const { settings, plugins } = yield* resolveOptions(options);
+      return engineLayer(yield* withPlugins(settings, plugins), plugins);
+    }),
+  );
+}
+
 /**
  * Starts an application. With no options it runs on this machine's threads.
  * @example await using sc = await createContext();
  */
 export function createContext(options: ContextOptions = {}): Promise<HibanaContext> {
-  return runToPromise(start(options));
+  return runToPromise(start(defaultEngine(options)));
 }
 
 /**
@@ -44,5 +79,15 @@ export function createContext(options: ContextOptions = {}): Promise<HibanaConte
  * @example const sc = yield* makeContext({ master: "local[2]" });
  */
 export function makeContext(options: ContextOptions = {}): Effect.Effect<HibanaContext, HibanaError, Scope.Scope> {
-  return Effect.acquireRelease(start(options), (context) => Effect.promise(context.stop));
+  return contextFromLayer(defaultEngine(options));
+}
+
+/**
+ * A context on an engine of your own making. It stops when the scope closes.
+ * @example const sc = yield* contextFromLayer(schedulerLayer.pipe(Layer.provideMerge(theRest)));
+ */
+export function contextFromLayer<Failure, Needs>(
+  engine: Layer.Layer<RequiredServices, Failure, Needs>,
+): Effect.Effect<HibanaContext, Failure, Needs | Scope.Scope> {
+  return Effect.acquireRelease(start(engine), (context) => Effect.promise(context.stop));
 }

@@ -1,7 +1,4 @@
-import { randomBytes } from "node:crypto";
-import { basename } from "node:path";
 import {
-  Application,
   Config,
   type EngineServices,
   EventBus,
@@ -18,16 +15,10 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
+import { applicationLayer } from "./application.ts";
 import { homeFolder } from "./home.ts";
 import { clusterLayerFor } from "./master.ts";
 import type { Plugins } from "./plugins.ts";
-
-function applicationLayer(settings: Settings): Layer.Layer<Application> {
-  return Layer.sync(Application, () => ({
-    id: `app-${new Date().toISOString().replace(/\D/g, "").slice(0, 14)}-${randomBytes(4).toString("hex")}`,
-    name: settings.get("app.name") ?? basename(process.argv[1] ?? "hibana"),
-  }));
-}
 
 /** A job that touches no files never loads the code for them. */
 const lazyFileFormatsLayer = Layer.scoped(
@@ -54,7 +45,7 @@ const load = Effect.promise(() => import("@hibana/io")).pipe(
 
 /** The default composition. */
 export function engineLayer(settings: Settings, plugins: Plugins): Layer.Layer<EngineServices | Monitor, HibanaError> {
-  const basics = Layer.mergeAll(Layer.succeed(Config, settings), applicationLayer(settings), EventBus.layer);
+  const basics = Layer.provideMerge(Layer.merge(applicationLayer, EventBus.layer), Layer.succeed(Config, settings));
   return lazyFileFormatsLayer.pipe(
     Layer.provideMerge(plugins.fileSystem ?? Layer.empty),
     Layer.provideMerge(schedulerLayer),

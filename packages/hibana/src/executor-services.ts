@@ -1,8 +1,19 @@
-import { Config } from "@hibana/core";
+import { loadExport } from "@hibana/closure";
+import {
+  Config,
+  ConfigError,
+  type DiskStore,
+  type MemoryStore,
+  ModuleLocator,
+  type OffHeapStore,
+  type ShuffleManager,
+} from "@hibana/core";
 import type { ExecutorServices } from "@hibana/executor";
-import { storageLayer } from "@hibana/storage";
+import { storageLayerWith } from "@hibana/storage";
+import type { PluginRef } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Option from "effect/Option";
 
 const shuffleLayers = {
   sort: async () => (await import("@hibana/shuffle/sort")).sortShuffleLayer,
@@ -10,10 +21,44 @@ const shuffleLayers = {
   consolidated: async () => (await import("@hibana/shuffle/consolidated")).consolidatedShuffleLayer,
 };
 
-/** What runs on each executor's main thread, in this process or another: storage, and the chosen shuffle. */
+/** The Layer that a plugin names. An executor that lacks the module gets it from the driver. */
+export function loadLayer<Service>(ref: PluginRef): Effect.Effect<Layer.Layer<Service>, ConfigError> {
+  return Effect.gen(function* () {
+    const locate = Option.getOrUndefined(yield* Effect.serviceOption(ModuleLocator));
+    const module = locate && ref.module.startsWith("file:") ? yield* locate(ref.module) : ref.module;
+    const layer = yield* Effect.tryPromise({
+      try: async () => {
+        const exported = await loadExport({ module, export: ref.export });
+        return typeof exported === "function" ? exported(ref.options) : exported;
+      },
+      catch: (error) => error,
+    });
+    if (Layer.isLayer(layer)) return layer as Layer.Layer<Service>;
+    return yield* Effect.fail("it is neither a Layer nor a function that returns one");
+  }).pipe(
+    Effect.mapError(
+      (cause) => new ConfigError({ message: `The plugin ${ref.export} of ${ref.module} cannot load: ${cause}`, cause }),
+    ),
+  );
+}
+
+function loadIfGiven<Service>(ref: PluginRef | undefined): Effect.Effect<Layer.Layer<Service> | undefined> {
+  return ref ? Effect.orDie(loadLayer<Service>(ref)) : Effect.succeed(undefined);
+}
+
+/** What runs on each executor's main thread, in this process or another: the chosen stores and shuffle. */
 export const executorServices: ExecutorServices<never> = Layer.unwrapEffect(
   Effect.gen(function* () {
-    const shuffle = yield* Effect.promise(shuffleLayers[(yield* Config).get("shuffle.manager")]);
-    return Layer.provideMerge(shuffle, storageLayer);
+    const config = yield* Config;
+    const plugins = config.get("executor.plugins");
+    const storage = storageLayerWith({
+      memory: yield* loadIfGiven<MemoryStore>(plugins.memoryStore),
+      disk: yield* loadIfGiven<DiskStore>(plugins.diskStore),
+      offHeap: yield* loadIfGiven<OffHeapStore>(plugins.offHeapStore),
+    });
+    const shuffle =
+      (yield* loadIfGiven<ShuffleManager>(plugins.shuffleManager)) ??
+      (yield* Effect.promise(shuffleLayers[config.get("shuffle.manager")]));
+    return Layer.provideMerge(shuffle, storage);
   }),
 );

@@ -30,6 +30,8 @@ export {
   StorageLevel,
   TaskContext,
 } from "@hibana/task";
-export { createContext, makeContext } from "./context.ts";
+export { applicationLayer } from "./application.ts";
+export { contextFromLayer, createContext, makeContext, type RequiredServices } from "./context.ts";
+export { executorServices } from "./executor-services.ts";
 export { type ContextOptions, defineConfig } from "./options.ts";
-export type { Plugins } from "./plugins.ts";
+export type { ClusterLayer, Plugins } from "./plugins.ts";

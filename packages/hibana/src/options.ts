@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Conf, ConfigError, didYouMean, makeSettings, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
-import { COMMAND_LINE_VARIABLE } from "./cli/flags.ts";
+import { COMMAND_LINE_VARIABLE, ORIGIN_VARIABLE } from "./cli/flags.ts";
 import type { Plugins } from "./plugins.ts";
 
 export interface ContextOptions {
@@ -32,14 +32,20 @@ function checkOptions(where: string, options: ContextOptions): Effect.Effect<Con
   return new ConfigError({ message: `Unknown option "${unknown}" in ${where}.${hint}` });
 }
 
-const readConfigFile: Effect.Effect<ContextOptions, ConfigError> = Effect.suspend(() => {
-  const path = resolve(CONFIG_FILE);
+function readConfigFile(folder = "."): Effect.Effect<ContextOptions, ConfigError> {
+  const path = resolve(folder, CONFIG_FILE);
   if (!existsSync(path)) return Effect.succeed({});
   return Effect.tryPromise({
     try: () => import(pathToFileURL(path).href),
     catch: (cause) => new ConfigError({ message: `${path} could not be loaded: ${cause}`, cause }),
   }).pipe(Effect.flatMap((module) => checkOptions(`the default export of ${path}`, module.default)));
-});
+}
+
+/** What must travel with a submitted script, since plugins, unlike settings, are code. */
+export const pluginFiles: Effect.Effect<string[], ConfigError> = Effect.map(
+  Effect.suspend(readConfigFile),
+  ({ plugins }) => (plugins ? [resolve(CONFIG_FILE)] : []),
+);
 
 function sourcesOf({ master, appName, conf }: ContextOptions): Array<object | undefined> {
   return [conf, { master, "app.name": appName }];
@@ -51,10 +57,11 @@ export function resolveOptions(
 ): Effect.Effect<{ settings: Settings; plugins: Plugins }, ConfigError> {
   return Effect.gen(function* () {
     yield* checkOptions("the options of createContext", code);
-    const file = yield* readConfigFile;
+    const file = yield* readConfigFile();
+    const { plugins } = yield* readConfigFile(process.env[ORIGIN_VARIABLE]);
     const environment = { master: process.env.HIBANA_MASTER || undefined };
     const commandLine = JSON.parse(process.env[COMMAND_LINE_VARIABLE] ?? "{}");
     const settings = yield* makeSettings(...sourcesOf(file), environment, commandLine, ...sourcesOf(code));
-    return { settings, plugins: { ...file.plugins, ...code.plugins } };
+    return { settings, plugins: { ...plugins, ...code.plugins } };
   });
 }

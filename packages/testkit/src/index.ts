@@ -1,5 +1,6 @@
 export * as arbitraries from "./arbitraries.ts";
 export { type CheckOptions, checkScheduler, InvariantViolation } from "./check.ts";
+export { fileStoreContract } from "./file-store-contract.ts";
 export { commandsOf, ensure, eventsOf, launchesOf } from "./invariants/helpers.ts";
 export { invariants, standardInvariants } from "./invariants/index.ts";
 export { noStarvation } from "./invariants/jobs.ts";
@@ -8,4 +9,5 @@ export { type Outcome, type SimulateOptions, simulate, type Violation } from "./
 export { type Dataset, DatasetBuilder } from "./simulator/datasets.ts";
 export type * from "./simulator/observation.ts";
 export type * from "./simulator/scenario.ts";
+export { sourceContract } from "./source-contract.ts";
 export * from "./storage/index.ts";

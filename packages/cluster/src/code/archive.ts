@@ -10,9 +10,9 @@ interface Archive {
   readonly links: readonly CodeLink[];
 }
 
-/** A script, with the files and packages that it imports. */
-export async function packScript(script: string): Promise<Uint8Array> {
-  const { parts, links } = listCode(script);
+/** A script and any other modules, with the files and packages that they import. */
+export async function packScript(script: string, ...others: readonly string[]): Promise<Uint8Array> {
+  const { parts, links } = listCode(script, ...others);
   const files = (await Promise.all(parts.map(readPart))).flat();
   return zstdCompressSync(encodeValue({ version: VERSION, files, links } satisfies Archive));
 }

@@ -1,14 +1,13 @@
+import { sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { DRIVER, type Transport } from "@hibana/core";
+import { DRIVER, type ModuleLocator, type Transport } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { attempt } from "../attempt.ts";
 import { GetCode, ListCode } from "../link/requests.ts";
 import { inMirror, stampOf, writeFiles, writeLinks } from "./layout.ts";
 
-/** Turns a module's URL on the driver into one that this machine can import, copying what it does not have. */
-type ModuleLocator = (url: string) => Effect.Effect<string, Error>;
-
-export function moduleLocator(transport: Transport["Type"], mirror: string): ModuleLocator {
+/** Copies from the driver what this machine does not have. */
+export function moduleLocator(transport: Transport["Type"], mirror: string): ModuleLocator["Type"] {
   const located = new Map<string, string>();
   const copied = new Set<string>();
   const inTurn = Effect.unsafeMakeSemaphore(1).withPermits(1);
@@ -20,6 +19,8 @@ export function moduleLocator(transport: Transport["Type"], mirror: string): Mod
   const fetch = (url: string): Effect.Effect<string, Error> =>
     Effect.gen(function* () {
       const file = fileURLToPath(url);
+      // A copied plugin names its thread part by a path beside its own.
+      if (file.startsWith(mirror + sep)) return url;
       const { stamp, parts, links } = yield* transport.call(DRIVER, ListCode, url);
       if (stamp !== undefined && stamp === stampOf(file)) return url;
       yield* Effect.forEach(new Set(parts).difference(copied), copy, { concurrency: 4, discard: true });

@@ -18,7 +18,7 @@ export function serveCode(transport: Transport["Type"]): Effect.Effect<(object: 
     yield* transport.serve(DRIVER, ListCode, (url) =>
       attempt(`send ${url} to an executor`, () => {
         const file = fileURLToPath(url);
-        if (!packageFolderOf(file) && !named.has(url))
+        if (!packageFolderOf(file) && !named.has(url) && !listed.has(file))
           throw new Error("it is no installed package, and no task uses it");
         const listing = listCode(file);
         for (const part of listing.parts) listed.add(part);

@@ -8,6 +8,8 @@ const PACKAGE_FOLDER = /^.*\/node_modules\/(?:@[^/]+\/)?[^/]+/;
 const PACKAGE_NAME = /^(?:@[^/]+\/)?[^./#][^/]*/;
 const SCRIPT = /\.(?:[cm]?[jt]s|[jt]sx)$/;
 const REQUIRE_CALL = /\brequire\(\s*(["'`])([^"'`]+)\1\s*\)/g;
+/** How a plugin names a module that is loaded elsewhere, such as its thread part. */
+const NAMED_SCRIPT = /\b(?:import\.meta\.resolve|new URL)\(\s*(["'`])(\.[^"'`]+\.[cm]?[jt]s)\1/g;
 const NEVER_LOADED = /\.(d\.[cm]?ts|[cm]?[jt]s\.map)$/;
 
 const require = createRequire(import.meta.url);
@@ -34,6 +36,7 @@ function specifiersIn(file: string): string[] {
     ...module.staticExports.flatMap(({ entries }) => entries.flatMap((entry) => entry.moduleRequest?.value ?? [])),
     ...module.dynamicImports.map(({ moduleRequest }) => source.slice(moduleRequest.start + 1, moduleRequest.end - 1)),
     ...Array.from(source.matchAll(REQUIRE_CALL), (match) => match[2]),
+    ...Array.from(source.matchAll(NAMED_SCRIPT), (match) => match[2]),
   ];
 }
 
@@ -92,9 +95,9 @@ class Tracer {
 }
 
 /** Everything that loading a module may read: packages whole, and the user's files as far as they import one another. */
-export function listCode(file: string): CodeListing {
+export function listCode(file: string, ...others: readonly string[]): CodeListing {
   const tracer = new Tracer();
-  tracer.addModule(file);
+  for (const module of [file, ...others]) tracer.addModule(module);
   return { stamp: stampOf(file), parts: [...tracer.parts], links: [...tracer.links] };
 }
 

@@ -31,6 +31,7 @@ export function runDriver(
       const env = {
         ...process.env,
         [cli.confVariable]: JSON.stringify({ ...launch.conf, ...conf, master: urlOf(cluster) }),
+        [cli.originVariable]: inMirror(mirror, launch.cwd),
       };
       // Never the scratch folder: what the script saves to a relative path must outlive it.
       const cwd = existsSync(launch.cwd) ? launch.cwd : workerCwd;

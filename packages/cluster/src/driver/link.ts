@@ -97,6 +97,7 @@ export function driverLinkLayer(
     yield* local.serve(DRIVER, ExecutorDraining, (id) => Effect.sync(() => roster.drain(id)));
     yield* local.serve(DRIVER, LocatePeer, (id) => Effect.sync(() => roster.locate(id)));
     const noteModules = yield* serveCode(local);
+    noteModules({ modules: Object.values(config.get("executor.plugins")) });
     const place = yield* listen(network, config.get("driver.port"), {
       tokenOf: (id) => (id === pass.applicationId ? pass.token : undefined),
       async admit(socket) {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { Config, DRIVER, ExecutorEnv, makeSettings, Transport } from "@hibana/core";
+import { Config, DRIVER, ExecutorEnv, ModuleLocator, makeSettings, Transport } from "@hibana/core";
 import { type ExecutorServices, makeExecutor, makeInProcessTransport } from "@hibana/executor";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
@@ -73,7 +73,10 @@ export function runExecutor(
       applicationId: contact.applicationId,
       localDir,
       offHeapDir,
-      services: Layer.merge(services, Layer.scopedDiscard(serveLocate)),
+      services: Layer.merge(
+        Layer.provide(services, Layer.succeed(ModuleLocator, locate)),
+        Layer.scopedDiscard(serveLocate),
+      ),
       threadEntry: new URL("./thread.ts", import.meta.url),
       onRunaway: makeWay,
     }).pipe(Effect.provideService(Transport, transport), Effect.provideService(Config, config));

@@ -6,6 +6,7 @@ import { applicationKeys } from "./keys/application.ts";
 import { clusterKeys } from "./keys/cluster.ts";
 import { filesKeys } from "./keys/files.ts";
 import { managerKeys } from "./keys/managers.ts";
+import { pluginKeys } from "./keys/plugins.ts";
 import { schedulerKeys } from "./keys/scheduler.ts";
 import { storageKeys } from "./keys/storage.ts";
 import { uiKeys } from "./keys/ui.ts";
@@ -20,6 +21,7 @@ const keys = {
   ...clusterKeys,
   ...managerKeys,
   ...uiKeys,
+  ...pluginKeys,
 };
 
 type Keys = typeof keys;

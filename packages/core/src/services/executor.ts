@@ -32,6 +32,12 @@ export class ExecutorEnv extends Context.Tag("hibana/ExecutorEnv")<
   }
 >() {}
 
+/** Turns a module's URL on the driver into one that this executor can import. Local executors need none. */
+export class ModuleLocator extends Context.Tag("hibana/ModuleLocator")<
+  ModuleLocator,
+  (url: string) => Effect.Effect<string, Error>
+>() {}
+
 /** A service on an executor's main thread that has a counterpart in each worker thread. */
 export interface HasThreadPart {
   /** Names a `ThreadPart`. */

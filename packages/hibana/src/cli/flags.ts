@@ -5,6 +5,9 @@ import { didYouMean } from "@hibana/core/config/suggest";
 /** How `hibana run` hands its flags to the job: settings as JSON. */
 export const COMMAND_LINE_VARIABLE = "HIBANA_COMMAND_LINE_CONF";
 
+/** Where a submitted driver finds the copy of the folder that it was submitted from. */
+export const ORIGIN_VARIABLE = "HIBANA_SUBMITTED_FROM";
+
 /** The flags that stand for a setting. */
 export const SETTING_FLAGS: ReadonlyMap<string, string> = new Map([
   ["master", "master"],

@@ -12,6 +12,7 @@ import {
 } from "@hibana/cluster";
 import { ClusterError, Config, type HibanaError } from "@hibana/core";
 import * as Effect from "effect/Effect";
+import { pluginFiles } from "../options.ts";
 import type { RunRequest } from "./flags.ts";
 import { onTarget } from "./settings.ts";
 
@@ -20,7 +21,8 @@ export function submit({ script, args, supervise }: RunRequest): Effect.Effect<v
   const send = Effect.gen(function* () {
     const config = yield* Config;
     const driverId = `driver-${new Date().toISOString().replace(/\D/g, "").slice(0, 14)}-${randomUUID().slice(0, 8)}`;
-    yield* putArchive(driverId, yield* attempt(`pack ${script}`, () => packScript(script)));
+    const others = yield* pluginFiles;
+    yield* putArchive(driverId, yield* attempt(`pack ${script}`, () => packScript(script, ...others)));
     const submission = {
       driverId,
       name: config.get("app.name") ?? basename(script),

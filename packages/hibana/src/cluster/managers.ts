@@ -14,7 +14,7 @@ import {
 import { type ClusterError, type Conf, Config, ConfigError, didYouMean, makeSettings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { COMMAND_LINE_VARIABLE } from "../cli/flags.ts";
+import { COMMAND_LINE_VARIABLE, ORIGIN_VARIABLE } from "../cli/flags.ts";
 
 /** By the scheme of a master URL, which is also what `--manager` and `localCluster.manager` name. */
 const managers: Readonly<Record<string, () => Promise<ManagerPlugin>>> = {
@@ -25,7 +25,11 @@ const managers: Readonly<Record<string, () => Promise<ManagerPlugin>>> = {
 
 export const MANAGER_NAMES: readonly string[] = Object.keys(managers);
 
-export const cli: Cli = { module: new URL("../cli/main.ts", import.meta.url), confVariable: COMMAND_LINE_VARIABLE };
+export const cli: Cli = {
+  module: new URL("../cli/main.ts", import.meta.url),
+  confVariable: COMMAND_LINE_VARIABLE,
+  originVariable: ORIGIN_VARIABLE,
+};
 
 const SERVER = /^(\[[\da-f:]+\]|[\w.-]+):\d{1,5}$/i;
 

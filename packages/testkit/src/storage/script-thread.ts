@@ -1,4 +1,5 @@
 import process from "node:process";
+import { loadExport } from "@hibana/closure";
 import { serveExecutor } from "@hibana/executor/thread/serve";
 import {
   emptyMetrics,
@@ -9,6 +10,7 @@ import {
   StorageLevel,
   type TaskHandle,
   type TaskOutcome,
+  type ThreadPart,
   type ThreadPlugins,
 } from "@hibana/task";
 import { digestOf, makeFrame, type ScriptResult, type ScriptStep } from "./script.ts";
@@ -105,7 +107,7 @@ function outcomeOf(host: Host, plugins: ThreadPlugins, task: TaskHandle): TaskOu
 
 serveExecutor(async (host, parts) => {
   const build = async (ref: PluginRef, earlier: Partial<ThreadPlugins>): Promise<never> =>
-    (await import(ref.module))[ref.export](host, ref.options, earlier) as never;
+    ((await loadExport(ref)) as ThreadPart<never>)(host, ref.options, earlier);
   const memory = await build(parts.memory, {});
   const blocks = await build(parts.blocks, { memory });
   const plugins = { memory, blocks, shuffle: await build(parts.shuffle, { memory, blocks }) };

@@ -56,13 +56,15 @@ export const serveAsFramework: Effect.Effect<Allocator, ClusterError | ConfigErr
   const reportWaiting = yield* waitingReporter;
   const framework = yield* makeFramework;
   let clusterCores = 0;
-  let nextReview: ReturnType<typeof setImmediate> | undefined;
+  let isReviewDue = false;
 
   const review = (): void => framework.review(roster.executors(), performance.now());
   /** Waits until the scheduler has finished its round, and calls the master only if there is something to say. */
   const reviewSoon = (): void => {
-    nextReview ??= setImmediate(() => {
-      nextReview = undefined;
+    if (isReviewDue) return;
+    isReviewDue = true;
+    setImmediate(() => {
+      isReviewDue = false;
       review();
       if (framework.hasNews) pulse.wake();
     });

@@ -1,16 +1,12 @@
 import { expect, test } from "bun:test";
 import { placeExecutors } from "@hibana/cluster";
 import * as fc from "fast-check";
+import { faults, pick, sum } from "../../cluster/test/world.ts";
 import { GIB, TIMEOUT_MS, World } from "./world.ts";
 
 const RUNS = { seed: 26, numRuns: Number(process.env.RUNS ?? 500) };
 const small = (max) => fc.integer({ min: 1, max });
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
-const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
-const pick = (items, index) => {
-  const list = [...items];
-  return list[index % list.length];
-};
 
 const asks = fc.record({
   maxCores: maybe(small(8)),
@@ -21,14 +17,7 @@ const sizes = fc.array(fc.tuple(small(6), small(6)), { minLength: 1, maxLength: 
 
 /** Each does one thing to the world. `n` picks who, and `flag` a variation. */
 const actions = {
-  workerBeats: (world, n, flag) =>
-    world.beatWorker(pick(world.workers.values(), n), { loseReply: flag && n % 3 === 0 }),
-  deposedAnswers: (world, n) =>
-    world.deposed && world.beatWorker(pick(world.workers.values(), n), { master: world.deposed }),
-  allBeat: (world) => world.settle(1),
-  timePasses: (world, n) => world.call((master) => master.tick(n * 50)),
-  failOver: (world) => world.failOver(),
-  crashWhileSaving: (world, n) => Object.assign(world, { crashAfter: n % 3 }),
+  ...faults,
   applicationComes(world, n, _, ask) {
     const id = `app${n}`;
     if (world.applications.has(id)) return;

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Batch } from "../model/tracker.ts";
 
@@ -6,7 +6,7 @@ import type { Batch } from "../model/tracker.ts";
 // Whoever next opens the database moves the files into it.
 
 /** The version of a batch's format. Files of another version are left for the Hibana that wrote them. */
-const SUFFIX = ".v1.json";
+const SUFFIX = ".v1.batch";
 
 export interface NumberedBatch extends Batch {
   /** From 1, in each run. */
@@ -36,25 +36,29 @@ export function listBatches(dir: string): string[] {
   return names.sort().map((name) => join(inboxOf(dir), name));
 }
 
+/** A line of JSON, and then the rows of each chunk that it lists. */
 export function writeBatch(dir: string, batch: NumberedBatch): void {
   const path = join(inboxOf(dir), `${batch.app.id}.${String(batch.number).padStart(10, "0")}`);
-  const chunks = batch.chunks.map(({ stage, rows }) => ({
-    stage,
-    rows: Buffer.from(rows.buffer, rows.byteOffset, rows.length).toString("base64"),
-  }));
-  writeFileSync(`${path}.tmp`, JSON.stringify({ ...batch, chunks }));
+  const chunks = batch.chunks.map(({ stage, rows }) => [stage, rows.length]);
+  writeFileSync(`${path}.tmp`, `${JSON.stringify({ ...batch, chunks })}\n`);
+  const rows = batch.chunks.map(({ rows }) => rows);
+  appendFileSync(`${path}.tmp`, rows.length === 1 ? rows[0] : Buffer.concat(rows));
   renameSync(`${path}.tmp`, path + SUFFIX);
 }
 
 /** Nothing if the file is gone, or was cut short by a crash of the machine. */
 export function readBatch(path: string): NumberedBatch | undefined {
   try {
-    const batch = JSON.parse(readFileSync(path, "utf8"));
-    for (const chunk of batch.chunks) chunk.rows = Buffer.from(chunk.rows, "base64");
-    return batch;
+    const bytes = readFileSync(path);
+    let end = bytes.indexOf("\n") + 1;
+    const batch = JSON.parse(bytes.toString("utf8", 0, end));
+    const chunks = batch.chunks.map(([stage, length]: [string, number]) => {
+      end += length;
+      return { stage, rows: bytes.subarray(end - length, end) };
+    });
+    return end === bytes.length ? { ...batch, chunks } : undefined;
   } catch (error) {
-    const isGone = (error as NodeJS.ErrnoException).code === "ENOENT";
-    if (isGone || error instanceof SyntaxError || error instanceof TypeError) return undefined;
+    if (error instanceof SyntaxError || (error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
     throw error;
   }
 }

@@ -73,7 +73,7 @@ function removeAbandoned(dir: string): void {
 export async function ingest(database: Database, options: HistoryOptions): Promise<void> {
   // A listing may miss a file that appears meanwhile and yet show a later one. A second listing has both.
   const seen = listBatches(options.dir);
-  const runOf = (path: string): string => path.replace(/\.\d+\.[^.]+\.json$/, "");
+  const runOf = (path: string): string => path.replace(/\.\d+\.[^.]+\.batch$/, "");
   const newest = new Map(seen.map((path) => [runOf(path), path]));
   const waiting = listBatches(options.dir).filter((path) => path <= (newest.get(runOf(path)) ?? ""));
   for (const paths of pieces(waiting, BATCHES_A_TRANSACTION)) {

@@ -5,7 +5,7 @@ import { type Failure, noTasks, type StageSummary, stageKey } from "./run.ts";
 import { TaskTable } from "./tasks.ts";
 
 const MAX_FAILURES = 20;
-const FIRST_CAPACITY = 4096;
+const FIRST_CAPACITY = 16_384;
 
 export interface TaskChunk {
   readonly stage: string;

@@ -1,14 +1,6 @@
 import { hostname } from "node:os";
-import {
-  type EventError,
-  type EventOf,
-  type HibanaEvent,
-  type Settings,
-  type StageInfo,
-  type TaskStatus,
-  userLine,
-} from "@hibana/core";
-import { emptyMetrics } from "@hibana/task";
+import { type EventError, type EventOf, type HibanaEvent, type Settings, type StageInfo, userLine } from "@hibana/core";
+import { emptyMetrics, type TaskMetrics } from "@hibana/task";
 import { Blocks } from "./blocks.ts";
 import { type Change, keepLatest, Ledger } from "./ledger.ts";
 import { type AppSummary, noTasks, type Run, type TaskCounts } from "./run.ts";
@@ -30,7 +22,8 @@ export interface Batch {
   readonly chunks: readonly TaskChunk[];
 }
 
-function countEnd(counts: TaskCounts, status: TaskStatus): void {
+function countEnd(counts: TaskCounts, totals: TaskMetrics, { status, metrics }: EventOf<"TaskEnded">): void {
+  if (metrics) addMetrics(totals, metrics);
   counts.running--;
   if (status === "succeeded") counts.succeeded++;
   else if (status === "killed" || status === "commitDenied") counts.killed++;
@@ -201,17 +194,17 @@ export class Tracker {
   }
 
   private endTask(event: EventOf<"TaskEnded">): void {
-    const { task, status, metrics, error } = event;
+    const { task, error } = event;
     const { app, executors } = this.run;
     const executor = executors.get(task.executorId);
     const stage = this.stages.change(task.stageId, task.stageAttempt);
-    for (const owner of [app, executor, stage?.summary]) {
-      if (!owner) continue;
-      countEnd(owner.tasks, status);
-      if (metrics) addMetrics(owner.totals, metrics);
+    countEnd(app.tasks, app.totals, event);
+    if (executor) {
+      countEnd(executor.tasks, executor.totals, event);
+      this.busyExecutors.add(executor.id);
     }
-    if (executor) this.busyExecutors.add(executor.id);
     if (!stage) return;
+    countEnd(stage.summary.tasks, stage.summary.totals, event);
     stage.running.delete(task.taskId);
     this.stages.addRow(stage, event, error ? stage.noteFailure(this.locate(error), task) : -1);
   }

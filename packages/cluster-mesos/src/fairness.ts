@@ -6,7 +6,7 @@ import { type Agent, type Framework, isExecutor, type Ledger } from "./ledger.ts
 /** Shares are fractions, so equal ones may differ by rounding. */
 const EPSILON = 1e-9;
 
-function dominantShare({ total }: Ledger, { cores, memoryBytes }: Room, fewerCores = 0): number {
+export function dominantShare({ total }: Ledger, { cores, memoryBytes }: Room, fewerCores = 0): number {
   return Math.max((cores - fewerCores) / total.cores, memoryBytes / total.memoryBytes);
 }
 

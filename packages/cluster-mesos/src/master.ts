@@ -7,6 +7,7 @@ import {
   type MasterMachine,
   NOTED,
   type NodeStatus,
+  type StatusTable,
   type Submission,
   type Verdict,
 } from "@hibana/cluster";
@@ -14,6 +15,7 @@ import { eventsFor, hearFramework, subscribe, wakeHolders, whyWaiting } from "./
 import { makeOffers } from "./fairness.ts";
 import { type Framework, isExecutor, Ledger, type Policy } from "./ledger.ts";
 import type { Answer, Call, Reply, Request, Saved } from "./protocol.ts";
+import { offerTables } from "./tables.ts";
 
 /** Decides only who is offered what. Each framework decides what to run with it. */
 export class MesosMaster implements MasterMachine<Request, Reply, Saved> {
@@ -51,7 +53,7 @@ export class MesosMaster implements MasterMachine<Request, Reply, Saved> {
     return ledger.killVerdict(id, job !== undefined);
   }
 
-  status(): { nodes: NodeStatus[]; jobs: JobStatus[] } {
+  status(): { nodes: NodeStatus[]; jobs: JobStatus[]; tables: StatusTable[] } {
     const ledger = this.#ledger;
     const frameworks = ledger.frameworks.values().map((framework): JobStatus => {
       const { id, name } = framework.info;
@@ -59,7 +61,8 @@ export class MesosMaster implements MasterMachine<Request, Reply, Saved> {
       const state = waiting ? "waiting" : "running";
       return { id, kind: "application", name, state, detail: waiting ?? "", cores: coresOf(framework) };
     });
-    return { nodes: ledger.nodes(), jobs: [...ledger.drivers.status(), ...frameworks, ...ledger.ended.values()] };
+    const jobs = [...ledger.drivers.status(), ...frameworks, ...ledger.ended.values()];
+    return { nodes: ledger.nodes(), jobs, tables: offerTables(ledger) };
   }
 
   tick(elapsedMs: number): void {

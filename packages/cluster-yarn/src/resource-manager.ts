@@ -6,6 +6,7 @@ import {
   type MasterMachine,
   NOTED,
   type NodeStatus,
+  type StatusTable,
   type Submission,
   type Verdict,
 } from "@hibana/cluster";
@@ -16,6 +17,7 @@ import { describeSubmission } from "./describe.ts";
 import { type Application, executorCount, isHosted, Ledger, type Policy } from "./ledger.ts";
 import { preempt } from "./preemption.ts";
 import type { Answer, ApplicationRecord, Description, Reply, Request, Saved } from "./protocol.ts";
+import { queueTable } from "./tables.ts";
 
 /** For how many worker timeouts an application master may be silent. It is a process that has yet to start. */
 const MASTER_PATIENCE = 4;
@@ -55,7 +57,7 @@ export class ResourceManager implements MasterMachine<Request, Reply, Saved> {
     return this.#ledger.killVerdict(id, application !== undefined);
   }
 
-  status(): { nodes: NodeStatus[]; jobs: JobStatus[] } {
+  status(): { nodes: NodeStatus[]; jobs: JobStatus[]; tables: StatusTable[] } {
     const ledger = this.#ledger;
     const live = ledger.applications.values().map((application): JobStatus => {
       const { description, master, queue } = application;
@@ -70,7 +72,7 @@ export class ResourceManager implements MasterMachine<Request, Reply, Saved> {
         cores: coresOf(application),
       };
     });
-    return { nodes: ledger.nodes(), jobs: [...live, ...ledger.ended.values()] };
+    return { nodes: ledger.nodes(), jobs: [...live, ...ledger.ended.values()], tables: [queueTable(ledger)] };
   }
 
   tick(elapsedMs: number): void {

@@ -11,9 +11,11 @@ import {
   patiently,
   readLog,
 } from "@hibana/cluster";
+import type { KubernetesAdmin } from "@hibana/cluster-kubernetes";
 import { ClusterError, type Config, didYouMean } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
+import { isKubernetes } from "../cluster/managers.ts";
 import { onTarget, target } from "./settings.ts";
 
 const id = Args.text({ name: "id" }).pipe(Args.withDescription("A driver's or an application's id."));
@@ -28,6 +30,10 @@ function findJob({ jobs }: ClusterStatus, id: string): Effect.Effect<JobStatus, 
       jobs.map((job) => job.id),
     );
   return job ? Effect.succeed(job) : new ClusterError({ message: `The master knows of no ${id}.${hint()}` });
+}
+
+function findPodJob(admin: KubernetesAdmin, id: string): Effect.Effect<JobStatus, ClusterError> {
+  return Effect.flatMap(admin.status, (cluster) => findJob(cluster, id));
 }
 
 /** Names are users' text, and must not steer the terminal. */
@@ -48,8 +54,9 @@ function table(rows: readonly (readonly (string | number)[])[]): string {
     .join("\n");
 }
 
-function describeCluster({ masterId, state, nodes, jobs }: ClusterStatus): string {
+function describeCluster({ masterId, state, nodes, jobs, tables = [] }: ClusterStatus): string {
   const mebibytes = (bytes: number): number => Math.round(bytes / 2 ** 20);
+  const asHeading = (label: string): string => (label === "MiB" ? label : label.toUpperCase());
   const workers = nodes.map((node) => [
     node.id,
     node.host,
@@ -59,11 +66,14 @@ function describeCluster({ masterId, state, nodes, jobs }: ClusterStatus): strin
   ]);
   return [
     `${masterId} is ${state}.`,
-    table([["WORKER", "HOST", "STATE", "CORES", "MiB"], ...workers]),
+    ...(workers.length > 0 || !isKubernetes(masterId)
+      ? [table([["WORKER", "HOST", "STATE", "CORES", "MiB"], ...workers])]
+      : []),
     table([
       ["JOB", "NAME", "STATE", "CORES", "DETAIL"],
       ...jobs.map((job) => [job.id, job.name, job.state, job.cores, job.detail]),
     ]),
+    ...tables.flatMap(({ columns, rows }) => (rows.length > 0 ? table([columns.map(asHeading), ...rows]) : [])),
   ].join("\n\n");
 }
 
@@ -71,7 +81,7 @@ const json = Options.boolean("json").pipe(Options.withDescription("Print JSON.")
 
 export const status = Command.make("status", { ...target, json, id: Args.optional(id) }, (options) =>
   Effect.gen(function* () {
-    const cluster = yield* onTarget(options, getStatus);
+    const cluster = yield* onTarget(options, getStatus, (admin) => admin.status);
     const job = Option.isSome(options.id) ? yield* findJob(cluster, options.id.value) : undefined;
     if (options.json) console.log(JSON.stringify(job ?? cluster));
     else
@@ -87,7 +97,7 @@ export const kill = Command.make("kill", { ...target, id }, (options) =>
     const { accepted, message } = yield* patiently((yield* Messaging).request(KillJob, options.id));
     if (!accepted) return yield* new ClusterError({ message });
     console.log(message);
-  }).pipe((effect) => onTarget(options, effect)),
+  }).pipe((effect) => onTarget(options, effect, (admin) => Effect.flatMap(findPodJob(admin, options.id), admin.kill))),
 );
 
 function printLog(
@@ -128,5 +138,7 @@ export const logs = Command.make("logs", { ...target, id }, (options) =>
       console.error(`No worker has a log of ${options.id}, which is ${(yield* findJob(cluster, options.id)).state}.`);
     const inOrder = [...found].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
     for (const [containerId, nodeId] of inOrder) yield* printLog(nodeId, options.id, containerId);
-  }).pipe((effect) => onTarget(options, effect)),
+  }).pipe((effect) =>
+    onTarget(options, effect, (admin) => Effect.flatMap(findPodJob(admin, options.id), admin.printLogs)),
+  ),
 );

@@ -8,7 +8,7 @@ import { countApproxDistinct, histogram, type Stats, stats, sum } from "../actio
 import { attempt } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import { BaseRDD } from "./base.ts";
-import type { Inferred, Of, Records } from "./types.ts";
+import type { Of, Records, Total } from "./types.ts";
 
 function statistic({ dataset }: Of<unknown>, name: "mean" | "variance" | "stdev"): Action<number> {
   return action(name, dataset, (origin) => Effect.map(stats(origin, dataset), (all) => all[name]));
@@ -130,7 +130,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * Folds each partition with `add`, and then the partitions' results with `merge`.
    * @example await words.aggregate(0, (n, word) => n + word.length, (a, b) => a + b)
    */
-  aggregate<U extends Inferred>(zero: U, add: (total: U, record: T) => U, merge: (a: U, b: U) => U): Action<U> {
+  aggregate<U>(zero: Total<U>, add: (total: U, record: T) => Total<U>, merge: (a: U, b: U) => Total<U>): Action<U> {
     return fold("aggregate", this.dataset, { zero: [zero], step: add, merge });
   }
 
@@ -138,10 +138,10 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * Like `aggregate`, but executors merge the partitions' results in `depth` levels.
    * @example await points.treeAggregate(zeros, addGradient, addVectors)
    */
-  treeAggregate<U extends Inferred>(
-    zero: U,
-    add: (total: U, record: T) => U,
-    merge: (a: U, b: U) => U,
+  treeAggregate<U>(
+    zero: Total<U>,
+    add: (total: U, record: T) => Total<U>,
+    merge: (a: U, b: U) => Total<U>,
     depth = 2,
   ): Action<U> {
     return fold("treeAggregate", this.dataset, { zero: [zero], step: add, merge, depth });

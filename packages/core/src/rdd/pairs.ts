@@ -9,7 +9,7 @@ import { sampleByKey } from "../lineage/sampled.ts";
 import { broadcastJoin, combineByKey, countByKey, group, join, partitionBy, sortWithin } from "../lineage/shuffled.ts";
 import type { RDD } from "./rdd.ts";
 import { SavingRDD } from "./saves.ts";
-import type { Inferred, Of, Pairs } from "./types.ts";
+import type { Inferred, Of, Pairs, Total } from "./types.ts";
 
 /** An RDD of the same class as `rdd`. */
 function like<U>(rdd: Of<unknown>, dataset: Dataset): RDD<U> {
@@ -80,11 +80,11 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * Folds each key's values with `add`, from a copy of `zero`, and merges partial results with `merge`.
    * @example scores.aggregateByKey([0, 0], ([sum, n], x) => [sum + x, n + 1], (a, b) => [a[0] + b[0], a[1] + b[1]])
    */
-  aggregateByKey<K, V, U extends Inferred>(
+  aggregateByKey<K, V, U>(
     this: Pairs<K, V>,
-    zero: U,
-    add: (total: U, value: V) => U,
-    merge: (a: U, b: U) => U,
+    zero: Total<U>,
+    add: (total: U, value: V) => Total<U>,
+    merge: (a: U, b: U) => Total<U>,
     n?: Partitions<K>,
   ): RDD<[K, U]> {
     return like(

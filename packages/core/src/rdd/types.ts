@@ -4,6 +4,9 @@ import type { Dataset } from "../lineage/dataset.ts";
 // biome-ignore lint/suspicious/noConfusingVoidType: a callback may return nothing
 export type Inferred = [Inferred, Inferred] | NonNullable<unknown> | null | undefined | void;
 
+/** Just `U`, but `[0, 0]` infers as a pair. A constraint of `Inferred` would also make `0` infer as the literal. */
+export type Total<U> = U | (U & [Inferred, Inferred]);
+
 /** An RDD whose records are at least `T`. Operators that need pairs or numbers ask for one as `this`. */
 export interface Of<out T> {
   /** Never set: it only carries the type. */

@@ -47,6 +47,17 @@ export function assertSameAnswer(workload: string, ours: Measurement, peer: Peer
   throw new Error(`${workload}: Hibana answered "${ours.answer}", and ${peer.name} "${theirs.answer}"`);
 }
 
+/** The better of two runs. */
+export async function milliseconds(work: () => unknown): Promise<number> {
+  let best = Infinity;
+  for (let run = 0; run < 2; run++) {
+    const started = performance.now();
+    await work();
+    best = Math.min(best, performance.now() - started);
+  }
+  return Number(best.toFixed(best < 10 ? 1 : 0));
+}
+
 export function printRow(cells: ReadonlyArray<string | number>): void {
   console.log(`| ${cells.join(" | ")} |`);
 }

@@ -2,7 +2,7 @@
 // Usage: bun bench/shapes.ts [--records 2000000] [SHAPE...]
 import { parseArgs } from "node:util";
 import { createContext, type RDD } from "hibana";
-import { printHeader, printRow } from "./peers.ts";
+import { milliseconds, printHeader, printRow } from "./peers.ts";
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
@@ -47,16 +47,6 @@ const shapes: Readonly<Record<string, (i: number) => Pair>> = {
   instance: (i) => [keyOf(i), new Point(i, `p${i % 999}`)],
   vector: (i) => [keyOf(i), Float64Array.of(i, 1, 2, 3, 4, 5, 6, 7)],
 };
-
-async function milliseconds(work: () => unknown): Promise<number> {
-  let best = Infinity;
-  for (let run = 0; run < 2; run++) {
-    const started = performance.now();
-    await work();
-    best = Math.min(best, performance.now() - started);
-  }
-  return Math.round(best);
-}
 
 function groupInOneLoop(make: (i: number) => Pair): void {
   const groups = new Map<unknown, unknown[]>();

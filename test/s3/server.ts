@@ -1,40 +1,20 @@
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
+import { mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { s3Client } from "../../packages/io/src/stores/s3/client.ts";
+import { freePorts, installFromCondaForge } from "../support/servers.ts";
 
-const PREFIX = join(import.meta.dirname, "../../.cache/seaweedfs");
 const PORTS = ["master", "volume", "filer", "s3"].flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
 const keys = { accessKeyId: "hibana", secretAccessKey: "only-for-tests" };
 
 export const BUCKET = "s3://data";
 
-function install() {
-  const weed = join(PREFIX, "bin/weed");
-  if (existsSync(weed)) return weed;
-  if (!Bun.which("micromamba"))
-    throw new Error("The S3 tests install seaweedfs with micromamba, which is not on the PATH.");
-  execFileSync("micromamba", ["create", "-y", "-q", "-p", PREFIX, "-c", "conda-forge", "seaweedfs"], {
-    stdio: "inherit",
-  });
-  return weed;
-}
-
-async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return ports;
-}
-
 /** Starts SeaweedFS on loopback, with one bucket and one key. */
 export async function startS3() {
-  const weed = install();
+  const weed = join(installFromCondaForge("seaweedfs", "weed", "seaweedfs"), "weed");
   const dir = mkdtempSync(join(tmpdir(), "hibana-s3-"));
   const ports = await freePorts(PORTS.length);
   const credentials = [{ accessKey: keys.accessKeyId, secretKey: keys.secretAccessKey }];

@@ -9,6 +9,8 @@ export interface Tls {
   readonly ca: string;
   readonly cert: string;
   readonly key: string;
+  /** The name that a peer's certificate must have, if not the address that was dialled. */
+  readonly servername?: string;
 }
 
 /** What lets this machine into a cluster. */
@@ -59,7 +61,7 @@ export function needsSecret(what: string): ConfigError {
   });
 }
 
-type FileKey = "cluster.secretFile" | "nats.credentials" | `ssl.${keyof Tls}`;
+type FileKey = "cluster.secretFile" | "nats.credentials" | `ssl.${"ca" | "cert" | "key"}`;
 
 function readSetFile(key: FileKey): Effect.Effect<string | undefined, ClusterError | ConfigError, Config> {
   return Effect.gen(function* () {

@@ -13,39 +13,50 @@ import { getArchive } from "../nats/archives.ts";
 import { messagingLayer, urlOf } from "../nats/messaging.ts";
 import { type Cli, runtimeCommand } from "../processes.ts";
 
-/** Fetches a submitted script and runs it with `cli`, as its user would have. Gives the exit code. */
+export interface DriverPlace {
+  /** Where the script is unpacked. */
+  readonly mirror: string;
+  /** Where it works, unless this machine has the folder that it was submitted from. */
+  readonly cwd: string;
+  /** This machine's settings, which win over the submitted ones. */
+  readonly conf: Readonly<Record<string, unknown>>;
+}
+
+/** Runs a submitted script with `cli`, as its user would have. Gives the exit code. */
+export function runPacked(
+  archive: Uint8Array,
+  launch: DriverLaunch,
+  place: DriverPlace,
+  cli: Cli,
+): Effect.Effect<number, ClusterError> {
+  return attempt("run the submitted script", async () => {
+    const { mirror, conf } = place;
+    await unpackScript(archive, mirror);
+    const env = {
+      ...process.env,
+      [cli.confVariable]: JSON.stringify({ ...launch.conf, ...conf }),
+      [cli.originVariable]: inMirror(mirror, launch.cwd),
+    };
+    // Never the scratch folder: what the script saves to a relative path must outlive it.
+    const cwd = existsSync(launch.cwd) ? launch.cwd : place.cwd;
+    const [program, ...args] = runtimeCommand(cli.module, "run", inMirror(mirror, launch.script), "--", ...launch.args);
+    const script = spawn(program, args, { env, cwd, stdio: "inherit" });
+    process.on("SIGTERM", () => script.kill());
+    const [code] = await once(script, "exit");
+    return code ?? 1;
+  });
+}
+
+/** Fetches a submitted script from its worker's cluster, and runs it. */
 export function runDriver(
   order: ContainerOrder,
   launch: DriverLaunch,
   cli: Cli,
 ): Effect.Effect<number, ClusterError | ConfigError> {
-  const { cluster, conf, cwd: workerCwd } = order.membership as Membership;
-  const mirror = join(order.localDir, "code");
-  const fetch = Effect.provide(
-    getArchive(order.spec.ownerId),
-    Layer.provideMerge(messagingLayer(cluster), Config.layer(conf as Conf)),
-  );
-  return Effect.flatMap(fetch, (archive) =>
-    attempt("run the submitted script", async () => {
-      await unpackScript(archive, mirror);
-      const env = {
-        ...process.env,
-        [cli.confVariable]: JSON.stringify({ ...launch.conf, ...conf, master: urlOf(cluster) }),
-        [cli.originVariable]: inMirror(mirror, launch.cwd),
-      };
-      // Never the scratch folder: what the script saves to a relative path must outlive it.
-      const cwd = existsSync(launch.cwd) ? launch.cwd : workerCwd;
-      const [program, ...args] = runtimeCommand(
-        cli.module,
-        "run",
-        inMirror(mirror, launch.script),
-        "--",
-        ...launch.args,
-      );
-      const script = spawn(program, args, { env, cwd, stdio: "inherit" });
-      process.on("SIGTERM", () => script.kill());
-      const [code] = await once(script, "exit");
-      return code ?? 1;
-    }),
+  const { cluster, conf, cwd } = order.membership as Membership;
+  const place = { mirror: join(order.localDir, "code"), cwd, conf: { ...conf, master: urlOf(cluster) } };
+  return getArchive(order.spec.ownerId).pipe(
+    Effect.provide(Layer.provideMerge(messagingLayer(cluster), Config.layer(conf as Conf))),
+    Effect.flatMap((archive) => runPacked(archive, launch, place, cli)),
   );
 }

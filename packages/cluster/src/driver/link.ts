@@ -37,7 +37,10 @@ export class DriverLink extends Context.Tag("hibana/DriverLink")<
   DriverLink,
   {
     readonly contact: DriverContact;
-    readonly roster: Pick<Roster, "registered" | "executors" | "resize" | "drain" | "stop" | "abandon" | "noteDemand">;
+    readonly roster: Pick<
+      Roster,
+      "registered" | "executors" | "resize" | "drain" | "stop" | "abandon" | "noteDemand" | "awaitVerdict"
+    >;
     /** Woken whenever an executor comes or goes. */
     readonly pulse: Pulse;
     /** The link reports executors itself. Managers add `Waiting` and `Failed`. */

@@ -38,6 +38,8 @@ interface Member extends LinkedExecutor {
 export class Roster {
   /** How many have ever become ready. */
   registered = 0;
+  /** For a manager that learns why executors end. Called when one has gone, it resolves after `abandon` has said why. */
+  awaitVerdict: ((containerId: string) => Promise<void>) | undefined;
   readonly #options: RosterOptions;
   readonly #members = new Map<string, Member>();
   /** Executors that have gone, and the workers that serve their files. */
@@ -117,10 +119,10 @@ export class Roster {
   }
 
   /** For an executor that cannot close its own connection, such as one whose machine has gone. */
-  abandon(containerId: string, reason: string): void {
+  abandon(containerId: string, reason: string, outcome: ContainerExit["outcome"] = "stopped"): void {
     for (const member of this.#members.values()) {
       if (member.containerId !== containerId) continue;
-      member.verdict = { outcome: "stopped", reason };
+      member.verdict = { outcome, reason };
       member.connection.close(reason);
     }
   }
@@ -145,6 +147,12 @@ export class Roster {
     const wasKnown = member.phase !== "starting";
     const wasAsked = member.phase === "stopping";
     member.phase = "stopping";
+    const verdict = wasKnown && !member.verdict && !this.#closing && this.awaitVerdict?.(member.containerId);
+    if (verdict && !wasAsked) {
+      // A task that it was given now would share the blame.
+      this.#options.emit({ _tag: "ExecutorResized", executorId: member.id, cores: 0 });
+      await verdict;
+    }
     const kept = wasKnown && !member.verdict && !this.#closing ? await this.#askKeeper(member) : undefined;
     this.#members.delete(member.id);
     if (!wasKnown || this.#closing) return kept?.connection.close("the application stopped");

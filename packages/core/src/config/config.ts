@@ -5,6 +5,7 @@ import { ConfigError } from "../errors.ts";
 import { applicationKeys } from "./keys/application.ts";
 import { clusterKeys } from "./keys/cluster.ts";
 import { filesKeys } from "./keys/files.ts";
+import { kubernetesKeys } from "./keys/kubernetes.ts";
 import { managerKeys } from "./keys/managers.ts";
 import { pluginKeys } from "./keys/plugins.ts";
 import { schedulerKeys } from "./keys/scheduler.ts";
@@ -20,6 +21,7 @@ const keys = {
   ...filesKeys,
   ...clusterKeys,
   ...managerKeys,
+  ...kubernetesKeys,
   ...uiKeys,
   ...pluginKeys,
 };

@@ -6,6 +6,7 @@ const [command, ...words] = process.argv.slice(2);
 try {
   const wantsHelp = words[0] === "--help" || words[0] === "-h";
   if ((command === "run" || command === "submit") && !wantsHelp) await run(words);
+  else if (command === "pod") await (await import("../cluster/pod.ts")).pod();
   else await (await import("./commands.ts")).runCommand();
 } catch (error) {
   if (!(error instanceof FlagError)) throw error;

@@ -1,10 +1,18 @@
 import * as Options from "@effect/cli/Options";
 import { type ClusterAddress, findDetached, type Messaging } from "@hibana/cluster";
+import type { KubernetesAdmin } from "@hibana/cluster-kubernetes";
 import { Config, ConfigError, type HibanaError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
-import { homeFolder, joinLayer, MANAGER_NAMES, parseClusterUrl } from "../cluster/managers.ts";
+import {
+  homeFolder,
+  isKubernetes,
+  joinLayer,
+  loadKubernetes,
+  MANAGER_NAMES,
+  parseClusterUrl,
+} from "../cluster/managers.ts";
 import { resolveOptions } from "../options.ts";
 import { parseConf } from "./flags.ts";
 
@@ -25,7 +33,7 @@ export const manager = optional(
 export const target = {
   master: optional(
     Options.text("master"),
-    "The cluster: standalone://host:port, or only the host:port of its NATS servers.",
+    "The cluster: standalone://host:port, k8s://context, or only the host:port of its NATS servers.",
   ),
   manager,
   conf,
@@ -62,12 +70,18 @@ export function clusterOf(settings: Settings, manager?: string): Effect.Effect<C
   });
 }
 
+/** Runs `use` against the cluster's master, or `onKubernetes` against a namespace. */
 export function onTarget<Value, Failure>(
   { master, manager, conf }: Target,
   use: Effect.Effect<Value, Failure, Messaging | Config>,
+  onKubernetes?: (admin: KubernetesAdmin) => Effect.Effect<Value, HibanaError, Config>,
 ): Effect.Effect<Value, Failure | HibanaError> {
   return Effect.gen(function* () {
     const settings = yield* settingsFrom(conf, master);
+    if (onKubernetes && isKubernetes(settings.get("master"))) {
+      const admin = (yield* loadKubernetes).kubernetesAdmin(settings.get("master"));
+      return yield* Effect.provideService(Effect.flatMap(admin, onKubernetes), Config, settings);
+    }
     const cluster = yield* clusterOf(settings, manager);
     return yield* Effect.provide(use, Layer.provideMerge(joinLayer(cluster), Layer.succeed(Config, settings)));
   });

@@ -3,7 +3,7 @@ import { Config, ConfigError, type HibanaError, makeSettings } from "@hibana/cor
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { ClusterLayer } from "../plugins.ts";
-import { cli, joinLayer, loadManager, parseClusterUrl } from "./managers.ts";
+import { cli, isKubernetes, joinLayer, loadKubernetes, loadManager, parseClusterUrl } from "./managers.ts";
 
 const LOCAL_CLUSTER = /^local-cluster\[\s*([1-9]\d*)\s*,\s*([1-9]\d*)\s*,\s*([1-9]\d*)\s*\]$/;
 
@@ -36,6 +36,8 @@ function onLocalCluster(master: string): Effect.Effect<ClusterLayer, HibanaError
 /** For every master whose executors are other processes. */
 export function remoteClusterLayer(master: string): ClusterLayer {
   if (master.startsWith("local-cluster")) return Layer.unwrapEffect(onLocalCluster(master));
+  if (isKubernetes(master))
+    return Layer.unwrapEffect(Effect.map(loadKubernetes, ({ kubernetesLayer }) => kubernetesLayer(master)));
   return Layer.unwrapEffect(
     Effect.map(parseClusterUrl(master), (cluster) => Layer.provide(onCluster, joinLayer(cluster))),
   );

@@ -31,6 +31,12 @@ export const cli: Cli = {
   originVariable: ORIGIN_VARIABLE,
 };
 
+export function isKubernetes(master: string): boolean {
+  return master.startsWith("k8s://");
+}
+
+export const loadKubernetes = Effect.promise(() => import("@hibana/cluster-kubernetes"));
+
 const SERVER = /^(\[[\da-f:]+\]|[\w.-]+):\d{1,5}$/i;
 
 export function loadManager(name: string): Effect.Effect<ManagerPlugin> {
@@ -55,11 +61,13 @@ export function parseClusterUrl(url: string): Effect.Effect<ClusterAddress, Conf
   const [, manager, list] = /^(\w+):\/\/(.*?)\/?$/.exec(url) ?? [];
   // What comes before an @ is a password.
   const shown = url.replace(/\/\/.*@/, "//…@");
+  if (isKubernetes(url))
+    return new ConfigError({ message: "k8s:// needs no master or worker: each driver creates its own pods." });
   if (!MANAGER_NAMES.includes(manager)) {
     const schemes = MANAGER_NAMES.map((name) => `${name}://host:port`).join(", ");
-    const hint = manager === "spark" ? "" : didYouMean(manager ?? url, [...MANAGER_NAMES, "local"]);
+    const hint = manager === "spark" ? "" : didYouMean(manager ?? url, [...MANAGER_NAMES, "k8s", "local"]);
     return new ConfigError({
-      message: `Unknown master "${shown}": expected local, local[N], local[*], local-cluster[W,C,MB], ${schemes}.${hint}`,
+      message: `Unknown master "${shown}": expected local, local[N], local[*], local-cluster[W,C,MB], ${schemes}, k8s://context.${hint}`,
     });
   }
   const servers = list.split(",").map((server) => server.trim());

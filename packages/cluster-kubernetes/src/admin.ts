@@ -1,0 +1,103 @@
+import { type ClusterStatus, dropArchive, type JobStatus, type Submission } from "@hibana/cluster";
+import type { ClusterError, Config, ConfigError } from "@hibana/core";
+import type { V1Job, V1Lease, V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
+import * as Effect from "effect/Effect";
+import { type Api, cannot, connect, type Stored } from "./api/client.ts";
+import { CONTAINER, CORES_ANNOTATION, ID_LABEL, MANAGED, NAME_ANNOTATION, selectorOf } from "./pod/spec.ts";
+import { stateOf } from "./pod/state.ts";
+import { NATS_ANNOTATION, onNats, submitDriver } from "./submit.ts";
+
+/** What the command line asks of a namespace. */
+export interface KubernetesAdmin {
+  readonly status: Effect.Effect<ClusterStatus, ClusterError>;
+  submit(submission: Submission, archive: Uint8Array): Effect.Effect<void, ClusterError | ConfigError, Config>;
+  kill(job: JobStatus): Effect.Effect<void, ClusterError, Config>;
+  printLogs(job: JobStatus): Effect.Effect<void, ClusterError>;
+}
+
+type Pods = readonly Stored<V1Pod>[];
+
+function oldestFirst(pods: Pods): Pods {
+  const key = ({ metadata }: Stored<V1Pod>): string => `${metadata.creationTimestamp} ${metadata.name}`;
+  return pods.toSorted((a, b) => key(a).localeCompare(key(b), "en", { numeric: true }));
+}
+
+function basics({ name: id = "", annotations }: V1ObjectMeta, pods: Pods): Pick<JobStatus, "id" | "name" | "cores"> {
+  const running = pods.filter(({ status }) => status?.phase === "Running");
+  const cores = running.reduce((sum, { metadata }) => sum + Number(metadata.annotations?.[CORES_ANNOTATION] ?? 0), 0);
+  return { id, name: annotations?.[NAME_ANNOTATION] ?? "", cores };
+}
+
+function driverStatus({ metadata, status }: Stored<V1Job>, pods: Pods): JobStatus {
+  const known = { ...basics(metadata, pods), kind: "driver" } as const;
+  const pod = oldestFirst(pods).at(-1);
+  const { exit, obstacle, isRunning } = stateOf(pod ?? {}, "driver");
+  const condition = (name: string): boolean =>
+    !!status?.conditions?.some(({ type, status }) => type === name && status === "True");
+  if (condition("Complete")) return { ...known, state: "finished", detail: "" };
+  if (condition("Failed"))
+    return { ...known, state: "failed", detail: `It ended because ${exit?.reason ?? "its pod was deleted"}` };
+  if (exit?.outcome === "finished" || (isRunning && !exit))
+    return { ...known, state: "running", detail: `It is in the pod ${pod?.metadata.name}, on ${pod?.spec?.nodeName}.` };
+  const starting = pod
+    ? `Its pod ${obstacle?.why ?? "is starting."}`
+    : `It has no pod yet. See \`kubectl describe job ${known.id}\`.`;
+  return { ...known, state: "waiting", detail: exit ? `Its last run ended because ${exit.reason}` : starting };
+}
+
+function applicationStatus({ metadata }: Stored<V1Lease>, pods: Pods): JobStatus {
+  const known = { ...basics(metadata, pods), kind: "application" } as const;
+  const obstacle = pods.map((pod) => stateOf(pod, "executor").obstacle).find((each) => each);
+  return {
+    ...known,
+    state: known.cores > 0 ? "running" : "waiting",
+    detail: obstacle ? `An executor pod ${obstacle.why}` : "",
+  };
+}
+
+function statusOf(api: Api): Effect.Effect<ClusterStatus, ClusterError> {
+  return Effect.all([api.list("jobs", MANAGED), api.list("leases", MANAGED), api.list("pods", MANAGED)]).pipe(
+    Effect.map(([drivers, applications, pods]): ClusterStatus => {
+      const byOwner = Map.groupBy(pods.items, ({ metadata }) => metadata.labels?.[ID_LABEL]);
+      const jobs = [
+        ...drivers.items.map((job) => driverStatus(job, byOwner.get(job.metadata.name) ?? [])),
+        ...applications.items.map((lease) => applicationStatus(lease, byOwner.get(lease.metadata.name) ?? [])),
+      ];
+      return { masterId: `k8s://${api.server} (namespace ${api.namespace})`, state: "alive", nodes: [], jobs };
+    }),
+    cannot("list Hibana's jobs"),
+  );
+}
+
+function kill(api: Api, { id, kind }: JobStatus): Effect.Effect<void, ClusterError, Config> {
+  return Effect.gen(function* () {
+    if (kind === "application") return yield* api.remove("leases", id);
+    const { metadata } = yield* api.get("jobs", id);
+    yield* api.remove("jobs", id);
+    if (!metadata.annotations?.[NATS_ANNOTATION]) return;
+    yield* Effect.catchAll(onNats(dropArchive(id)), ({ message }) =>
+      Effect.sync(() => console.error(`The code of ${id} may still be in NATS: ${message}`)),
+    );
+  }).pipe(cannot(`kill ${id}`));
+}
+
+function printLogs(api: Api, { id, state }: JobStatus): Effect.Effect<void, ClusterError> {
+  return Effect.gen(function* () {
+    const { items } = yield* api.list("pods", selectorOf(id));
+    const started = oldestFirst(items).filter(({ status }) => status?.phase !== "Pending");
+    if (started.length === 0) console.error(`No pod has a log of ${id}, which is ${state}.`);
+    for (const { metadata, spec } of started) {
+      console.error(`== ${metadata.name} on ${spec?.nodeName} ==`);
+      yield* api.printLog(metadata.name, CONTAINER);
+    }
+  }).pipe(cannot(`read the logs of ${id}`));
+}
+
+export function kubernetesAdmin(master: string): Effect.Effect<KubernetesAdmin, ConfigError, Config> {
+  return Effect.map(connect(master), (api) => ({
+    status: statusOf(api),
+    submit: (submission, archive) => submitDriver(api, submission, archive),
+    kill: (job) => Effect.map(kill(api, job), () => console.log(`${job.id} is being killed.`)),
+    printLogs: (job) => printLogs(api, job),
+  }));
+}

@@ -1,0 +1,154 @@
+import {
+  type Allocator,
+  DriverLink,
+  executorSettings,
+  initialExecutors,
+  Pulse,
+  type Tls,
+  whyOverCap,
+} from "@hibana/cluster";
+import { Application, ClusterError, Config, ConfigError } from "@hibana/core";
+import type { V1Pod } from "@kubernetes/client-node";
+import * as Effect from "effect/Effect";
+import * as FiberSet from "effect/FiberSet";
+import type * as Scope from "effect/Scope";
+import { type Command, type Input, PodAllocator } from "./allocator.ts";
+import { type Api, cannot, isFinal } from "./api/client.ts";
+import { followPods } from "./api/follow.ts";
+import { holdLease } from "./lease.ts";
+import { describePod, ownedBy, type PodPlan, secretOf, selectorOf } from "./pod/spec.ts";
+import { stateOf } from "./pod/state.ts";
+
+const DEFAULT_EXECUTORS = 2;
+const TICK_MS = 250;
+
+interface Surroundings {
+  readonly api: Api;
+  readonly id: string;
+  /** What each executor pod is, but for its name. */
+  readonly pod: V1Pod;
+  /** Called when a pod has ended. */
+  onLoss(): void;
+}
+
+/** Runs the allocator's commands until the scope closes, and gives the function that feeds it. */
+function runAllocator({
+  api,
+  id,
+  pod,
+  onLoss,
+}: Surroundings): Effect.Effect<(input: Input) => void, never, Config | DriverLink | Scope.Scope> {
+  return Effect.gen(function* () {
+    const config = yield* Config;
+    const { roster, events, pulse } = yield* DriverLink;
+    const fork = yield* FiberSet.makeRuntime<never>();
+    const machine = new PodAllocator({
+      prefix: `${id}-exec-`,
+      maxPendingPods: config.get("kubernetes.allocation.maxPendingPods"),
+      maxStartFailures: config.get("kubernetes.executor.maxStartFailures"),
+      pullTimeoutMs: config.get("kubernetes.container.image.pullTimeout"),
+    });
+    const verdicts = new Map<string, () => void>();
+    const joined = new WeakSet<object>();
+
+    const create = (name: string): Effect.Effect<void> =>
+      Effect.match(api.create("pods", { ...pod, metadata: { ...pod.metadata, name } }), {
+        onSuccess: () => dispatch({ _tag: "Created", name }),
+        onFailure: (error) => dispatch({ _tag: "NotCreated", name, why: error.message, isFinal: isFinal(error) }),
+      });
+    const remove = (name: string): Effect.Effect<void> =>
+      Effect.ignore(
+        Effect.map(api.remove("pods", name, { gracePeriodSeconds: 1 }), () => dispatch({ _tag: "Deleted", name })),
+      );
+    const obey = (command: Command): unknown => {
+      switch (command._tag) {
+        case "Create":
+          return fork(create(command.name));
+        case "Delete":
+          return fork(remove(command.name));
+        case "Ended":
+          roster.abandon(command.name, command.exit.reason, command.exit.outcome);
+          verdicts.get(command.name)?.();
+          verdicts.delete(command.name);
+          return onLoss();
+        case "Waiting":
+          return events.unsafeOffer({ _tag: "Waiting", reason: command.message });
+        case "Warn":
+          return console.error(`hibana: ${command.message}`);
+        case "Fail":
+          return events.unsafeOffer({ _tag: "Failed", error: new ClusterError({ message: command.message }) });
+      }
+    };
+    const dispatch = (input: Input): void => {
+      const arrivals = roster.executors().filter((executor) => !joined.has(executor));
+      for (const executor of arrivals) joined.add(executor);
+      const inputs = [...arrivals.map(({ containerId: name }) => ({ _tag: "Joined", name }) as const), input];
+      for (const command of inputs.flatMap((each) => machine.step(each, performance.now()))) obey(command);
+    };
+
+    roster.awaitVerdict = (name) =>
+      new Promise((resolve) => {
+        verdicts.set(name, resolve);
+        dispatch({ _tag: "Left", name });
+      });
+    fork(Effect.forever(Effect.map(pulse.wait(TICK_MS), () => dispatch({ _tag: "Tick" }))));
+    return dispatch;
+  });
+}
+
+/** Keeps executor pods for one application, until the scope closes. */
+export function allocatePods(
+  api: Api,
+  tls: Tls | undefined,
+): Effect.Effect<Allocator, ClusterError | ConfigError, Config | Application | DriverLink | Scope.Scope> {
+  return Effect.gen(function* () {
+    const config = yield* Config;
+    const { id, name } = yield* Application;
+    const { contact, events, stopExecutors } = yield* DriverLink;
+    const {
+      env,
+      maxCores,
+      maxExecutors,
+      executorCores: cores = 1,
+      executorMemoryBytes: memoryBytes,
+    } = executorSettings(config);
+    const overCap = whyOverCap(cores, maxCores);
+    if (overCap) return yield* new ConfigError({ message: overCap });
+    const plan: PodPlan = { role: "executor", id, name, cores, memoryBytes, env };
+    const template = yield* describePod(plan);
+
+    const { lease, renew } = yield* holdLease(api, plan);
+    const ownerReferences = ownedBy(lease);
+    const secret = secretOf(plan, ownerReferences, { _tag: "Executor", contact, cores, memoryBytes, tls });
+    yield* api.create("secrets", secret).pipe(cannot("store the executors' credentials"));
+
+    // Losing a pod may be the first sign that the Lease was deleted.
+    const renewal = new Pulse();
+    const pod = { ...template, metadata: { ...template.metadata, ownerReferences } };
+    const dispatch = yield* runAllocator({ api, id, pod, onLoss: renewal.wake });
+    yield* followPods(api, selectorOf(id), {
+      listed: (pods) => dispatch({ _tag: "Listed", pods: pods.map((each) => stateOf(each, "executor")) }),
+      changed: (each, isGone) => dispatch({ _tag: "Changed", pod: stateOf(each, "executor", isGone) }),
+    }).pipe(cannot("watch pods"));
+
+    let cap = Math.floor((maxCores ?? Infinity) / cores);
+    let executors: number | undefined;
+    const aim = (target = maxExecutors ?? (maxCores ? cap : DEFAULT_EXECUTORS)): void => {
+      if (executors === Math.min(target, cap)) return;
+      executors = Math.min(target, cap);
+      dispatch({ _tag: "Target", executors });
+    };
+    const giveUp = Effect.suspend(() => {
+      cap = 0;
+      aim();
+      const error = new ClusterError({ message: `The application was killed: its Lease ${id} was deleted.` });
+      return Effect.zipRight(events.offer({ _tag: "Failed", error }), stopExecutors);
+    });
+    yield* Effect.forkScoped(Effect.interruptible(Effect.zipRight(renew(renewal), giveUp)));
+    aim(initialExecutors(config));
+    return {
+      defaultParallelism: Effect.sync(() => Math.max(2, (executors ?? 0) * cores)),
+      setDemand: ({ targetExecutors }) => Effect.sync(() => aim(targetExecutors)),
+    };
+  });
+}

@@ -1,0 +1,3 @@
+export { type KubernetesAdmin, kubernetesAdmin } from "./admin.ts";
+export { kubernetesLayer } from "./layer.ts";
+export { runPod } from "./pod/run.ts";

@@ -1,5 +1,5 @@
-import { execFileSync } from "node:child_process";
 import { type Browser, chromium } from "playwright-core";
+import { installPackages } from "./apt.ts";
 
 // Finds a Chromium for the browser tests. Run as a script, it installs Debian's if there is none.
 
@@ -16,10 +16,5 @@ export function launchChromium(): Promise<Browser> {
 }
 
 if (import.meta.main && !findChromium()) {
-  if (!Bun.which("apt-get")) throw new Error("Install Chromium or Chrome, and set CHROMIUM to its path.");
-  const asRoot = process.getuid?.() === 0 ? [] : ["sudo"];
-  for (const words of [["update"], ["install", "-y", "--no-install-recommends", "chromium"]]) {
-    const [command, ...args] = [...asRoot, "apt-get", ...words];
-    execFileSync(command, args, { stdio: "inherit" });
-  }
+  installPackages(["chromium"], "Install Chromium or Chrome, and set CHROMIUM to its path.");
 }

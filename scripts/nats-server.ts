@@ -13,7 +13,10 @@ export interface Release {
 
 const VERSION = "v2.10.10";
 const CHECKSUMS: Readonly<Record<string, string>> = {
+  // As in the makers' own Dockerfile for this version, in nats-io/nats-docker.
+  "linux-arm64": "bbf8b7bc850580a370c9309d0e43ea2b2286e21fa9f5b33dfb751d219275e9e0",
   "linux-amd64": "c8cd7e19b906a5f8a7f9f7e70fc4bfa492d66a069d9664c4db19fdee1b6aa640",
+  // From a third party, and not compared with the release's SHA256SUMS. A wrong one refuses the download.
   "darwin-amd64": "5b6bfed8f75ecb2f6465b87334f4e757a66c32b6c5f802e964a080a3716ffffb",
   "darwin-arm64": "8af6cbd8f3f21bcec164d17bc879d3e7807cd98e1c7839ac668986a71c4e52c6",
 };

@@ -2,8 +2,9 @@ import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parseRun } from "../packages/hibana/src/cli/flags.ts";
+import { areGone, descendants } from "./cluster/processes.ts";
 import { writeProject } from "./cluster/project.ts";
-import { areGone, descendants, hibana, startCluster, temporaryFolder, until } from "./cluster/support.ts";
+import { hibana, startCluster, temporaryFolder, until } from "./cluster/support.ts";
 
 describe("run", () => {
   test("takes its flags on either side of the script, and leaves it the rest", () => {

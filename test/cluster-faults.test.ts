@@ -2,7 +2,8 @@ import { expect, test } from "bun:test";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { StorageLevel } from "hibana";
-import { areGone, EXPECTED, holdShuffle, MAP_TASKS, startCluster, until, visit, visitors } from "./cluster/support.ts";
+import { areGone } from "./cluster/processes.ts";
+import { EXPECTED, holdShuffle, MAP_TASKS, startCluster, until, visit, visitors } from "./cluster/support.ts";
 
 const QUICK_TIMEOUT = { "worker.timeout": "3s", "executor.heartbeatInterval": "200ms" };
 const workerOf = (cluster, executor) => cluster.workers.find((worker) => worker.pid === executor.worker);

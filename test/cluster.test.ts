@@ -3,17 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createContext, executorLocal } from "hibana";
 import { makeCertificate } from "../packages/cluster/test/support.ts";
-import {
-  areGone,
-  CLI,
-  descendants,
-  ROOT,
-  startCluster,
-  temporaryFolder,
-  until,
-  visit,
-  visitors,
-} from "./cluster/support.ts";
+import { areGone, commandLine, descendants } from "./cluster/processes.ts";
+import { CLI, ROOT, startCluster, temporaryFolder, until, visit, visitors } from "./cluster/support.ts";
 import { cases } from "./conformance/suite.ts";
 
 const IDLE_JOB = join(import.meta.dir, "cluster/idle-job.ts");
@@ -48,7 +39,10 @@ describe("local-cluster", () => {
 
   test("carries large values, with TLS on both planes", async () => {
     using folder = temporaryFolder();
-    await using sc = await createContext({ master: "local-cluster[2,1,512]", conf: makeCertificate(folder.path).conf });
+    await using sc = await createContext({
+      master: "local-cluster[2,1,512]",
+      conf: (await makeCertificate(folder.path)).conf,
+    });
     const table = sc.broadcast(new Uint8Array(8 << 20).fill(3));
     const copies = await sc
       .range(0, 4, 1, 4)
@@ -172,7 +166,7 @@ describe("a running cluster", () => {
     await using _ = await cluster.context();
     const logs = await Array.fromAsync(new Bun.Glob("**/*.log").scan({ cwd: cluster.folder, absolute: true }));
     const pids = [...cluster.masters, ...cluster.workers].flatMap(({ pid }) => [pid, ...descendants(pid)]);
-    const commandLines = await Bun.$`ps -ww -o args= -p ${pids.join(",")}`.text();
+    const commandLines = pids.map(commandLine).join();
     expect(commandLines).toContain("container.ts");
     expect(logs.map((log) => readFileSync(log, "utf8")).join() + commandLines).not.toContain(cluster.nats.secret);
   });

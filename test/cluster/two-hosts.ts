@@ -5,9 +5,10 @@ import { ManagedProcess } from "@hibana/cluster";
 import { startNats, temporaryFolder, until } from "../../packages/cluster/test/support.ts";
 
 // Runs as root of an empty network namespace. It builds a network of its own there, with two workers that have their
-// own networks and mounts, and runs the script of a project that they cannot see. One of them is on Deno.
+// own networks and mounts, and runs the script of a project that they cannot see. One of them is on Deno,
+// and does not see the folder `partlyShared` either.
 
-const [project] = process.argv.slice(2);
+const [project, partlyShared, shared] = process.argv.slice(2);
 const CLI = [process.execPath, join(import.meta.dir, "../../packages/hibana/src/cli/main.ts")];
 const DENO_CLI = [join(import.meta.dir, "../../node_modules/.bin/deno"), "run", "-A", CLI[1]];
 const HUB = "10.77.0.1";
@@ -25,7 +26,7 @@ const cli = (args, more = {}) => Bun.spawnSync([...CLI, ...args], { env: { ...en
 start("master", [...CLI, "master", "--conf", "worker.timeout=3s"]);
 for (const n of [2, 3]) {
   const setUp = `
-    mount -t tmpfs none "$0"; mount -t tmpfs none /dev/shm
+    mount -t tmpfs none "$0"; mount -t tmpfs none "$1"; shift; mount -t tmpfs none /dev/shm
     until ip address add 10.77.0.${n}/24 dev wire${n} 2>/dev/null; do sleep 0.02; done
     ip link set wire${n} up; ip link set lo up; exec "$@"`;
   const flags = [
@@ -46,6 +47,7 @@ for (const n of [2, 3]) {
     "-ec",
     setUp,
     project,
+    n === 2 ? project : partlyShared,
     ...(n === 2 ? CLI : DENO_CLI),
     "worker",
     ...flags,
@@ -60,7 +62,7 @@ await until(
       .match(/host\d +alive/g)?.length === 2,
 );
 
-const job = cli(["run", join(project, "job.ts")]);
+const job = cli(["run", join(project, "job.ts"), partlyShared, shared]);
 const refusals = [cli(["status"], { HIBANA_SECRET: "" }), cli(["status", "--master", open.server])];
 console.log(
   JSON.stringify({

@@ -93,7 +93,7 @@ test("a plugin's endpoint refuses what is not a block id", async () => {
 test("with TLS, a server that the authority did not sign is refused", async () => {
   using ours = temporaryFolder();
   using theirs = temporaryFolder();
-  await using peer = await server({ tls: makeCertificate(ours.path).tls });
+  await using peer = await server({ tls: (await makeCertificate(ours.path)).tls });
   expect((await (await peer.connect()).call("x", "echo", new Uint8Array(5e6))).right).toHaveLength(5e6);
-  await expect(peer.open(pass, makeCertificate(theirs.path).tls)).rejects.toThrow(/certificate|signature/);
+  await expect(peer.open(pass, (await makeCertificate(theirs.path)).tls)).rejects.toThrow(/certificate|signature/);
 });

@@ -72,10 +72,10 @@ test("without a secret, only loopback may be listened on", async () => {
 test("TLS is checked against the authority, and never silently dropped", async () => {
   using ours = temporaryFolder();
   using theirs = temporaryFolder();
-  const { tls, conf } = makeCertificate(ours.path);
+  const { tls, conf } = await makeCertificate(ours.path);
   await using secure = await startNats({ tls });
   await (await join("x", conf, secure)).close();
-  await expect(join("x", makeCertificate(theirs.path).conf, secure)).rejects.toThrow("TLS with NATS");
+  await expect(join("x", (await makeCertificate(theirs.path)).conf, secure)).rejects.toThrow("TLS with NATS");
   await expect(join("x", conf, nats)).rejects.toThrow("TLS with NATS");
   await expect(join("x", { "ssl.ca": conf["ssl.ca"] })).rejects.toThrow("TLS needs all three");
 });

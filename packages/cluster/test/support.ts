@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -71,31 +70,20 @@ export async function startNats({
 }
 
 /** A certificate for 127.0.0.1, and the authority that signed it. */
-export function makeCertificate(folder) {
-  const files = { ca: join(folder, "ca.pem"), cert: join(folder, "cert.pem"), key: join(folder, "key.pem") };
-  const issue = (...args) =>
-    execFileSync("openssl", ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", ...args], {
-      cwd: folder,
-      stdio: "ignore",
-    });
-  issue("-subj", "/CN=authority", "-keyout", "ca.key", "-out", files.ca);
-  const extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"];
-  issue(
-    "-subj",
-    "/CN=node",
-    "-CA",
-    files.ca,
-    "-CAkey",
-    "ca.key",
-    "-keyout",
-    files.key,
-    "-out",
-    files.cert,
-    ...extensions,
-  );
-  const entries = Object.entries(files);
-  return {
-    tls: Object.fromEntries(entries.map(([name, path]) => [name, readFileSync(path, "utf8")])),
-    conf: Object.fromEntries(entries.map(([name, path]) => [`ssl.${name}`, path])),
-  };
+export async function makeCertificate(folder) {
+  const { generate } = await import("selfsigned");
+  const issue = (value, options) =>
+    generate([{ name: "commonName", value }], { keyType: "ec", algorithm: "sha256", ...options });
+  const authority = await issue("authority", { extensions: [{ name: "basicConstraints", cA: true }] });
+  const node = await issue("node", {
+    ca: { key: authority.private, cert: authority.cert },
+    extensions: [{ name: "subjectAltName", altNames: [{ type: 7, ip: "127.0.0.1" }] }],
+  });
+  const tls = { ca: authority.cert, cert: node.cert, key: node.private };
+  const conf = {};
+  for (const [name, pem] of Object.entries(tls)) {
+    conf[`ssl.${name}`] = join(folder, `${name}.pem`);
+    writeFileSync(conf[`ssl.${name}`], pem);
+  }
+  return { tls, conf };
 }

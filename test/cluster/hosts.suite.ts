@@ -1,7 +1,8 @@
 import { expect, test } from "bun:test";
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { writeProject } from "./cluster/project.ts";
+import { writeProject } from "./project.ts";
+import { temporaryFolder } from "./support.ts";
 
 const script = `
 import { execFileSync } from "node:child_process";
@@ -41,33 +42,57 @@ seen.rejoined = await rejoined.promise;
 
 const looks = await sc.range(0, 8, 1, 8).mapPartitions(slowly).map(() => [existsSync(here + "/node_modules"), new Omen()]).collect();
 seen.looks = [...new Set(looks.map(([visible, omen]) => visible + " " + (omen instanceof Omen)))];
-writeFileSync(here + "/input.txt", "line");
-sc.setCheckpointDir(here + "/checkpoints");
-const uses = [sc.textFile(here + "/input.txt").count(), sums.saveAsTextFile(here + "/out"), sc.range(0, 9).checkpoint().count()];
-seen.errors = [];
-for (const use of uses) seen.errors.push(await use.then(String, (error) => error.message));
+const outcome = (action) => action.then(String, (error) => error.message);
+const spread = sc.range(0, 8, 1, 8).mapPartitions(slowly);
+async function useFolder(folder) {
+  for (let n = 0; n < 8; n++) writeFileSync(folder + "/input-" + n + ".txt", "ours");
+  sc.setCheckpointDir(folder + "/checkpoints");
+  return [
+    await outcome(sc.textFile(folder + "/input-*.txt").mapPartitions(slowly).distinct().collect()),
+    await outcome(spread.saveAsTextFile(folder + "/out").then(() => "saved")),
+    await outcome(spread.map((n) => n).checkpoint().count()),
+  ];
+}
+// Each host has files of its own with the driver's names and sizes.
+const plant = () => {
+  for (let n = 0; n < 8; n++) writeFileSync(here + "/input-" + n + ".txt", "mine");
+  return "Deno" in globalThis;
+};
+writeFileSync(here + "/unseen.txt", "line");
+seen.missing = await outcome(sc.textFile(here + "/unseen.txt").count());
+while (new Set(await spread.map(plant).collect()).size < 2);
+seen.seenByNone = await useFolder(here);
+seen.seenByOne = await useFolder(process.argv[2]);
+seen.seenByAll = await useFolder(process.argv[3]);
 clearInterval(stayAlive);
 console.log(JSON.stringify(seen));
 `;
 
-test.if(process.platform === "linux")("hosts that share no files run a job through a cut link", async () => {
+test("hosts that share no files run a job through a cut link", async () => {
   using project = writeProject(script);
+  using partlyShared = temporaryFolder();
+  using shared = temporaryFolder();
   const asRoot = process.getuid() === 0 ? [] : ["--map-root-user"];
   const run =
-    await Bun.$`unshare ${asRoot} --net ${process.execPath} ${join(import.meta.dir, "cluster/two-hosts.ts")} ${project.path}`
+    await Bun.$`unshare ${asRoot} --net ${process.execPath} ${join(import.meta.dir, "two-hosts.ts")} ${[project.path, partlyShared.path, shared.path]}`
       .env({ ...process.env, PATH: `${process.env.PATH}:/usr/sbin:/sbin` })
       .nothrow()
       .quiet();
   expect(run.stderr.toString()).toBe("");
   const { job, refusals } = run.json();
+  const advice = expect.stringContaining("s3://");
   expect(job).toEqual({
     cut: ["host2", "host3"],
     lost: expect.arrayContaining([expect.stringMatching(/its worker worker-host3-\w+ was silent/)]),
     sums: [0, 1, 2].map((key) => [`#${key} of 42`, 599_970_000 + 20_000 * key]),
     rejoined: "host3",
     looks: ["false true"],
-    errors: Array(3).fill(expect.stringContaining("s3://")),
+    missing: advice,
+    seenByNone: [advice, advice, advice],
+    seenByOne: [advice, advice, advice],
+    seenByAll: ["ours", "saved", "8"],
   });
-  expect(existsSync(join(project.path, "out/_SUCCESS"))).toBe(false);
+  for (const { path } of [project, partlyShared]) expect(existsSync(join(path, "out/_SUCCESS"))).toBe(false);
+  expect(readdirSync(join(shared.path, "out"))).toHaveLength(8 + 1);
   expect(refusals).toEqual([expect.stringContaining("needs a secret"), expect.stringContaining("lets anyone in")]);
 });

@@ -1,4 +1,4 @@
-// A cluster manager. It starts an executor in this process whenever tasks are waiting, up to a limit.
+// A cluster manager. It starts an executor in this process, on a pretended host, whenever tasks are waiting, up to a limit.
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -25,11 +25,12 @@ export function onDemandCluster(maxExecutors: number): ClusterLayer {
     let wanted = 0;
 
     const startOne = Effect.gen(function* () {
-      const info = { id: String(nextId++), host: "localhost", cores: 1, memoryBytes: 256 * 2 ** 20 };
-      const folders = { localDir: mkdtempSync(join(root, "executor-")), offHeapDir: join(root, "off-heap") };
+      const id = String(nextId++);
+      const info = { id, host: `host-${id}`, cores: 1, memoryBytes: 256 * 2 ** 20 };
+      const folders = { localDir: mkdtempSync(join(root, "executor-")), offHeapDir: join(root, info.host) };
       const scope = yield* Scope.fork(parent, ExecutionStrategy.sequential);
       yield* Scope.extend(makeExecutor({ info, applicationId, ...folders, services: executorServices }), scope);
-      running.set(info.id, scope);
+      running.set(id, scope);
       yield* events.offer({ _tag: "ExecutorAdded", executor: info });
     }).pipe(Effect.provide(context));
     const fill = Effect.gen(function* () {

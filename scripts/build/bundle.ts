@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { dependencies } from "../../package.json";
-import { DIST, filesIn, ownModulePath, PACKAGES, specifierBetween } from "./files.ts";
+import { DIST, filesIn, ownModulePath, PACKAGES, ROOT, specifierBetween } from "./files.ts";
 
 /** A module that is loaded by its path at run time: `new URL("./thread.ts", …)` or `require("./steps.ts")`. */
 const BY_PATH = /\b(new URL|require)\("(\.[^"]+)\.ts"/g;
 /** A module that threads load by its name. A name that ends in a `${…}` stands for every file in its folder. */
 const BY_NAME = /(?<!from |import |import\()["`](@hibana\/[\w/-]+)(\$\{)?/g;
+const PACKAGE_FOLDER = /^.*\/node_modules\/(@[^/]+\/)?[^/]+/;
 const DIST_MARKER = "<dist>";
 
 /** Effect loads far faster once shaken and joined. Other libraries load late or never, and some have native parts. */
@@ -52,6 +53,10 @@ export async function bundle(): Promise<Set<string>> {
         name: "mirror",
         setup(build): void {
           const filter = new RegExp(`^${RegExp.escape(PACKAGES)}/[^/]+/src/.*\\.ts$`);
+          // An installed repository has no links to its workspaces.
+          build.onResolve({ filter: /^@hibana\// }, ({ path }) => ({
+            path: join(PACKAGES, `${ownModulePath(path)}.ts`),
+          }));
           build.onLoad({ filter }, ({ path }) => ({ contents: relocated(path), loader: "ts" }));
         },
       },
@@ -65,8 +70,6 @@ export async function bundle(): Promise<Set<string>> {
     await Bun.write(join(DIST, file), withBuiltPaths(readFileSync(join(PACKAGES, file), "utf8")));
   }
   const inputs = Object.values(metafile?.outputs ?? {}).flatMap((output) => Object.keys(output.inputs));
-  const folders = inputs.map(
-    (file) => /^(.*\/)?node_modules\/(@[^/]+\/)?[^/]+|^\.\.\/(@[^/]+\/)?[^/]+/.exec(file)?.[0],
-  );
-  return new Set(folders.filter((folder) => folder !== undefined));
+  const folders = inputs.map((file) => PACKAGE_FOLDER.exec(resolve(file))?.[0] ?? ROOT);
+  return new Set(folders.filter((folder) => folder !== ROOT));
 }

@@ -77,6 +77,12 @@ test("a package imports only what its row allows, and by name", () => {
   expect(breaches.map(shown)).toEqual([]);
 });
 
+test("tsconfig.json maps every import between packages, since a repository that Bun installs has no workspace links", () => {
+  const { paths } = JSON.parse(readFileSync(join(ROOT, "tsconfig.json"), "utf8")).compilerOptions;
+  const deep = edges.filter(({ specifier }) => /^@hibana\/.*\//.test(specifier));
+  expect(deep.filter(({ specifier }) => !(`${libraryOf(specifier)}/*` in paths)).map(shown)).toEqual([]);
+});
+
 test("every library is a declared dependency, and Effect is imported a module at a time", () => {
   const breaches = edges
     .filter(isLibrary)

@@ -19,10 +19,10 @@ export async function until(condition) {
   }
 }
 
-/** Gives a test file folders to run programs in. Each is its own `HIBANA_HOME`, and can import "hibana". */
-export function usePrograms() {
-  mkdirSync(join(ROOT, ".cache"), { recursive: true });
-  const root = mkdtempSync(join(ROOT, ".cache/programs-"));
+/** Gives a test file folders to run programs in. Each is its own `HIBANA_HOME`, and by default can import "hibana". */
+export function usePrograms(parent = join(ROOT, ".cache")) {
+  mkdirSync(parent, { recursive: true });
+  const root = mkdtempSync(join(parent, "programs-"));
   const started = [];
   afterAll(async () => {
     for (const { child } of started) child.kill("SIGKILL");
@@ -59,8 +59,8 @@ export function usePrograms() {
       return program;
     }
 
-    async function run(argv, input = "") {
-      const program = start(argv);
+    async function run(argv, input = "", variables = {}) {
+      const program = start(argv, variables);
       program.child.stdin.end(input);
       return { code: await program.ended, stdout: program.stdout, stderr: program.stderr };
     }

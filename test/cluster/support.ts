@@ -56,6 +56,7 @@ export async function startCluster({ manager = "standalone", masters = 1, worker
     masters: Array.from({ length: masters }, () => start("master")),
     workers: Array.from({ length: workers }, (_, index) => startWorker(`w${index}`)),
     startWorker,
+    startMaster: () => cluster.masters.push(start("master")),
     cli: (...args) => hibana(args, env),
     status: async (...id) => JSON.parse((await cluster.cli("status", "--json", ...id)).stdout || "{}"),
     leader: () => until(() => cluster.masters.find((master) => master.running && master.log().includes("is alive"))),

@@ -1,6 +1,6 @@
 import { addRoom, type ContainerSpec, fits } from "@hibana/cluster";
-import { contestedAgents } from "./fairness.ts";
-import { type Framework, isExecutor, type Ledger } from "./ledger.ts";
+import { contestedAgents, leastOn } from "./fairness.ts";
+import { type Agent, type Framework, isExecutor, type Ledger } from "./ledger.ts";
 import type { Call, Events, FrameworkInfo, Response, TaskInfo } from "./protocol.ts";
 
 // The master's side of the conversation with a framework.
@@ -53,28 +53,30 @@ function reconcile(ledger: Ledger, framework: Framework, taskIds: readonly strin
 
 export function hearFramework(ledger: Ledger, framework: Framework, call: Call, recovering: boolean): void {
   if (call.sequence <= framework.sequence) return;
-  const isEager = !call.suppress && (call.revive || !framework.wantsOffers);
+  ledger.changed ||= call.revive || call.suppress === framework.wantsOffers;
   Object.assign(framework, { sequence: call.sequence, silentMs: 0, wantsOffers: !call.suppress });
   for (const { taskId, state } of call.acknowledged)
     if (framework.updates.get(taskId)?.state === state) framework.updates.delete(taskId);
   if (call.revive) framework.filters.clear();
   for (const response of call.responses) respond(ledger, framework, response);
   reconcile(ledger, framework, call.tasks, recovering);
-  ledger.changed ||= isEager;
 }
 
 /** Tells those who hold what a framework waits for, which they would otherwise hear only at their next heartbeat. */
 export function wakeHolders(ledger: Ledger, waiter: Framework): void {
   if (!waiter.wantsOffers || waiter.offers.size > 0) return;
   for (const holder of ledger.frameworks.values())
-    if (holder.allocated.cores > 0 && contestedAgents(ledger, holder).length > 0) ledger.wake(holder.info.id);
+    if (holder.used.cores > 0 && contestedAgents(ledger, holder).length > 0) ledger.wake(holder.info.id);
 }
 
 export function whyWaiting(ledger: Ledger, framework: Framework, recovering: boolean): string | undefined {
   if (!framework.wantsOffers || framework.allocated.cores > 0) return undefined;
   if (recovering) return "A new master is taking over.";
-  const { least } = framework.info;
-  return ledger.whyWaiting(framework.slots.size > 0 ? "a task" : "an executor", least, "other frameworks");
+  const isDeclined = (agent: Agent): boolean => fits(leastOn(framework, agent), agent.free);
+  if (framework.filters.keys().some(isDeclined)) return "It has declined the resources that are free.";
+  const { least, yields } = framework.info;
+  if (yields && framework.slots.size > 0) return "No core is free beside its executors: other frameworks hold them.";
+  return ledger.whyWaiting("an executor", least, "other frameworks");
 }
 
 export function eventsFor(ledger: Ledger, framework: Framework, recovering: boolean): Events {

@@ -83,7 +83,7 @@ export const serveAsFramework: Effect.Effect<Allocator, ClusterError | ConfigErr
     if (framework.failure)
       return yield* Effect.zipRight(Effect.ignore(teardown), new ClusterError({ message: framework.failure }));
     clusterCores = answer.clusterCores;
-    reportWaiting(answer.waiting);
+    reportWaiting(framework.whyWaiting(answer));
     reviewSoon();
   });
   const hasStarted = (): boolean => framework.isAnswered && roster.registered >= framework.tasks.size;

@@ -39,11 +39,14 @@ export abstract class Framework {
   #responses = new Map<string, TaskInfo[]>();
   /** By agent: executors that have failed since one there last reached the driver. */
   readonly #failures = new Map<string, number>();
+  #lastFailure = "";
   #connected = new Set<string>();
   #sequence = 0;
   #nextTask = 0;
   /** What the master last heard it to want. */
   #announced = 0;
+  /** The limit on executors at its last call. */
+  #lastLimit = Infinity;
   #revive = false;
   #released = false;
 
@@ -70,12 +73,19 @@ export abstract class Framework {
   get hasNews(): boolean {
     if (this.#released || this.#offers.length + this.#updates.length > 0) return true;
     const wanted = this.wanted();
-    return wanted > this.#announced || (wanted === 0 && this.#announced > 0);
+    return this.#wantsMore(wanted) || (wanted === 0 && this.#announced > 0);
   }
 
   /** Whether it has nothing to answer. */
   get isAnswered(): boolean {
     return this.#offers.length === 0;
+  }
+
+  /** Adds what only the framework knows to the master's reason why it has nothing. */
+  whyWaiting({ waiting }: Events): string | undefined {
+    const excluded = this.#excluded().join(", ");
+    if (!waiting || !excluded) return waiting;
+    return `${waiting} It avoids ${excluded}, where ${FAILURES_TO_EXCLUDE} executors in a row failed. The last one: ${this.#lastFailure}`;
   }
 
   setDemand(demand: Demand): void {
@@ -91,7 +101,8 @@ export abstract class Framework {
 
   nextCall(): Call {
     const offers = this.#offers;
-    this.#revive ||= this.wanted() > this.#announced;
+    this.#revive ||= this.#wantsMore(this.wanted());
+    this.#lastLimit = this.executorLimit;
     this.#responses = new Map(offers.map(({ id }) => [id, []]));
     this.use(offers.filter(({ agentId }) => (this.#failures.get(agentId) ?? 0) < FAILURES_TO_EXCLUDE));
     this.#announced = this.wanted();
@@ -145,10 +156,20 @@ export abstract class Framework {
     this.#released = this.tasks.delete(task.id) || this.#released;
   }
 
+  /** Whether what it has declined may be of use after all. */
+  #wantsMore(wanted: number): boolean {
+    return wanted > this.#announced || (wanted > 0 && this.executorLimit > this.#lastLimit);
+  }
+
+  #excluded(): string[] {
+    return [...this.#failures].flatMap(([agentId, count]) => (count >= FAILURES_TO_EXCLUDE ? agentId : []));
+  }
+
   #fail(agentId: string, reason: string, agents: number): void {
+    this.#lastFailure = reason;
     this.#failures.set(agentId, (this.#failures.get(agentId) ?? 0) + 1);
-    const excluded = [...this.#failures.values()].filter((count) => count >= FAILURES_TO_EXCLUDE).length;
-    if (excluded >= agents && this.#connected.size === 0)
+    const excluded = this.#excluded();
+    if (excluded.includes(agentId) && excluded.length >= agents && this.#connected.size === 0)
       this.failure = `${FAILURES_TO_EXCLUDE} executors in a row failed on every agent. The last one: ${reason}`;
   }
 }

@@ -23,10 +23,19 @@ export interface Policy extends CommonPolicy {
 export type Job = Framework | Driver<Framework>;
 export type Agent = Worker<Job>;
 
-export interface Role {
-  readonly weight: number;
-  /** What its frameworks use or have been offered. */
+export interface Tallies {
+  /** What tasks hold. */
+  readonly used: { cores: number; memoryBytes: number };
+  /** That, and what is on offer. */
   readonly allocated: { cores: number; memoryBytes: number };
+}
+
+function emptyTallies(): Tallies {
+  return { used: { cores: 0, memoryBytes: 0 }, allocated: { cores: 0, memoryBytes: 0 } };
+}
+
+export interface Role extends Tallies {
+  readonly weight: number;
 }
 
 export interface OpenOffer extends Room {
@@ -41,11 +50,10 @@ export interface Filter extends Room {
   remainingMs: number;
 }
 
-export interface Framework {
+export interface Framework extends Tallies {
   readonly kind: "framework";
   readonly info: FrameworkInfo;
   readonly role: Role;
-  readonly allocated: { cores: number; memoryBytes: number };
   /** Its tasks. */
   readonly slots: Set<Slot<Job>>;
   readonly offers: Map<string, OpenOffer>;
@@ -64,6 +72,11 @@ export function isExecutor(task: Room): boolean {
   return task.memoryBytes > 0;
 }
 
+function count(tally: keyof Tallies, room: Room, framework: Framework, sign: 1 | -1): void {
+  addRoom(framework[tally], room, sign);
+  addRoom(framework.role[tally], room, sign);
+}
+
 /** What the master knows. */
 export class Ledger extends CommonLedger<Job, Saved, Policy> {
   readonly frameworks = new Map<string, Framework>();
@@ -77,8 +90,8 @@ export class Ledger extends CommonLedger<Job, Saved, Policy> {
     const framework: Framework = {
       kind: "framework",
       info,
-      role: peer?.role ?? { weight: this.policy.weights.get(info.role) ?? 1, allocated: { cores: 0, memoryBytes: 0 } },
-      allocated: { cores: 0, memoryBytes: 0 },
+      role: peer?.role ?? { weight: this.policy.weights.get(info.role) ?? 1, ...emptyTallies() },
+      ...emptyTallies(),
       slots: new Set(),
       offers: new Map(),
       filters: new Map(),
@@ -95,6 +108,7 @@ export class Ledger extends CommonLedger<Job, Saved, Policy> {
   end(framework: Framework, state: JobStatus["state"], detail: string): void {
     const { id, name } = framework.info;
     this.frameworks.delete(id);
+    this.changed = true;
     for (const offer of framework.offers.values()) this.withdraw(offer);
     this.retire(framework, { id, kind: "application", name, state, detail });
   }
@@ -111,7 +125,7 @@ export class Ledger extends CommonLedger<Job, Saved, Policy> {
     };
     this.offers.set(agent, offer);
     framework.offers.set(offer.id, offer);
-    this.charge(offer, framework, 1);
+    count("allocated", offer, framework, 1);
     this.wake(framework.info.id);
   }
 
@@ -119,7 +133,7 @@ export class Ledger extends CommonLedger<Job, Saved, Policy> {
   withdraw(offer: OpenOffer): void {
     this.offers.delete(offer.agent);
     offer.framework.offers.delete(offer.id);
-    this.charge(offer, offer.framework, -1);
+    count("allocated", offer, offer.framework, -1);
     this.changed = true;
   }
 
@@ -171,7 +185,7 @@ export class Ledger extends CommonLedger<Job, Saved, Policy> {
 
   protected override charge(room: Room, owner: Job, sign: 1 | -1): void {
     if (owner.kind === "driver") return;
-    addRoom(owner.allocated, room, sign);
-    addRoom(owner.role.allocated, room, sign);
+    count("used", room, owner, sign);
+    count("allocated", room, owner, sign);
   }
 }

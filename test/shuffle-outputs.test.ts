@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { FetchShuffle, TransportError } from "@hibana/core";
 import { consolidatedShuffleLayer, hashShuffleLayer, readShuffleFiles, sortShuffleLayer } from "@hibana/shuffle";
@@ -112,6 +112,34 @@ test.each(managers)("%s: files of a task that outlives its shuffle are removed",
   const script = [{ ...map(0, 2, frames), end: "none" }, { do: "pause" }];
   await rig.succeed(script, { paused: () => rig.removeShuffle(0) });
   expect(readdirSync(rig.localDir("0"))).toEqual([]);
+});
+
+test.each(["hash", "consolidated"])("%s: indexes keep to the budget, and the rest go to disk", async (manager) => {
+  await using rig = await start(manager, { cores: 1, conf: { "executor.memory": "1m" } });
+  const maps = Array.from({ length: 12 }, (_, partition) => framesOf(1, 64, partition));
+  const indexFiles = () => rig.files().filter((path) => path.endsWith(".index")).length;
+  // Each index takes about 60 kB.
+  for (const [partition, frames] of maps.entries()) await rig.succeed([map(0, 5000, frames)], { partition });
+  expect(rig.usage().shuffleBytes).toBeWithin(300_000, 2 ** 19 + 1);
+  const unkept = indexFiles();
+  expect(unkept).toBeWithin(1, maps.length);
+  await rig.succeed([map(1, 20_000, maps[0])]);
+  expect(indexFiles()).toBeGreaterThan(unkept);
+  expect(await rig.read(source(0))).toEqual(digestsOf(maps.flat()));
+});
+
+test.each(managers)("%s: a failed attempt's bytes leave the disk", async (manager) => {
+  await using rig = await start(manager, { cores: 1 });
+  const sizes = () => rig.files().map((path) => [path, statSync(path).size]);
+  const fail = () => rig.run([{ ...map(0, 2, framesOf(100, 20_000)), end: "none" }, { do: "throw" }], { partition: 1 });
+  await fail();
+  expect(sizes()).toEqual([]);
+  const frames = framesOf(100, 20_000, 1);
+  await rig.succeed([map(0, 2, frames)], { partition: 0 });
+  const before = sizes();
+  await fail();
+  expect(sizes()).toEqual(before);
+  expect(await rig.read(source(0))).toEqual(digestsOf(frames.filter((_, index) => index % 2 === 0)));
 });
 
 test("a consolidated file that was deleted never gives one map's frames as another's", async () => {

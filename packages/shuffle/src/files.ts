@@ -36,12 +36,10 @@ export function dataPath(localDir: string, id: MapOutputId, { layout, core }: Pl
   return join(shuffleFolder(localDir, id.shuffleId), layout === "sort" ? `${owner}.data` : `${owner}-${reducer}.data`);
 }
 
-/** Finds a block through its map output's index, which is read from disk unless it is given. */
-export function locateFile(localDir: string, id: MapOutputId, reducer: number, index?: Uint8Array): FileBlock {
+/** Finds a block through its map output's index file. */
+export function locateFile(localDir: string, id: MapOutputId, reducer: number): FileBlock {
   const path = indexPath(localDir, id);
-  const found = index
-    ? lookUp(index.length, (offset, length) => index.slice(offset, offset + length), reducer)
-    : lookUp(statSync(path).size, (offset, length) => readSpans(path, [offset, length]), reducer);
+  const found = lookUp(statSync(path).size, (offset, length) => readSpans(path, [offset, length]), reducer);
   return { path: dataPath(localDir, id, found, reducer), spans: found.spans };
 }
 

@@ -16,20 +16,16 @@ export interface ShuffleOptions {
 export const BeginFiles: Endpoint<{ readonly shuffleId: number; readonly numReducers: number }, Float64Array | null> =
   endpoint("shuffle.begin");
 
-/** A sort output that is in memory: its data, and then its index from `indexStart` on. */
+/** An output's index, from `indexStart` on. Before it is a sort output's data; the other layouts have theirs in files. */
 export const CommitMemory: Endpoint<{
   readonly shuffleId: number;
   readonly written: Written;
   readonly indexStart: number;
 }> = endpoint("shuffle.commitMemory");
 
-export const CommitFiles: Endpoint<{
-  readonly shuffleId: number;
-  /** Unless it is on disk. */
-  readonly index: Uint8Array | undefined;
-  /** Where the files of a consolidated group now end. */
-  readonly ends: Float64Array | undefined;
-}> = endpoint("shuffle.commitFiles");
+/** Says where the files of a consolidated group now end. */
+export const CommitEnds: Endpoint<{ readonly shuffleId: number; readonly ends: Float64Array }> =
+  endpoint("shuffle.commitEnds");
 
 /** A block, or part of one. */
 export type Delivery = { readonly block: ShuffleBlockLocation } & (

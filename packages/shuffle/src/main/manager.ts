@@ -16,7 +16,7 @@ import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import { MAX_CHUNK_BYTES, readChunks } from "../files.ts";
 import type { Layout } from "../map-index.ts";
-import { BeginFiles, CloseReader, CommitFiles, CommitMemory, NextBlocks, type ShuffleOptions } from "../protocol.ts";
+import { BeginFiles, CloseReader, CommitEnds, CommitMemory, NextBlocks, type ShuffleOptions } from "../protocol.ts";
 import { Fetcher, type FetchSettings, STEPS_IN_FLIGHT } from "./fetcher.ts";
 import { MapOutputs } from "./outputs.ts";
 
@@ -73,8 +73,8 @@ export function shuffleLayer(layout: Layout): ShuffleLayer {
       yield* env.serveThreads(BeginFiles, ({ shuffleId, numReducers }, caller) =>
         outputs.beginFiles(caller, shuffleId, numReducers),
       );
-      yield* env.serveThreads(CommitFiles, ({ shuffleId, index, ends }, caller) =>
-        Effect.sync(() => outputs.commitFiles(caller, shuffleId, index, ends)),
+      yield* env.serveThreads(CommitEnds, ({ shuffleId, ends }, caller) =>
+        Effect.sync(() => outputs.commitEnds(caller, shuffleId, ends)),
       );
       yield* env.serveThreads(CommitMemory, ({ shuffleId, written, indexStart }, caller) =>
         outputs.commitMemory(caller, shuffleId, written, indexStart),

@@ -1,11 +1,14 @@
+import { rmSync, truncateSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import type { MemoryManager, Resident, ShuffleBlockLocation, TaskCaller } from "@hibana/core";
 import { CorruptDataError } from "@hibana/records";
-import { joinPieces, type Spans, sliceSpans, spannedBytes, type Written, writeScratchFile } from "@hibana/task";
+import { joinPieces, sliceSpans, spannedBytes, type Written, writeScratchFile } from "@hibana/task";
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import * as Scope from "effect/Scope";
 import {
   dataPath,
+  type FileBlock,
   indexPath,
   locateFile,
   type MapOutputId,
@@ -18,8 +21,8 @@ import type { Delivery } from "../protocol.ts";
 
 /** An output with no entry is on disk with its index, or is not here at all. */
 type Output =
+  /** Its index is in memory, and in the sort layout so is its data. */
   | { readonly kind: "memory"; readonly resident: Resident; readonly indexStart: number }
-  | { readonly kind: "files"; readonly index: Uint8Array }
   /** It fitted neither in memory nor on disk, and its task did not wait to hear so. */
   | { readonly kind: "failed"; readonly error: Error };
 
@@ -27,6 +30,8 @@ interface Shuffle {
   readonly outputs: Map<number, Output>;
   /** For each core, where its consolidated files end. Nothing before these positions is ever written again. */
   readonly ends: Map<number, Float64Array>;
+  /** For each core, the last task that began to write its consolidated files. */
+  readonly writers: Map<number, number>;
   hasFiles: boolean;
 }
 
@@ -38,9 +43,11 @@ function removePaths(paths: readonly string[]): Effect.Effect<void> {
   );
 }
 
-function spansInMemory({ resident, indexStart }: Output & { kind: "memory" }, reducer: number): Spans {
+type InMemory = Extract<Output, { kind: "memory" }>;
+
+function lookUpInMemory({ resident, indexStart }: InMemory, reducer: number): ReturnType<typeof lookUp> {
   const read = (offset: number, length: number): Uint8Array => joinPieces(resident.views(indexStart + offset, length));
-  return lookUp(resident.length - indexStart, read, reducer).spans;
+  return lookUp(resident.length - indexStart, read, reducer);
 }
 
 /** One executor's map outputs. Each attempt has its own, under its task id, so attempts never disturb one another. */
@@ -61,18 +68,18 @@ export class MapOutputs {
     const id = { shuffleId, mapId: caller.launch.taskId };
     const shuffle = this.shuffle(shuffleId);
     shuffle.hasFiles = true;
-    const ownFiles = (): string[] => {
+    shuffle.writers.set(caller.slot, id.mapId);
+    const removeFiles = Effect.suspend(() => {
+      if (layout === "consolidated") this.cutBack(id, shuffle, caller.slot, numReducers);
       const count = { sort: 1, hash: numReducers, consolidated: 0 }[layout];
       const data = Array.from({ length: count }, (_, reducer) => dataPath(localDir, id, { layout, core: 0 }, reducer));
-      return [indexPath(localDir, id), ...data];
-    };
-    return Effect.as(this.discardOnFailure(caller, id, shuffle, ownFiles), shuffle.ends.get(caller.slot) ?? null);
+      return removePaths([indexPath(localDir, id), ...data]);
+    });
+    return Effect.as(this.discardOnFailure(caller, id, shuffle, removeFiles), shuffle.ends.get(caller.slot) ?? null);
   }
 
-  commitFiles(caller: TaskCaller, shuffleId: number, index?: Uint8Array, ends?: Float64Array): void {
-    const shuffle = this.shuffles.get(shuffleId);
-    if (index) shuffle?.outputs.set(caller.launch.taskId, { kind: "files", index });
-    if (ends) shuffle?.ends.set(caller.slot, ends);
+  commitEnds(caller: TaskCaller, shuffleId: number, ends: Float64Array): void {
+    this.shuffles.get(shuffleId)?.ends.set(caller.slot, ends);
   }
 
   commitMemory(caller: TaskCaller, shuffleId: number, written: Written, indexStart: number): Effect.Effect<void> {
@@ -92,9 +99,10 @@ export class MapOutputs {
         yield* this.moveToDisk(id, shuffle, [written.subarray(0, indexStart)], [written.subarray(indexStart)]);
       }
     });
+    const removeFiles = Effect.suspend(() => removePaths(shuffle.hasFiles ? this.sortFiles(id) : []));
     return Effect.scoped(commit).pipe(
       Effect.catchAll((error) => Effect.sync(() => shuffle.outputs.set(id.mapId, { kind: "failed", error }))),
-      Effect.zipRight(this.discardOnFailure(caller, id, shuffle, () => (shuffle.hasFiles ? this.sortFiles(id) : []))),
+      Effect.zipRight(this.discardOnFailure(caller, id, shuffle, removeFiles)),
       Effect.uninterruptible,
     );
   }
@@ -104,10 +112,8 @@ export class MapOutputs {
     const id = { shuffleId, mapId: block.mapId };
     const output = this.find(id);
     if (!output) return { block, kind: "file" };
-    if (output.kind === "files") {
-      return { block, kind: "file", at: locateFile(this.localDir, id, reducer, output.index) };
-    }
-    const data = output.resident.share(spansInMemory(output, reducer));
+    if (this.layout !== "sort") return { block, kind: "file", at: this.locate(id, output, reducer) };
+    const data = output.resident.share(lookUpInMemory(output, reducer).spans);
     if (!(data instanceof Uint8Array)) unpins.push(output.resident.pin());
     return { block, kind: "memory", data };
   }
@@ -115,8 +121,9 @@ export class MapOutputs {
   /** For another executor. It must be read at once. */
   open(id: MapOutputId, reducer: number): ReadableBlock {
     const output = this.find(id);
-    if (output?.kind !== "memory") return readableFile(locateFile(this.localDir, id, reducer, output?.index));
-    const spans = spansInMemory(output, reducer);
+    if (!output) return readableFile(locateFile(this.localDir, id, reducer));
+    if (this.layout !== "sort") return readableFile(this.locate(id, output, reducer));
+    const { spans } = lookUpInMemory(output, reducer);
     const read = (offset: number, length: number): Uint8Array => {
       const parts = sliceSpans(spans, offset, length);
       return joinPieces(parts.flatMap((start, i) => (i % 2 === 0 ? output.resident.views(start, parts[i + 1]) : [])));
@@ -134,15 +141,38 @@ export class MapOutputs {
   }
 
   private shuffle(shuffleId: number): Shuffle {
-    const shuffle = this.shuffles.get(shuffleId) ?? { outputs: new Map(), ends: new Map(), hasFiles: false };
+    const shuffle = this.shuffles.get(shuffleId) ?? {
+      outputs: new Map(),
+      ends: new Map(),
+      writers: new Map(),
+      hasFiles: false,
+    };
     this.shuffles.set(shuffleId, shuffle);
     return shuffle;
   }
 
-  private find({ shuffleId, mapId }: MapOutputId): Exclude<Output, { kind: "failed" }> | undefined {
+  private find({ shuffleId, mapId }: MapOutputId): InMemory | undefined {
     const output = this.shuffles.get(shuffleId)?.outputs.get(mapId);
     if (output?.kind === "failed") throw new CorruptDataError(`it was never stored (${output.error.message})`);
     return output;
+  }
+
+  private locate(id: MapOutputId, output: InMemory, reducer: number): FileBlock {
+    const found = lookUpInMemory(output, reducer);
+    return { path: dataPath(this.localDir, id, found, reducer), spans: found.spans };
+  }
+
+  /**
+   * Takes a failed attempt's bytes off its core's files, all at once so that the next task cannot begin meanwhile. One
+   * that has begun already overwrites them.
+   */
+  private cutBack(id: MapOutputId, shuffle: Shuffle, core: number, numReducers: number): void {
+    if (this.shuffles.get(id.shuffleId) !== shuffle || shuffle.writers.get(core) !== id.mapId) return;
+    for (let reducer = 0; reducer < numReducers; reducer++) {
+      const path = dataPath(this.localDir, id, { layout: "consolidated", core }, reducer);
+      const end = shuffle.ends.get(core)?.[reducer];
+      Either.try(() => (end ? truncateSync(path, end) : rmSync(path, { force: true })));
+    }
   }
 
   private admit(
@@ -169,7 +199,10 @@ export class MapOutputs {
     const [dataFile, indexFile] = this.sortFiles(id);
     shuffle.hasFiles = true;
     return Effect.tryPromise({
-      try: () => writeScratchFile(dataFile, data).then(() => writeScratchFile(indexFile, index)),
+      try: async () => {
+        if (this.layout === "sort") await writeScratchFile(dataFile, data);
+        await writeScratchFile(indexFile, index);
+      },
       catch: (error) => error as Error,
     }).pipe(
       Effect.tapError(() => removePaths([dataFile, indexFile])),
@@ -189,14 +222,14 @@ export class MapOutputs {
     caller: TaskCaller,
     id: MapOutputId,
     shuffle: Shuffle,
-    ownFiles: () => string[],
+    removeFiles: Effect.Effect<void>,
   ): Effect.Effect<void> {
     const discard = Effect.suspend(() => {
       if (caller.succeeded() && this.shuffles.get(id.shuffleId) === shuffle) return Effect.void;
       const output = shuffle.outputs.get(id.mapId);
       if (output?.kind === "memory") output.resident.drop();
       shuffle.outputs.delete(id.mapId);
-      return Effect.zipRight(removePaths(ownFiles()), this.removeLeftovers(id.shuffleId));
+      return Effect.zipRight(removeFiles, this.removeLeftovers(id.shuffleId));
     });
     return Scope.addFinalizer(caller.scope, discard);
   }

@@ -1,8 +1,15 @@
 import { sealFrame } from "@hibana/records";
-import { type Host, type MemoryClient, type ShuffleWriter, type TaskHandle, writeAt } from "@hibana/task";
+import {
+  type Host,
+  type MemoryClient,
+  type PageBuffer,
+  type ShuffleWriter,
+  type TaskHandle,
+  writeAt,
+} from "@hibana/task";
 import { dataPath, indexPath, type MapOutputId } from "../files.ts";
 import { IndexBuilder, type Placement } from "../map-index.ts";
-import type { ShuffleOptions } from "../protocol.ts";
+import { CommitMemory, type ShuffleOptions } from "../protocol.ts";
 import { RunBuffer } from "./run-buffer.ts";
 
 export interface Writing {
@@ -55,6 +62,21 @@ export abstract class MapWriter implements ShuffleWriter {
 
   protected dataPath(reducer: number): string {
     return dataPath(this.writing.host.localDir, this.id, this.placement, reducer);
+  }
+
+  /** Gives none when output must be readable from its files alone. */
+  protected openPages(): PageBuffer | undefined {
+    const { memory, options, shuffleId } = this.writing;
+    return options.durable ? undefined : memory.buffer({ kind: "shuffle", id: shuffleId });
+  }
+
+  /** Hands the pages over, with the index at their end, if the budget has room for it. */
+  protected keepInMemory(pages: PageBuffer | undefined, index: Uint8Array): boolean {
+    const { host, shuffleId } = this.writing;
+    if (!pages?.append([index])) return false;
+    const indexStart = pages.length - index.length;
+    host.send(CommitMemory, { shuffleId, written: pages.finish(), indexStart });
+    return true;
   }
 
   protected writeIndex(index: Uint8Array): void {

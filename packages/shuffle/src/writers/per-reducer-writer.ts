@@ -1,10 +1,10 @@
 import { throwIfCancelled, writeAt } from "@hibana/task";
-import { BeginFiles, CommitFiles } from "../protocol.ts";
+import { BeginFiles, CommitEnds } from "../protocol.ts";
 import { MapWriter } from "./map-writer.ts";
 
 /**
  * Writes a file for each reducer, with one open at a time: files of its own in the hash layout, and its core's in the
- * consolidated one. There, it starts where the last committed task ended, and so overwrites a failed attempt's bytes.
+ * consolidated one. There, it starts where the last committed task ended.
  */
 export class PerReducerWriter extends MapWriter {
   private ends: Float64Array | undefined;
@@ -21,8 +21,10 @@ export class PerReducerWriter extends MapWriter {
   protected override publish(index: Uint8Array): void {
     if (!this.ends) return;
     const { host, shuffleId, options } = this.writing;
-    if (options.durable) this.writeIndex(index);
-    const ends = options.layout === "consolidated" ? this.ends : undefined;
-    host.send(CommitFiles, { shuffleId, index: options.durable ? undefined : index, ends });
+    if (options.layout === "consolidated") host.send(CommitEnds, { shuffleId, ends: this.ends });
+    const pages = this.openPages();
+    if (this.keepInMemory(pages, index)) return;
+    pages?.discard();
+    this.writeIndex(index);
   }
 }

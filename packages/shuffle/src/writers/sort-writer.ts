@@ -1,19 +1,14 @@
 import { FileWriter, type PageBuffer, totalLength } from "@hibana/task";
-import { BeginFiles, CommitFiles, CommitMemory } from "../protocol.ts";
-import { MapWriter, type Writing } from "./map-writer.ts";
+import { BeginFiles } from "../protocol.ts";
+import { MapWriter } from "./map-writer.ts";
 
 /**
  * One run of bytes and one index. Frames stay in pages, as they came, while the budget allows. After that they go to
  * the data file in runs sorted by reducer. The index lists each reducer's part of every run, so nothing is merged.
  */
 export class SortWriter extends MapWriter {
-  private pages: PageBuffer | undefined;
+  private pages: PageBuffer | undefined = this.openPages();
   private file: FileWriter | undefined;
-
-  constructor(writing: Writing) {
-    super(writing);
-    if (!writing.options.durable) this.pages = writing.memory.buffer({ kind: "shuffle", id: writing.shuffleId });
-  }
 
   override abort(): void {
     super.abort();
@@ -37,17 +32,11 @@ export class SortWriter extends MapWriter {
   }
 
   protected override publish(index: Uint8Array): void {
-    const { host, shuffleId } = this.writing;
-    const indexStart = this.pages?.length ?? 0;
     // Nobody reads an output that has nothing in it.
-    if (indexStart === 0 && !this.file) return;
-    if (this.pages?.append([index])) {
-      host.send(CommitMemory, { shuffleId, written: this.pages.finish(), indexStart });
-      return;
-    }
+    if (!this.pages?.length && !this.file) return;
+    if (this.keepInMemory(this.pages, index)) return;
     this.openFile().flush();
     this.writeIndex(index);
-    host.send(CommitFiles, { shuffleId, index: undefined, ends: undefined });
   }
 
   /** The first call moves what is in pages to the file. */

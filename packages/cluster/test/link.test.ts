@@ -1,11 +1,12 @@
 import { expect, test } from "bun:test";
 import { randomBytes } from "node:crypto";
-import { LaunchTasks } from "@hibana/core";
+import { FetchShuffle, GetShuffleBlocks, LaunchTasks } from "@hibana/core";
 import { makeInProcessTransport } from "@hibana/executor";
 import { endpoint } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { DescribeBlock } from "../../storage/src/blocks/protocol.ts";
 import { Connection } from "../src/link/connection.ts";
+import { ListCode, LocatePeer } from "../src/link/requests.ts";
 import { dial, listen } from "../src/link/sockets.ts";
 import { networkTransport } from "../src/link/transport.ts";
 import { makeCertificate, scoped, temporaryFolder } from "./support.ts";
@@ -32,7 +33,7 @@ async function server({ tls = undefined, liveness = patient } = {}) {
   };
   const place = await scope.run(listen({ address: "127.0.0.1", bindAddress: "127.0.0.1", tls }, 0, doorman));
   const open = (given = pass, trust = tls) => dial(place, given, trust, 10_000);
-  return { ...scope, accepted, open, connect: async () => new Connection(await open(), local, patient) };
+  return { ...scope, local, accepted, open, connect: async () => new Connection(await open(), local, patient) };
 }
 
 test("carries plain data of any size, in order", async () => {
@@ -88,6 +89,29 @@ test("a plugin's endpoint refuses what is not a block id", async () => {
   for (const block of [null, { rddId: "../x", partition: 0 }])
     await expect(describe(block)).rejects.toThrow("malformed");
   expect(await describe({ rddId: 1, partition: 0 })).toBe("served");
+});
+
+const block = { rddId: 1, partition: 0 };
+const location = { executorId: "0", mapIndex: 0, mapId: 0, bytes: 1.5 };
+test.each([
+  [
+    FetchShuffle,
+    { shuffleId: 0, reducer: 0, mapIds: [0], offset: 0, maxBytes: 1 },
+    [{ lost: "gone" }],
+    [{ bytes: "" }],
+  ],
+  [GetShuffleBlocks, { shuffleId: 0, reducer: 0 }, [location], [{ ...location, mapId: "../x" }]],
+  [LocatePeer, "0", [{ address: "127.0.0.1", port: 1 }], [{ port: "1" }]],
+  [ListCode, "url", { stamp: undefined, parts: ["a"], links: [] }, { parts: [1], links: [] }],
+  [DescribeBlock, block, { block, length: 1, stamp: 1 }, { length: 1 }],
+])("a malformed reply fails its call, and only that call: %#", async (asked, request, sound, malformed) => {
+  await using peer = await server();
+  const replies = [malformed, 7, sound];
+  await peer.run(peer.local.serve("x", asked, () => Effect.sync(() => replies.shift())));
+  const connection = peer.connect();
+  const call = () => peer.run(networkTransport("y", peer.local, () => connection).call("x", asked, request));
+  for (const _ of [0, 1]) await expect(call()).rejects.toThrow(`A malformed reply to "${asked.name}"`);
+  expect(await call()).toEqual(sound);
 });
 
 test("with TLS, a server that the authority did not sign is refused", async () => {

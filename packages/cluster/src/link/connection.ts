@@ -6,7 +6,7 @@ import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import { messageOf } from "../attempt.ts";
 import type { FramedSocket } from "./frames.ts";
-import { isWellFormed } from "./requests.ts";
+import { isWellFormed, isWellFormedReply, malformedReply } from "./requests.ts";
 import { MAX_FRAME_BYTES } from "./sockets.ts";
 
 const addressed = { to: Schema.String, name: Schema.String, request: Schema.Unknown };
@@ -67,7 +67,8 @@ export class Connection {
     return new Promise((resolve) => {
       const id = this.#nextCall++;
       if (this.#waiting.size === 0) this.#peer.socket.ref();
-      this.#waiting.set(id, resolve);
+      const isSound = (reply: unknown): boolean => isWellFormedReply(name, reply);
+      this.#waiting.set(id, (answer) => resolve(Either.filterOrLeft(answer, isSound, () => malformedReply(name))));
       const problem = this.#write({ _tag: "Call", id, to, name, request });
       if (problem) this.#settle(id, Either.left(new TransportError({ message: problem, unreachable: false })));
     });

@@ -6,14 +6,16 @@ import {
   KillTasks,
   LaunchTasks,
   RecallTasks,
+  type ShuffleBlockLocation,
   TasksEnded,
+  TransportError,
 } from "@hibana/core";
-import { type Endpoint, endpoint, MayCommit, TradePermits } from "@hibana/task";
+import { areCounts, type Endpoint, endpoint, MayCommit, TasksPrinted, TradePermits } from "@hibana/task";
 import * as Schema from "effect/Schema";
-import type { ContainerExit } from "../agent/container.ts";
+import { ContainerExit } from "../agent/container.ts";
 import type { CodeFile, CodeListing } from "../code/layout.ts";
 import { Id } from "../schemas.ts";
-import type { Place } from "./sockets.ts";
+import { Place } from "./sockets.ts";
 
 // Served by the driver.
 
@@ -58,13 +60,20 @@ const Outcome = Schema.Union(
 const attempt = { taskId: Int, stageId: Int, stageAttempt: Int, partition: Int };
 const Report = Struct({ taskId: Int, outcome: Outcome, metrics: Struct({ runMs: Schema.Number }) });
 
-const shapes: ReadonlyArray<readonly [{ readonly name: string }, Schema.Schema.AnyNoContext]> = [
+const Piece = Schema.Tuple(Schema.Literal(1, 2), Text);
+
+type Shapes = ReadonlyArray<readonly [{ readonly name: string }, Schema.Schema.AnyNoContext]>;
+const checksOf = (shapes: Shapes): Map<string, (value: unknown) => boolean> =>
+  new Map(shapes.map(([{ name }, shape]) => [name, Schema.is(shape)]));
+
+const requestChecks = checksOf([
   [LaunchTasks, Schema.Array(Struct({ ...attempt, attemptNumber: Int, epoch: Int, planKey: Text }))],
   [KillTasks, Schema.Array(Int)],
   [RecallTasks, Schema.Array(Int)],
   [FetchShuffle, Struct({ shuffleId: Int, reducer: Int, mapIds: Schema.Array(Int), offset: Int, maxBytes: Int })],
   [Forget, Struct({ shuffleIds: Schema.Array(Int), objectKeys: Schema.Array(Text) })],
   [TasksEnded, Struct({ executorId: Text, reports: Schema.Array(Report) })],
+  [TasksPrinted, Struct({ executorId: Text, pieces: Schema.Array(Piece), isRemote: Schema.Boolean })],
   [GetObject, Text],
   [GetShuffleBlocks, Struct({ shuffleId: Int, reducer: Int })],
   [MayCommit, Struct(attempt)],
@@ -77,10 +86,39 @@ const shapes: ReadonlyArray<readonly [{ readonly name: string }, Schema.Schema.A
   [ListCode, Text],
   [GetCode, Text],
   [KeepFiles, Struct({ containerId: Id, executorId: Id })],
-];
-const checks = new Map(shapes.map(([{ name }, shape]) => [name, Schema.is(shape)]));
+]);
 
-/** Checks the engine's own requests. A plugin's endpoint brings its own check, as `accepts`. */
+// A shared object has no one shape: whoever asked for it decodes it.
+const replyChecks = checksOf([
+  [FetchShuffle, Schema.Array(Schema.Union(Struct({ bytes: Bytes, total: Int }), Struct({ lost: Text })))],
+  [GetShuffleBlocks, Schema.NullOr(Schema.declare(areBlockLocations))],
+  [MayCommit, Schema.Boolean],
+  [TradePermits, Int],
+  [LocatePeer, Schema.Array(Place)],
+  [
+    ListCode,
+    Struct({ stamp: optional(Text), parts: Schema.Array(Text), links: Schema.Array(Schema.Tuple(Text, Text)) }),
+  ],
+  [GetCode, Schema.Array(Struct({ path: Text, bytes: Bytes, executable: Schema.Boolean }))],
+  [KeepFiles, ContainerExit],
+]);
+
+/** Plain code, as a shuffle has a location for every pair of map task and reducer. */
+function areBlockLocations(blocks: unknown): blocks is ShuffleBlockLocation[] {
+  const isLocation = (block: ShuffleBlockLocation | undefined): boolean =>
+    typeof block?.executorId === "string" && areCounts(block.mapIndex, block.mapId) && block.bytes > 0;
+  return Array.isArray(blocks) && blocks.every(isLocation);
+}
+
+/** Checks the engine's own requests. A plugin's endpoint brings its own checks, as `accepts` and `acceptsReply`. */
 export function isWellFormed(name: string, request: unknown): boolean {
-  return checks.get(name)?.(request) ?? true;
+  return requestChecks.get(name)?.(request) ?? true;
+}
+
+export function isWellFormedReply(name: string, reply: unknown): boolean {
+  return replyChecks.get(name)?.(reply) ?? true;
+}
+
+export function malformedReply(name: string): TransportError {
+  return new TransportError({ message: `A malformed reply to "${name}" was refused.`, unreachable: false });
 }

@@ -3,6 +3,14 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import { messageOf } from "../attempt.ts";
 import type { Connection } from "./connection.ts";
+import { malformedReply } from "./requests.ts";
+
+function passes<Value>(check: ((value: Value) => boolean) | undefined, value: Value): boolean {
+  return Either.getOrElse(
+    Either.try(() => check?.(value) ?? true),
+    () => false,
+  );
+}
 
 /**
  * A transport that keeps `self` in this process and sends the rest over connections. Messages stay in order as long
@@ -16,10 +24,7 @@ export function networkTransport(
   return {
     serve: (address, endpoint, handler) =>
       local.serve(address, endpoint, (request) =>
-        Either.getOrElse(
-          Either.try(() => endpoint.accepts?.(request) ?? true),
-          () => false,
-        )
+        passes(endpoint.accepts, request)
           ? handler(request)
           : Effect.fail(new Error(`A malformed request for "${endpoint.name}" was refused.`)),
       ),
@@ -33,7 +38,13 @@ export function networkTransport(
                 message: `Cannot reach executor ${address}: ${messageOf(cause)}`,
                 unreachable: true,
               }),
-          }).pipe(Effect.flatMap((answer) => Effect.map(answer, (reply) => reply as never))),
+          }).pipe(
+            Effect.flatMap((answer) => Effect.map(answer, (reply) => reply as never)),
+            Effect.filterOrFail(
+              (reply) => passes(endpoint.acceptsReply, reply),
+              () => malformedReply(endpoint.name),
+            ),
+          ),
     send: (address, endpoint, request) =>
       address === self
         ? local.send(address, endpoint, request)

@@ -57,6 +57,7 @@ export const CommitBlock: Endpoint<Commit> = endpoint("blocks.commit");
 const isBlock = (block: BlockId): boolean => areCounts(block.rddId, block.partition);
 const isCopy = (copy: BlockCopy): boolean => isBlock(copy.block) && areCounts(copy.length);
 const isQuery = (query: BlockQuery): boolean => isBlock(query.block) && typeof query.executorId === "string";
+const areIds = (ids: readonly string[]): boolean => ids.every((id) => typeof id === "string");
 
 /** `stamp` tells one computation of a block from another, so that a reader never mixes the two. */
 export interface BlockCopy {
@@ -65,18 +66,30 @@ export interface BlockCopy {
   readonly stamp: number;
 }
 
-export const DescribeBlock: Endpoint<BlockId, BlockCopy | null> = endpoint("blocks.describe", isBlock);
+export const DescribeBlock: Endpoint<BlockId, BlockCopy | null> = endpoint(
+  "blocks.describe",
+  isBlock,
+  (copy) => copy === null || isCopy(copy),
+);
 
 export const FetchBlock: Endpoint<
   { readonly copy: BlockCopy; readonly offset: number; readonly length: number },
   Uint8Array
-> = endpoint("blocks.fetch", ({ copy, offset, length }) => isCopy(copy) && areCounts(offset, length));
+> = endpoint(
+  "blocks.fetch",
+  ({ copy, offset, length }) => isCopy(copy) && areCounts(offset, length),
+  (bytes) => bytes instanceof Uint8Array,
+);
 
 /** Asks an executor to fetch a block from `source`, and gives whether it stored it. */
 export const Replicate: Endpoint<
   { readonly copy: BlockCopy; readonly level: StorageLevel; readonly source: string },
   boolean
-> = endpoint("blocks.replicate", ({ copy }) => isCopy(copy));
+> = endpoint(
+  "blocks.replicate",
+  ({ copy, level, source }) => isCopy(copy) && areCounts(level.replicas) && typeof source === "string",
+  (stored) => typeof stored === "boolean",
+);
 
 export const DropBlock: Endpoint<BlockId> = endpoint("blocks.drop", isBlock);
 
@@ -103,7 +116,7 @@ export interface BlockQuery {
 }
 
 /** The executors that can serve a block, nearest to the asker first. */
-export const LocateBlock: Endpoint<BlockQuery, readonly string[]> = endpoint("blocks.locate", isQuery);
+export const LocateBlock: Endpoint<BlockQuery, readonly string[]> = endpoint("blocks.locate", isQuery, areIds);
 
 /** Executors that could take a replica, best first. */
-export const ChoosePeers: Endpoint<BlockQuery, readonly string[]> = endpoint("blocks.peers", isQuery);
+export const ChoosePeers: Endpoint<BlockQuery, readonly string[]> = endpoint("blocks.peers", isQuery, areIds);

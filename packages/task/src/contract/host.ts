@@ -3,6 +3,8 @@ export interface Endpoint<Request, Reply = void> {
   readonly name: string;
   /** Checks a request that may have come from another process. */
   readonly accepts?: ((request: Request) => boolean) | undefined;
+  /** The same for a reply. */
+  acceptsReply?(reply: Reply): boolean;
   /** Never set: it only carries the types. */
   readonly signature?: (request: Request) => Reply;
 }
@@ -10,8 +12,9 @@ export interface Endpoint<Request, Reply = void> {
 export function endpoint<Request, Reply = void>(
   name: string,
   accepts?: (request: Request) => boolean,
+  acceptsReply: (reply: Reply) => boolean = () => true,
 ): Endpoint<Request, Reply> {
-  return { name, accepts };
+  return { name, accepts, acceptsReply };
 }
 
 export function areCounts(...values: readonly number[]): boolean {

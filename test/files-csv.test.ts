@@ -71,7 +71,8 @@ describe("what is ambiguous or wrong gets a message", () => {
     ['a,b\n1,2\n3,"4\n5,6\n', /line 3: a quoted field is not closed/],
     ["a,b\n1,2\na,b\n3,4\n", /line 3: the row repeats the header/],
     [Buffer.from(csv, "latin1"), /line 2: .*"encoding"/],
-    [Buffer.from("a,b\n1,2\n", "utf16le"), /"encoding"/],
+    [Buffer.from("\uFEFFa,b\n1,2\n", "utf16le"), /"encoding"/],
+    ['a,b\n1,"say \\"hi\\", ok"\n', /line 2: a backslash does not escape a quote/],
   ])("%p", async (content, message) => {
     for (const minPartitions of [1, 7]) expect(await messageOf(read(content, { minPartitions }))).toMatch(message);
   });

@@ -1,18 +1,15 @@
-import { afterAll, describe, expect, test } from "bun:test";
+import { describe, expect, test } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
-import { DuckDBInstance } from "@duckdb/node-api";
 import { Schema } from "effect";
+import { useDuckDb } from "./support/duckdb.ts";
 import { failure, messageOf, useFiles } from "./support/files.ts";
 
 const t = useFiles();
-const duck = await (await DuckDBInstance.create(":memory:", { autoinstall_known_extensions: "false" })).connect();
-afterAll(() => duck.closeSync());
-
-const query = async (sql) => (await duck.runAndReadAll(sql)).getRowObjectsJS();
+const { query } = await useDuckDb();
 
 async function copied(select, name, options = "") {
   const path = `${t.folder()}/${name}`;
-  await duck.run(`COPY (${select}) TO '${path}' ${options}`);
+  await query(`COPY (${select}) TO '${path}' ${options}`);
   return path;
 }
 

@@ -54,14 +54,28 @@ test("a cut or a changed byte anywhere is an error that names the file", async (
   for (let position = 0; position < bytes.length; position += 4) {
     for (const damaged of [bytes.subarray(0, position), bytes.with(position, bytes[position] ^ 1)]) {
       const path = t.file("part", damaged);
-      expect(await failure(t.sc.objectFile(path).count())).toMatchObject({
-        attempts: 1,
-        message: expect.stringContaining(path),
-      });
+      for (const splits of [1, 5]) {
+        expect(await failure(t.sc.objectFile(path, splits).count())).toMatchObject({
+          attempts: 1,
+          message: expect.stringContaining(path),
+        });
+      }
     }
   }
   expect(await messageOf(t.sc.objectFile(t.file("part", bytes.with(6, 2))).count())).toContain("format version 2");
   expect(await messageOf(t.sc.objectFile(t.file("part", "some text")).count())).toContain("not an object file");
+});
+
+test("a file is split between sections, even if its records are object files", async () => {
+  const out = `${t.folder()}/out`;
+  const records = [1, new Uint8Array(readFileSync(fixture("objects-v1.bin"))), "three", 4n];
+  await t.sc.parallelize(records, 4).coalesce(1).saveAsObjectFile(out);
+  const { length } = readFileSync(`${out}/part-00000`);
+  for (const splits of [1, 2, 3, 17, length]) {
+    const parts = await t.sc.objectFile(out, splits).glom().collect();
+    expect(parts.flat()).toStrictEqual(records);
+    if (splits === length) expect(parts.filter((part) => part.length > 0)).toHaveLength(4);
+  }
 });
 
 test("a checkpoint keeps its partitions, empty ones too", async () => {

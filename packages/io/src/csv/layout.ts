@@ -8,6 +8,8 @@ import { cellsOf, isBlank, quoted, SPACE_BEFORE_QUOTE, unescapeFormula } from ".
 import { type RawRecord, rawRecords } from "./scanner.ts";
 
 const DELIMITERS = [",", ";", "\t", "|"];
+/** Records are found before they are decoded, so the scanner must start behind this. */
+const BOM = Buffer.from("\uFEFF");
 const SAMPLE_BYTES = 16 * 1024;
 const SAMPLE_ROWS = 40;
 const MAX_TITLE_ROWS = 10;
@@ -106,7 +108,7 @@ function layoutWithHeader(split: OpenSplit, sample: Sample, { delimiter, rows, t
     throw new PermanentError(`${place}: ${problem}.`);
   };
   const headerText = contentDecoder(split.options.encoding)(header.bytes);
-  if (headerText === undefined || headerText.includes("\0")) throw invalidBytes(place, split.options.encoding);
+  if (headerText === undefined) throw invalidBytes(place, split.options.encoding);
   // A title is set apart by an empty row, or padded to the table's width. Else it may be a lone column's name.
   const title = rows[titles - 1];
   if (title && title.next === header.start && title.cells.length === 1) {
@@ -135,11 +137,8 @@ function layoutWithHeader(split: OpenSplit, sample: Sample, { delimiter, rows, t
 
 /** Gives `undefined` if the sample is too short to tell. */
 function layoutFrom(split: OpenSplit, bytes: Buffer, isWhole: boolean): Layout | undefined {
-  const { header = true, skipLines = 0, encoding } = split.options;
-  const hasBom = bytes.toString("hex", 0, 3) === "efbbbf";
-  if (hasBom && contentDecoder(encoding)(bytes.subarray(0, 3)) !== "\uFEFF")
-    throw invalidBytes(split.file.path, encoding);
-  const top = afterLines(bytes, hasBom ? 3 : 0, skipLines);
+  const { header = true, skipLines = 0 } = split.options;
+  const top = afterLines(bytes, bytes.subarray(0, BOM.length).equals(BOM) ? BOM.length : 0, skipLines);
   const declared = /^"?sep=([^"\r\n])"?[\r\n]/i.exec(bytes.toString("latin1", top, top + 8))?.[1];
   const sample = { bytes, isWhole, start: declared ? afterLines(bytes, top, 1) : top };
   const delimiter = split.options.delimiter ?? declared;

@@ -11,12 +11,19 @@ import { fitsWidth, type Layout, layoutOf } from "./layout.ts";
 import { RecordBreaks, rawRecords, State, stateAt } from "./scanner.ts";
 
 const MALFORMED = new Refusal("a quoted field is not closed, or text follows its closing quote");
+const BACKSLASHED = new Refusal(
+  `a backslash does not escape a quote in CSV: save the file with doubled quotes (in Spark, set "escape" to '"')`,
+);
 const REPEATED_HEADER = new Refusal("the row repeats the header");
 
 interface Source {
   readonly text: string;
   /** Within its block, counted from 0. */
   readonly line: number;
+}
+
+function malformed({ text }: Source): Refusal {
+  return text.includes('\\"') ? BACKSLASHED : MALFORMED;
 }
 
 function sourcesOf({ bytes }: TextBlock, delimiter: string, encoding: string): Source[] {
@@ -86,7 +93,9 @@ export function* readCsv(split: OpenSplit, emit: Emit): Cursor {
     const records = new Array<unknown>(table.length);
     for (; row < table.length; row++) {
       const cells = table[row];
-      records[row] = cells ? makeRecord(mayBeEscaped ? cells.map(unescapeFormula) : cells, source) : MALFORMED;
+      records[row] = cells
+        ? makeRecord(mayBeEscaped ? cells.map(unescapeFormula) : cells, source)
+        : malformed(source());
     }
     yield* emit(records, function* (index) {
       const { line, text } = sources()[index];

@@ -39,10 +39,14 @@ function walk({ volume, path: root }: Place, glob: Glob): Effect.Effect<InputFil
   });
 }
 
+export function filesBelow(folder: Place): Effect.Effect<InputFile[], FileError> {
+  return walk(folder, everything);
+}
+
 /** A folder that only a running or killed save has made is not an empty dataset. */
 function listFolder({ volume, path }: Place): Effect.Effect<InputFile[], FileError> {
   return Effect.gen(function* () {
-    const files = yield* walk({ volume, path }, everything);
+    const files = yield* filesBelow({ volume, path });
     const children = files.length === 0 ? yield* childrenOf(volume, path) : [];
     if (children.length === 0 || !children.every((child) => isStaging(nameOf(child.path)))) return files;
     return yield* new FileError({

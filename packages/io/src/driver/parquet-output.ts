@@ -5,11 +5,13 @@ import { type Columns, merge, NULL, parseType, type Rewrite, sameStorage, type W
 import { messageOf } from "../settle.ts";
 import type { SinkOptions } from "../write/parts.ts";
 import type { StagedFile } from "../write/staging.ts";
+import type { OutputSpec } from "./committer.ts";
 import { typeOfEffectSchema } from "./effect-types.ts";
+import { conform, keptPart } from "./parquet-existing.ts";
 import { withModules } from "./volume.ts";
 
-function orUsageError<Value>(run: () => Value): Effect.Effect<Value, UsageError> {
-  return Effect.try({ try: run, catch: (cause) => new UsageError({ message: messageOf(cause), cause }) });
+function orUsageError<Value>(run: () => Value, context = ""): Effect.Effect<Value, UsageError> {
+  return Effect.try({ try: run, catch: (cause) => new UsageError({ message: context + messageOf(cause), cause }) });
 }
 
 /** What is known of the columns before any record is seen. */
@@ -30,19 +32,28 @@ export function givenType(
 }
 
 /**
- * Gives all parts one schema. Each task infers its own, and they nearly always agree. Parts that differ are rewritten
- * from the staged files, so the dataset is never computed twice.
+ * Gives all parts one schema, which parts that stay in the output decide. Each task infers its own, and they nearly
+ * always agree. Parts that differ are rewritten from the staged files, so the dataset is never computed twice.
  */
 export function unifyTypes(
+  output: OutputSpec,
   parts: ReadonlyArray<readonly StagedFile[]>,
   sink: { readonly module: string; readonly options: SinkOptions },
   runJob: SaveRequest["runJob"],
 ): Effect.Effect<ReadonlyArray<readonly StagedFile[]>, HibanaError> {
   return Effect.gen(function* () {
     const writtenOf = (file: StagedFile): Written => file.detail as Written;
-    const type = yield* orUsageError(() =>
+    const own = yield* orUsageError(() =>
       parts.flat().reduce((all, file) => merge(all, writtenOf(file).type, ""), NULL),
     );
+    const kept = yield* keptPart(
+      output,
+      parts.flat().map((file) => file.folder),
+    );
+    const isGiven = sink.options.columns?.isFixed ?? false;
+    const type = kept
+      ? yield* orUsageError(() => conform(own, kept.type, isGiven), `The new parts must fit ${kept.path}. `)
+      : own;
     const fits = (file: StagedFile): boolean =>
       writtenOf(file).ends.length === 1 && sameStorage(writtenOf(file).type, type);
     if (parts.every((files) => files.every(fits))) return parts;

@@ -41,8 +41,8 @@ export function save(stores: Stores, request: SaveRequest): Effect.Effect<void, 
     const partitionBy = [plain.partitionBy ?? []].flat();
     const parquet = isParquet ? yield* Effect.promise(() => import("./parquet-output.ts")) : undefined;
     const columns = parquet && (yield* parquet.givenType(schema, partitionBy));
-    const place = yield* locate(stores, request.dir);
-    const { staging, jobId, commit } = yield* openCommitter({ ...place, mode, partitionBy });
+    const output = { ...(yield* locate(stores, request.dir)), mode, partitionBy };
+    const { staging, jobId, commit } = yield* openCommitter(output);
     const { keepsEmpty } = writer;
     const options: SinkOptions = { ...plain, staging, partitionBy, compressesFile: !isParquet, keepsEmpty, columns };
     const module = `@hibana/io/formats/${writer.file}`;
@@ -54,7 +54,7 @@ export function save(stores: Stores, request: SaveRequest): Effect.Effect<void, 
     })) as TaskOutput[];
     yield* checkPartitionFields(outputs);
     const staged = outputs.map(({ files }) => files);
-    const parts = parquet ? yield* parquet.unifyTypes(staged, { module, options }, request.runJob) : staged;
+    const parts = parquet ? yield* parquet.unifyTypes(output, staged, { module, options }, request.runJob) : staged;
     const packed = plain.compression && !isParquet ? compressedExtension[plain.compression] : "";
     const suffix = `${mode === "append" ? `-${jobId}` : ""}${writer.extension}${packed}`;
     yield* commit(

@@ -41,7 +41,7 @@ const readers: Readonly<Record<ReadFormat, Reader>> = {
   parquet: { ...lines, file: "parquet", options: ["columns", "timestamps", ...RECORD_OPTIONS], decodes: false },
   wholeText: { ...whole, export: "readText", options: ["encoding"], decodes: true },
   binary: { ...whole, export: "readBinary", options: [], decodes: false },
-  object: { ...whole, file: "objects", export: "read", options: [], decodes: true },
+  object: { ...lines, file: "objects", options: [] },
 };
 
 const UNSUPPORTED_ARCHIVE = /\.(bz2|xz|lz4|lzo|snappy|deflate|br|zip|7z|tar|tgz|tar\.gz|xlsx?)$/i;

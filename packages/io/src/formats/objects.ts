@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { classIdOf, open, prototypeOf, type Shipment } from "@hibana/closure";
 import { bytesSource, CorruptDataError, decodeBatch, encodeBatch, openFrames, sealFrame } from "@hibana/records";
@@ -11,30 +12,64 @@ import {
   type Task,
   type Waiting,
 } from "@hibana/task";
-import { type Take, taking } from "../read/bytes.ts";
-import { contentChunks } from "../read/content.ts";
+import { briefly, storedRange, type Take, taking } from "../read/bytes.ts";
+import { contentChunks, isStream } from "../read/content.ts";
 import { type OpenSplit, readSplits, type SourceOptions } from "../read/split.ts";
 import type { Encoder, Output } from "../write/encoder.ts";
 import { type SinkArgs, type SinkOptions, writeParts } from "../write/parts.ts";
 
-// An object file is the magic text, a 16-bit version, and then sections. Each has four 32-bit words (kind, length, its
-// own number, and a checksum of those three) and a checksummed envelope. The last is `end`, so a cut anywhere shows.
+// An object file is the magic text, a 16-bit version, and then sections. Each has a header and a checksummed envelope.
+// The header is the file's random marker, by which a split finds its first section; a 16-bit kind; the section's own
+// 48-bit position; the envelope's 32-bit length; and a checksum of all those. The last is `end`, so a cut anywhere shows.
 
 const MAGIC = "HBNOBJ";
 const VERSION = 1;
-const SECTION_HEADER_BYTES = 16;
+const HEAD_BYTES = MAGIC.length + 2;
+const MARKER_BYTES = 8;
+const Offset = { kind: 8, position: 10, length: 16, checksum: 20 } as const;
+const HEADER_BYTES = 24;
+const REST_OF_HEADER = new Uint8Array(HEADER_BYTES - MARKER_BYTES);
+const SEARCH_BYTES = 512 * 1024;
 const Section = { batch: 1, end: 2 } as const;
 
-function* readSection(take: Take, number: number): Waiting<{ kind: number; frame: Uint8Array }> {
-  const header = yield* take(SECTION_HEADER_BYTES);
-  if (header.length < SECTION_HEADER_BYTES) throw new CorruptDataError("the data is truncated");
-  const [kind, length, stored, check] = [0, 4, 8, 12].map((offset) => header.readUInt32LE(offset));
-  if (check !== crc32(header.subarray(0, 12))) throw new CorruptDataError("a section's header is damaged");
-  if (stored !== number) throw new CorruptDataError("a section is missing");
-  const envelope = yield* take(length);
-  if (envelope.length < length) throw new CorruptDataError("the data is truncated");
-  const [frame] = openFrames(bytesSource(envelope));
-  return { kind, frame };
+function* takeWhole(take: Take, length: number): Waiting<Buffer> {
+  const bytes = yield* take(length);
+  if (bytes.length < length) throw new CorruptDataError("the data is truncated");
+  return bytes;
+}
+
+function* readHead(take: Take, path: string): Waiting<void> {
+  const head = yield* take(HEAD_BYTES);
+  if (!MAGIC.startsWith(head.toString("latin1", 0, MAGIC.length))) {
+    throw new PermanentError(`${path} is not an object file. objectFile reads only what saveAsObjectFile wrote.`);
+  }
+  if (head.length < HEAD_BYTES) throw new CorruptDataError("the data is truncated");
+  const version = head.readUInt16LE(MAGIC.length);
+  if (version === VERSION) return;
+  throw new PermanentError(`${path} has format version ${version}, but this Hibana reads version ${VERSION}.`);
+}
+
+function* readHeader(take: Take, position: number): Waiting<{ kind: number; length: number }> {
+  const header = yield* takeWhole(take, HEADER_BYTES);
+  if (header.readUInt32LE(Offset.checksum) !== crc32(header.subarray(0, Offset.checksum))) {
+    throw new CorruptDataError("a section's header is damaged");
+  }
+  if (header.readUIntLE(Offset.position, 6) !== position) throw new CorruptDataError("a section is missing");
+  return { kind: header.readUInt16LE(Offset.kind), length: header.readUInt32LE(Offset.length) };
+}
+
+/** Where the first section after the split's start begins, if that is within the split. */
+function* firstSection(split: OpenSplit): Waiting<number | undefined> {
+  yield* briefly(split, function* (source) {
+    yield* readHead(taking(yield* contentChunks(source, 0, HEAD_BYTES)), split.file.path);
+  });
+  const marker = yield* storedRange(split, HEAD_BYTES, HEAD_BYTES + MARKER_BYTES);
+  for (let from = Math.max(split.start, HEAD_BYTES) + 1; from <= split.end; from += SEARCH_BYTES) {
+    const last = Math.min(from + SEARCH_BYTES - 1, split.end);
+    const index = (yield* storedRange(split, from, last + MARKER_BYTES)).indexOf(marker);
+    if (index >= 0) return from + index;
+  }
+  return undefined;
 }
 
 /** A file holds no code. It names each class, and the application that reads it supplies one of that name. */
@@ -59,23 +94,22 @@ function classResolver(task: Task): (label: string, path: string) => string {
   };
 }
 
-function* readFile(split: OpenSplit, resolveClass: (label: string, path: string) => string): Cursor {
-  const { path, size } = split.file;
-  const take = taking(yield* contentChunks(split, 0, size));
-  const head = yield* take(MAGIC.length + 2);
-  if (!MAGIC.startsWith(head.toString("latin1", 0, MAGIC.length))) {
-    throw new PermanentError(`${path} is not an object file. objectFile reads only what saveAsObjectFile wrote.`);
-  }
+/** A split also checks the header that follows its last section, so that no damage falls between two splits. */
+function* readSplit(split: OpenSplit, resolveClass: (label: string, path: string) => string): Cursor {
+  const { path } = split.file;
+  const end = isStream(path, "utf-8") ? Infinity : Math.max(split.end, HEAD_BYTES);
   try {
-    if (head.length < MAGIC.length + 2) throw new CorruptDataError("the data is truncated");
-    const version = head.readUInt16LE(MAGIC.length);
-    if (version !== VERSION) {
-      throw new PermanentError(`${path} has format version ${version}, but this Hibana reads version ${VERSION}.`);
-    }
-    for (let number = 0; ; number++) {
-      const { kind, frame } = yield* readSection(take, number);
+    let position = split.start === 0 ? HEAD_BYTES : yield* firstSection(split);
+    if (position === undefined) return;
+    const take = taking(yield* contentChunks(split, split.start === 0 ? 0 : position, split.end));
+    if (split.start === 0) yield* readHead(take, path);
+    for (;;) {
+      const { kind, length } = yield* readHeader(take, position);
+      if (position > end) return;
+      const [frame] = openFrames(bytesSource(yield* takeWhole(take, length)));
       if (kind === Section.end) break;
       yield decodeBatch(frame, (label) => resolveClass(label, path));
+      position += HEADER_BYTES + length;
     }
     if ((yield* take(1)).length > 0) throw new CorruptDataError("more data follows its end");
   } catch (error) {
@@ -85,19 +119,21 @@ function* readFile(split: OpenSplit, resolveClass: (label: string, path: string)
 
 export const read: Operator<SourceOptions> = (operation) => {
   const resolveClass = classResolver(operation.task);
-  return readSplits(operation, (split) => readFile(split, resolveClass));
+  return readSplits(operation, (split) => readSplit(split, resolveClass));
 };
 
 function objectEncoder(output: Output): Encoder {
-  let count = 0;
+  const marker = randomBytes(MARKER_BYTES);
+  let position = HEAD_BYTES;
   function* writeSection(kind: number, frame: Uint8Array): Waiting<void> {
-    if (count === 0) yield* output(Buffer.concat([Buffer.from(MAGIC), Uint8Array.of(VERSION, 0)]));
-    const pieces = sealFrame(frame, { compress: false, checksum: true });
-    const header = Buffer.alloc(SECTION_HEADER_BYTES);
-    const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
-    for (const [index, word] of [kind, length, count++].entries()) header.writeUInt32LE(word, index * 4);
-    header.writeUInt32LE(crc32(header.subarray(0, 12)), 12);
-    yield* output(Buffer.concat([header, ...pieces]));
+    if (position === HEAD_BYTES) yield* output(Buffer.concat([Buffer.from(MAGIC), Uint8Array.of(VERSION, 0)]));
+    const section = Buffer.concat([marker, REST_OF_HEADER, ...sealFrame(frame, { compress: false, checksum: true })]);
+    section.writeUInt16LE(kind, Offset.kind);
+    section.writeUIntLE(position, Offset.position, 6);
+    section.writeUInt32LE(section.length - HEADER_BYTES, Offset.length);
+    section.writeUInt32LE(crc32(section.subarray(0, Offset.checksum)), Offset.checksum);
+    position += section.length;
+    yield* output(section);
   }
   return {
     write: (batch) => writeSection(Section.batch, encodeBatch(batch, storedName)),

@@ -1,7 +1,7 @@
 import { pairs } from "@hibana/records";
 import { type Operator, PermanentError, type Waiting } from "@hibana/task";
 import { type Chunks, storedChunks, taking } from "../read/bytes.ts";
-import { contentChunks, contentDecoder, invalidBytes, withoutBom } from "../read/content.ts";
+import { contentChunks, contentDecoder, invalidBytes } from "../read/content.ts";
 import { type OpenSplit, readSplits, type SourceOptions } from "../read/split.ts";
 
 function* takeAll({ file, options: { limit } }: OpenSplit, chunks: Chunks): Waiting<Buffer> {
@@ -15,9 +15,12 @@ function* takeAll({ file, options: { limit } }: OpenSplit, chunks: Chunks): Wait
 export const readText: Operator<SourceOptions> = (operation) =>
   readSplits(operation, function* (split) {
     const { file, options } = split;
-    const text = contentDecoder(options.encoding)(yield* takeAll(split, yield* contentChunks(split, 0, file.size)));
+    const text = contentDecoder(
+      options.encoding,
+      true,
+    )(yield* takeAll(split, yield* contentChunks(split, 0, file.size)));
     if (text === undefined) throw invalidBytes(file.path, options.encoding);
-    yield pairs([file.path], [withoutBom(text)]);
+    yield pairs([file.path], [text]);
   });
 
 export const readBinary: Operator<SourceOptions> = (operation) =>

@@ -1,5 +1,7 @@
 // Decimals and fine timestamps travel as text, since neither a number nor a Date could hold them.
 
+export const MILLIS_PER_DAY = 86_400_000;
+export const NANOS_PER_DAY = 86_400_000_000_000n;
 const NANOS_PER_MILLI = 1_000_000n;
 const ISO_TIME = /^([+-]?\d{4,6}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)?)?$/;
 

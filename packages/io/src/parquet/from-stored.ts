@@ -1,8 +1,9 @@
 import type { ParquetOptions } from "@hibana/core";
-import type { SchemaElement, SchemaTree } from "hyparquet";
+import type { FileMetaData, SchemaElement, SchemaTree } from "hyparquet";
 import { isListLike, isMapLike } from "hyparquet/src/schema.js";
-import { type Fields, setField } from "../fields.ts";
-import { decimalText, timestampValue } from "./exact.ts";
+import { type Fields, recordFromCells } from "../fields.ts";
+import { decimalText, MILLIS_PER_DAY, NANOS_PER_DAY, timestampValue } from "./exact.ts";
+import { rebaseDays, rebaseNanos } from "./julian.ts";
 import { PLACEHOLDER } from "./types.ts";
 
 // hyparquet would round decimals and timestamps, turn a map's keys into text, and share one object among equal rows.
@@ -11,10 +12,13 @@ import { PLACEHOLDER } from "./types.ts";
 /** `undefined` where values are right as they are. */
 export type Convert = ((value: unknown) => unknown) | undefined;
 
-type Timestamps = NonNullable<ParquetOptions["timestamps"]>;
+export interface Reading {
+  readonly timestamps: NonNullable<ParquetOptions["timestamps"]>;
+  /** Whether days before 15 October 1582 are counted in the Julian calendar. */
+  readonly isJulian: (type: SchemaElement["type"]) => boolean;
+}
 
 const NANOS_PER_TICK = { MILLIS: 1_000_000n, MICROS: 1000n, NANOS: 1n };
-const MILLIS_PER_DAY = 86_400_000;
 const JULIAN_DAY_OF_EPOCH = 2_440_588n;
 
 function retype<Raw>(element: SchemaElement, convert: (value: Raw) => unknown): Convert {
@@ -28,23 +32,26 @@ function signedInteger(raw: number | bigint | Uint8Array): bigint {
   return BigInt.asIntN(raw.length * 8, BigInt(`0x0${Buffer.from(raw).toString("hex")}`));
 }
 
-function leafConverter(element: SchemaElement, timestamps: Timestamps): Convert {
+function leafConverter(element: SchemaElement, reading: Reading): Convert {
   const { type, logical_type: logical, converted_type: converted } = element;
   const annotation = logical?.type ?? converted;
+  const isJulian = reading.isJulian(type);
+  const timeOf = (nanos: bigint): unknown => timestampValue(isJulian ? rebaseNanos(nanos) : nanos, reading.timestamps);
   if (annotation === "DECIMAL") {
     const scale = logical?.type === "DECIMAL" ? logical.scale : (element.scale ?? 0);
     return retype(element, (raw: bigint) => decimalText(signedInteger(raw), scale));
   }
   if (annotation?.startsWith("TIMESTAMP")) {
     const unit = logical?.type === "TIMESTAMP" ? logical.unit : converted === "TIMESTAMP_MILLIS" ? "MILLIS" : "MICROS";
-    return retype(element, (raw: bigint) => timestampValue(raw * NANOS_PER_TICK[unit], timestamps));
+    return retype(element, (raw: bigint) => timeOf(raw * NANOS_PER_TICK[unit]));
   }
   if (type === "INT96") {
     const nanosOf = (raw: bigint): bigint =>
-      ((raw >> 64n) - JULIAN_DAY_OF_EPOCH) * 86_400_000_000_000n + BigInt.asUintN(64, raw);
-    return retype(element, (raw: bigint) => timestampValue(nanosOf(raw), timestamps));
+      ((raw >> 64n) - JULIAN_DAY_OF_EPOCH) * NANOS_PER_DAY + BigInt.asUintN(64, raw);
+    return retype(element, (raw: bigint) => timeOf(nanosOf(raw)));
   }
-  if (annotation === "DATE") return retype(element, (days: number) => new Date(days * MILLIS_PER_DAY));
+  if (annotation === "DATE")
+    return retype(element, (days: number) => new Date((isJulian ? rebaseDays(days) : days) * MILLIS_PER_DAY));
   if (converted === "INTERVAL") {
     return retype(element, (raw: Uint8Array) => {
       const [months, days, milliseconds] = new Uint32Array(new Uint8Array(raw).buffer);
@@ -56,32 +63,50 @@ function leafConverter(element: SchemaElement, timestamps: Timestamps): Convert 
   return isBytes ? retype(element, (raw: Uint8Array) => new Uint8Array(raw)) : undefined;
 }
 
+const ALIAS = "\0";
+
+function aliasOf(name: string): string {
+  return /^__proto__$|[.\0]/.test(name) ? ALIAS + Buffer.from(name).toString("hex") : name;
+}
+
+function nameBehind(alias: string): string {
+  return alias.startsWith(ALIAS) ? Buffer.from(alias.slice(1), "hex").toString() : alias;
+}
+
+/** hyparquet would lose a nested field called `__proto__`, and confuse `a.b` with the `b` in `a`. */
+export function aliasNestedNames(metadata: FileMetaData, columns: readonly SchemaTree[]): void {
+  const rename = ({ element, children }: SchemaTree): void => {
+    element.name = aliasOf(element.name);
+    children.forEach(rename);
+  };
+  for (const column of columns) column.children.forEach(rename);
+  for (const { meta_data: chunk } of metadata.row_groups.flatMap((group) => group.columns)) {
+    if (chunk) chunk.path_in_schema = chunk.path_in_schema.map((name, depth) => (depth > 0 ? aliasOf(name) : name));
+  }
+}
+
 export function apply(convert: Convert, value: unknown): unknown {
   return convert && value !== null && value !== undefined ? convert(value) : value;
 }
 
-function structConverter(node: SchemaTree, timestamps: Timestamps): Convert {
+function structConverter(node: SchemaTree, reading: Reading): Convert {
   if (node.children[0].element.name === PLACEHOLDER) return () => ({});
-  const fields = node.children.flatMap((child) => {
-    const convert = converterOf(child, timestamps);
-    return convert ? [{ name: child.element.name, convert }] : [];
-  });
-  if (fields.length === 0) return undefined;
-  return (struct) => {
-    for (const { name, convert } of fields) setField(struct as Fields, name, apply(convert, (struct as Fields)[name]));
-    return struct;
-  };
+  const names = node.children.map(({ element }) => element.name);
+  const converters = node.children.map((child) => converterOf(child, reading));
+  if (!converters.some(Boolean) && !names.some((name) => name.startsWith(ALIAS))) return undefined;
+  const build = recordFromCells(names.map(nameBehind));
+  return (struct) => build(names.map((name, index) => apply(converters[index], (struct as Fields)[name])));
 }
 
-function elementConverter(node: SchemaTree, timestamps: Timestamps, isListEntry: boolean): Convert {
+function elementConverter(node: SchemaTree, reading: Reading, isListEntry: boolean): Convert {
   const { element, children } = node;
-  if (children.length === 0) return leafConverter(element, timestamps);
+  if (children.length === 0) return leafConverter(element, reading);
   if (element.logical_type?.type === "VARIANT") return undefined;
-  if (isListEntry && children.length === 1) return converterOf(children[0], timestamps);
-  if (isListLike(node)) return converterOf(children[0], timestamps, true);
-  if (!isMapLike(node)) return structConverter(node, timestamps);
+  if (isListEntry && children.length === 1) return converterOf(children[0], reading);
+  if (isListLike(node)) return converterOf(children[0], reading, true);
+  if (!isMapLike(node)) return structConverter(node, reading);
   const [entries] = children;
-  const convert = converterOf(entries, timestamps);
+  const convert = converterOf(entries, reading);
   const [key, value] = entries.children.map((child) => child.element.name);
   return retype(element, (map: Fields) => {
     const pairs = apply(convert, map[entries.element.name]) as Fields[];
@@ -90,8 +115,8 @@ function elementConverter(node: SchemaTree, timestamps: Timestamps, isListEntry:
 }
 
 /** Changes the node's annotations, and gives what finishes its values. */
-export function converterOf(node: SchemaTree, timestamps: Timestamps, isListEntry = false): Convert {
-  const convert = elementConverter(node, timestamps, isListEntry);
+export function converterOf(node: SchemaTree, reading: Reading, isListEntry = false): Convert {
+  const convert = elementConverter(node, reading, isListEntry);
   if (!convert || node.element.repetition_type !== "REPEATED") return convert;
   return (list) => (list as unknown[]).map((item) => apply(convert, item));
 }

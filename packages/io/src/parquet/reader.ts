@@ -9,12 +9,14 @@ import {
   parquetRead,
   parquetSchema,
   type RowGroup,
+  type SchemaTree,
 } from "hyparquet";
 import { compressors as portable } from "hyparquet-compressors";
 import { type Fields, recordFromColumns } from "../fields.ts";
 import { type OpenFile, storedRange } from "../read/bytes.ts";
 import { complete, messageOf } from "../settle.ts";
-import { apply, converterOf } from "./from-stored.ts";
+import { aliasNestedNames, apply, converterOf } from "./from-stored.ts";
+import { isJulian } from "./julian.ts";
 import { PLACEHOLDER } from "./types.ts";
 
 const FOOTER_GUESS_BYTES = 64 * 1024;
@@ -87,15 +89,23 @@ function chooseColumns(path: string, metadata: FileMetaData, wanted: readonly st
   throw new PermanentError(`${path} has no column "${missing}". Its columns are ${names.slice(0, 100).join(", ")}.`);
 }
 
+function readFooter(file: AsyncBuffer): Promise<FileMetaData> {
+  return parquetMetadataAsync(file, { initialFetchSize: FOOTER_GUESS_BYTES, geoparquet: false });
+}
+
+export function* readSchema(source: OpenFile): Waiting<SchemaTree> {
+  return parquetSchema(yield* libraryOn(source, [0, source.file.size])(readFooter));
+}
+
 /** Decodes one row group at a time, and makes its records a batch at a time. */
 export function* readRows(source: OpenFile, selection: Selection): Generator<Rows | Promise<unknown>, void, undefined> {
   const library = libraryOn(source, selection.within);
-  const metadata = yield* library((file) =>
-    parquetMetadataAsync(file, { initialFetchSize: FOOTER_GUESS_BYTES, geoparquet: false }),
-  );
+  const metadata = yield* library(readFooter);
   const names = chooseColumns(source.file.path, metadata, selection.columns);
   const nodes = new Map(parquetSchema(metadata).children.map((node) => [node.element.name, node]));
-  const converters = names.map((name) => converterOf(nodes.get(name) as never, selection.timestamps ?? "exact"));
+  aliasNestedNames(metadata, [...nodes.values()]);
+  const reading = { timestamps: selection.timestamps ?? "exact", isJulian: isJulian.bind(null, metadata) };
+  const converters = names.map((name) => converterOf(nodes.get(name) as never, reading));
   const build = recordFromColumns(names);
   let rowEnd = 0;
   for (const group of metadata.row_groups) {

@@ -3,13 +3,11 @@ import { PermanentError } from "@hibana/task";
 import type { SchemaElement } from "hyparquet";
 import { type Fields, fieldOf, hasFields, recordFromCells } from "../fields.ts";
 import { assertEncodable } from "../write/encoder.ts";
-import { nanosOf, unscaledDecimal } from "./exact.ts";
-import { isList, PLACEHOLDER, pathTo, type Scalar, type Struct, type Type } from "./types.ts";
+import { NANOS_PER_DAY, nanosOf, unscaledDecimal } from "./exact.ts";
+import { isList, PLACEHOLDER, pathTo, type Scalar, type Struct, type Type, typeName } from "./types.ts";
 
 /** Gives what the writer stores, or `undefined` for a value that does not fit. */
 type Store = (value: unknown) => unknown;
-
-const NANOS_PER_DAY = 86_400_000_000_000n;
 
 function inRange(value: unknown, bits: number): bigint | undefined {
   const whole = typeof value === "bigint" ? value : Number.isSafeInteger(value) ? BigInt(value as number) : undefined;
@@ -20,6 +18,9 @@ function ticks(value: unknown, nanosPerTick: bigint): bigint | undefined {
   const nanos = nanosOf(value);
   return nanos === undefined || nanos % nanosPerTick !== 0n ? undefined : inRange(nanos / nanosPerTick, 64);
 }
+
+const storeMicros: Store = (value) =>
+  value instanceof Date && !Number.isNaN(value.getTime()) ? BigInt(value.getTime()) * 1000n : ticks(value, 1000n);
 
 const asNumber = (whole: bigint | undefined): number | undefined => (whole === undefined ? undefined : Number(whole));
 
@@ -51,7 +52,7 @@ const scalars: Readonly<Record<Scalar, readonly [Omit<SchemaElement, "name">, St
   whole: [{ type: "DOUBLE" }, storeNumber],
   binary: [{ type: "BYTE_ARRAY" }, (value) => (value instanceof Uint8Array ? value : undefined)],
   date: [{ type: "INT32", converted_type: "DATE" }, (value) => asNumber(ticks(value, NANOS_PER_DAY))],
-  timestamp: [{ ...timestamp("MICROS"), converted_type: "TIMESTAMP_MICROS" }, (value) => ticks(value, 1000n)],
+  timestamp: [{ ...timestamp("MICROS"), converted_type: "TIMESTAMP_MICROS" }, storeMicros],
   "timestamp(ns)": [timestamp("NANOS"), (value) => ticks(value, 1n)],
 };
 
@@ -149,9 +150,8 @@ export function storer(type: Type, path: string, isFixed: boolean): Store {
     if (value === null || value === undefined) return null;
     const stored = store(value);
     if (stored !== undefined) return stored;
-    const name = type.kind === "decimal" ? `decimal(${type.precision},${type.scale})` : type.kind;
     throw new PermanentError(
-      `The Parquet column "${path}" is of type ${name}, which cannot hold ${preview(value)} exactly.`,
+      `The Parquet column "${path}" is of type ${typeName(type)}, which cannot hold ${preview(value)} exactly.`,
     );
   };
 }

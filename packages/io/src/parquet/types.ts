@@ -1,6 +1,6 @@
 import { preview } from "@hibana/records";
 import { PermanentError } from "@hibana/task";
-import { hasFields } from "../fields.ts";
+import { type Fields, hasFields } from "../fields.ts";
 
 const SCALARS = [
   "boolean",
@@ -58,6 +58,11 @@ export function pathTo(path: string, name: string): string {
   return path === "" ? name : `${path}.${name}`;
 }
 
+export function typeName(type: Type): string {
+  if (type.kind === "decimal") return `decimal(${type.precision},${type.scale})`;
+  return type.kind === "whole" ? "double" : type.kind;
+}
+
 export function parseType(written: unknown, path: string): Type {
   const scalar = SCALARS.find((kind) => kind === written);
   if (scalar) return { kind: scalar };
@@ -101,18 +106,17 @@ export function merge(a: Type, b: Type, path: string): Type {
   const kinds = [a.kind, b.kind].sort();
   const kind = WIDER[kinds.join(" ")];
   if (kind) return { kind };
-  const both = kinds
-    .map((name) => (name === "whole" ? "double" : name))
-    .sort()
-    .join(" and ");
+  const both = [a, b].map(typeName).sort().join(" and ");
   throw new PermanentError(
     `The Parquet column "${path}" has both ${both} values. Convert them to one type, or give a "schema".`,
   );
 }
 
+const STORED_AS: Readonly<Record<string, Scalar>> = { whole: "double", null: "string" };
+
 export function sameStorage(a: Type, b: Type): boolean {
   const stored = (type: Type): string =>
-    JSON.stringify(type, (key, value) => (key === "kind" && value === "whole" ? "double" : value));
+    JSON.stringify(type, (key, value) => (key === "kind" ? (STORED_AS[value] ?? value) : value));
   return stored(a) === stored(b);
 }
 
@@ -146,18 +150,21 @@ export type Lanes = ReadonlyMap<string, readonly unknown[]>;
 
 export function lanesOf(records: readonly object[], path = ""): Lanes {
   const columns = new Map<string, unknown[]>();
-  let names: string[] = [];
-  let lanes: unknown[][] = [];
+  // The field last seen at each position, which spares a look-up while records have one shape.
+  const names: string[] = [];
+  const lanes: unknown[][] = [];
   for (let row = 0; row < records.length; row++) {
-    const keys = Object.keys(records[row]);
-    if (keys.length !== names.length || keys.some((key, index) => key !== names[index])) {
-      for (const key of keys) if (!columns.has(key)) columns.set(key, []);
-      checkFieldCount(columns.size, path);
-      names = keys;
-      lanes = keys.map((key) => columns.get(key) as unknown[]);
+    const record = records[row] as Fields;
+    let index = 0;
+    for (const name in record) {
+      if (!Object.hasOwn(record, name)) continue;
+      if (name !== names[index]) {
+        names[index] = name;
+        lanes[index] = columns.get(name) ?? [];
+        checkFieldCount(columns.set(name, lanes[index]).size, path);
+      }
+      lanes[index++][row] = record[name];
     }
-    const values = Object.values(records[row]);
-    for (let index = 0; index < values.length; index++) lanes[index][row] = values[index];
   }
   return columns;
 }

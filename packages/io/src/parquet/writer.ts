@@ -1,11 +1,10 @@
-import { gzipSync, zstdCompressSync } from "node:zlib";
 import { meanBytes, preview, recordsOf } from "@hibana/records";
 import { PermanentError, type Waiting } from "@hibana/task";
-import { ByteWriter, type ColumnSource, ParquetWriter } from "hyparquet-writer";
-import { snappyCompressor } from "hysnappy";
 import { type Fields, hasFields } from "../fields.ts";
 import type { Compression } from "../paths.ts";
 import type { Encoder, Output } from "../write/encoder.ts";
+import { ParquetFile } from "./file.ts";
+import type { Values } from "./plain.ts";
 import { elementsOf, fieldChecker, storedFields, storer } from "./to-stored.ts";
 import { type Columns, inferStruct, lanesOf, merge, type Struct, sameStorage, type Written } from "./types.ts";
 
@@ -13,22 +12,6 @@ const GROUP_ROWS = 100_000;
 const GROUP_HEAP_BYTES = 16 * 1024 * 1024;
 /** A short string may keep its whole input batch alive, so the number of batches held is bounded too. */
 const GROUP_BATCHES = 1024;
-const CODECS = { gzip: "GZIP", zstd: "ZSTD" } as const;
-const compressors = {
-  SNAPPY: snappyCompressor(),
-  GZIP: (bytes: Uint8Array) => gzipSync(bytes),
-  ZSTD: (bytes: Uint8Array) => zstdCompressSync(bytes),
-};
-
-function hasNegativeZero(values: ArrayLike<unknown>): boolean {
-  for (let index = 0, { length } = values; index < length; index++) {
-    const value = values[index];
-    if (value === 0 && 1 / value < 0) return true;
-    if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) continue;
-    if (hasNegativeZero(Array.isArray(value) ? value : Object.values(value))) return true;
-  }
-  return false;
-}
 
 /** A batch by column. Records die young this way, and numbers leave the heap, which spares the collector. */
 interface Held {
@@ -46,7 +29,7 @@ function columnOf(
   rows: number,
   [name, type]: Struct["fields"][number],
   isFixed: boolean,
-): ColumnSource {
+): Values {
   const isDoubles =
     (type.kind === "double" || type.kind === "whole") &&
     held.every(({ lanes }) => lanes.get(name) instanceof Float64Array);
@@ -59,31 +42,27 @@ function columnOf(
     else for (let row = 0; row < length; row++) data[start + row] = store(lane[row]);
     start += length;
   }
-  // A dictionary would take -0 for 0.
-  return { name, data, encoding: hasNegativeZero(data) ? "PLAIN" : undefined };
+  return data;
 }
 
 export function parquetEncoder(output: Output, columns: Columns, compression: Compression | undefined): Encoder {
   let type = columns.type;
   let fileType = type;
-  let file: { readonly bytes: ByteWriter; readonly writer: ParquetWriter } | undefined;
+  let file: ParquetFile | undefined;
   let held: Held[] = [];
   let heldRows = 0;
   let heldBytes = 0;
   let position = 0;
   const ends: number[] = [];
 
-  function* drain(bytes: ByteWriter): Waiting<void> {
-    const piece = bytes.getBytes().slice();
-    bytes.index = 0;
-    position += piece.length;
-    yield* output(piece);
+  function emit(bytes: Uint8Array): Waiting<void> {
+    position += bytes.length;
+    return output(bytes);
   }
 
   function* finishFile(): Waiting<void> {
     if (!file) return;
-    file.writer.finish();
-    yield* drain(file.bytes);
+    yield* emit(file.footer());
     ends.push(position);
     file = undefined;
   }
@@ -91,19 +70,12 @@ export function parquetEncoder(output: Output, columns: Columns, compression: Co
   function* writeGroup(): Waiting<void> {
     if (!sameStorage(fileType, type)) yield* finishFile();
     fileType = type;
-    if (!file) {
-      const bytes = new ByteWriter();
-      const schema = elementsOf("schema", type, "REQUIRED");
-      const codec = compression ? CODECS[compression] : "SNAPPY";
-      file = {
-        bytes,
-        writer: new ParquetWriter({ writer: bytes, schema: schema as never, codec, compressors, createdBy: "hibana" }),
-      };
-    }
-    const columnData = storedFields(type as Struct).map((field) => columnOf(held, heldRows, field, columns.isFixed));
-    file.writer.write({ columnData, rowGroupSize: heldRows });
+    file ??= new ParquetFile(elementsOf("schema", type, "REQUIRED"), compression);
+    if (heldRows === 0) return;
+    const fields = storedFields(type as Struct);
+    const bytes = file.rowGroup(heldRows, (index) => columnOf(held, heldRows, fields[index], columns.isFixed));
     [held, heldRows, heldBytes] = [[], 0, 0];
-    yield* drain(file.bytes);
+    yield* emit(bytes);
   }
 
   return {

@@ -14,13 +14,10 @@ export function invalidBytes(place: string, encoding: string): PermanentError {
   );
 }
 
-function decoderFor(encoding: string): TextDecoder {
-  return new TextDecoder(encoding as "utf-8", { fatal: true, ignoreBOM: true });
-}
-
-/** Decodes whole characters of a file's content. It gives `undefined` for invalid bytes. */
-export function contentDecoder(encoding: string): (bytes: Uint8Array) => string | undefined {
-  const decoder = decoderFor(isAsciiCompatible(encoding) ? encoding : "utf-8");
+/** Decodes whole characters of a file's content, dropping a BOM if they are its first. It gives `undefined` for invalid bytes. */
+export function contentDecoder(encoding: string, areFirst = false): (bytes: Uint8Array) => string | undefined {
+  const label = isAsciiCompatible(encoding) ? encoding : "utf-8";
+  const decoder = new TextDecoder(label as "utf-8", { fatal: true, ignoreBOM: !areFirst });
   return (bytes) => {
     try {
       return decoder.decode(bytes);
@@ -31,7 +28,7 @@ export function contentDecoder(encoding: string): (bytes: Uint8Array) => string 
 }
 
 function transcoded({ file, options }: OpenSplit, chunks: Chunks): Chunks {
-  const decoder = decoderFor(options.encoding);
+  const decoder = new TextDecoder(options.encoding as "utf-8", { fatal: true });
   return function* () {
     const chunk = yield* chunks();
     try {
@@ -51,8 +48,4 @@ export function* contentChunks(split: OpenSplit, start: number, end: number): Wa
   const compression = file.size > 0 && compressionOf(file.path);
   if (compression) chunks = (yield* wait(import("./decompress.ts"))).decompressed(split, chunks, compression);
   return dropping(start, isAsciiCompatible(options.encoding) ? chunks : transcoded(split, chunks));
-}
-
-export function withoutBom(text: string): string {
-  return text.charCodeAt(0) === 0xfeff ? text.slice(1) : text;
 }

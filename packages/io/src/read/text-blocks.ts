@@ -1,7 +1,7 @@
 import { PermanentError, type Waiting } from "@hibana/task";
 import { type BlockRange, BlockReader, CR, LF, linesOf } from "./blocks.ts";
 import { briefly } from "./bytes.ts";
-import { contentChunks, contentDecoder, invalidBytes, isStream, withoutBom } from "./content.ts";
+import { contentChunks, contentDecoder, invalidBytes, isStream } from "./content.ts";
 import type { OpenSplit } from "./split.ts";
 
 /** Counts line breaks. With `afterCr`, an LF at the start only completes the break before it. */
@@ -42,8 +42,7 @@ type Start = Pick<BlockRange, "start" | "midRecord" | "breaks">;
 export class TextBlocks {
   readonly #split: OpenSplit;
   readonly #blocks: BlockReader;
-  readonly #decode: (bytes: Uint8Array) => string | undefined;
-  #atFileStart: boolean;
+  #decode: (bytes: Uint8Array) => string | undefined;
   #linesBefore: number | undefined;
   #linesPassed = 0;
 
@@ -57,8 +56,7 @@ export class TextBlocks {
   private constructor(split: OpenSplit, blocks: BlockReader) {
     this.#split = split;
     this.#blocks = blocks;
-    this.#decode = contentDecoder(split.options.encoding);
-    this.#atFileStart = blocks.firstPosition === 0;
+    this.#decode = contentDecoder(split.options.encoding, blocks.firstPosition === 0);
   }
 
   *next(): Waiting<TextBlock | undefined> {
@@ -75,9 +73,8 @@ export class TextBlocks {
       const isInvalid = (line: string): boolean => this.#decode(Buffer.from(line, "latin1")) === undefined;
       throw invalidBytes(yield* this.#place(linesOf(bytes.toString("latin1")).findIndex(isInvalid)), encoding);
     }
-    const block = { bytes, text: this.#atFileStart ? withoutBom(text) : text };
-    this.#atFileStart = false;
-    return block;
+    this.#decode = contentDecoder(encoding);
+    return { bytes, text };
   }
 
   /** Call it with each block's number of lines before taking the next. */

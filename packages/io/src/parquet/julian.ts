@@ -1,0 +1,29 @@
+import type { FileMetaData, ParquetType } from "hyparquet";
+import { MILLIS_PER_DAY, NANOS_PER_DAY } from "./exact.ts";
+
+// Spark 2, and later ones in LEGACY mode, count days before 15 October 1582 in the Julian calendar. Read as they are
+// stored, the common placeholder 0001-01-01 would become 0000-12-30.
+
+const FIRST_GREGORIAN_DAY = -141_427;
+/** 1 March of the year 0 in the Julian calendar. A leap day ends each four years from there. */
+const JULIAN_ORIGIN = -719_470;
+
+export function isJulian({ key_value_metadata = [] }: FileMetaData, type: ParquetType | undefined): boolean {
+  const entry = (name: string): { value?: string } | undefined =>
+    key_value_metadata.find(({ key }) => key === `org.apache.spark.${name}`);
+  const version = Number.parseFloat(entry("version")?.value ?? "");
+  return type === "INT96" ? version < 3.1 || !!entry("legacyINT96") : version < 3 || !!entry("legacyDateTime");
+}
+
+/** The day that has the same year, month and day in today's calendar. */
+export function rebaseDays(days: number): number {
+  if (days >= FIRST_GREGORIAN_DAY) return days;
+  const year = Math.floor((4 * (days - JULIAN_ORIGIN) + 3) / 1461);
+  const sinceMarch = days - JULIAN_ORIGIN - Math.floor((1461 * year) / 4);
+  return new Date(0).setUTCFullYear(year, 2, 1 + sinceMarch) / MILLIS_PER_DAY;
+}
+
+export function rebaseNanos(nanos: bigint): bigint {
+  const days = Number(nanos / NANOS_PER_DAY) - (nanos % NANOS_PER_DAY < 0n ? 1 : 0);
+  return nanos + BigInt(rebaseDays(days) - days || 0) * NANOS_PER_DAY;
+}

@@ -53,10 +53,12 @@ export const irregularArrayKind: Kind = {
 
 const arrayKind: Kind = {
   prototype: Array.prototype,
-  create: () => [],
+  // V8 boxes an array's numbers if it comes from a literal, or meets a store, that has also served other values.
+  create: () => Array.of(),
   items: (array: unknown[]) => array,
   fill(array: unknown[], items) {
-    for (let i = 0; i < items.length; i++) array[i] = items[i];
+    if (items.every((item) => typeof item === "number")) for (const item of items) array.push(item);
+    else for (let i = 0; i < items.length; i++) array[i] = items[i];
   },
   keys: noKeys,
 };

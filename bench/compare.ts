@@ -1,14 +1,14 @@
 // Runs the workloads on Hibana and on Spark in turn, checks that the answers are equal, and prints a table.
 // Usage: bun bench/compare.ts [--scale 1] [--seed 1] [--runs 3] [--data DIR] [--cluster] [--deno] [--duckdb] [WORKLOAD...]
-import { execFileSync } from "node:child_process";
-import { existsSync, renameSync } from "node:fs";
 import { parseArgs } from "node:util";
 import {
   assertSameAnswer,
   COMPARISON_TITLES,
   comparisonCells,
+  DATA_WORKLOADS,
   here,
   hibanaOnBun,
+  inputs,
   measure,
   type Peer,
   printHeader,
@@ -16,7 +16,6 @@ import {
   spark,
 } from "./peers.ts";
 
-const DATA_WORKLOADS = ["wordcount", "sort", "join", "sessions", "pagerank", "logreg", "logs"];
 const SQL_WORKLOADS = ["wordcount", "sort", "join", "sessions", "logs"];
 
 const { values: options, positionals } = parseArgs({
@@ -34,12 +33,7 @@ const { values: options, positionals } = parseArgs({
 const names = positionals.length > 0 ? positionals : [...DATA_WORKLOADS, "tasks", "jobs", "startup"];
 const runs = Number(options.runs);
 
-const dir = options.data ?? here(`../.cache/bench/scale-${options.scale}-seed-${options.seed}`);
-if (!existsSync(dir)) {
-  console.error(`Generating the inputs in ${dir}`);
-  execFileSync(process.execPath, [here("generate.mjs"), `${dir}.partial`, options.scale, options.seed]);
-  renameSync(`${dir}.partial`, dir);
-}
+const dir = options.data ?? inputs(options.scale, options.seed);
 
 // Both engines read this setting: two threads, or two worker processes of one core each.
 process.env.PEER_MASTER ??= options.cluster ? "local-cluster[2,1,4096]" : "local[2]";

@@ -1,4 +1,6 @@
 // Runs one workload on one engine, in a process of its own.
+import { execFileSync } from "node:child_process";
+import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 
 export interface Measurement {
@@ -17,6 +19,19 @@ export interface Peer {
 }
 
 export const here = (name: string): string => join(import.meta.dirname, name);
+
+export const DATA_WORKLOADS = ["wordcount", "sort", "join", "sessions", "pagerank", "logreg", "logs"];
+
+/** The folder of the workloads' inputs, which are generated on first use. */
+export function inputs(scale: string, seed: string): string {
+  const dir = here(`../.cache/bench/scale-${scale}-seed-${seed}`);
+  if (!existsSync(dir)) {
+    console.error(`Generating the inputs in ${dir}`);
+    execFileSync(process.execPath, [here("generate.mjs"), `${dir}.partial`, scale, seed]);
+    renameSync(`${dir}.partial`, dir);
+  }
+  return dir;
+}
 
 export const hibanaOnBun: Peer = { name: "Hibana", command: [process.execPath, here("hibana-peer.ts")] };
 export const spark: Peer = { name: "Spark", command: [here("spark-peer")] };

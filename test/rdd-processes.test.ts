@@ -66,6 +66,11 @@ describe.each(Object.keys(RUNTIMES))("on %s", (runtime) => {
     const args = [join(import.meta.dir, "fixtures/garbage.ts"), mkdtempSync(join(root, "garbage-"))];
     expect(await runScript(runtime, args)).toEqual({ code: 0, stderr: "", stdout: "kept 5095, freed true\n" });
   });
+
+  test("classes are freed with their requests, and records keep the version that made them", async () => {
+    const args = [join(import.meta.dir, "fixtures/class-garbage.ts"), mkdtempSync(join(root, "classes-"))];
+    expect(await runScript(runtime, args)).toEqual({ code: 0, stderr: "", stdout: "2,3,4,5,6\ntrue\n" });
+  });
 });
 
 test("settings come from code, the command line, the environment and hibana.config.ts, in that order", async () => {

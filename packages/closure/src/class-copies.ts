@@ -1,8 +1,10 @@
+import { familyIn } from "./class-versions.ts";
 import { type Callable, dropOldest } from "./code.ts";
 import type { UnshippableError } from "./errors.ts";
 import { ownConstructor } from "./origins.ts";
 import type { Shipment } from "./shipment.ts";
 import { Watch } from "./watch.ts";
+import { WeakValues } from "./weak-values.ts";
 
 /** Notices a change to captured state, whether by assignment or by mutation. */
 export class Captures {
@@ -16,8 +18,6 @@ export class ClassCopy extends Captures {
   readonly objects: object[] = [];
 }
 
-/** The classes that this thread has shipped. The handles that they capture must live as long as they do. */
-export const driverClasses = new Map<string, { prototype: object; shipment: Shipment; handles: readonly object[] }>();
 /** The prototypes of copied classes that have #private members. */
 export const sealedPrototypes = new WeakSet<object>();
 /** The copies that records have asked for, whose methods any task may call. */
@@ -26,12 +26,12 @@ export const recordClasses = new Map<string, ClassCopy>();
 const MAX_COPIES = 1024;
 const copies = new Map<string, ClassCopy>();
 const copyIds = new WeakMap<object, string>();
-const latestInFamily = new Map<string, object>();
+const latestInFamily = new WeakValues<object>();
 
-export let classSource: ((id: string) => Shipment) | undefined;
+export let classSource: ((id: string) => Shipment | undefined) | undefined;
 
 /** Says how this thread gets a class that it meets in a record before any function has brought it. */
-export function setClassSource(fetch: (id: string) => Shipment): void {
+export function setClassSource(fetch: typeof classSource): void {
   classSource = fetch;
 }
 
@@ -50,7 +50,8 @@ export function intactCopy(id: string): ClassCopy | undefined {
 }
 
 function familyOf(prototype: object): string | undefined {
-  return copyIds.get(prototype)?.split("@")[0];
+  const id = copyIds.get(prototype);
+  return id && familyIn(id);
 }
 
 function isInFamily(this: Callable, value: unknown): boolean {

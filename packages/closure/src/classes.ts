@@ -1,4 +1,5 @@
-import { type ClassCopy, classSource, copyIdOf, driverClasses, intactCopy, recordClasses } from "./class-copies.ts";
+import { type ClassCopy, classSource, copyIdOf, intactCopy, recordClasses } from "./class-copies.ts";
+import { classVersions, originalOf } from "./class-versions.ts";
 import { dropOldest } from "./code.ts";
 import { Refusal, UnshippableError } from "./errors.ts";
 import { classNameOf, kindOfInstances, prototypeOrigin } from "./instances.ts";
@@ -23,7 +24,7 @@ function findId(prototype: object, kind: Kind): string {
     kindOfInstances(prototype);
     throw new Refusal(
       "declared inside a callback or hidden inside a package",
-      `Declare the class outside the callback. Otherwise: ${PLAIN_DATA}`,
+      "Declare the class outside the callback, or turn it into plain data first.",
     );
   }
   const id = isShippedHere ? snapshotClass(prototype) : (copyId ?? JSON.stringify(origin));
@@ -57,21 +58,23 @@ function idOrRefusal(prototype: object, kind: Kind): string {
     currentClassIds.delete(prototype);
     if (!(error instanceof Refusal)) throw error;
     const variable = classNameOf(prototype);
-    const reason = `A record holds a \`${variable}\`, which is ${error.what} and cannot leave its thread`;
+    const reason = `\`${variable}\` cannot leave its thread, as it is ${error.what.replace(/,$/, "")}`;
     throw new UnshippableError({ variable, reason, remedy: error.remedy });
   }
 }
 
+function fetchCopy(id: string): ClassCopy {
+  const shipment = classSource?.(id);
+  if (!shipment) throw new Error(`A record belongs to the class ${id}, which this program does not have`);
+  return intactCopy(copyIdOf(open(shipment).value as object) as string) as ClassCopy;
+}
+
 /** The original on the driver. In a thread, the same copy that shipped functions use. */
 export function prototypeOf(id: string): object {
-  const known = driverClasses.get(id)?.prototype ?? recordClasses.get(id)?.objects[0];
+  const known = originalOf(id) ?? recordClasses.get(id)?.objects[0];
   if (known) return known;
   if (id.startsWith("{")) return valueAt(id) as object;
-  if (!intactCopy(id)) {
-    if (!classSource) throw new Error(`A record belongs to the class ${id}, which this program has not shipped`);
-    open(classSource(id));
-  }
-  const copy = intactCopy(id) as ClassCopy;
+  const copy = intactCopy(id) ?? fetchCopy(id);
   dropOldest(recordClasses, MAX_RECORD_CLASSES);
   recordClasses.set(id, copy);
   return copy.objects[0];
@@ -79,12 +82,15 @@ export function prototypeOf(id: string): object {
 
 /** For a class that an object file names: the very one if this application wrote it, or else the only one so named. */
 function storedClassId([id, name]: readonly string[]): string {
-  if (driverClasses.has(id)) return id;
+  if (originalOf(id)) return id;
   const named = [...runtime.declared.values()].filter((type) => Reflect.get(type, "name") === name);
   return named.length === 1 ? classIdOf(Reflect.get(named[0], "prototype")) : id;
 }
 
 /** What the driver answers to a thread's class source. It takes an id, or `[id, name]` in JSON. */
-export function classShipment(id: string): Shipment | undefined {
-  return driverClasses.get(id.startsWith("[") ? storedClassId(JSON.parse(id)) : id)?.shipment;
+export function classShipment(label: string): Shipment | undefined {
+  const id = label.startsWith("[") ? storedClassId(JSON.parse(label)) : label;
+  const original = originalOf(id);
+  // Records in a file or an `executorLocal` may outlive their version. They get the class as it is now.
+  return (classVersions.get(id) ?? (original && classVersions.get(snapshotClass(original))))?.shipment;
 }

@@ -1,13 +1,6 @@
 import { escapingPartsOf } from "./borrowing.ts";
-import {
-  Captures,
-  ClassCopy,
-  driverClasses,
-  intactCopy,
-  keepCopy,
-  recordClasses,
-  sealedPrototypes,
-} from "./class-copies.ts";
+import { Captures, ClassCopy, intactCopy, keepCopy, recordClasses, sealedPrototypes } from "./class-copies.ts";
+import { originalOf } from "./class-versions.ts";
 import { type Callable, type Code, compile, type Support } from "./code.ts";
 import { changedCapture, type UnshippableError } from "./errors.ts";
 import { BUILT_IN_KINDS, type Kind, plainKind, Special } from "./kinds.ts";
@@ -171,7 +164,7 @@ class Decoder {
     for (let i = 0; i < count; i++) {
       const id = this.input.name();
       const index = this.input.word();
-      const original = driverClasses.get(id)?.prototype;
+      const original = originalOf(id);
       if (original === undefined) {
         const copy = this.classes.get(id) ?? this.addClass(id);
         existing ??= copy.objects[index];

@@ -1,4 +1,4 @@
-import { driverClasses } from "./class-copies.ts";
+import { type ClassVersion, classVersions, familyFor } from "./class-versions.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
 import { Refusal, UnshippableError } from "./errors.ts";
 import { Bytes, NONE, Special } from "./kinds.ts";
@@ -9,14 +9,29 @@ import { recipeHandle } from "./recipes.ts";
 import { type Shipment, type Shippable, shipAs } from "./shipment.ts";
 import { uniqueId } from "./symbols.ts";
 
-const families = new WeakMap<object, string>();
+const versionsByShipment = new WeakMap<Shipment, readonly ClassVersion[]>();
 
 /** Each class's id as of its last snapshot. */
 export const currentClassIds = new Map<object, string>();
+let currentVersions: ClassVersion[] = [];
 
-/** Makes `classIdOf` read the state of classes anew. Call it before taking records from the user's code. */
-export function refreshClassIds(): void {
+function refreshClassIds(): void {
   currentClassIds.clear();
+  currentVersions = [];
+}
+
+/** Encodes records with their classes as they are now. Keep `classes` for as long as the bytes. */
+export function withClasses<Value>(encode: () => Value): { value: Value; classes: readonly ClassVersion[] } {
+  refreshClassIds();
+  const value = encode();
+  const classes = currentVersions;
+  refreshClassIds();
+  return { value, classes };
+}
+
+/** The versions that a shipment keeps alive. */
+export function classesIn(shipment: Shipment | undefined): readonly ClassVersion[] {
+  return (shipment && versionsByShipment.get(shipment)) ?? NONE;
 }
 
 /**
@@ -26,7 +41,8 @@ export function refreshClassIds(): void {
  * variables and other classes. While that stays the same, every shipment shares one copy of it in each thread.
  */
 class Snapshot {
-  private readonly handles = new Set<object>();
+  readonly handles = new Set<object>();
+  private readonly classesWithHandles = new Set<object>();
   private readonly modules = new Map<string, ModuleRef>();
   private readonly code = new Map<object, Parts | undefined>();
   private readonly classIds = new Map<object, string>();
@@ -41,14 +57,16 @@ class Snapshot {
     return { bytes, modules: [...this.modules.values()] };
   }
 
-  /** Makes the classes that were met available to threads that meet their instances later. Returns the handles. */
-  finish(): object[] {
-    for (const [prototype, id] of this.classIds) {
-      if (driverClasses.has(id)) continue;
-      const shipment = this.shipmentOf(new Prototype(prototype));
-      driverClasses.set(id, { prototype, shipment, handles: [...this.handles] });
-    }
-    return [...this.handles];
+  /** Makes the classes that were met available to threads that meet their instances later. */
+  finish(): ClassVersion[] {
+    return Array.from(this.classIds, ([prototype, id]) => classVersions.get(id) ?? this.addVersion(prototype, id));
+  }
+
+  private addVersion(prototype: object, id: string): ClassVersion {
+    const shipment = this.shipmentOf(new Prototype(prototype));
+    const version = { prototype, shipment, handles: this.classesWithHandles.has(prototype) ? [...this.handles] : NONE };
+    classVersions.set(id, version);
+    return version;
   }
 
   classIdOf(prototype: object): string {
@@ -81,12 +99,11 @@ class Snapshot {
   private addClass(prototype: object): string {
     const encoder = new Encoder({ partsOf: this.partsOf, pinsOf: () => undefined });
     const bytes = encoder.encode(new Prototype(prototype));
-    const family = families.get(prototype) ?? uniqueId();
-    families.set(prototype, family);
     const { hash } = require("node:crypto") as typeof import("node:crypto");
     // A handle is revived for one operator (an accumulator counts by dataset), so such a class is never shared.
     const hasHandles = [...encoder.captured.keys()].some((object) => this.handles.has(object));
-    const id = `${family}@${hasHandles ? uniqueId() : hash("sha256", bytes, "base64url").slice(0, 12)}`;
+    if (hasHandles) this.classesWithHandles.add(prototype);
+    const id = `${familyFor(prototype)}@${hasHandles ? uniqueId() : hash("sha256", bytes, "base64url").slice(0, 12)}`;
     this.classIds.set(prototype, id);
     [...new Set([prototype, ownConstructor(prototype) ?? prototype, ...encoder.captured.keys()])].forEach(
       (object, index) => {
@@ -140,13 +157,15 @@ export function ship(value: unknown): { shipment: Shipment; handles: readonly ob
   refreshClassIds();
   const snapshot = new Snapshot();
   const shipment = snapshot.shipmentOf(value);
-  return { shipment, handles: snapshot.finish() };
+  const versions = snapshot.finish();
+  if (versions.length > 0) versionsByShipment.set(shipment, versions);
+  return { shipment, handles: [...snapshot.handles] };
 }
 
 export function snapshotClass(prototype: object): string {
   const snapshot = new Snapshot();
   const id = snapshot.classIdOf(prototype);
-  snapshot.finish();
+  currentVersions.push(...snapshot.finish());
   if (currentClassIds.size === 0) queueMicrotask(refreshClassIds);
   currentClassIds.set(prototype, id);
   return id;

@@ -35,9 +35,7 @@ function pendingIn(root: Dataset): Dataset[] {
   for (const pending of pendingCheckpoints)
     if (pending.deref()?.checkpoint?.isDone !== false) pendingCheckpoints.delete(pending);
   if (pendingCheckpoints.size === 0) return [];
-  const lineage = new Set([root]);
-  for (const dataset of lineage) for (const { parent } of dataset.dependencies) lineage.add(parent as Dataset);
-  return [...lineage].filter((dataset) => dataset.checkpoint?.isDone === false).sort((a, b) => a.id - b.id);
+  return root.lineage.filter((dataset) => dataset.checkpoint?.isDone === false).sort((a, b) => a.id - b.id);
 }
 
 /** Runs before a job, which then reads the checkpoints: so nothing is computed twice. */
@@ -71,7 +69,7 @@ function runCheckpoint(dataset: Dataset, submit: Submit): Effect.Effect<void, Hi
     return source;
   });
   const cutLineage = Effect.map(write, (source) => {
-    dataset.adopt({ ...source, partitioning, isSorted });
+    dataset.adopt({ ...source, partitioning, isSorted, classes: dataset.classesInLineage });
     checkpoint.isDone = true;
   });
   return checkpoint.lock.withPermits(1)(Effect.suspend(() => (checkpoint.isDone ? Effect.void : cutLineage)));

@@ -1,4 +1,4 @@
-import type { ModuleRef, Shipment } from "@hibana/closure";
+import { classesIn, type ModuleRef, type Shipment } from "@hibana/closure";
 import { type Compute, STEP_EXPORT, type StorageLevel } from "@hibana/task";
 import type * as Operators from "@hibana/task/operators";
 import * as Effect from "effect/Effect";
@@ -20,6 +20,8 @@ export interface Layout extends SourceSpec {
   readonly determinism?: Determinism | undefined;
   /** Whether the user asked for the order of its records. The default is what its narrow parents say. */
   readonly isSorted?: boolean;
+  /** Versions of classes that its records may bear, other than those that its functions or parents keep alive. */
+  readonly classes?: readonly object[];
 }
 
 /** It may throw `Misuse`. An Effect is for work that takes time, such as listing files or sampling keys. */
@@ -65,6 +67,7 @@ export class Dataset implements RddNode {
   preferredLocations: Layout["preferredLocations"];
   partitionData: Layout["partitionData"];
   isSorted = false;
+  classes: Layout["classes"];
   /** These three cover its narrow ancestors too. */
   depth = 0;
   waits = false;
@@ -96,6 +99,18 @@ export class Dataset implements RddNode {
     return this.dependencies.filter(({ kind }) => kind === "narrow").map(({ parent }) => parent as Dataset);
   }
 
+  /** It and all its ancestors. */
+  get lineage(): Dataset[] {
+    const lineage = new Set<Dataset>([this]);
+    for (const dataset of lineage) for (const { parent } of dataset.dependencies) lineage.add(parent as Dataset);
+    return [...lineage];
+  }
+
+  /** What must be kept with its records if they are to outlive its lineage. */
+  get classesInLineage(): object[] {
+    return [...new Set(this.lineage.flatMap(({ classes = [], compute }) => [...classes, ...classesIn(compute.args)]))];
+  }
+
   adopt(layout: Layout): this {
     const { compute, dependencies = [] } = layout;
     this.definition = undefined;
@@ -105,6 +120,7 @@ export class Dataset implements RddNode {
     this.partitioning = layout.partitioning;
     this.preferredLocations = layout.preferredLocations;
     this.partitionData = layout.partitionData;
+    this.classes = layout.classes;
     const levels = [layout.determinism, ...dependencies.map(({ parent }) => parent.determinism)];
     this.determinism = SEVERITY.findLast((level) => levels.includes(level)) ?? "determinate";
     const parents = this.narrowParents;

@@ -142,7 +142,7 @@ export function broadcastJoin(left: Dataset, right: Dataset): Dataset {
       const options = { key: objectKeys.broadcast(driver.nextId("variable")) };
       driver.services.objects.values.set(options.key, frames);
       driver.cleaner.watch(options, driver.dropObject(options.key));
-      return partitionwise([left], operator("broadcastJoin", options), true);
+      return { ...partitionwise([left], operator("broadcastJoin", options), true), classes: right.classesInLineage };
     });
   return left.derive("broadcastJoin", define, right);
 }

@@ -1,6 +1,7 @@
-import { refreshClassIds } from "@hibana/closure";
+import { withClasses } from "@hibana/closure";
 import { batchRows, copyValue, encodeBatch, encodeValue, meanBytes, preview, rows } from "@hibana/records";
 import * as Effect from "effect/Effect";
+import { didYouMean } from "../config/suggest.ts";
 import type { Driver } from "../driver/driver.ts";
 import {
   attempt,
@@ -25,29 +26,34 @@ function sliced(driver: Driver, count: number | undefined, layOut: (count: numbe
   return Effect.map(known === undefined ? driver.defaultParallelism : Effect.succeed(known), layOut);
 }
 
+function framesOf(all: readonly unknown[]): { frames: Uint8Array[]; starts: number[] } {
+  const frames: Uint8Array[] = [];
+  const starts = [0];
+  for (let from = 0; from < all.length; from = starts[frames.length]) {
+    const to = Math.min(all.length, from + 4 * batchRows(4 * meanBytes(all.slice(from, from + 64), 4)));
+    frames.push(encodeBatch(rows(all.slice(from, to))));
+    starts.push(to);
+  }
+  return { frames, starts };
+}
+
 export function parallelize(driver: Driver, items: Iterable<unknown>, count?: number): Dataset {
   const encoded = now(() => {
     if (typeof items?.[Symbol.iterator] !== "function") {
       throw new Misuse(`expected an array or another iterable, but got ${preview(items)}.`);
     }
     const all = Array.isArray(items) ? items : Array.from(items);
-    refreshClassIds();
-    const frames: Uint8Array[] = [];
-    const starts = [0];
-    for (let from = 0; from < all.length; from = starts[frames.length]) {
-      const to = Math.min(all.length, from + 4 * batchRows(4 * meanBytes(all.slice(from, from + 64), 4)));
-      frames.push(encodeBatch(rows(all.slice(from, to))));
-      starts.push(to);
-    }
-    return { frames, starts };
+    return withClasses(() => framesOf(all));
   });
   return Dataset.define(driver, "parallelize", [], () => {
-    const { frames, starts } = encoded();
+    const { value, classes } = encoded();
+    const { frames, starts } = value;
     const isSmall = frames.reduce((bytes, frame) => bytes + frame.length, 0) <= MAX_INLINE_BYTES;
     return sliced(driver, count, (numPartitions) => ({
       numPartitions,
       compute: operator("collection", { numPartitions, starts, frames: isSmall ? frames : undefined }),
       partitionData: (index) => frames[index],
+      classes,
     }));
   });
 }
@@ -115,13 +121,14 @@ export function custom<Partition>(driver: Driver, source: Source<Partition, unkn
   const layOut = (partitions: readonly Partition[]): Layout => {
     if (!Array.isArray(partitions))
       throw new Misuse(`the partitions must be an array, but are ${preview(partitions)}.`);
-    const encoded = partitions.map((partition) => encodeValue(partition, "partition"));
+    const encoded = withClasses(() => partitions.map((partition) => encodeValue(partition, "partition")));
     const hosts =
       source.preferredLocations && partitions.map((partition) => source.preferredLocations?.(partition) ?? []);
     return {
       numPartitions: partitions.length,
       compute: { ...operator("custom", undefined, args()), waits: isAsync(source.compute) },
-      partitionData: (index) => encoded[index],
+      partitionData: (index) => encoded.value[index],
+      classes: encoded.classes,
       preferredLocations: hosts && ((index) => hosts[index].map((host) => ({ host }))),
     };
   };
@@ -132,4 +139,14 @@ export function custom<Partition>(driver: Driver, source: Source<Partition, unkn
       catch: (cause) => explain(origin, cause),
     }).pipe(Effect.flatMap((partitions) => attempt(origin, () => layOut(partitions))));
   return Dataset.define(driver, source?.name ?? "source", [], define);
+}
+
+export function named(driver: Driver, name: string): Dataset {
+  const { sources } = driver.services;
+  const source = sources.get(name);
+  if (source) return custom(driver, source as Source<never, unknown>);
+  const refuse = (): never => {
+    throw new Misuse(`plugins.sources has no source named "${name}".${didYouMean(name, sources.keys())}`);
+  };
+  return Dataset.define(driver, "source", [], (origin) => attempt(origin, refuse));
 }

@@ -3,6 +3,7 @@ import type { ClusterError, Config, ConfigError } from "@hibana/core";
 import type { V1Job, V1Lease, V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
 import * as Effect from "effect/Effect";
 import { type Api, cannot, connect, type Stored } from "./api/client.ts";
+import { hasExpired } from "./lease.ts";
 import { CONTAINER, CORES_ANNOTATION, ID_LABEL, MANAGED, NAME_ANNOTATION, selectorOf } from "./pod/spec.ts";
 import { stateOf } from "./pod/state.ts";
 import { NATS_ANNOTATION, onNats, submitDriver } from "./submit.ts";
@@ -45,8 +46,10 @@ function driverStatus({ metadata, status }: Stored<V1Job>, pods: Pods): JobStatu
   return { ...known, state: "waiting", detail: exit ? `Its last run ended because ${exit.reason}` : starting };
 }
 
-function applicationStatus({ metadata }: Stored<V1Lease>, pods: Pods): JobStatus {
-  const known = { ...basics(metadata, pods), kind: "application" } as const;
+function applicationStatus(lease: Stored<V1Lease>, pods: Pods): JobStatus {
+  const known = { ...basics(lease.metadata, pods), kind: "application" } as const;
+  if (hasExpired(lease, Date.now()))
+    return { ...known, state: "lost", detail: "Its driver fell silent. The next application removes its pods." };
   const obstacle = pods.map((pod) => stateOf(pod, "executor").obstacle).find((each) => each);
   return {
     ...known,

@@ -85,8 +85,11 @@ export class WatchedApplication {
       await Promise.all([result, isHeld && strike(victim)]);
       return isHeld === true;
     });
-    const reports = this.heard("ExecutorRemoved").filter(({ executorId }) => executorId === victim.id);
-    deepStrictEqual(reports.length, 1, "A lost executor must be reported, and once.");
+    const reports = (): number =>
+      this.heard("ExecutorRemoved").filter(({ executorId }) => executorId === victim.id).length;
+    // A failed fetch may let the job finish before the manager knows what became of the executor.
+    await eventually("reported the lost executor", () => reports() > 0);
+    deepStrictEqual(reports(), 1, "A lost executor must be reported once.");
     return victim;
   }
 }

@@ -1,4 +1,5 @@
-// Checks each example against its contract suite: bun test --timeout 120000 ./examples/plugins/contracts.ts
+// Checks each example against its contract suite:
+// bun test --preload hibana/preload --timeout 120000 ./examples/plugins/contracts.ts
 import { afterAll, describe, test } from "bun:test";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";

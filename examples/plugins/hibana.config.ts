@@ -17,6 +17,9 @@ export default defineConfig({
     fileSystem: Layer.succeed(FileSystem, {
       schemes: { lake: { module: import.meta.resolve("./lake-store.ts"), export: "lakeStore", options: { root } } },
     }),
+    sources: {
+      numbers: { partitions: [0, 500], compute: (first: number) => Array.from({ length: 500 }, (_, n) => first + n) },
+    },
     shuffleManager: { module: import.meta.resolve("./heap-shuffle.ts"), export: "heapShuffleLayer" },
     memoryStore: {
       module: import.meta.resolve("./zstd-store.ts"),

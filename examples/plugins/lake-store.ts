@@ -12,7 +12,14 @@ export function lakeStore({ root }: { readonly root: string }): FileStore {
   const makeParent = (path: string): Promise<unknown> => fs.mkdir(dirname(local(path)), { recursive: true });
   const stat = async (path: string): Promise<FileEntry | undefined> => {
     const stats = await fs.stat(local(path)).catch(unlessMissing);
-    return stats && { path, isFolder: stats.isDirectory(), size: stats.size, version: `${stats.ino} ${stats.mtimeMs}` };
+    if (!stats) return undefined;
+    // Whole milliseconds, which are all that Deno gives.
+    return {
+      path,
+      isFolder: stats.isDirectory(),
+      size: stats.size,
+      version: `${stats.ino} ${Math.floor(stats.mtimeMs)}`,
+    };
   };
   return {
     stat,

@@ -21,6 +21,7 @@ export * from "./services/cluster-manager.ts";
 export * from "./services/executor.ts";
 export * from "./services/files.ts";
 export * from "./services/scheduling.ts";
+export * from "./services/sources.ts";
 export * from "./services/stage-planner.ts";
 export * from "./services/storage.ts";
 export * from "./services/transport.ts";

@@ -4,6 +4,7 @@ import {
   FileFormats,
   HibanaContext,
   type HibanaError,
+  NamedSources,
   runToPromise,
   UsageError,
 } from "@hibana/core";
@@ -19,18 +20,18 @@ import { followProcess } from "./lifetime.ts";
 import { type ContextOptions, resolveOptions } from "./options.ts";
 import { withPlugins } from "./plugins.ts";
 
-/** What `contextFromLayer` needs. `FileFormats` and `Monitor` are used if they are there. */
-export type RequiredServices = Exclude<EngineServices, FileFormats>;
+/** What `contextFromLayer` needs. `FileFormats`, `NamedSources` and `Monitor` are used if they are there. */
+export type RequiredServices = Exclude<EngineServices, FileFormats | NamedSources>;
 
 const refuseFiles = (): Effect.Effect<never, UsageError> =>
   new UsageError({ message: "This engine has no files. Add fileFormatsLayer from hibana/io to its layers." });
 
-const noFiles = Context.make(FileFormats, {
+const leftOut = Context.make(FileFormats, {
   read: refuseFiles,
   save: refuseFiles,
   checkpoint: refuseFiles,
   remove: refuseFiles,
-});
+}).pipe(Context.add(NamedSources, new Map()));
 
 function start<Failure, Needs>(
   engine: Layer.Layer<RequiredServices, Failure, Needs>,
@@ -39,7 +40,7 @@ function start<Failure, Needs>(
     const scope = yield* Scope.make();
     const close = Scope.close(scope, Exit.void);
     const build = Effect.gen(function* () {
-      const services = Context.merge(noFiles, yield* Layer.build(engine));
+      const services = Context.merge(leftOut, yield* Layer.build(engine));
       const uiUrl = Option.getOrUndefined(Context.getOption(services, Monitor))?.uiUrl;
       return { uiUrl, driver: yield* Effect.provide(Driver.make, services) };
     });

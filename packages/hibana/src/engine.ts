@@ -4,6 +4,7 @@ import {
   EventBus,
   FileFormats,
   type HibanaError,
+  NamedSources,
   type Settings,
   SharedObjects,
   stagePlannerLayer,
@@ -47,6 +48,7 @@ const load = Effect.promise(() => import("@hibana/io")).pipe(
 export function engineLayer(settings: Settings, plugins: Plugins): Layer.Layer<EngineServices | Monitor, HibanaError> {
   const basics = Layer.provideMerge(Layer.merge(applicationLayer, EventBus.layer), Layer.succeed(Config, settings));
   return lazyFileFormatsLayer.pipe(
+    Layer.merge(Layer.succeed(NamedSources, new Map(Object.entries(plugins.sources ?? {})))),
     Layer.provideMerge(plugins.fileSystem ?? Layer.empty),
     Layer.provideMerge(schedulerLayer),
     Layer.provideMerge(plugins.schedulingPolicy ?? defaultPolicyLayer),

@@ -1,4 +1,5 @@
 import {
+  type AnySource,
   type Application,
   type ClusterManager,
   type Config,
@@ -30,9 +31,11 @@ export interface Plugins extends ExecutorPlugins {
   readonly clusterManager?: ClusterLayer | undefined;
   readonly schedulingPolicy?: Layer.Layer<SchedulingPolicy, HibanaError, Basics> | undefined;
   readonly fileSystem?: Layer.Layer<FileSystem, HibanaError, Basics> | undefined;
+  /** What `sc.source("name")` reads. */
+  readonly sources?: Readonly<Record<string, AnySource>> | undefined;
 }
 
-const DRIVER_PLUGIN_NAMES: readonly string[] = ["clusterManager", "schedulingPolicy", "fileSystem"];
+const DRIVER_PLUGIN_NAMES: readonly string[] = ["clusterManager", "schedulingPolicy", "fileSystem", "sources"];
 const PLUGIN_NAMES: readonly string[] = [...DRIVER_PLUGIN_NAMES, ...EXECUTOR_PLUGIN_NAMES];
 
 /** An executor's plugin is loaded here too, so that a wrong name fails before any executor has started. */
@@ -40,6 +43,11 @@ function check(name: string, plugin: unknown): Effect.Effect<unknown, ConfigErro
   if (!PLUGIN_NAMES.includes(name)) {
     const hint = didYouMean(name, PLUGIN_NAMES) || ` The plugins are ${PLUGIN_NAMES.join(", ")}.`;
     return new ConfigError({ message: `Unknown plugin "${name}".${hint}` });
+  }
+  if (name === "sources") {
+    const isSource = (source: unknown): boolean => typeof Object(source).compute === "function";
+    if (typeof plugin === "object" && plugin !== null && Object.values(plugin).every(isSource)) return Effect.void;
+    return new ConfigError({ message: "plugins.sources must give a source, { partitions, compute }, for each name." });
   }
   if (DRIVER_PLUGIN_NAMES.includes(name)) {
     return Layer.isLayer(plugin) ? Effect.void : new ConfigError({ message: `plugins.${name} must be a Layer.` });

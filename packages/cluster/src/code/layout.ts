@@ -26,9 +26,10 @@ export interface CodeListing {
 
 const HIBANA_ROOT = fileURLToPath(new URL("../../../../", import.meta.url));
 
+/** In whole milliseconds, which are all that Deno gives. */
 export function stampOf(path: string): string | undefined {
   const stats = statSync(path, { throwIfNoEntry: false });
-  return stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+  return stats && `${stats.ino} ${stats.size} ${Math.floor(stats.ctimeMs)}`;
 }
 
 /** Always inside the mirror, whatever the path. */

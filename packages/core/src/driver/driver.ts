@@ -16,6 +16,7 @@ import { Application } from "../services/application.ts";
 import { ClusterManager } from "../services/cluster-manager.ts";
 import { FileFormats } from "../services/files.ts";
 import { DagScheduler, TaskScheduler } from "../services/scheduling.ts";
+import { NamedSources } from "../services/sources.ts";
 import { BlockManagerMaster } from "../services/storage.ts";
 import { Transport } from "../services/transport.ts";
 import type { Accumulator } from "../shared/accumulator.ts";
@@ -34,6 +35,7 @@ const tags = {
   files: FileFormats,
   objects: SharedObjects,
   settings: Config,
+  sources: NamedSources,
   tasks: TaskScheduler,
   transport: Transport,
 };

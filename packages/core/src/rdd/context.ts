@@ -9,7 +9,7 @@ import type { Driver } from "../driver/driver.ts";
 import { inScope, type JobScope, runInScope } from "../driver/job-scope.ts";
 import type { Listener } from "../events.ts";
 import { union } from "../lineage/combined.ts";
-import { custom, empty, parallelize, range, type Source } from "../lineage/sources.ts";
+import { custom, empty, named, parallelize, range, type Source } from "../lineage/sources.ts";
 import { Accumulator } from "../shared/accumulator.ts";
 import { Broadcast } from "../shared/broadcast.ts";
 import { FileReaders } from "./file-readers.ts";
@@ -87,11 +87,13 @@ export class HibanaContext extends FileReaders implements AsyncDisposable, Shipp
   }
 
   /**
-   * An RDD from a source of your own.
+   * An RDD from a source of your own, or from the one with that name in `plugins.sources`.
    * @example sc.source({ partitions: [1, 2, 3], compute: (page) => fetchPage(page) })
    */
-  source<Partition, T extends Inferred>(source: Source<Partition, T>): RDD<T> {
-    return new RDD(custom(this.driver, source));
+  source<Partition, T extends Inferred>(source: Source<Partition, T>): RDD<T>;
+  source<T = unknown>(name: string): RDD<T>;
+  source(source: Source<unknown, unknown> | string): RDD<unknown> {
+    return new RDD(typeof source === "string" ? named(this.driver, source) : custom(this.driver, source));
   }
 
   /**

@@ -1,0 +1,70 @@
+import { cpSync, mkdtempSync, readFileSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { findNatsServer } from "../../packages/cluster/src/local/nats-server.ts";
+import { usePrograms } from "../support/programs.ts";
+
+export const ROOT = join(import.meta.dir, "../..");
+export const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+
+export const DENO = ["deno", "run", "-A"];
+export const RUNTIMES = [
+  ["Bun", ["bun"]],
+  ["Deno", DENO],
+];
+
+const LEFT_OUT = /^\/(\.git|\.cache|dist)$|\/node_modules$/;
+
+/** What a user's machine has: the runtimes, and a NATS server. */
+const PATH = [join(ROOT, "node_modules/.bin"), dirname(findNatsServer() ?? "/"), process.env.PATH].join(delimiter);
+
+/** Gives a test file projects outside the checkout, and a package to install in them. */
+export function useOutside() {
+  const place = usePrograms(tmpdir());
+
+  function project(files = {}) {
+    const { dir, start, run } = place({ "package.json": '{ "type": "module" }', ...files });
+    // So that nothing which `npm test` sets reaches a package manager.
+    const unset = Object.keys(process.env).filter((name) => /^(npm_(?!config_)|INIT_CWD)/.test(name));
+    const env = { ...Object.fromEntries(unset.map((name) => [name, undefined])), PATH };
+
+    /** Gives a command's output. It throws if the command fails. */
+    async function output(argv, { input, ...variables } = {}) {
+      const { code, stdout, stderr } = await run(argv, input, { ...env, ...variables });
+      if (code !== 0) throw new Error(`${argv.join(" ")} exited with ${code}:\n${stdout}${stderr}`);
+      return stdout;
+    }
+    return {
+      dir,
+      output,
+      start: (argv, variables) => start(argv, { ...env, ...variables }),
+      hibana: join(dir, "node_modules/.bin/hibana"),
+    };
+  }
+
+  /** Packing builds in place, so it is done in a copy. */
+  async function copyCheckout() {
+    const copy = project();
+    cpSync(ROOT, copy.dir, { recursive: true, filter: (path) => !LEFT_OUT.test(path.slice(ROOT.length)) });
+    return copy;
+  }
+
+  async function tarball() {
+    const copy = await copyCheckout();
+    symlinkSync(join(ROOT, "node_modules"), join(copy.dir, "node_modules"));
+    const folder = mkdtempSync(join(copy.dir, "packed-"));
+    await copy.output(["npm", "pack", "--pack-destination", folder]);
+    return { copy: copy.dir, path: join(folder, `hibana-${manifest.version}.tgz`) };
+  }
+
+  async function gitUrl() {
+    const { dir, output } = await copyCheckout();
+    const git = (...words) => output(["git", "-c", "user.name=test", "-c", "user.email=test@localhost", ...words]);
+    await git("init");
+    await git("add", ".");
+    await git("commit", "--no-gpg-sign", "--no-verify", "--message", "Copy the checkout");
+    return `git+file://${dir}`;
+  }
+
+  return { project, tarball, gitUrl };
+}

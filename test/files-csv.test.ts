@@ -26,6 +26,7 @@ describe("files as people save them give the clean result", () => {
       "no last line end": csv.slice(0, -1),
       "a BOM before a quote": `\uFEFF"id",city,note\n${body}`,
       "blank rows": `\n,,\nid,city,note\n\n , ,\n${body},,\n\n`,
+      "a blank row below the header": `id,city,note\n\n${body}`,
       "a title and a blank row": `Cities 2024\n\n${csv}`,
       "padded titles": `"Cities, 2024";;\nDraft;;\n${csv.replaceAll(",", ";")}`,
       "Excel's sep line": `sep=;\r\n${csv.replaceAll(",", ";")}`,
@@ -63,6 +64,11 @@ describe("what is ambiguous or wrong gets a message", () => {
   test.each([
     [`Cities\n${csv}`, /line 2: .*"skipLines" to 1/],
     [`Exported,today\n${csv}`, /line 1: the header has 2 fields.*"skipLines"/],
+    ["Sales,,2024-01-01\n,,\nid,name,city\n1,a,b\n", /line 1: this row may be a title.*"skipLines" to 2/],
+    ["Who,,Where\nid,name,city\n1,a,b\n", /line 1: this row may be a title.*"skipLines" to 1/],
+    ["Sales, 2024\n\nid,name\n1,a\n2,b\n", /line 1: this row may be a title.*"skipLines" to 2/],
+    ["id,\n0,a\n1,b\n", /line 2: this row may be the header or a record/],
+    ["\uFEFFa,b\n1,2\n\uFEFFa,b\n3,4\n", /line 3: the row repeats the header/],
     ["a;b, EUR\n1;2,5\n", /"," or ";".*"delimiter"/],
     ['a, b\n1, "2"\n', /line 2: a space comes before a quote/],
     ["a,b,a\n1,2,3\n", /two columns named "a"/],
@@ -70,7 +76,7 @@ describe("what is ambiguous or wrong gets a message", () => {
     ['a,b\n1,2\n"3"x,4\n', /line 3: .*closing quote/],
     ['a,b\n1,2\n3,"4\n5,6\n', /line 3: a quoted field is not closed/],
     ["a,b\n1,2\na,b\n3,4\n", /line 3: the row repeats the header/],
-    [Buffer.from(csv, "latin1"), /line 2: .*"encoding"/],
+    [Buffer.from(csv.replace("ã", "a"), "latin1"), /line 2: .*"encoding"/],
     [Buffer.from("\uFEFFa,b\n1,2\n", "utf16le"), /"encoding"/],
     ['a,b\n1,"say \\"hi\\", ok"\n', /line 2: a backslash does not escape a quote/],
   ])("%p", async (content, message) => {
@@ -80,6 +86,7 @@ describe("what is ambiguous or wrong gets a message", () => {
 
 test("options settle the layout", async () => {
   expect(await read(`Cities\n${csv}`, { skipLines: 1 })).toEqual(clean);
+  expect(await read("a,,c\nx,y,z\n", { skipLines: 0 })).toEqual([{ a: "x", _c1: "y", c: "z" }]);
   expect(await read(body, { header: ["id", "city", "note"] })).toEqual(clean);
   expect(await read(`\uFEFF${body}`, { header: false })).toEqual(clean.map(Object.values));
   expect(await read("a;b, EUR\n1;2,5\n", { delimiter: ";" })).toEqual([{ a: "1", "b, EUR": "2,5" }]);
@@ -170,11 +177,40 @@ describe("saving", () => {
     );
   });
 
+  test.each([{}, { compression: "gzip", delimiter: ";" }, { header: false, escapeFormulas: false }])(
+    "all parts have all the records' columns, however those are partitioned, under %p",
+    async (options) => {
+      const records = [{ a: "" }, { b: 'x,"y"\r\n', a: null }, { c: "=1", a: "'-" }, { b: "é" }];
+      const textOf = async (rdd, more) => {
+        const out = `${t.folder()}/out`;
+        await rdd.saveAsCsv(out, { ...options, ...more });
+        return t.sc.wholeTextFiles(out).values().collect();
+      };
+      const whole = records.map((record) => ({ a: null, b: null, c: null, ...record }));
+      for (const parts of [1, 2, 4]) {
+        expect(await textOf(t.sc.parallelize(records, parts))).toEqual(await textOf(t.sc.parallelize(whole, parts)));
+      }
+    },
+  );
+
+  test("an empty dataset keeps a given header", async () => {
+    const out = `${t.folder()}/out`;
+    await t.sc.parallelize([], 2).saveAsCsv(out, { header: ["a", "b"] });
+    expect(tree(out)).toEqual({ _SUCCESS: "", "part-00000.csv": "a,b\n" });
+  });
+
+  test.each([
+    [[{ a: 1, b: 2 }], { header: ["a"] }, 'field "b", which the "header" option lacks'],
+    [[{ a: 1 }], { partitionBy: "a" }, "needs a column"],
+    [[{ a: 1 }, [1]], {}, "all objects or all arrays"],
+  ])("%p under %p is refused", async (records, options, message) => {
+    expect(await messageOf(t.sc.parallelize(records, 2).saveAsCsv(`${t.folder()}/out`, options))).toContain(message);
+  });
+
   test("no field is dropped", async () => {
     const dir = `${t.folder()}/out`;
     const rdd = t.sc.parallelize([{ a: 1 }, { b: [2], a: new Date(0) }], 1);
-    expect(await messageOf(rdd.saveAsCsv(dir))).toMatch(/field "b".*"header"/);
-    await rdd.saveAsCsv(dir, { header: ["a", "b"] });
+    await rdd.saveAsCsv(dir);
     expect(tree(dir)["part-00000.csv"]).toBe("a,b\n1,\n1970-01-01T00:00:00.000Z,[2]\n");
   });
 });

@@ -117,6 +117,26 @@ test("saves are all or nothing", async () => {
   expect(await keysIn(`${BUCKET}/modes-neighbour`)).toEqual(["keep"]);
 });
 
+test("parts are rewritten to shared columns, and object files are read in ranges", async () => {
+  const out = `${BUCKET}/columns`;
+  const rdd = sc.parallelize([{ a: 1 }, { b: "x" }], 2);
+  await rdd.saveAsCsv(`${out}/csv`, { compression: "zstd" });
+  expect(await sc.csv(`${out}/csv`).collect()).toEqual([
+    { a: "1", b: "" },
+    { a: "", b: "x" },
+  ]);
+  await rdd.saveAsParquet(`${out}/parquet`, { schema: { a: "int64", b: "string" } });
+  await rdd.saveAsParquet(`${out}/parquet`, { mode: "append" });
+  expect(
+    await sc
+      .parquet(`${out}/parquet`)
+      .flatMap(({ a }) => (a ? [a] : []))
+      .collect(),
+  ).toEqual([1n, 1n]);
+  await rdd.coalesce(1).saveAsObjectFile(`${out}/objects`);
+  expect(await sc.objectFile(`${out}/objects`, 7).collect()).toEqual([{ a: 1 }, { b: "x" }]);
+});
+
 test("removing a folder frees the uploads that a killed task left", async () => {
   await send({ method: "POST", path: `${BUCKET}/killed/0-0`, query: { uploads: "" } });
   expect(await uploads()).toBe(1);

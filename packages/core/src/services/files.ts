@@ -112,7 +112,7 @@ export interface RecordSaveOptions extends FolderOptions {
 }
 
 export interface CsvSaveOptions extends RecordSaveOptions, CsvDialect {
-  /** The columns, or `false` to write no header. By default they are the fields of each part's first record. */
+  /** The columns, or `false` to write no header. By default they are the fields of all the records. */
   readonly header?: boolean | readonly string[] | undefined;
 }
 

@@ -100,9 +100,29 @@ function namesOf(cells: readonly string[], split: OpenSplit, refuse: (problem: s
   return refuse(`the header has two columns named "${repeated}". Give the names in "header", with "skipLines"`);
 }
 
+const isFigure = (cell = ""): boolean => /^[\s+-]*\d[\d\s.,:/-]*$/.test(cell);
+
+/** Whether a row of several cells may be a title, or an upper header, with the real header below it. */
+function mayBeTitle([first, second, ...rest]: readonly Row[]): boolean {
+  if (!second || second.cells.some((cell) => cell === "" || isFigure(cell))) return false;
+  if (first.cells.slice(1, usedWidth(first.cells)).includes("")) return true;
+  const namesFigures = (column: number): boolean =>
+    rest.length > 0 && rest.every(({ cells }) => isFigure(cells[column]));
+  return first.next < second.start && second.cells.some((_, column) => namesFigures(column));
+}
+
+/** Whether a row has figures just where the one below it has them. */
+function mayBeRecord([first, second]: readonly Row[]): boolean {
+  return (
+    first.cells.some(isFigure) &&
+    first.cells.every((cell, column) => isFigure(cell) === isFigure(second?.cells[column]))
+  );
+}
+
 function layoutWithHeader(split: OpenSplit, sample: Sample, { delimiter, rows, titles }: Reading): Layout {
   const header = rows[titles];
-  const line = countBreaks(sample.bytes.subarray(0, header.start)) + 1;
+  const lineOf = (row: Row): number => countBreaks(sample.bytes.subarray(0, row.start)) + 1;
+  const line = lineOf(header);
   const place = `${split.file.path}, line ${line}`;
   const refuse = (problem: string): never => {
     throw new PermanentError(`${place}: ${problem}.`);
@@ -114,6 +134,16 @@ function layoutWithHeader(split: OpenSplit, sample: Sample, { delimiter, rows, t
   if (title && title.next === header.start && title.cells.length === 1) {
     refuse(
       `this row has ${header.cells.length} fields, but the first has one. If that is a title, set "skipLines" to ${line - 1}. If it names the only column, quote the values that hold ${JSON.stringify(delimiter)}`,
+    );
+  }
+  if (title?.next === header.start && mayBeRecord(rows.slice(titles))) {
+    refuse(
+      `this row may be the header or a record. If it is the header, set "skipLines" to ${line - 1}. If not, also name every column in "header"`,
+    );
+  }
+  if (split.options.skipLines === undefined && mayBeTitle(rows.slice(titles))) {
+    refuse(
+      `this row may be a title. If it is, set "skipLines" to ${lineOf(rows[titles + 1]) - 1}. If it is the header, set it to ${line - 1}`,
     );
   }
   const cells = cellsOf(headerText, delimiter) ?? refuse("the header's quotes are malformed");

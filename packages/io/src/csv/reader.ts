@@ -64,8 +64,9 @@ function recordMaker({
     }
     if (!fitsWidth(cells, names.length))
       return new Refusal(`expected ${names.length} fields, but found ${cells.length}`);
-    const looksLikeHeader = cells[0] === names[0] && names.length > 1 && cells[1] === names[1];
-    return looksLikeHeader && isHeaderDistinct && source().text === headerText ? REPEATED_HEADER : build(cells);
+    // Trimming also drops the BOM that files joined end to end have before each header.
+    const mayRepeat = isHeaderDistinct && names.length > 1 && cells[1] === names[1];
+    return mayRepeat && source().text.trim() === headerText?.trim() ? REPEATED_HEADER : build(cells);
   };
 }
 

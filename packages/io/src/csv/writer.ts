@@ -1,16 +1,42 @@
 import { preview, recordsOf } from "@hibana/records";
-import { PermanentError } from "@hibana/task";
+import { PermanentError, type Waiting } from "@hibana/task";
 import { fieldOf, hasFields } from "../fields.ts";
 import { type Encoder, type Output, writeLines } from "../write/encoder.ts";
 import type { SinkOptions } from "../write/parts.ts";
 import { cellWriter } from "./cells.ts";
 
+/** What a staged file holds. */
+export interface Written {
+  /** None if the records were arrays. */
+  readonly names: readonly string[] | undefined;
+  /** Whether columns were added on the way, so that the header and the first rows lack the last ones. */
+  readonly isRagged: boolean;
+}
+
+const MAX_COLUMNS = 10_000;
+
 export function csvEncoder(output: Output, options: SinkOptions): Encoder {
   const { delimiter = ",", escapeFormulas = true, header = true, partitionBy } = options;
   const cellOf = cellWriter(delimiter, escapeFormulas);
-  let names = typeof header === "boolean" ? undefined : header.filter((name) => !partitionBy.includes(name));
+  const given = typeof header === "boolean" ? options.names : header.filter((name) => !partitionBy.includes(name));
+  let names = given && [...given];
+  const known = new Set<string>();
   let headerLine: string | undefined;
   let started = false;
+  let isRagged = false;
+
+  function addColumn(columns: string[], name: string): void {
+    if (given) {
+      throw new PermanentError(
+        `A record has the field "${name}", which the "header" option lacks: ${preview(columns)}.`,
+      );
+    }
+    if (known.add(name).size > MAX_COLUMNS) {
+      throw new PermanentError(`The records have over ${MAX_COLUMNS} different fields. Use a Map where keys are data.`);
+    }
+    columns.push(name);
+    isRagged = true;
+  }
 
   function valuesOf(record: unknown): readonly unknown[] {
     if (Array.isArray(record) && (!names || record.length === names.length)) return record;
@@ -22,11 +48,8 @@ export function csvEncoder(output: Output, options: SinkOptions): Encoder {
     const keys = Object.keys(record);
     if (keys.length === columns.length && keys.every((key, index) => key === columns[index]))
       return Object.values(record);
-    const extra = keys.find((key) => record[key] !== undefined && !columns.includes(key));
-    if (extra === undefined) return columns.map((name) => fieldOf(record, name));
-    throw new PermanentError(
-      `A record has the field "${extra}", which is not among the CSV's columns ${preview(columns)}. List them all in the "header" option.`,
-    );
+    for (const key of keys) if (!known.has(key) && record[key] !== undefined) addColumn(columns, key);
+    return columns.map((name) => fieldOf(record, name));
   }
 
   function lineOf(record: unknown): string {
@@ -39,16 +62,24 @@ export function csvEncoder(output: Output, options: SinkOptions): Encoder {
     return values.map((value) => cellOf(value).replace(/^[^"].*/s, '"$&"')).join(delimiter);
   }
 
+  function* start(first?: unknown): Waiting<void> {
+    started = true;
+    if (!names && hasFields(first)) names = Object.keys(first);
+    for (const name of names ?? []) known.add(name);
+    if (!names || header === false) return;
+    headerLine = names.map(cellOf).join(delimiter);
+    yield* writeLines(output, [headerLine]);
+  }
+
   return {
     *write(batch) {
       const records = recordsOf(batch);
-      if (!started && !names && hasFields(records[0])) names = Object.keys(records[0]);
-      if (!started && names && header !== false) {
-        headerLine = names.map(cellOf).join(delimiter);
-        yield* writeLines(output, [headerLine]);
-      }
-      started = true;
+      if (!started) yield* start(records[0]);
       yield* writeLines(output, records.map(lineOf));
+    },
+    *end(): Waiting<Written> {
+      if (!started) yield* start();
+      return { names, isRagged };
     },
   };
 }

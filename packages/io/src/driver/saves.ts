@@ -5,6 +5,7 @@ import { compressedExtension } from "../paths.ts";
 import type { SinkOptions, TaskOutput } from "../write/parts.ts";
 import { openCommitter } from "./committer.ts";
 import { checkOptions, type OptionName } from "./options.ts";
+import { refit, unifyCsv } from "./unify.ts";
 import { locate, type Stores, withModules } from "./volume.ts";
 
 interface Writer {
@@ -54,7 +55,17 @@ export function save(stores: Stores, request: SaveRequest): Effect.Effect<void, 
     })) as TaskOutput[];
     yield* checkPartitionFields(outputs);
     const staged = outputs.map(({ files }) => files);
-    const parts = parquet ? yield* parquet.unifyTypes(output, staged, { module, options }, request.runJob) : staged;
+    const unified = parquet
+      ? yield* parquet.unifyParquet(output, staged.flat(), hasTypes)
+      : request.format === "csv" && (yield* unifyCsv(staged.flat()));
+    const rewrite = (changes: object): Effect.Effect<unknown, HibanaError> =>
+      request.runJob({
+        module,
+        export: "rewrite",
+        options: { ...options, ...changes },
+        args: withModules(undefined, [staging.store]),
+      });
+    const parts = unified ? yield* refit(staged, unified, rewrite) : staged;
     const packed = plain.compression && !isParquet ? compressedExtension[plain.compression] : "";
     const suffix = `${mode === "append" ? `-${jobId}` : ""}${writer.extension}${packed}`;
     yield* commit(

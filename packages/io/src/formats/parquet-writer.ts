@@ -1,41 +1,27 @@
 import { rows } from "@hibana/records";
-import { PermanentError, type Sink, wait } from "@hibana/task";
-import type { Columns, Rewrite } from "../parquet/types.ts";
+import { type Cursor, type Sink, wait } from "@hibana/task";
+import type { Columns, Written } from "../parquet/types.ts";
 import { parquetEncoder } from "../parquet/writer.ts";
 import type { OpenFile } from "../read/bytes.ts";
-import { closeAll } from "../read/split.ts";
-import { settle } from "../settle.ts";
+import type { Encoder, Output } from "../write/encoder.ts";
 import { type SinkArgs, type SinkOptions, writeParts } from "../write/parts.ts";
-import { type StagedFile, Staging } from "../write/staging.ts";
+import { type RewriteOptions, rewriteParts } from "../write/rewrite.ts";
 
-type Options = SinkOptions & { readonly columns: Columns };
+function encoderFor({ columns, compression }: SinkOptions): (output: Output) => Encoder {
+  return (output) => parquetEncoder(output, columns as Columns, compression);
+}
 
-export const write: Sink<Options, SinkArgs> = (operation) =>
-  writeParts(operation, (output) => parquetEncoder(output, operation.options.columns, operation.options.compression));
-
-/** Copies a partition's staged files into the output's final type. It does not read the dataset. */
-export const rewrite: Sink<Options & Rewrite> = function* ({ task, options, partition }) {
-  const files: StagedFile[] = [];
-  if (options.misfits[partition].length === 0) return files;
+function* readStaged(source: OpenFile, detail: unknown): Cursor {
   const { readRows } = yield* wait(import("../parquet/reader.ts"));
-  const staging = yield* Staging.open(task, options.staging);
-  const readers: OpenFile["readers"] = new Set();
-  task.defer(() => closeAll(readers));
-  for (const { path, folder, ends } of options.misfits[partition]) {
-    const file = yield* settle(staging.store.stat(path));
-    if (!file) throw new PermanentError(`${path} was removed before the save could finish.`);
-    const source = { store: staging.store, file, metrics: task.metrics, readers };
-    const part = yield* staging.create(folder, (output) =>
-      parquetEncoder(output, options.columns, options.compression),
-    );
-    for (const [index, end] of ends.entries()) {
-      for (const step of readRows(source, { within: [ends[index - 1] ?? 0, end], owns: () => true })) {
-        if (step instanceof Promise) yield step;
-        else yield* part.write(rows(step.records));
-      }
+  const { ends } = detail as Written;
+  for (const [index, end] of ends.entries()) {
+    for (const step of readRows(source, { within: [ends[index - 1] ?? 0, end], owns: () => true })) {
+      yield step instanceof Promise ? step : rows(step.records);
     }
-    files.push(yield* part.close());
   }
-  staging.commit();
-  return files;
-};
+}
+
+export const write: Sink<SinkOptions, SinkArgs> = (operation) => writeParts(operation, encoderFor(operation.options));
+
+export const rewrite: Sink<RewriteOptions> = (operation) =>
+  rewriteParts(operation, encoderFor(operation.options), readStaged);

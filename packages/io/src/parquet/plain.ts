@@ -74,7 +74,7 @@ export function plainOf(element: SchemaElement, values: Values): Plain {
   const { type = "BYTE_ARRAY", type_length } = element;
   const numbers = values as number[];
   if (type === "DOUBLE") {
-    const doubles = new Float64Array(numbers);
+    const doubles = values instanceof Float64Array ? values : new Float64Array(numbers);
     return ordered(doubles, doubles);
   }
   if (type === "FLOAT") return ordered(numbers, new Float32Array(numbers));

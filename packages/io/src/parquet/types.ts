@@ -45,10 +45,6 @@ export interface Written {
   readonly ends: readonly number[];
 }
 
-export interface Rewrite {
-  readonly misfits: ReadonlyArray<ReadonlyArray<{ path: string; folder: string; ends: readonly number[] }>>;
-}
-
 export const NULL: Type = { kind: "null" };
 
 /** Parquet has no struct without fields, so one gets this field, which is always null and is not read back. */

@@ -20,8 +20,14 @@ interface Held {
 }
 
 function packed(lane: readonly unknown[], length: number): ArrayLike<unknown> {
-  for (let row = 0; row < length; row++) if (typeof lane[row] !== "number") return lane;
-  return new Float64Array(lane as number[]);
+  if (typeof lane[0] !== "number") return lane;
+  const numbers = new Float64Array(length);
+  for (let row = 0; row < length; row++) {
+    const value = lane[row];
+    if (typeof value !== "number") return lane;
+    numbers[row] = value;
+  }
+  return numbers;
 }
 
 function columnOf(

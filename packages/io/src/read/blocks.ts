@@ -3,6 +3,7 @@ import type { Chunks } from "./bytes.ts";
 
 export const LF = 10;
 export const CR = 13;
+const JOINT_SLACK_BYTES = 16 * 1024;
 
 /** Finds the line breaks that end records. It sees each byte once, in order, so it may keep state. */
 export interface Breaks {
@@ -45,6 +46,8 @@ export class BlockReader {
   /** The beginning of a record whose end has not been read. */
   #partial: Buffer[] = [];
   #partialBytes = 0;
+  /** Holds every block that spans chunks, since allocating one costs more than filling it. */
+  #joint = Buffer.alloc(0);
   #skipping: boolean;
   #afterCr = false;
   #done = false;
@@ -57,6 +60,7 @@ export class BlockReader {
     this.#skipping = range.midRecord;
   }
 
+  /** A block is valid until the next is taken. */
   *next(): Waiting<Buffer | undefined> {
     while (!this.#done) {
       const chunk = this.#unread ?? (yield* this.#chunks());
@@ -119,10 +123,18 @@ export class BlockReader {
 
   #takeBlock(tail: Buffer): Buffer | undefined {
     if (this.#skipping) return undefined;
-    const block = this.#partialBytes === 0 ? tail : Buffer.concat([...this.#partial, tail]);
+    const block = this.#partialBytes === 0 ? tail : this.#joined([...this.#partial, tail], tail.length);
     this.#partial = [];
     this.#partialBytes = 0;
     return block;
+  }
+
+  #joined(pieces: readonly Buffer[], tailBytes: number): Buffer {
+    const length = this.#partialBytes + tailBytes;
+    if (this.#joint.length < length) this.#joint = Buffer.allocUnsafe(length + JOINT_SLACK_BYTES);
+    let filled = 0;
+    for (const piece of pieces) filled += piece.copy(this.#joint, filled);
+    return this.#joint.subarray(0, length);
   }
 }
 

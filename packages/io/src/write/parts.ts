@@ -16,6 +16,8 @@ export interface SinkOptions extends Omit<SaveOptions, "schema" | "mode"> {
   readonly keepsEmpty: boolean;
   /** For Parquet. */
   readonly columns: Columns | undefined;
+  /** For CSV, the columns of all the parts, once those are known. */
+  readonly names?: readonly string[];
 }
 
 export type SinkArgs = Pick<SaveOptions, "schema"> | undefined;
@@ -48,7 +50,7 @@ export function* writeParts(
     staging.create(folder, makeEncoder, options.compressesFile ? options.compression : undefined);
   const folders = partitionBy.length > 0 ? new PartitionedWriter(task, partitionBy, create) : undefined;
   // An empty dataset still gets one part if that can say what its columns are.
-  const showsColumns = partition === 0 && options.columns?.type.kind === "struct";
+  const showsColumns = partition === 0 && (options.columns?.type.kind === "struct" || Array.isArray(options.header));
   let part = (options.keepsEmpty || showsColumns) && !folders ? yield* create("") : undefined;
   for (const step of inputs[0].read(partition)) {
     if (step instanceof Promise) yield step;

@@ -14,6 +14,7 @@ import {
 import { Edits } from "./edits.ts";
 import { eraseTypes } from "./erase-types.ts";
 import { escapingParts } from "./escapes.ts";
+import { keepFrame } from "./keep-frame.ts";
 import type { Unit } from "./scopes.ts";
 import { isTypeOnly, type Node } from "./syntax.ts";
 import {
@@ -142,6 +143,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
   if (obstacle) refuse(place, obstacle);
 
   const edits = new Edits(source);
+  const ending = keepFrame(edits, unit, globals);
   const names = slots.map(bindingName);
   slots.forEach((slot, i) => {
     rewriteUses(edits, slot, names[i]);
@@ -159,7 +161,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
   const indent = line > 1 ? `\n${" ".repeat(linesBefore[line - 1].length)}` : "";
   const bind = `(${SUPPORT})=>{${names.map((name, i) => `${name}=${SUPPORT}[${i}];`).join("")}}`;
   const code: Code = {
-    factory: `(function(${SUPPORT}){${declarations}return[${keyword}${indent}${edits.apply(node.start, node.end)},${bind}]})`,
+    factory: `(function(${SUPPORT}){${declarations}return[${keyword}${indent}${edits.apply(node.start, node.end)}${ending},${bind}]})`,
     file: path,
     line,
     variables: slots.map((slot) => slot.text),

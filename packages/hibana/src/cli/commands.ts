@@ -13,7 +13,7 @@ import * as Layer from "effect/Layer";
 import { exitWith } from "../exit.ts";
 import { cluster, master, worker } from "./daemons.ts";
 import { SETTING_FLAGS } from "./flags.ts";
-import { checkWords, examplesOf } from "./help.ts";
+import { checkWords, examplesOf, helpOf } from "./help.ts";
 import { history } from "./history.ts";
 import { kill, logs, status } from "./jobs.ts";
 import { conf, optional } from "./settings.ts";
@@ -31,7 +31,7 @@ const runUsage = {
   supervise: Options.boolean("supervise").pipe(
     Options.withDescription("Start a driver on a worker again if it fails."),
   ),
-  script: Args.text({ name: "script" }),
+  script: Args.text({ name: "script" }).pipe(Args.withDescription("A TypeScript or JavaScript file.")),
   args: Args.text({ name: "args" }).pipe(
     Args.withDescription("For the script. Put -- before any named like the options."),
     Args.repeated,
@@ -67,10 +67,11 @@ export function runCommand(): Promise<never> {
     return exitWith(Effect.sync(() => console.log(overview())));
   const words = process.argv.slice(2);
   const command = checkWords(
-    commands.map(([{ descriptor }]) => descriptor),
+    [first, ...others].map(({ descriptor }) => descriptor),
     words,
   );
-  const wantsHelp = words.includes("--help") || words.includes("-h");
+  if (command && (words.includes("--help") || words.includes("-h")))
+    return exitWith(Effect.sync(() => console.log(helpOf(command))));
   const services = Layer.mergeAll(
     NodeFileSystem.layer,
     NodeTerminal.layer,
@@ -78,7 +79,6 @@ export function runCommand(): Promise<never> {
     CliConfig.layer({ showBuiltIns: false, showTypes: false }),
   );
   return Command.run(hibana, { name: "Hibana", version: VERSION })(process.argv).pipe(
-    Effect.tap(() => wantsHelp && console.log(examplesOf(command))),
     // The parser has said what was wrong.
     Effect.catchIf(ValidationError.isValidationError, () => Effect.succeed(2)),
     Effect.provide(services),

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { availableParallelism, hostname } from "node:os";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import * as Command from "@effect/cli/Command";
 import * as Options from "@effect/cli/Options";
 import { Messaging, runWorker, startDetached, stopDetached, urlOf } from "@hibana/cluster";
@@ -12,7 +12,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Option from "effect/Option";
 import { cli, homeFolder, loadManager } from "../cluster/managers.ts";
-import { serveMasterPage } from "./master-page.ts";
+import { pageAnnouncedIn, serveMasterPage } from "./master-page.ts";
 import { conf, manager, onTarget, optional, settingsFrom, target } from "./settings.ts";
 
 const GIB = 2 ** 30;
@@ -118,6 +118,8 @@ const up = Command.make("up", upOptions, (options) =>
       ...shareOf(options, workers || 1),
     });
     console.log(urlOf(cluster));
+    const page = pageAnnouncedIn(join(folder, "master-0.log"));
+    if (page) console.error(page);
     console.error(
       `The cluster is up. Its secret and logs are in ${folder}.\nTry: hibana run --master ${urlOf(cluster)} job.ts`,
     );

@@ -1,6 +1,7 @@
+import { existsSync } from "node:fs";
 import * as Command from "@effect/cli/Command";
 import * as Options from "@effect/cli/Options";
-import { Config } from "@hibana/core";
+import { Config, FileError } from "@hibana/core";
 import { historyOptions } from "@hibana/ui";
 import * as Effect from "effect/Effect";
 import { homeFolder } from "../home.ts";
@@ -19,9 +20,11 @@ export const history = Command.make("history", flags, ({ dir, port, host, conf }
     const pairs = given.flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`]));
     const settings = yield* settingsFrom([...conf, ...pairs]);
     const options = historyOptions(settings, homeFolder("history"));
+    if (dir !== undefined && !existsSync(options.dir))
+      return yield* new FileError({ message: `There is no folder at ${options.dir}.`, path: options.dir });
     const { serveHistory } = yield* Effect.promise(() => import("@hibana/ui/web/history-server"));
     console.log(yield* Effect.provideService(serveHistory(options), Config, settings));
     console.error(`Serving the runs in ${options.dir}. Ctrl-C stops it.`);
-    yield* Effect.never;
+    return yield* Effect.never;
   }).pipe(Effect.scoped),
 );

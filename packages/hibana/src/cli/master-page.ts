@@ -1,7 +1,17 @@
+import { readFileSync } from "node:fs";
 import { GetStatus, Messaging, urlOf } from "@hibana/cluster";
 import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+
+const ANNOUNCEMENT = "The cluster's page is at ";
+
+/** The line of a master's log that says where its page is, if it serves one. */
+export function pageAnnouncedIn(logFile: string): string | undefined {
+  return readFileSync(logFile, "utf8")
+    .split("\n")
+    .findLast((line) => line.startsWith(ANNOUNCEMENT));
+}
 
 /** Every master serves the leader's view. A master that cannot serve its page still does its job. */
 export const serveMasterPage: Effect.Effect<void, never, Messaging | Config | Scope.Scope> = Effect.gen(function* () {
@@ -13,7 +23,7 @@ export const serveMasterPage: Effect.Effect<void, never, Messaging | Config | Sc
   console.error(
     yield* Effect.match(serve(site, "master.ui.port"), {
       onFailure: ({ message }) => message,
-      onSuccess: (url) => `The cluster's page is at ${url}`,
+      onSuccess: (url) => ANNOUNCEMENT + url,
     }),
   );
 });

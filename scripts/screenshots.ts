@@ -1,23 +1,26 @@
 // Pictures every page of a sample run, in light and dark: bun scripts/screenshots.ts [FOLDER]
-// Its stage-light.png is the README's docs/images/ui.png.
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+// The top of its stage-light.png is the README's docs/images/ui.png.
+import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { clusterUp, MANAGERS } from "../test/browser/clusters.ts";
 import { launchChromium } from "./chromium.ts";
 
+const CLI = "packages/hibana/src/cli/main.ts";
 const out = process.argv[2] ?? ".cache/screenshots";
 const home = mkdtempSync(join(tmpdir(), "hibana-screenshots-"));
 const gate = join(home, "gate");
+const options = { cwd: fileURLToPath(new URL("..", import.meta.url)), env: { ...process.env, HIBANA_HOME: home } };
+const hibana = (...words: string[]) => spawnSync(process.execPath, [CLI, ...words], { ...options, encoding: "utf8" });
 const children: ChildProcessWithoutNullStreams[] = [];
 const browser = await launchChromium();
 
 /** Starts a script, and gives the address that it prints. */
 async function start(script: string, ...args: string[]): Promise<string> {
-  const cwd = fileURLToPath(new URL("..", import.meta.url));
-  const child = spawn(process.execPath, [script, ...args], { cwd, env: { ...process.env, HIBANA_HOME: home } });
+  const child = spawn(process.execPath, [script, ...args], options);
   children.push(child);
   return String(await once(child.stdout, "data")).trim();
 }
@@ -50,9 +53,18 @@ try {
   };
   for (const [name, path] of Object.entries(pages)) await shoot(name, `${app}/${path}`);
   for (const tab of ["stages", "storage", "executors", "pools", "config"]) await shoot(tab, `${app}/${tab}`);
-  await shoot("history", await start("packages/hibana/src/cli/main.ts", "history", "--port", "0"));
+  await shoot("history", await start(CLI, "history", "--port", "0"));
+  for (const manager of MANAGERS) {
+    const { stdout, stderr } = hibana(...clusterUp(manager));
+    await start("test/browser/tenant.ts", stdout.trim());
+    await shoot(manager, /http\S+/.exec(stderr)?.[0] ?? "");
+    const tenant = children.pop();
+    await (tenant?.kill() && once(tenant, "exit"));
+    hibana("cluster", "down");
+  }
 } finally {
   await browser.close();
+  hibana("cluster", "down");
   await Promise.all(children.map((child) => child.kill() && once(child, "exit")));
   rmSync(home, { recursive: true });
 }

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
-import { existsSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { CLI, getJson, RUNTIMES, until, usePrograms } from "./support/programs.ts";
+import { CLI, crawl, getJson, RUNTIMES, until, usePrograms } from "./support/programs.ts";
 
 const place = usePrograms();
 const bun = RUNTIMES.Bun;
@@ -62,17 +62,22 @@ test("the oldest runs are dropped with all their rows, and a damaged batch harms
   expect(inbox(dir)).toEqual([]);
 });
 
-async function crowd({ dir, run }) {
+async function crowd({ dir, run }, copies = 200) {
   await run([...bun, "job.ts"]);
   const [path] = inbox(dir);
-  for (let copy = 0; copy < 200; copy++) writeFileSync(path.replace("app-", `app-${copy}`), readFileSync(path));
+  for (let copy = 0; copy < copies; copy++) writeFileSync(path.replace("app-", `app-${copy}`), readFileSync(path));
 }
 
-test.each(Object.keys(RUNTIMES))("short runs alone cannot fill the inbox, on %s", async (runtime) => {
-  const folder = place({ "job.ts": job(COUNT) });
-  await crowd(folder);
+test.each([
+  ["with many batches, on Bun", "Bun", 100, COUNT, {}],
+  ["with many batches, on Deno", "Deno", 100, COUNT, {}],
+  ["by exiting at once", "Bun", 200, "console.log(100); process.exit(0);", {}],
+  ["with too many bytes", "Bun", 30, COUNT, { "history.store.maxDiskUsage": "1m" }],
+])("short runs alone cannot fill the inbox %s", async (_, runtime, copies, body, conf) => {
+  const folder = place({ "job.ts": job(body, conf) });
+  await crowd(folder, copies);
   expect(await folder.run([...RUNTIMES[runtime], "job.ts"])).toEqual({ code: 0, stdout: "100\n", stderr: "" });
-  expect(inbox(folder.dir).length).toBeLessThan(100);
+  expect(inbox(folder.dir).length).toBeLessThan(30);
   expect(await getJson(await folder.serveHistory(), "/apps")).toHaveLength(2);
 });
 
@@ -106,4 +111,47 @@ test("with eventLog.enabled off, nothing is written", async () => {
   const { dir, run } = place({ "job.ts": job(COUNT, { "eventLog.enabled": false }) });
   expect((await run([...bun, "job.ts"])).stdout).toBe("100\n");
   expect(existsSync(join(dir, "history"))).toBe(false);
+});
+
+test("a run ends as failed if its process does, and as cancelled if its last job was", async () => {
+  const cancels = `sc.addListener(({ _tag }) => _tag === "TaskStarted" && process.kill(process.pid, "SIGINT"));
+    await sc.range(0, 1, 1, 1).mapAsync(() => new Promise(() => {})).count();`;
+  const { run, serveHistory } = place({ "throws.ts": job('throw new Error("own");'), "cancels.ts": job(cancels) });
+  await Promise.all(["throws", "cancels"].map((name) => run([...bun, `${name}.ts`, name])));
+  const apps = await getJson(await serveHistory(), "/apps");
+  expect(Object.fromEntries(apps.map(({ name, status }) => [name, status]))).toEqual({
+    throws: "failed",
+    cancels: "cancelled",
+  });
+});
+
+// Two runs of test/browser/sample-app.ts: one in the database, and one still in the inbox. Never write it again.
+test("a history in format 1 opens", async () => {
+  const config = 'export default { conf: { "history.fs.cleaner.maxAge": "100000d" } };';
+  const { dir, serveHistory } = place({ "hibana.config.ts": config });
+  cpSync(join(import.meta.dirname, "fixtures/history-v1"), join(dir, "history"), { recursive: true });
+  const url = await serveHistory();
+  const apps = await getJson(url, "/apps");
+  expect(apps.map(({ runtime, status }) => [runtime, status])).toEqual([
+    ["Deno 2.9.6", "failed"],
+    ["Bun 1.5.0", "failed"],
+  ]);
+  for (const { id } of apps) {
+    const api = (path) => getJson(url, `/apps/${id}/${path}`);
+    expect((await api("stages/3?sort=shuffleReadRecords")).tasks.rows[0]).toMatchObject({
+      ...{ partition: 13, attempt: 0, status: "succeeded", speculative: false },
+      ...{ shuffleReadRecords: 636_278, inputRecords: 0, spilledBytes: 0 },
+    });
+    expect((await api("stages/5?sort=attempt")).tasks.rows[0]).toMatchObject({
+      ...{ partition: 2, attempt: 3, status: "failed" },
+      failure: { name: "RangeError", site: "test/browser/sample-app.ts:32" },
+    });
+    expect((await api("storage")).datasets).toMatchObject([{ name: "customers", cachedPartitions: 4 }]);
+    expect((await api("config")).defaults).toContainEqual(
+      expect.objectContaining({ key: "task.maxFailures", value: "4" }),
+    );
+  }
+  const pages = [...(await crawl(url, "/"))].filter(([path]) => path.startsWith("/apps/"));
+  expect(pages).toHaveLength(34);
+  expect(pages.filter(([, page]) => /undefined|NaN/.test(page)).map(([path]) => path)).toEqual([]);
 });

@@ -24,9 +24,31 @@ It was thrown at job.ts:4.
     });
   });
 
+  test.each([
+    ["a promise that nobody awaits", "void main();"],
+    ["Effect.runPromise", 'await (await import("effect/Effect")).runPromise(parsed.count());'],
+  ])("so does one in %s, even from a callback that ends in a call", async (_, ending) => {
+    const parse = "const parsed = sc.parallelize([`{`], 1).map((line) => JSON.parse(line));";
+    const job = [
+      START.replace("await using", "const"),
+      parse,
+      "const main = async () => await parsed.count();",
+      ending,
+    ];
+    const { code, stderr } = await place({ "job.ts": job.join("\n") }).run([...runtime, "job.ts"]);
+    expect([code, ...stderr.split("\n")]).toEqual([
+      1,
+      expect.stringMatching(/^TaskFailedError in stage 0: SyntaxError/),
+      expect.stringMatching(/^Partition 0 of count at job.ts:\d failed 4 times/),
+      "It was thrown at job.ts:3.",
+      `    at job.ts:3  ${parse}`,
+      "",
+    ]);
+  });
+
   test("other errors, and programs with a handler of their own, are left alone", async () => {
     const { run } = place({
-      "own.ts": `${START} throw new Error("my own");`,
+      "own.ts": `${START} Promise.reject(new Error("my own"));`,
       "handled.ts": `${START} process.on("uncaughtException", (error) => console.log(error._tag)); await sc.emptyRDD().first();`,
     });
     expect(await run([...runtime, "own.ts"])).toMatchObject({
@@ -79,11 +101,21 @@ describe("the command line", () => {
     const commands = Array.from(overview.matchAll(/^ {2}(?!hibana)(\w+) /gm), ([, name]) => name);
     expect(commands).toEqual(expect.arrayContaining(["run", "shell", "history", "cluster"]));
     expect(overview).toContain("Examples:\n  hibana run");
-    for (const command of [...commands, "cluster up", "cluster down"]) {
-      const [help, examples] = (await hibana(`${command} --help`)).stdout.split("Examples:\n");
+    const all = [...commands, "cluster up", "cluster down"];
+    const outputs = await Promise.all(all.map((command) => hibana(`${command} --help`)));
+    for (const [index, command] of all.entries()) {
+      const [help, examples] = outputs[index].stdout.split("Examples:\n");
+      expect(help).toMatch(new RegExp(`^Usage: hibana ${command}.*\\n\\n[A-Z][^\\x1b]+$`));
       expect(examples).toStartWith(`  hibana ${command}`);
       for (const flag of examples.match(/--[\w-]+/g) ?? []) expect(help).toContain(flag);
     }
+  });
+
+  test("hibana history refuses a folder that is not there", async () => {
+    expect(await hibana("history --dir nowhere --port 0")).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/^There is no folder at .*nowhere/),
+    });
   });
 
   test.each([

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { createContext, type HibanaContext } from "hibana";
 import { failure } from "./support/files.ts";
-import { getJson } from "./support/programs.ts";
+import { crawl, getJson } from "./support/programs.ts";
 
 const HOSTILE = `<script>alert("x")</script>\n\\`;
 const SECRET = "a-secret-access-key";
@@ -58,20 +58,12 @@ describe("the live UI", () => {
   });
 
   test("shows users' text as text, and no secret, on any page that can be reached", async () => {
-    const paths = new Set([`/apps/${sc.applicationId}/jobs`]);
-    let mentions = 0;
-    for (const path of paths) {
-      const response = await fetch(sc.uiUrl + path);
-      const page = await response.text();
-      expect([path, response.status]).toEqual([path, 200]);
-      expect(page).not.toMatch(new RegExp(`${SECRET}|hunter2`));
-      if (!path.startsWith("/apps/")) continue;
-      expect(page).not.toContain("<script>");
-      mentions += page.split("&#60;script&#62;").length - 1;
-      for (const [, href] of page.matchAll(/(?:href|src)="([^"?]+)/g)) paths.add(href);
-    }
-    expect(paths.size).toBeGreaterThan(25);
-    expect(mentions).toBeGreaterThan(30);
+    const pages = await crawl(sc.uiUrl, `/apps/${sc.applicationId}/jobs`);
+    expect(pages.size).toBeGreaterThan(25);
+    expect([...pages.values()].join()).not.toMatch(new RegExp(`${SECRET}|hunter2`));
+    const markup = [...pages].flatMap(([path, page]) => (path.startsWith("/apps/") ? page : [])).join();
+    expect(markup).not.toContain("<script>");
+    expect(markup.split("&#60;script&#62;").length).toBeGreaterThan(30);
   });
 
   test("gives Prometheus metrics", async () => {

@@ -2,7 +2,8 @@ import { afterAll, expect, test } from "bun:test";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { launchChromium } from "../../scripts/chromium.ts";
-import { RUNTIMES, usePrograms } from "../support/programs.ts";
+import { CLI, getJson, RUNTIMES, usePrograms } from "../support/programs.ts";
+import { clusterUp, MANAGERS } from "./clusters.ts";
 
 const place = usePrograms();
 const browser = await launchChromium();
@@ -31,6 +32,8 @@ async function findTheCauses(page) {
     `RangeError: <img src=x onerror="document.title='run'"> is not a customer`,
   );
   expect(await page.locator("main img").count()).toBe(0);
+  await page.getByText("The whole stack").click();
+  expect(await page.locator("#failures details pre").innerText()).toMatch(/at checked .*\n.*sample-app\.ts:53/);
 
   await follow(page, "Job 2");
   await page.locator(".stage[data-status=skipped]").waitFor();
@@ -105,4 +108,50 @@ test("trades a token in the address for a cookie", async () => {
   await page.goto(url);
   await page.getByText("No run has been recorded here").waitFor();
   expect(page.url()).not.toContain("token");
+});
+
+const cellsOf = (page, id, name) =>
+  page
+    .locator(`#${id} tr`, { has: page.getByText(name, { exact: true }) })
+    .first()
+    .locator("td")
+    .allTextContents();
+
+/** What only this manager shows of the tenant, which holds one core of four. */
+const OWN_ROWS = {
+  yarn: {
+    "prod.etl": ["prod.etl", "40", "100", "25", "1", "1,920", "1", "0"],
+    dev: ["dev", "20", "50", "0", "0", "0", "0", "0"],
+  },
+  mesos: { reports: ["<b>nightly</b>", "reports", "3", "25", "no", expect.any(String)] },
+};
+
+test.each(MANAGERS)("the page of a %s master follows an application", async (manager) => {
+  const { run, start } = place();
+  const hibana = (...words) => run([...RUNTIMES.Bun, CLI, ...words]);
+  try {
+    const { stdout, stderr } = await hibana(...clusterUp(manager));
+    const [, url] = /page is at (\S+)/.exec(stderr);
+    const { page, faults } = await newPage();
+    await page.goto(url);
+    await page.getByText("No application has been submitted").waitFor();
+    expect(await page.locator("#workers [data-status=alive]").count()).toBe(2);
+
+    const tenant = start([...RUNTIMES.Bun, join(import.meta.dirname, "tenant.ts"), stdout.trim()]);
+    await tenant.says(/10/);
+    await page.reload();
+    const application = await cellsOf(page, "applications", "<b>nightly</b>");
+    expect(application.slice(2, 4)).toEqual(["running", "1"]);
+    const ownRows = Object.entries(OWN_ROWS[manager] ?? {});
+    for (const [name, cells] of ownRows) expect(await cellsOf(page, "manager", name)).toEqual(cells);
+    expect((await getJson(url, "/cluster")).jobs).toMatchObject([{ name: "<b>nightly</b>", cores: 1 }]);
+    expect(await (await fetch(`${url}/metrics`)).text()).toContain("hibana_cluster_cores_used{} 1\n");
+
+    tenant.child.stdin.end();
+    await page.locator("#applications [data-status=finished]").waitFor();
+    expect(faults).toEqual([]);
+    await page.close();
+  } finally {
+    await hibana("cluster", "down");
+  }
 });

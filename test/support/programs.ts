@@ -84,3 +84,17 @@ export async function getJson(url, path) {
   if (!response.ok) throw new Error(`${path}: ${response.status} ${await response.text()}`);
   return response.json();
 }
+
+/** Every page and asset that links lead to from `first`, by its path. */
+export async function crawl(url, first) {
+  const pages = new Map([[first, ""]]);
+  for (const path of pages.keys()) {
+    const response = await fetch(url + path);
+    if (!response.ok) throw new Error(`${path}: ${response.status}`);
+    pages.set(path, await response.text());
+    if (!response.headers.get("content-type").startsWith("text/html")) continue;
+    for (const [, href] of pages.get(path).matchAll(/(?:href|src)="([^"?]+)/g))
+      if (!pages.has(href)) pages.set(href, "");
+  }
+  return pages;
+}

@@ -1,3 +1,4 @@
 export { rememberSource } from "./model/sources.ts";
 export { historyOptions, Monitor, monitorLayer } from "./monitor.ts";
-export { failureReport, reportUncaughtFailures } from "./terminal/report.ts";
+export { failureReport } from "./terminal/report.ts";
+export { reportUncaughtFailures } from "./terminal/uncaught.ts";

@@ -38,7 +38,7 @@ function record(tracker: Tracker, settings: Settings, defaultDir: string): Effec
   });
   return Effect.acquireRelease(
     Effect.promise(() => recorder.start()),
-    () => Effect.sync(recorder.finish),
+    () => Effect.sync(() => recorder.finish()),
   );
 }
 
@@ -72,6 +72,9 @@ export function monitorLayer(defaultDir: string): Layer.Layer<Monitor, ConfigErr
       const tracker = new Tracker(yield* Application, settings, Date.now());
       yield* listen(tracker.hear);
       const uiUrl = isServed ? yield* serveLive(tracker) : undefined;
+      // A token that was made up is known to nobody else.
+      const hasNewToken = uiUrl?.includes("?token=") && !settings.get("ui.token");
+      if (uiUrl && (isatty(2) || hasNewToken)) console.error(`The web UI is at ${uiUrl}`);
       if (isRecorded) yield* record(tracker, settings, defaultDir);
       else tracker.stopRecording();
       if (isDrawn) yield* showProgress(tracker);

@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, promises, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Batch } from "../model/tracker.ts";
 
@@ -36,14 +36,33 @@ export function listBatches(dir: string): string[] {
   return names.sort().map((name) => join(inboxOf(dir), name));
 }
 
-/** A line of JSON, and then the rows of each chunk that it lists. */
-export function writeBatch(dir: string, batch: NumberedBatch): void {
-  const path = join(inboxOf(dir), `${batch.app.id}.${String(batch.number).padStart(10, "0")}`);
-  const chunks = batch.chunks.map(({ stage, rows }) => [stage, rows.length]);
-  writeFileSync(`${path}.tmp`, `${JSON.stringify({ ...batch, chunks })}\n`);
-  const rows = batch.chunks.map(({ rows }) => rows);
-  appendFileSync(`${path}.tmp`, rows.length === 1 ? rows[0] : Buffer.concat(rows));
-  renameSync(`${path}.tmp`, path + SUFFIX);
+/** How much room these batches take. */
+export function sizeOf(paths: readonly string[]): number {
+  return paths.reduce((sum, path) => sum + (statSync(path, { throwIfNoEntry: false })?.size ?? 0), 0);
+}
+
+/** A batch as it stood when it was taken: a line of JSON, and then the rows of each chunk that it lists. */
+export class BatchFile {
+  private readonly stem: string;
+  private readonly bytes: Buffer;
+
+  constructor(dir: string, batch: NumberedBatch) {
+    const chunks = batch.chunks.map(({ stage, rows }) => [stage, rows.length]);
+    const head = Buffer.from(`${JSON.stringify({ ...batch, chunks })}\n`);
+    this.stem = join(inboxOf(dir), `${batch.app.id}.${String(batch.number).padStart(10, "0")}`);
+    this.bytes = Buffer.concat([head, ...batch.chunks.map(({ rows }) => rows)]);
+  }
+
+  async write(): Promise<void> {
+    await promises.writeFile(`${this.stem}.tmp`, this.bytes);
+    await promises.rename(`${this.stem}.tmp`, this.stem + SUFFIX);
+  }
+
+  /** It may overtake `write`. */
+  writeNow(): void {
+    writeFileSync(`${this.stem}.now.tmp`, this.bytes);
+    renameSync(`${this.stem}.now.tmp`, this.stem + SUFFIX);
+  }
 }
 
 /** Nothing if the file is gone, or was cut short by a crash of the machine. */

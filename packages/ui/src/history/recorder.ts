@@ -1,16 +1,20 @@
 import { once } from "node:events";
 import { clearInterval, setInterval } from "node:timers";
 import { Worker } from "node:worker_threads";
-import type { Tracker } from "../model/tracker.ts";
-import { createInbox, type HistoryOptions, listBatches, writeBatch } from "./inbox.ts";
+import type { Batch, Tracker } from "../model/tracker.ts";
+import { BatchFile, createInbox, type HistoryOptions, listBatches, sizeOf } from "./inbox.ts";
 
 const BATCH_EVERY_MS = 1000;
 /** An idle driver still shows that it is alive. */
 const IDLE_BATCH_EVERY_MS = 30_000;
 /** Opening the database costs more than a short run does, so it waits until this many batches have gathered. */
 const BATCHES_A_WRITE = 30;
-/** Short runs never start the thread. The one that finds this many batches waits for them to be stored. */
-const CROWDED_INBOX = 200;
+/**
+ * Short runs never start the thread, but for one that finds this many batches, or this share of the history's room
+ * taken. If runs keep exiting before it is done, the one that finds twice as much waits for it.
+ */
+const CROWDED_INBOX = 100;
+const INBOX_SHARE = 1 / 8;
 const MAX_FAILED_WRITES = 3;
 
 /** Records one run. It never throws: when the history cannot be written, it says why once and stops. */
@@ -21,6 +25,7 @@ export class Recorder {
   private thread: Worker | undefined;
   private timer: NodeJS.Timeout | undefined;
   private writing: Promise<void> | undefined;
+  private unwritten: BatchFile | undefined;
   private batches = 0;
   private lastBatchTime = 0;
   private failedWrites = 0;
@@ -35,7 +40,13 @@ export class Recorder {
   async start(): Promise<void> {
     try {
       createInbox(this.options.dir);
-      if (listBatches(this.options.dir).length >= CROWDED_INBOX) await this.store(true);
+      const waiting = listBatches(this.options.dir);
+      const fullness = Math.max(
+        waiting.length / CROWDED_INBOX,
+        sizeOf(waiting) / (this.options.maxBytes * INBOX_SHARE),
+      );
+      if (fullness >= 2) await this.store(true);
+      else if (fullness >= 1) this.writing = this.storeInBackground(true);
     } catch (error) {
       return this.giveUp(error);
     }
@@ -44,42 +55,47 @@ export class Recorder {
   }
 
   /** Writes the last batch. It is synchronous, so that it also works on `process.exit`. */
-  readonly finish = (): void => {
+  readonly finish = (exitCode = 0): void => {
     if (this.isOver) return;
-    this.tracker.end(Date.now());
-    this.flush();
-    this.stop();
+    this.tracker.end(Date.now(), exitCode);
+    try {
+      this.unwritten?.writeNow();
+      this.fileOf(this.tracker.takeBatch(Date.now())).writeNow();
+      this.stop();
+    } catch (error) {
+      this.giveUp(error);
+    }
   };
 
-  private tick(): void {
-    if (this.flush() && this.batches % BATCHES_A_WRITE === 0) this.writing ??= this.storeInBackground();
+  /** Tasks are scheduled on this thread, so it never waits for the disk. A slow disk gets fewer, larger batches. */
+  private async tick(): Promise<void> {
+    if (this.unwritten) return;
+    try {
+      const batch = this.tracker.takeBatch(Date.now());
+      if (batch.changes.length === 0 && Date.now() - this.lastBatchTime < IDLE_BATCH_EVERY_MS) return;
+      this.lastBatchTime = Date.now();
+      this.unwritten = this.fileOf(batch);
+      await this.unwritten.write();
+      this.unwritten = undefined;
+      if (!this.isOver && this.batches % BATCHES_A_WRITE === 0) this.writing ??= this.storeInBackground(false);
+    } catch (error) {
+      this.giveUp(error);
+    }
+  }
+
+  private fileOf(batch: Batch): BatchFile {
+    return new BatchFile(this.options.dir, { ...batch, number: ++this.batches });
   }
 
   /** A database that is only busy gets more chances, and the batches wait in the inbox meanwhile. */
-  private async storeInBackground(): Promise<void> {
+  private async storeInBackground(holdsProcess: boolean): Promise<void> {
     try {
-      await this.store(false);
+      await this.store(holdsProcess);
       this.failedWrites = 0;
     } catch (error) {
       if (++this.failedWrites === MAX_FAILED_WRITES) this.giveUp(error);
     }
     this.writing = undefined;
-  }
-
-  /** Says whether a batch was written. */
-  private flush(): boolean {
-    try {
-      const now = Date.now();
-      const batch = this.tracker.takeBatch(now);
-      const isNews = batch.changes.length > 0 || batch.app.endTime !== undefined;
-      if (!isNews && now - this.lastBatchTime < IDLE_BATCH_EVERY_MS) return false;
-      writeBatch(this.options.dir, { ...batch, number: ++this.batches });
-      this.lastBatchTime = now;
-      return true;
-    } catch (error) {
-      this.giveUp(error);
-      return false;
-    }
   }
 
   /** SQLite waits for locks and for the disk, so it runs in a thread. */

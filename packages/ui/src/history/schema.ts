@@ -1,7 +1,8 @@
 import { blob, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import type { AppSummary, Kind } from "../model/run.ts";
 
-// After a change here, `npm run migrations` writes the migration.
+// After a change here, `npm run migrations` writes the migration. The JSON and the task rows are part of the format too:
+// a change that old runs do not fit needs a migration of its own, and a new version of the inbox's files.
 
 export const applications = sqliteTable("applications", {
   id: text("id").primaryKey(),

@@ -1,4 +1,4 @@
-import { bytes, count, duration, plural } from "../format.ts";
+import { bytes, count, duration, plural, shorten } from "../format.ts";
 import type { Run, StageSummary } from "./run.ts";
 import { type Column, STATUSES, TaskTable } from "./tasks.ts";
 
@@ -122,13 +122,13 @@ function straggler(stage: StageSummary, tasks: TaskTable, skewedTaskId: number |
 
 function fromTotals({ totals, tasks, failures, status }: StageSummary): Found[] {
   const [first] = failures;
-  const fate = status === "succeeded" ? "Retries got past it." : "";
+  const fate = [first?.site && `It was thrown at ${first.site}.`, status === "succeeded" && "Retries got past it."];
   return [
     first && {
       kind: "failure",
       taskId: first.task.taskId,
-      text: `${plural(tasks.failed, "attempt")} failed, the first in partition ${first.task.partition}: ${first.name}: ${first.message.split("\n")[0]}`,
-      advice: fate,
+      text: `${plural(tasks.failed, "attempt")} failed, the first in partition ${first.task.partition}: ${first.name}: ${shorten(first.message.split("\n")[0], 300)}`,
+      advice: fate.filter(Boolean).join(" "),
     },
     totals.spilledBytes > 0
       ? {

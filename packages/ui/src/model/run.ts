@@ -111,6 +111,8 @@ export interface Entries {
   datasets: DatasetSummary;
   pools: PoolSummary;
   settings: WrittenSetting;
+  /** One entry, with every default of the release that made the run. */
+  defaults: Readonly<Record<string, string>>;
   /** The text of the user's code, by call site. */
   sources: string;
   /** The end of what each executor printed. */
@@ -140,6 +142,7 @@ export function emptyTables(): Tables {
     datasets: new Map(),
     pools: new Map(),
     settings: new Map(),
+    defaults: new Map(),
     sources: new Map(),
     logs: new Map(),
   };

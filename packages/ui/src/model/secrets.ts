@@ -1,4 +1,4 @@
-import { type Settings, settingOf } from "@hibana/core";
+import { settings as known, type Settings, settingOf } from "@hibana/core";
 
 export const HIDDEN = "(hidden)";
 
@@ -25,4 +25,8 @@ export function shownSettings(settings: Settings, redact: Redact): Array<[key: s
     key,
     settingOf(key)?.secret ? HIDDEN : redact(typeof value === "object" ? JSON.stringify(value) : String(value)),
   ]);
+}
+
+export function shownDefaults(): Record<string, string> {
+  return Object.fromEntries(Array.from(known, ([key, { fallback }]) => [key, String(fallback ?? "")]));
 }

@@ -4,7 +4,7 @@ import { emptyMetrics, type TaskMetrics } from "@hibana/task";
 import { Blocks } from "./blocks.ts";
 import { type Change, keepLatest, Ledger } from "./ledger.ts";
 import { type AppSummary, noTasks, type Run, type TaskCounts } from "./run.ts";
-import { type Redact, redactor, shownSettings } from "./secrets.ts";
+import { type Redact, redactor, shownDefaults, shownSettings } from "./secrets.ts";
 import { sourceReader } from "./sources.ts";
 import { Stages, type TaskChunk } from "./stages.ts";
 import { addMetrics } from "./tasks.ts";
@@ -13,6 +13,7 @@ const MAX_TEXT = 8000;
 const MAX_SOURCE = 300;
 const MAX_LOG = 32_000;
 const MAX_DEAD_EXECUTORS = 100;
+const MAX_POOLS = 1000;
 export const MAX_STAGE_DATASETS = 40;
 
 /** What has happened since the last batch. */
@@ -41,6 +42,8 @@ export class Tracker {
   private readonly busyExecutors = new Set<string>();
   private readonly retireJob: (key: string) => void;
   private readonly retireExecutor: (key: string) => void;
+  private readonly retirePool: (key: string) => void;
+  private wasLastCancelled = false;
 
   constructor(application: { readonly id: string; readonly name: string }, settings: Settings, now: number) {
     const { ledger } = this;
@@ -51,12 +54,14 @@ export class Tracker {
       keepsRows: settings.get("ui.enabled"),
     });
     this.retireJob = keepLatest(settings.get("ui.retainedJobs"), (key) => ledger.drop("jobs", key));
+    this.retirePool = keepLatest(MAX_POOLS, (key) => ledger.drop("pools", key));
     this.retireExecutor = keepLatest(MAX_DEAD_EXECUTORS, (key) => {
       ledger.drop("executors", key);
       ledger.drop("logs", key);
       this.busyExecutors.delete(key);
     });
     for (const [key, value] of shownSettings(settings, this.redact)) ledger.set("settings", key, value);
+    ledger.set("defaults", "", shownDefaults());
     const { bun, deno } = process.versions;
     const app: AppSummary = {
       ...{ id: application.id, name: application.name, master: this.redact(settings.get("master")) },
@@ -102,10 +107,12 @@ export class Tracker {
     this.ledger.isWatched = false;
   }
 
-  end(now: number): void {
+  end(now: number, exitCode: number): void {
     const { app } = this.run;
     app.endTime = now;
-    app.status = app.jobs.failed > 0 ? "failed" : "succeeded";
+    if (app.jobs.failed > 0) app.status = "failed";
+    else if (app.jobs.running > 0 || this.wasLastCancelled) app.status = "cancelled";
+    else app.status = exitCode === 0 ? "succeeded" : "failed";
   }
 
   private clean(text: string, limit = MAX_TEXT): string {
@@ -161,6 +168,7 @@ export class Tracker {
     Object.assign(job, { status, endTime: time, error: error && this.cleanError(error) });
     this.run.app.jobs.running--;
     this.run.app.jobs[status]++;
+    this.wasLastCancelled = status === "cancelled";
     this.run.app.waiting = undefined;
     this.ledger.touch("jobs", String(jobId));
     this.retireJob(String(jobId));
@@ -246,6 +254,7 @@ export class Tracker {
       case "PoolActivated": {
         const { name, parent, mode, weight, minShare } = event;
         ledger.set("pools", name, { name, parent, mode, weight, minShare });
+        this.retirePool(name);
         break;
       }
     }

@@ -1,11 +1,12 @@
 import { inspect } from "node:util";
 import { type HibanaError, TaskFailedError, userLine } from "@hibana/core";
-import { printable, shorten } from "../format.ts";
+import { plural, printable, shorten } from "../format.ts";
 import { sourceReader } from "../model/sources.ts";
 
 const MAX_FRAMES = 5;
 const MAX_CAUSES = 3;
 const MAX_LINE = 200;
+const MESSAGE = { firstLines: 16, lastLines: 4, width: 1000 };
 const TAGS: ReadonlySet<unknown> = new Set<HibanaError["_tag"]>([
   ...(["ConfigError", "UsageError", "CaptureError", "FileError"] as const),
   ...(["TaskFailedError", "JobAbortedError", "JobCancelledError", "ClusterError"] as const),
@@ -13,6 +14,14 @@ const TAGS: ReadonlySet<unknown> = new Set<HibanaError["_tag"]>([
 
 export function isHibanaError(error: unknown): error is HibanaError {
   return error instanceof Error && TAGS.has(Reflect.get(error, "_tag"));
+}
+
+/** An error may quote a whole document. The last lines are the engine's, and say where it happened. */
+function abridged(message: string): string {
+  const lines = message.split("\n").map((line) => shorten(line, MESSAGE.width));
+  const spare = lines.length - MESSAGE.firstLines - MESSAGE.lastLines;
+  if (spare > 1) lines.splice(MESSAGE.firstLines, spare, `… and ${plural(spare, "more line")}`);
+  return lines.join("\n");
 }
 
 /** The user's own frames, each with its code. */
@@ -34,25 +43,18 @@ function detailsOf(error: unknown, depth = 0): string[] {
   ];
   const { cause } = error;
   if (cause === undefined || depth === MAX_CAUSES) return lines;
-  return [...lines, `Caused by ${cause instanceof Error ? cause : brief(cause)}`, ...detailsOf(cause, depth + 1)];
+  return [
+    ...lines,
+    `Caused by ${cause instanceof Error ? abridged(String(cause)) : brief(cause)}`,
+    ...detailsOf(cause, depth + 1),
+  ];
 }
 
 /** What went wrong and at which of the user's lines, with none of the engine's frames. */
 export function failureReport(error: Error): string {
   if (!isHibanaError(error)) return printable([String(error), ...detailsOf(error)].join("\n"));
   const stage = error instanceof TaskFailedError ? ` in stage ${error.stageId}` : "";
-  const lines = [`${error._tag}${stage}: ${error.message}`, ...detailsOf(error.cause)];
+  const lines = [`${error._tag}${stage}: ${abridged(error.message)}`, ...detailsOf(error.cause)];
   // A task's message names the action already.
   return printable((stage ? lines : [...new Set([...lines, ...framesOf(error)])]).join("\n"));
-}
-
-function onUncaught(error: unknown): void {
-  if (!isHibanaError(error) || process.listenerCount("uncaughtException") > 0) return;
-  console.error(failureReport(error));
-  process.exit(1);
-}
-
-/** When one of Hibana's errors is about to end the process, prints the report in place of the runtime's dump. */
-export function reportUncaughtFailures(): void {
-  process.off("uncaughtExceptionMonitor", onUncaught).on("uncaughtExceptionMonitor", onUncaught);
 }

@@ -44,8 +44,9 @@ function total(nodes: readonly Worker[], field: Exclude<keyof Worker, "id" | "ho
 }
 
 function ownTable({ title, columns, rows }: Table): Content {
+  const shown = (cell: string | number): Content => (Number.isInteger(cell) ? count(Number(cell)) : cell);
   const cells = columns.map((label, index) =>
-    (typeof rows[0]?.[index] === "number" ? figure : column)(label, (row: Table["rows"][number]) => row[index]),
+    (typeof rows[0]?.[index] === "number" ? figure : column)(label, (row: Table["rows"][number]) => shown(row[index])),
   );
   return html`<h2>${title}</h2>${table(rows, cells, "None at the moment.")}`;
 }

@@ -75,9 +75,7 @@ class Shell {
 
   async run(): Promise<void> {
     await this.session.evaluate(READY);
-    const web = this.sc.uiUrl ? ` The web UI is at ${this.sc.uiUrl}` : "";
-    if (this.isTerminal)
-      console.log(`Hibana on ${this.sc.conf.get("master")}. \`sc\` is ready; .help says more.${web}`);
+    if (this.isTerminal) console.log(`Hibana on ${this.sc.conf.get("master")}. \`sc\` is ready; .help says more.`);
     for (
       let line = await this.nextLine();
       line !== undefined && line.trim() !== ".exit";

@@ -75,7 +75,7 @@ function histogram(holder, { histogram: counts, edges }) {
   return plot;
 }
 
-function drawLanes(plot, lanes) {
+function drawLanes(plot, lanes, marked) {
   const { ctx, bbox } = plot;
   const [succeeded, running, killed, failed] = ["succeeded", "running", "quiet", "failed"].map(colour);
   const fills = { succeeded, running, killed, commitDenied: killed };
@@ -84,8 +84,8 @@ function drawLanes(plot, lanes) {
   // Failures are drawn last, so that a neighbour never hides one.
   for (const isFailure of [false, true]) {
     for (const [lane, bars] of lanes.entries()) {
-      for (const { start, end, status } of bars.filter((bar) => !(bar.status in fills) === isFailure)) {
-        ctx.fillStyle = fills[status] ?? failed;
+      for (const { start, end, status, taskId } of bars.filter((bar) => !(bar.status in fills) === isFailure)) {
+        ctx.fillStyle = marked.includes(taskId) ? colour("marked") : (fills[status] ?? failed);
         const width = x(end) - x(start);
         ctx.fillRect(x(start), bbox.top + (lane + 0.12) * height, Math.max(2, width - (width > 5)), height * 0.76);
       }
@@ -93,7 +93,7 @@ function drawLanes(plot, lanes) {
   }
 }
 
-function timeline(holder, { from, to, executors }) {
+function timeline(holder, { from, to, executors, marked }) {
   const lanes = executors.flatMap((executor) => executor.lanes);
   const labels = new Map();
   let first = 0;
@@ -124,7 +124,7 @@ function timeline(holder, { from, to, executors }) {
       }),
     ],
     series: [{}, { paths: () => null, points: { show: false } }],
-    hooks: { draw: [(plot) => drawLanes(plot, lanes)], setSelect: [zoom] },
+    hooks: { draw: [(plot) => drawLanes(plot, lanes, marked)], setSelect: [zoom] },
   };
   const plot = new uPlot(
     options,

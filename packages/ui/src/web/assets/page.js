@@ -24,8 +24,10 @@ function replace(part) {
   if (old.matches(":active") || (!selection.isCollapsed && selection.containsNode(old, true))) return false;
   const scrolls = Array.from(old.querySelectorAll(".scroll"), (box) => [box.scrollLeft, box.scrollTop]);
   const focused = Array.from(old.querySelectorAll("a")).indexOf(document.activeElement);
+  const opened = Array.from(old.querySelectorAll("details"), ({ open }) => open);
   old.replaceWith(part);
   adopt(part);
+  for (const [index, details] of part.querySelectorAll("details").entries()) details.open = opened[index];
   for (const [index, box] of part.querySelectorAll(".scroll").entries()) box.scrollTo(...(scrolls[index] ?? [0, 0]));
   part.querySelectorAll("a")[focused]?.focus({ preventScroll: true });
   return true;

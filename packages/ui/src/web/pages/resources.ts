@@ -1,4 +1,4 @@
-import { settingOf, settings } from "@hibana/core";
+import { settingOf } from "@hibana/core";
 import { bytes, count, duration } from "../../format.ts";
 import { type DatasetSummary, type ExecutorSummary, elapsed, type Run } from "../../model/run.ts";
 import { html } from "../html.ts";
@@ -170,14 +170,10 @@ export const poolsPage: ListPage = (visit) => {
 };
 
 export const configPage: ListPage = ({ run }) => {
-  const describe = (key: string, value: unknown) => ({
-    key,
-    value: String(value ?? ""),
-    doc: settingOf(key)?.doc ?? "",
-  });
+  const describe = (key: string, value: string) => ({ key, value, doc: settingOf(key)?.doc ?? "" });
   const written = Array.from(run.settings, ([key, value]) => describe(key, value));
-  const defaults = [...settings].flatMap(([key, { fallback }]) =>
-    run.settings.has(key) ? [] : describe(key, fallback),
+  const defaults = Object.entries(run.defaults.get("") ?? {}).flatMap(([key, value]) =>
+    run.settings.has(key) ? [] : describe(key, value),
   );
   const list = (rows: typeof written) =>
     table(

@@ -44,23 +44,24 @@ function distributionCard({ column, quantiles, histogram }: Distribution): Html 
     ${chart("histogram", `Tasks by ${label.toLowerCase()}`, { histogram, edges })}<dl class="quantiles">${figures}</dl></figure>`;
 }
 
-function timelineCard({ query }: Visit, timeline: Timeline): Content {
+function timelineCard({ query }: Visit, timeline: Timeline, marked: readonly number[]): Content {
   const whole =
     query.has("from") && link(`${withQuery(query, { from: null, to: null })}#timeline`, "Show the whole stage");
-  const legend = ["succeeded", "running", "failed", "killed"].map(badge);
+  const legend = ["succeeded", "running", "failed", "killed", "calledOut"].map(badge);
   return (
     timeline.executors.length > 0 &&
-    html`<div class="card">${chart("timeline", "When each executor ran its tasks", timeline)}
+    html`<div class="card">${chart("timeline", "When each executor ran its tasks", { ...timeline, marked })}
       <p class="legend">${legend}<span class="quiet">Drag to zoom. Click a task to open it.</span>${whole}</p></div>`
   );
 }
 
-/** The user's own frames stand out from the engine's. */
+/** The user's own frames come first, and the engine's wait behind a click. */
 function failureCard(visit: Visit, { name, message, stack, task, site, count: times }: Failure): Html {
   const frames = (stack ?? "").split("\n").filter((line) => /^\s+at /.test(line));
-  const lines = frames.map((line) => html`<span class="${userLine(line) ? "own" : "quiet"}">${line}</span>\n`);
+  const own = frames.filter(userLine).map((line) => html`<span class="own">${line}</span>\n`);
+  const whole = html`<details class="quiet"><summary>The whole stack</summary><pre>${frames.join("\n")}</pre></details>`;
   const code = site && html`<span class="quiet">${site}</span>  ${visit.run.sources.get(site)}\n`;
-  return html`<div class="card error"><pre><b>${name}: ${message}</b>\n${code}${lines}</pre>
+  return html`<div class="card error"><pre><b>${name}: ${message}</b>\n${code}${own}</pre>${frames.length > own.length && whole}
     <p class="quiet">${plural(times, "attempt")}, the first in partition ${task.partition} on executor ${executorLink(visit, task.executorId)}</p></div>`;
 }
 
@@ -91,6 +92,7 @@ export const stagePage: ItemPage = async (visit, key) => {
   const row = query.has("task") ? table.column("taskId").indexOf(Number(query.get("task"))) : -1;
   const task = row < 0 ? undefined : taskAt(stage, table, row);
   const missing = stage.tasks.succeeded + stage.tasks.failed + stage.tasks.killed - stage.rows;
+  const marked = findings.flatMap(({ kind, taskId }) => (kind === "failure" ? [] : (taskId ?? [])));
   const cards = distributions.map(distributionCard);
   return {
     title: stageName(stage),
@@ -111,7 +113,7 @@ export const stagePage: ItemPage = async (visit, key) => {
         "Errors",
         (task?.failure ? [task.failure] : stage.failures).map((one) => failureCard(visit, one)),
       ),
-      section("timeline", "Timeline", timelineCard(visit, timeline)),
+      section("timeline", "Timeline", timelineCard(visit, timeline, marked)),
       section(
         "distributions",
         "How finished tasks are spread",

@@ -1,0 +1,37 @@
+import { expect, test } from "bun:test";
+import { mkdtempSync, rmSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { makeSettings } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import { History } from "../src/history/history.ts";
+import { createInbox, inboxOf } from "../src/history/inbox.ts";
+import { Recorder } from "../src/history/recorder.ts";
+import { Tracker } from "../src/model/tracker.ts";
+import { historyOptions } from "../src/monitor.ts";
+
+test("the driver's thread goes on while a write hangs, and the run is still recorded whole", async () => {
+  const dir = mkdtempSync(join(tmpdir(), "hibana-recorder-"));
+  const settings = Effect.runSync(makeSettings({}));
+  const options = historyOptions(settings, dir);
+  // The first batch meets a pipe that nobody empties, and its name alone is more than a pipe holds.
+  const pipe = join(inboxOf(dir), "a.0000000001.tmp");
+  createInbox(dir);
+  Bun.spawnSync(["mkfifo", pipe]);
+  const tracker = new Tracker({ id: "a", name: "n".repeat(2 ** 21) }, settings, Date.now());
+  const startJob = (jobId) => tracker.hear({ _tag: "JobStarted", jobId, stages: [], callSite: "job.ts:1", time: 0 });
+  const warnings = [];
+  const recorder = new Recorder(tracker, options, (reason) => warnings.push(reason));
+  startJob(0);
+  await recorder.start();
+
+  const reader = await open(pipe);
+  startJob(1);
+  recorder.finish();
+  await reader.close();
+  const history = new History(options);
+  expect([[...(await history.open("a")).jobs.keys()], warnings]).toEqual([["0", "1"], []]);
+  history.close();
+  rmSync(dir, { recursive: true });
+});

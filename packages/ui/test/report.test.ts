@@ -1,0 +1,12 @@
+import { expect, test } from "bun:test";
+import { TaskFailedError } from "@hibana/core";
+import { failureReport } from "../src/terminal/report.ts";
+
+test("a report stays short however long the message, and keeps where the task failed", () => {
+  const place = "Partition 3 of count at job.ts:5 failed 4 times.";
+  const message = `${"x".repeat(1e6)}\n${"row\n".repeat(5000)}${place}`;
+  const report = failureReport(new TaskFailedError({ message, stageId: 0, partition: 3, attempts: 4 }));
+  expect(report.length).toBeLessThan(2000);
+  expect(report).toContain("… and 4,982 more lines");
+  expect(report).toEndWith(place);
+});

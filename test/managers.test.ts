@@ -94,6 +94,24 @@ describe("YARN-like", () => {
     expect(await sum(sc)).toBe(4950);
   });
 
+  test("so is a hosted driver, with advice of its own", async () => {
+    const body =
+      "const ballast = Buffer.alloc(600 * 2 ** 20, 1); await Bun.sleep(100_000); console.log(ballast.length);";
+    const { state, detail } = await submit(cluster, body, "--conf", "yarn.maxAppAttempts=1");
+    expect(detail).toMatch(/killed for using \d+ MiB of memory in a container of 512 MiB. Raise "driver.memory"/);
+    expect(state).toBe("failed");
+  });
+
+  test("an executor starts on the host that the waiting tasks prefer", async () => {
+    const dynamic = { "dynamicAllocation.enabled": true, "dynamicAllocation.schedulerBacklogTimeout": "10ms" };
+    for (const host of ["w0", "w1"]) {
+      await until(async () => (await cluster.status()).nodes.every((node) => node.memoryUsedBytes === 0));
+      await using sc = await cluster.context({ ...small, ...dynamic });
+      await sc.source({ partitions: [0], compute: (number) => [number], preferredLocations: () => [host] }).count();
+      expect(sc.heard("ExecutorAdded").map(({ executor }) => executor.host)).toEqual([host]);
+    }
+  });
+
   test("an application master that crashes is started again, up to the limit", async () => {
     await using sc = await cluster.context(small);
     const masters = () =>
@@ -126,14 +144,21 @@ describe("YARN-like", () => {
       for (const round of [1, 2]) {
         await using sc = await createContext();
         const { stdout } = Bun.spawnSync([process.execPath, "${ROOT}/packages/hibana/src/cli/main.ts", "status", "--json"]);
-        const live = JSON.parse(stdout.toString()).jobs.filter(({ state }) => state === "running");
-        console.log(round, await sc.range(0, 100).sum(), live.map(({ kind, detail }) => kind + ": " + detail).join());
+        const { jobs, tables: [{ columns, rows }] } = JSON.parse(stdout.toString());
+        const live = jobs.filter(({ state }) => state === "running");
+        const mebibytes = rows.find(([queue]) => queue === "prod")[columns.indexOf("MiB")];
+        console.log(round, await sc.range(0, 100).sum(), mebibytes, live.map(({ kind, detail }) => kind + ": " + detail).join());
       }`;
     const flags = ["--queue", "prod", "--num-executors", "1", "--executor-cores", "1", "--executor-memory", "256m"];
     const { state, log } = await submit(cluster, body, ...flags);
     expect(log).toContain("the first attempt fails");
     for (const round of [1, 2])
-      expect(log).toMatch(new RegExp(`^${round} 4950 driver: It is in queue prod, with its master on w\\d.$`, "m"));
+      expect(log).toMatch(
+        new RegExp(
+          `^${round} 4950 ${128 + 384 + 256 + 384} driver: It is in queue prod, with its master on w\\d.$`,
+          "m",
+        ),
+      );
     expect(state).toBe("finished");
   });
 
@@ -143,6 +168,8 @@ describe("YARN-like", () => {
       'No queue "prd" takes applications. Set --queue or "yarn.queue" to one of: default, prod.',
     ],
     [{ "executor.memory": "2g" }, "No worker is large enough for an executor of 1 core and 2432 MiB"],
+    // Each further thread's heap adds to the overhead.
+    [{ "executor.cores": 4 }, "No worker is large enough for an executor of 4 cores and 2176 MiB"],
     [{ "executor.cores": 2, "cores.max": 1 }, 'Raise "cores.max"'],
   ])("refuses %j", (conf, message) => expect(cluster.context(conf)).rejects.toThrow(message));
 

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { faults, GIB, isWithinBounds, pick, sum, TIMEOUT_MS } from "../../cluster/test/world.ts";
+import { faults, GIB, isWithinBounds, pick, sum, TIMEOUT_MS, workerIsReplaced } from "../../cluster/test/world.ts";
 import { Puppet, REFUSE_MS, World } from "./world.ts";
 
 const RUNS = { seed: 33, numRuns: Number(process.env.RUNS ?? 200) };
@@ -22,6 +22,7 @@ const withApplication =
 
 const actions = {
   ...faults,
+  workerIsReplaced,
   applicationComes(world, n, _, ask) {
     const largest = Math.max(...Array.from(world.workers.values(), ({ info }) => info.cores));
     const executorCores = ask.executorCores && Math.min(ask.executorCores, ask.maxCores, largest);
@@ -92,6 +93,8 @@ test("under any faults no agent is oversubscribed, and afterwards every task can
     world.wait(2 * TIMEOUT_MS);
     expect(world.running()).toEqual([]);
     expect(world.master.status().nodes.filter((node) => node.coresUsed + node.memoryUsedBytes > 0)).toEqual([]);
+    const { offers } = new Puppet(world, "last").call();
+    expect(sum(offers.map(({ cores }) => cores))).toBe(sum(agents.map(([cores]) => cores)));
   });
   await fc.assert(property, RUNS);
 }, 120_000);

@@ -4,11 +4,13 @@ import * as Effect from "effect/Effect";
 import type { Description } from "./protocol.ts";
 
 const LEAST_OVERHEAD_BYTES = 384 * 2 ** 20;
+/** Each thread has a heap of its own, whose garbage is outside the executor's budget. */
+const THREAD_OVERHEAD_BYTES = 256 * 2 ** 20;
 
 /** The container for a process: its memory is only a budget for data, and the runtime needs more. */
 export function containerFor({ cores, memoryBytes }: Room, config: Settings): Room {
-  const overhead = config.get("executor.memoryOverhead") ?? Math.max(LEAST_OVERHEAD_BYTES, Math.ceil(memoryBytes / 10));
-  return { cores, memoryBytes: memoryBytes + overhead };
+  const usual = Math.max(LEAST_OVERHEAD_BYTES, Math.ceil(memoryBytes / 10)) + (cores - 1) * THREAD_OVERHEAD_BYTES;
+  return { cores, memoryBytes: memoryBytes + (config.get("executor.memoryOverhead") ?? usual) };
 }
 
 export function executorSize(config: Settings): Room {

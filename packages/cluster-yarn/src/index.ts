@@ -49,7 +49,8 @@ export const yarnManager: ManagerPlugin = {
   fitLocalCluster(size, config) {
     const cores = config.get("executor.cores") ?? Math.min(size.cores, config.get("cores.max") ?? Infinity);
     const each = Math.max(1, Math.floor(size.cores / cores));
-    const overhead = containerFor(size, config).memoryBytes - size.memoryBytes + config.get("yarn.minimumAllocation");
+    const container = containerFor({ cores, memoryBytes: size.memoryBytes }, config);
+    const overhead = container.memoryBytes - size.memoryBytes + config.get("yarn.minimumAllocation");
     const master = config.get("yarn.am.memory") + config.get("yarn.minimumAllocation");
     return {
       memoryBytes: size.memoryBytes + each * overhead + master,

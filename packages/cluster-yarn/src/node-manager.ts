@@ -9,6 +9,8 @@ import type * as Scope from "effect/Scope";
 import { startChannel } from "./protocol.ts";
 
 const MEMORY_CHECK_INTERVAL_MS = 500;
+const EXECUTOR_ADVICE = 'Raise "executor.memoryOverhead".';
+const MASTER_ADVICE = 'Raise "driver.memory", or "yarn.am.memory" for a driver outside the cluster.';
 
 /** Every process's group and resident kibibytes. Slim Linux images have no `ps`. */
 async function listProcesses(): Promise<number[][]> {
@@ -40,7 +42,8 @@ function watchMemory(agent: NodeAgent, node: HoldingAgent): Effect.Effect<unknow
       );
       if (usedBytes > memoryBytes) suspects.add(id);
       if (!suspects.has(id) || !earlier.has(id)) continue;
-      const reason = `it was killed for using ${mebibytes(usedBytes)} MiB of memory in a container of ${mebibytes(memoryBytes)} MiB. Raise "executor.memoryOverhead".`;
+      const advice = node.isHold(id) ? EXECUTOR_ADVICE : MASTER_ADVICE;
+      const reason = `it was killed for using ${mebibytes(usedBytes)} MiB of memory in a container of ${mebibytes(memoryBytes)} MiB. ${advice}`;
       agent.kill(id, reason, "failed");
     }
   };

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { faults, GIB, isWithinBounds, pick, sum, TIMEOUT_MS } from "../../cluster/test/world.ts";
+import { faults, GIB, isWithinBounds, pick, sum, TIMEOUT_MS, workerIsReplaced } from "../../cluster/test/world.ts";
 import { QueueTree } from "../src/queues.ts";
 import { GRACE_MS, MIB, queues, World } from "./world.ts";
 
@@ -29,6 +29,7 @@ const asks = fc.record({
 
 const actions = {
   ...faults,
+  workerIsReplaced,
   applicationComes: (world, n, _, ask) =>
     world.applications.has(`app${n}`) || world.beatApplication(world.addApplication(`app${n}`, ask)),
   applicationBeats: (world, n, loseReply) =>
@@ -86,6 +87,8 @@ test("under any faults no node is oversubscribed and no driver runs too often, a
     world.settle();
     expect(world.running()).toEqual([]);
     expect(world.master.status().nodes.filter((node) => node.coresUsed + node.memoryUsedBytes > 0)).toEqual([]);
+    const [{ columns, rows }] = world.master.status().tables;
+    expect(rows.filter((row) => row[columns.indexOf("MiB")] !== 0)).toEqual([]);
   });
   await fc.assert(property, RUNS);
 }, 120_000);
@@ -127,6 +130,39 @@ test("whoever comes first, each queue gets its guarantee and borrows up to its m
     },
   );
   await fc.assert(property, RUNS);
+}, 120_000);
+
+test("with containers of any size, maximums hold, a queue within its guarantee loses nothing, and preemption ends", async () => {
+  const sizes = fc.array(fc.tuple(small(6), small(8)), { minLength: 1, maxLength: 4 });
+  const property = fc.property(
+    sizes,
+    layouts,
+    fc.array(asks, { maxLength: 5, size: "max" }),
+    (nodes, layout, arrivals) => {
+      const world = new World(layout);
+      const tree = new QueueTree(layout.queues);
+      const workers = nodes.map(([cores, gib], index) => world.addWorker(`w${index}`, cores, gib).info);
+      const heldBy = (queue) =>
+        world.running().filter(({ spec }) => tree.find(arrivals[spec.ownerId].queue).lineage.includes(queue));
+      const part = (queue, resource) =>
+        sum(heldBy(queue).map(({ spec }) => spec[resource])) / sum(workers.map((worker) => worker[resource]));
+      const share = (queue) => Math.max(part(queue, "cores"), part(queue, "memoryBytes"));
+      world.settle();
+      for (const [index, ask] of arrivals.entries()) {
+        const others = tree.leaves.filter((leaf) => leaf.path !== ask.queue);
+        const safe = others.filter((leaf) => share(leaf) <= leaf.guarantee).map((leaf) => [leaf, share(leaf)]);
+        world.addApplication(String(index), ask);
+        world.run(2 * GRACE_MS + 2000);
+        for (const queue of tree.all) expect(share(queue)).toBeLessThanOrEqual(queue.maximum + 1e-6);
+        for (const [leaf, before] of safe) expect(share(leaf)).toBeGreaterThanOrEqual(before);
+      }
+      world.run(4 * GRACE_MS);
+      const preempted = world.preempted.size;
+      world.run(4 * GRACE_MS);
+      expect(world.preempted.size).toBe(preempted);
+    },
+  );
+  await fc.assert(property, { ...RUNS, numRuns: RUNS.numRuns / 2 });
 }, 120_000);
 
 test("an application gets exactly its target, however many replies are lost", async () => {

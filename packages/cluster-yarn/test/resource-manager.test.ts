@@ -158,6 +158,16 @@ describe("failures", () => {
     expect([world.running("app"), world.job("app").cores]).toEqual([before, 2]);
   });
 
+  test("an attempt's executors end with it, before the next attempt has asked for anything", () => {
+    const world = cluster({}, 4, 4);
+    world.addApplication("app");
+    world.run();
+    world.masters("app")[0].exit = { outcome: "failed", reason: "it crashed" };
+    world.applications.clear();
+    world.settle();
+    expect([world.masters("app").length, world.executors("app")]).toEqual([1, []]);
+  });
+
   test("a client's master that is lost with its node costs no attempt", () => {
     const world = cluster({}, 4, 4);
     world.addApplication("app", { maxAttempts: 1 });

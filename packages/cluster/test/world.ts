@@ -135,6 +135,15 @@ export const faults = {
   crashWhileSaving: (world, n) => Object.assign(world, { crashAfter: n % 3 }),
 };
 
+/** A worker goes without a word, or first drains, and another of its size joins. */
+export function workerIsReplaced(world, n, drains) {
+  const worker = pick(world.workers.values(), n);
+  const { id, cores, memoryBytes } = worker.info;
+  if (drains) world.beatWorker(Object.assign(worker, { draining: true }));
+  world.workers.delete(id);
+  world.addWorker(`${id}x`, cores, memoryBytes / GIB);
+}
+
 /** Whether what the workers hold is within their sizes. */
 export function isWithinBounds(world) {
   return world.workers.values().every((worker) => {

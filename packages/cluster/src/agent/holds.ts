@@ -54,6 +54,11 @@ export class HoldingAgent implements Obedient {
     });
   }
 
+  /** Whether the container was granted empty, rather than with a program. */
+  isHold(containerId: string): boolean {
+    return this.#holds.has(containerId);
+  }
+
   kill(containerId: string, reason: string): void {
     const hold = this.#holds.get(containerId);
     if (hold && !this.#started.has(containerId)) {

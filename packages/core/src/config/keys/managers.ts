@@ -8,7 +8,7 @@ function numbers(doc: string, min: number, max?: number): Setting<number | undef
 export const managerKeys = {
   "executor.memoryOverhead": size(
     undefined,
-    "Under yarn: what a container may use beyond its executor's or driver's memory. The default is 10%, at least 384m.",
+    "Under yarn: what a container may use beyond its executor's or driver's memory. The default is 10%, at least 384m, and 256m for each further core.",
   ),
   "executor.maxNumFailures": integer(
     undefined,

@@ -7,6 +7,8 @@ export interface ClassRegistry {
 
 const PLAIN = "";
 const BARE = "null";
+/** An array with named fields as well, as the match of a regular expression has. */
+export const MATCH = "match";
 
 function unregistered(): never {
   throw new Error("no class registry is installed");
@@ -19,7 +21,11 @@ export function useClassRegistry(classes: ClassRegistry): void {
 }
 
 export function isUserClass(id: string): boolean {
-  return id !== PLAIN && id !== BARE;
+  return id !== PLAIN && id !== BARE && id !== MATCH;
+}
+
+export function isMatch(array: readonly unknown[]): boolean {
+  return (array as RegExpMatchArray).input !== undefined;
 }
 
 export function classIdFor(prototype: object | null): string {

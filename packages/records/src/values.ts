@@ -1,5 +1,5 @@
 import type { Batch, Lane } from "./batch.ts";
-import { classIdFor, defineField } from "./classes.ts";
+import { classIdFor, defineField, isMatch } from "./classes.ts";
 import { Column, columnBytes } from "./column/column.ts";
 import { copyTypedArray, typedArrayNames } from "./column/typed-arrays.ts";
 import { assertSupported } from "./column/unsupported.ts";
@@ -16,6 +16,7 @@ function copy(value: unknown, depth: number): unknown {
   if (depth === SUSPECT_DEPTH) assertSupported([value], "record…");
   const prototype = Object.getPrototypeOf(value);
   if (prototype === Array.prototype) {
+    if (isMatch(value as unknown[])) return Object.assign([], copy({ ...value }, depth));
     const items = (value as unknown[]).slice();
     for (let i = 0; i < items.length; i++) if (typeof items[i] === "object") items[i] = copy(items[i], depth + 1);
     return items;

@@ -1,4 +1,4 @@
-import { classIdFor } from "../classes.ts";
+import { classIdFor, isMatch, MATCH } from "../classes.ts";
 import { Column, Kind, NO_DATA, tupleColumn } from "./column.ts";
 import { fromBigints, fromBooleans, fromConstant, fromNumbers, fromStrings } from "./from-primitives.ts";
 import { fitsLiteral, objectSplitter, tupleSplitter } from "./shapes.ts";
@@ -70,6 +70,7 @@ class Encoding {
   }
 
   private arrays(arrays: Values[], depth: number): Column {
+    if (hasMatch(arrays)) return this.matches(arrays, depth);
     const first = arrays[0];
     const arity = first.length;
     let isTuple =
@@ -77,6 +78,15 @@ class Encoding {
     for (let row = 1; isTuple && row < arrays.length; row++) isTuple = arrays[row].length === arity;
     if (!isTuple) return this.ragged(Kind.list, arrays, depth);
     return tupleColumn(arrays.length, this.columns(tupleSplitter(arity)(arrays), depth));
+  }
+
+  private matches(arrays: Values[], depth: number): Column {
+    const tags = Int32Array.from(arrays, (array) => Number(isMatch(array)));
+    return this.union(arrays, tags, (group, tag) =>
+      tag === 0
+        ? this.arrays(group as Values[], depth)
+        : this.ragged(Kind.dictionary, (group as object[]).map(Object.entries), depth, MATCH),
+    );
   }
 
   private ragged(kind: Kind, lists: readonly Values[], depth: number, label = ""): Column {
@@ -127,6 +137,11 @@ class Encoding {
     const children = groups.map((group, child) => encode(group, childOfTag.indexOf(child)));
     return children.length === 1 ? children[0] : new Column(Kind.union, values.length, indexes, children);
   }
+}
+
+function hasMatch(arrays: readonly Values[]): boolean {
+  for (let row = 0; row < arrays.length; row++) if (isMatch(arrays[row])) return true;
+  return false;
 }
 
 function spread(collection: unknown): Values {

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { defineField, prototypeFor } from "../classes.ts";
+import { defineField, MATCH, prototypeFor } from "../classes.ts";
 import { type Column, Kind } from "./column.ts";
 import { RowCode, vectorLength } from "./row-code.ts";
 import { buildInstances } from "./shapes.ts";
@@ -82,9 +82,9 @@ function toLists(column: Column): unknown[][] {
 }
 
 function toDictionaries(column: Column): object[] {
-  const prototype = prototypeFor(column.label);
+  const prototype = column.label === MATCH ? Array.prototype : prototypeFor(column.label);
   return toLists(column).map((entries) => {
-    const value = prototype === Object.prototype ? {} : Object.create(prototype);
+    const value = prototype === Object.prototype ? {} : prototype === Array.prototype ? [] : Object.create(prototype);
     for (const [name, field] of entries as [string, unknown][]) defineField(value, name, field);
     return value;
   });

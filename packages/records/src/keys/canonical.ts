@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { copyBytes, viewOf } from "../buffers.ts";
-import { isUserClass, prototypeFor } from "../classes.ts";
+import { isUserClass, MATCH, prototypeFor } from "../classes.ts";
 import { type Column, Kind } from "../column/column.ts";
 import { fromValues } from "../column/from-values.ts";
 import { take } from "../column/take.ts";
@@ -88,6 +88,9 @@ export class CanonicalWriter {
       case Kind.map:
         return this.itemsWriter(column, Uint8Array.of(Tag.map), true);
       case Kind.dictionary:
+        // As a key, a match is just its items.
+        if (column.label === MATCH)
+          return this.writerFor(fromValues((toValues(column) as unknown[][]).map((match) => [...match])));
         return this.itemsWriter(column, objectPrefix(column.label), true);
       case Kind.union: {
         const writers = column.children.map((child) => this.writerFor(child));

@@ -33,6 +33,8 @@ export class Encoder {
   readonly captured = new Map<object, number>();
   private readonly data = new Map<object, number>();
   private readonly entries: Entry[] = [];
+  /** The functions that the engine calls, as opposed to their helpers. */
+  private readonly callbacks: Closure[] = [];
   private readonly out = new Writer();
   private readonly source: PartsSource;
   private holder: Entry | undefined;
@@ -44,6 +46,7 @@ export class Encoder {
   encode(root: unknown): Uint8Array {
     this.value(root, false);
     for (const entry of this.entries) this.contents(entry);
+    for (const callback of this.callbacks) this.refuseIdentityTests(callback);
     return this.out.finish();
   }
 
@@ -142,21 +145,38 @@ export class Encoder {
       if (isAccessor) this.value(property.set, isCaptured);
     }
     if (!closure) entry.parts = undefined;
-    else if (!entry.holder?.isCaptured) this.refuseIdentityTests(closure);
+    else if (!entry.holder?.isCaptured) this.callbacks.push(closure);
   }
 
   /** A callback's argument is never the very object that the callback captured, unless a class holds that object. */
   private refuseIdentityTests({ portable, values }: Closure): void {
-    portable.captures.forEach(({ text, isComparedWithArgument }, i) => {
-      const entry = isComparedWithArgument ? this.entries[this.captured.get(values[i] as object) ?? -1] : undefined;
-      if (!entry?.isCopied) return;
-      throw new UnshippableError({
-        variable: text,
-        reason: `The function at ${portable.place} compares its argument with the object \`${text}\` by identity, but a task has its own copy of that object, so they would never match`,
-        remedy: "Compare a field, or use a string, null or a Symbol as the marker.",
-      });
+    const isCopied = (value: unknown): boolean => this.entries[this.captured.get(value as object) ?? -1]?.isCopied;
+    portable.captures.forEach(({ text, identityTests }, i) => {
+      for (const { path, ofMembers } of identityTests) {
+        const target = path.reduce(ownValue, values[i]);
+        if (!isCopied(target) || (ofMembers && !holdsOnly(target, isCopied))) continue;
+        const what = `${ofMembers ? "the objects in" : "the object"} \`${[text, ...path].join(".")}\``;
+        throw new UnshippableError({
+          variable: text,
+          reason: `The function at ${portable.place} compares its argument with ${what} by identity, but a task has its own copies, so they would never match`,
+          remedy: ofMembers
+            ? "Keep ids or strings in the collection, or use join, which compares keys by structure."
+            : "Compare a field, or use a string, null or a Symbol as the marker.",
+        });
+      }
     });
   }
+}
+
+function ownValue(holder: unknown, key: string): unknown {
+  return isObject(holder) ? Object.getOwnPropertyDescriptor(holder, key)?.value : undefined;
+}
+
+/** Whether it is a collection with members, all of which pass. A map's members are its keys. */
+function holdsOnly(collection: unknown, passes: (member: unknown) => boolean): boolean {
+  if (Array.isArray(collection)) return collection.length > 0 && collection.every(passes);
+  const isKeyed = collection instanceof Set || collection instanceof Map;
+  return isKeyed && collection.size > 0 && collection.keys().every(passes);
 }
 
 function stepTo(child: object, holder: object): string {

@@ -5,7 +5,7 @@ import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
 import { isBun } from "./locations.ts";
 import { COMMONJS_EXPORTS, require, WHOLE_NAMESPACE } from "./modules.ts";
 import { knownOrigin, Origin, resolveModule, STANDARD_GLOBALS, threadModule } from "./origins.ts";
-import { type Report, RUNTIME, runtime, type UserFile } from "./runtime.ts";
+import { isInstrumented, type Report, runtime, type UserFile } from "./runtime.ts";
 import { shipAs } from "./shipment.ts";
 import type { Capture, Portable } from "./transform/portable.ts";
 
@@ -34,7 +34,7 @@ export function isNative(fn: Callable): boolean {
 }
 
 export function isUserCode(fn: Callable): boolean {
-  return runtime.classes.has(fn) || (textOf(fn).includes(`${RUNTIME}.report(`) && !isClass(fn));
+  return runtime.classes.has(fn) || (isInstrumented(fn) && !isClass(fn));
 }
 
 /** Satisfies any destructuring pattern, so that no default value is evaluated. */
@@ -46,16 +46,7 @@ const PROBE_ARGUMENTS: readonly unknown[] = new Array(64).fill(anything);
 
 function probe(fn: Callable): Report | undefined {
   if (!isUserCode(fn)) return undefined;
-  if (runtime.classes.has(fn)) return runtime.classes.get(fn);
-  runtime.probing = true;
-  try {
-    const result = Reflect.apply(fn, undefined, PROBE_ARGUMENTS);
-    if (types.isGeneratorObject(result)) (result as Generator).next();
-    return runtime.lastReport;
-  } finally {
-    runtime.probing = false;
-    runtime.lastReport = undefined;
-  }
+  return runtime.classes.get(fn) ?? runtime.probe(fn, PROBE_ARGUMENTS);
 }
 
 function preloadAdvice(): string {
@@ -72,7 +63,11 @@ function preloadAdvice(): string {
 /** A function that was never instrumented can travel if its text is all there is to it. */
 function closureFromText(fn: Callable): Closure {
   const portable = isNative(fn) ? undefined : transform().portableFromText(textOf(fn));
-  if (!portable) throw new Refusal("a native or bound function", "Call it from an arrow function: (x) => f(x).");
+  if (!portable)
+    throw new Refusal(
+      "a native or bound function",
+      `If it is a method, call it from an arrow function: (x) => object.method(x). ${MAKE_IT_THERE}`,
+    );
   const variable = portable.captures[0]?.text ?? portable.globals.find((name) => !STANDARD_GLOBALS.includes(name));
   if (variable === undefined) return { portable, values: [], keys: [] };
   const label = fn.name || textOf(fn).replace(/\s+/g, " ").slice(0, 60);
@@ -122,6 +117,11 @@ function loadedModule(file: UserFile, { specifier, how }: NonNullable<Capture["l
   return new Origin({ module: threadModule(module), export: how === "import" ? WHOLE_NAMESPACE : COMMONJS_EXPORTS });
 }
 
+/** The driver's value, or else the executor's. */
+function settingNamed(name: string): string | Origin {
+  return process.env[name] ?? new Origin(undefined, ["process", "env", name]);
+}
+
 function capturedValue(file: UserFile, capture: Capture, thunk: () => unknown): unknown {
   if (capture.load) return loadedModule(file, capture.load);
   let value: unknown;
@@ -132,8 +132,9 @@ function capturedValue(file: UserFile, capture: Capture, thunk: () => unknown): 
     if (capture.mayBeUndeclared) return undefined;
     throw new Refusal("not initialised yet", "Captured values are read when the operator is called: define it first.");
   }
-  const isUnsetSetting = value === undefined && capture.text.startsWith("process.env.");
-  return isUnsetSetting ? new Origin(undefined, capture.text.split(".")) : narrowed(value, capture);
+  if (capture.settings) return Object.fromEntries(capture.settings.map((name) => [name, settingNamed(name)]));
+  const [, setting] = /^process\.env\.(.*)/.exec(capture.text) ?? [];
+  return setting ? settingNamed(setting) : narrowed(value, capture);
 }
 
 export function closureOf(fn: Callable): Closure {
@@ -148,7 +149,8 @@ export function closureOf(fn: Callable): Closure {
   }
   const values = portable.captures.map((capture, i) => {
     try {
-      return capturedValue(file, capture, report.thunks[i]);
+      const asBuilt = capture.isReadLater ? undefined : runtime.ingredients.get(fn)?.[i];
+      return capturedValue(file, capture, asBuilt ?? report.thunks[i]);
     } catch (error) {
       throw error instanceof Refusal ? refusedCapture(portable, capture.text, error) : error;
     }

@@ -1,3 +1,5 @@
+import { types } from "node:util";
+import type { Callable } from "./code.ts";
 import type { Namespace } from "./modules.ts";
 
 export type Thunks = readonly (() => unknown)[];
@@ -30,6 +32,20 @@ export function isSchema(value: unknown): value is object {
   return "~standard" in (value as object) || Symbol.for("effect/Schema") in (value as object);
 }
 
+export function isInstrumented(fn: unknown): boolean {
+  return Function.prototype.toString.call(fn).includes(`${RUNTIME}.report(`);
+}
+
+/** Nothing for a variable that is not initialised yet. */
+function frozen(thunk: () => unknown): (() => unknown) | undefined {
+  try {
+    const value = thunk();
+    return () => value;
+  } catch {
+    return undefined;
+  }
+}
+
 /** The global `__hibana`, which instrumented code calls. */
 class Runtime {
   /** While this is set, an instrumented function reports and returns, and its body does not run. */
@@ -44,6 +60,8 @@ class Runtime {
   readonly declared = new Map<string, object>();
   /** The expression that built each schema. */
   readonly recipes = new WeakMap<object, () => unknown>();
+  /** What each recipe captured at the time when it ran. */
+  readonly ingredients = new WeakMap<object, readonly (Thunks[number] | undefined)[]>();
   readonly bindings = new WeakMap<object, Binding>();
   /** Imports and `require` calls whose exports have not been indexed yet. */
   readonly imports: { file: UserFile; specifier: string; namespace: Namespace }[] = [];
@@ -56,15 +74,32 @@ class Runtime {
     this.lastReport = { file, unit, thunks };
   }
 
+  /** Makes an instrumented function report. */
+  probe(fn: Callable, args: readonly unknown[]): Report | undefined {
+    this.probing = true;
+    try {
+      const result = Reflect.apply(fn, undefined, args);
+      if (types.isGeneratorObject(result)) (result as Generator).next();
+      return this.lastReport;
+    } finally {
+      this.probing = false;
+      this.lastReport = undefined;
+    }
+  }
+
   defined(type: object, file: number, unit: number, thunks: Thunks): void {
     this.classes.set(type, { file, unit, thunks });
     this.declared.set(`${file},${unit}`, type);
   }
 
   /** The innermost expression is kept, since one around it may only have passed the schema on. */
-  built(recipe: () => unknown): unknown {
+  built(recipe: () => unknown, isAdapter = false): unknown {
     const value = recipe();
-    if (isSchema(value) && !this.recipes.has(value) && !this.classes.has(value)) this.recipes.set(value, recipe);
+    const isWanted = isSchema(value) || (isAdapter && typeof value === "function");
+    if (isWanted && !this.recipes.has(value as object) && !this.classes.has(value as object)) {
+      this.recipes.set(value as object, recipe);
+      if (isInstrumented(recipe)) this.ingredients.set(recipe, this.probe(recipe, [])?.thunks.map(frozen) ?? []);
+    }
     return value;
   }
 

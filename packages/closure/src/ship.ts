@@ -1,6 +1,6 @@
 import { type ClassVersion, classVersions, familyFor } from "./class-versions.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
-import { Refusal, UnshippableError } from "./errors.ts";
+import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
 import { Bytes, NONE, Special } from "./kinds.ts";
 import { type ModuleRef, require } from "./modules.ts";
 import { indexNewModules, Origin, ownConstructor } from "./origins.ts";
@@ -135,7 +135,7 @@ class Snapshot {
 
   /** A factory needs its arguments whole, so they travel as a shipment within the shipment. */
   private handleParts(handle: Shippable): Parts {
-    if (this.code.has(handle)) throw new Refusal("part of its own definition", "Break the cycle.");
+    if (this.code.has(handle)) throw new Refusal("part of its own definition", MAKE_IT_THERE);
     const recipe = handle[shipAs]();
     if ("refuse" in recipe) throw new Refusal(recipe.refuse, recipe.remedy);
     this.code.set(handle, undefined);

@@ -7,6 +7,9 @@ import assert from "node:assert/strict";
 import { EventEmitter } from "node:events";
 import { Socket } from "node:net";
 import path, { extname } from "node:path";
+import { promisify } from "node:util";
+import { gzip } from "node:zlib";
+import * as Schema from "effect/Schema";
 import picomatch from "picomatch";
 import * as YAML from "yaml";
 import { classIdOf, open, prototypeOf, ship, shipAs, UnshippableError } from "../src/index.ts";
@@ -264,6 +267,21 @@ export const cases = {
     refused((name) => import(name), "import", /computed/);
   },
 
+  async "promisified functions and decoders are made again"(thread) {
+    const compress = promisify(gzip);
+    const double = promisify((x, done) => done(null, x * 2));
+    const decode = Schema.decodeUnknownSync(Schema.NumberFromString);
+    await same(thread, async (x) => [(await compress(x)).length > 0, await double(decode(x))], "21");
+  },
+
+  async "a schema is built from what its variables held then, and its callbacks see them as they are now"(thread) {
+    let [least, most] = [1, 0];
+    let schema = Schema.Number.pipe(Schema.greaterThan(least));
+    schema = Schema.filter((x) => x < most)(schema);
+    [least, most] = [5, 4];
+    equal(await thread.call(() => [1, 3, 4].map(Schema.is(schema))), [false, true, false]);
+  },
+
   async "CommonJS files"(thread) {
     for (const name of ["stem", "matches", "viaExports", "lateRequire"]) await same(thread, legacy[name], "a b.txt");
     const { isSloppy } = legacy;
@@ -279,6 +297,11 @@ export const cases = {
       process.env.CLOSURE_UNSET,
       import.meta.url,
     ]);
+    await same(thread, () => {
+      const { CLOSURE_CASE: value, CLOSURE_UNSET = "default" } = process.env;
+      // biome-ignore lint/complexity/useLiteralKeys: the cases cover code that users write
+      return [value, CLOSURE_UNSET, process.env["CLOSURE_CASE"]];
+    });
     globalThis.driverSetting = 1;
     refused(() => driverSetting, "driverSetting", /only the driver/);
     refused(() => globalThis.driverSetting, "driverSetting", /only the driver/);
@@ -466,6 +489,21 @@ export const cases = {
     const NONE = { kind: "none" };
     refused((x) => x !== NONE, "NONE", /identity/);
     refused(([, value]) => NONE === value.best, "NONE", /identity/);
+    const kinds = { none: NONE, count: 1 };
+    refused((x) => x === kinds.none, "kinds", /kinds\.none/);
+    const isNone = (x) => {
+      switch (x) {
+        case NONE:
+          return true;
+      }
+    };
+    refused(isNone, "NONE");
+    const [list, set, map] = [[NONE], new Set([[1, 2]]), new Map([[new Date(0), 1]])];
+    refused((x) => list.includes(x), "list", /objects in/);
+    refused((x) => set.has(x.key), "set");
+    refused(([day]) => map.get(day), "map");
+    const mixed = new Set([NONE, 1]);
+    await same(thread, (x) => [x === kinds.count, mixed.has(x), list.map((item) => list.indexOf(item))], 1);
     const find = (x) => (x > 0 ? x : NONE);
     const limit = 1;
     await same(thread, (x) => [find(x) === NONE, x === limit], 0);

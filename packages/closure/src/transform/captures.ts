@@ -1,7 +1,7 @@
 import type { Class } from "oxc-parser";
 import { findScopes, type Reference, type Scopes, type Unit } from "./scopes.ts";
 import { isTypeOnly, literalText, type Node, parse, requiredSpecifier } from "./syntax.ts";
-import { accessOn, dottedName, isAssigned, isCalled, memberName } from "./usage.ts";
+import { accessOn, destructuredNames, dottedName, isAssigned, isCalled, memberName } from "./usage.ts";
 
 /** An expression that a unit's prologue reads on the driver, with the places where the unit uses it. */
 export interface Slot {
@@ -9,6 +9,8 @@ export interface Slot {
   readonly uses: Node[];
   readonly load?: { readonly specifier: string; readonly how: "import" | "require" };
   readonly mayBeUndeclared?: boolean;
+  /** The names that the unit takes out of `process.env` with a pattern. */
+  readonly settings?: readonly string[];
 }
 
 export interface Obstacle {
@@ -56,9 +58,20 @@ function environmentSlot({ name, node }: Reference): Slot | undefined {
   const text = `${name}.${memberName(access)}`;
   if (!access || memberName(access) === undefined || isCalled(access) || isAssigned(access)) return undefined;
   if (name === "import.meta" || COMMAND_LINES.has(text)) return { text, uses: [access] };
-  const setting = text === "process.env" ? accessOn(access) : undefined;
-  if (!setting || memberName(setting) === undefined || isAssigned(setting) || isCalled(setting)) return undefined;
-  return { text: `${text}.${memberName(setting)}`, uses: [setting] };
+  return text === "process.env" ? settingsSlot(access) : undefined;
+}
+
+function isName(text: string | undefined): text is string {
+  return /^[A-Za-z_]\w*$/.test(text ?? "");
+}
+
+function settingsSlot(env: Node): Slot | undefined {
+  const settings = destructuredNames(env);
+  if (settings?.every(isName)) return { text: `process.env/*${settings}*/`, uses: [env], settings };
+  const access = accessOn(env);
+  if (!access || isAssigned(access) || isCalled(access)) return undefined;
+  const name = memberName(access) ?? literalText(access.property);
+  return isName(name) ? { text: `process.env.${name}`, uses: [access] } : undefined;
 }
 
 /** What a free reference needs: a slot, nothing but a global of this name, or nothing at all. */

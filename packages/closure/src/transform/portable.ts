@@ -19,10 +19,12 @@ import type { Unit } from "./scopes.ts";
 import { isTypeOnly, type Node } from "./syntax.ts";
 import {
   accessOn,
-  comparedVariable,
   dottedName,
+  type IdentityTest,
+  identityTestOf,
   isAssigned,
   isCalled,
+  isNestedIn,
   memberName,
   onlyReads,
   propertyNameOf,
@@ -32,7 +34,10 @@ export interface Capture extends Omit<Slot, "uses"> {
   /** The members that the code reads, if it does nothing else with the value. */
   readonly members: readonly string[] | undefined;
   readonly calledMembers: readonly string[];
-  readonly isComparedWithArgument: boolean;
+  /** Those that are made against an argument. */
+  readonly identityTests: readonly IdentityTest[];
+  /** Whether only inner functions use it. */
+  readonly isReadLater: boolean;
 }
 
 /** A unit, cut out of its file. */
@@ -56,8 +61,10 @@ function captureOf({ uses, ...slot }: Slot, unit: Unit): Capture {
   const names = accesses.map((access) => (access && !isAssigned(access) ? memberName(access) : undefined));
   const members = names.length > 0 && !names.includes(undefined) ? [...new Set(names as string[])] : undefined;
   const calledMembers = accesses.flatMap((access) => (access && isCalled(access) && memberName(access)) || []);
-  const isComparedWithArgument = uses.some((use) => unit.parameters.has(comparedVariable(use) ?? ""));
-  return { ...slot, members, calledMembers, isComparedWithArgument };
+  const tests = uses.flatMap((use) => identityTestOf(use) ?? []);
+  const identityTests = tests.filter(({ variable }) => unit.parameters.has(variable ?? ""));
+  const isReadLater = uses.every((use) => isNestedIn(use, unit.node));
+  return { ...slot, members, calledMembers, identityTests, isReadLater };
 }
 
 function bindingName(slot: Slot, index: number): string {

@@ -1,3 +1,4 @@
+import { RUNTIME } from "../runtime.ts";
 import type { Node, NodeOf } from "./syntax.ts";
 
 const WRAPPERS = new Set([
@@ -76,15 +77,52 @@ export function dottedName(node: Node): string | undefined {
   return object && `${object}.${memberName(node)}`;
 }
 
-/** For `node === a.b[0]` and the like, "a". */
-export function comparedVariable(node: Node): string | undefined {
+/** For `a.b[0]`, "a". */
+function rootVariable(node: Node | undefined): string | undefined {
+  if (node?.type === "Identifier") return node.name;
+  const isLink = node && (node.type === "MemberExpression" || WRAPPERS.has(node.type));
+  return isLink ? rootVariable(Reflect.get(node, "object") ?? Reflect.get(node, "expression")) : undefined;
+}
+
+/** A test of whether part of a variable is the very object at `path`, or is one of that collection's members. */
+export interface IdentityTest {
+  readonly variable: string | undefined;
+  readonly path: readonly string[];
+  readonly ofMembers: boolean;
+}
+
+const SEARCHES = ["has", "get", "includes", "indexOf", "lastIndexOf"];
+
+/** For `node.a === x`, `switch (x) { case node: }`, `node.has(x.key)` and the like. */
+export function identityTestOf(node: Node, path: readonly string[] = []): IdentityTest | undefined {
   const [outer, parent] = inContext(node);
-  if (parent?.type !== "BinaryExpression" || !/^[=!]==?$/.test(parent.operator)) return undefined;
-  let other: Node = parent.left === outer ? parent.right : parent.left;
-  while (other.type === "MemberExpression" || WRAPPERS.has(other.type)) {
-    other = Reflect.get(other, "object") ?? Reflect.get(other, "expression");
+  const against = (other: Node | undefined, ofMembers = false): IdentityTest => ({
+    variable: rootVariable(other),
+    path,
+    ofMembers,
+  });
+  if (parent?.type === "BinaryExpression" && /^[=!]==?$/.test(parent.operator)) {
+    return against(parent.left === outer ? parent.right : parent.left);
   }
-  return other.type === "Identifier" ? other.name : undefined;
+  if (parent?.type === "SwitchCase") return against((parent.parent as NodeOf<"SwitchStatement">).discriminant);
+  const access = accessOn(node);
+  const name = memberName(access);
+  if (!access || name === undefined) return undefined;
+  const [, call] = inContext(access);
+  if (call?.type !== "CallExpression" || !isCalled(access)) return identityTestOf(access, [...path, name]);
+  return SEARCHES.includes(name) ? against(call.arguments[0], true) : undefined;
+}
+
+/** Whether it is a function that may be called later. The recipe of a schema is called at once. */
+function defers({ type, parent }: Node): boolean {
+  const isRecipe = parent?.type === "CallExpression" && dottedName(parent.callee) === `globalThis.${RUNTIME}.built`;
+  return type.includes("Function") && !isRecipe;
+}
+
+/** Whether such a function inside `outer` holds the node. */
+export function isNestedIn(node: Node, outer: Node): boolean {
+  const { parent } = node;
+  return !!parent && parent !== outer && (defers(parent) || isNestedIn(parent, outer));
 }
 
 /** For a function that is the value of `{ name: … }` or `object.name = …`, that name. */
@@ -93,4 +131,14 @@ export function propertyNameOf(node: Node): string | undefined {
   if (parent?.type === "Property") return dottedName(parent.key);
   const target = parent?.type === "AssignmentExpression" ? parent.left : undefined;
   return target?.type === "MemberExpression" ? memberName(target) : undefined;
+}
+
+/** For `const { a, b: c } = node`, "a" and "b". A rest element or a computed key has no name. */
+export function destructuredNames(node: Node): (string | undefined)[] | undefined {
+  const [outer, parent] = inContext(node);
+  if (parent?.type !== "VariableDeclarator" || parent.init !== outer || parent.id.type !== "ObjectPattern")
+    return undefined;
+  return parent.id.properties.map((part) =>
+    part.type === "Property" && !part.computed ? dottedName(part.key) : undefined,
+  );
 }

@@ -231,6 +231,12 @@ test.each([
   ["map()", (r) => r.map(), "expected a function"],
   ["pipe('sort -n')", (r) => r.pipe("sort -n"), "as an array"],
   ["mapAsync's misspelt option", (r) => r.mapAsync(String, { concurency: 2 }), 'Did you mean "concurrency"?'],
+  ["a comparator for a key", (r) => r.sortBy((a, b) => a - b), "Return the key to order by"],
+  ["map with an index", (r) => r.map((x, i) => [x, i]), "zipWithIndex"],
+  ["a flag for options", (r) => r.mapPartitions((part) => part, true), "expected options"],
+  ["pipe's misspelt option", (r) => r.pipe(["cat"], { checkcode: false }), 'Did you mean "checkCode"?'],
+  ["a billion partitions", (r) => r.groupByKey(1e9), "at most 1000000"],
+  ["a product of too many partitions", (r) => r.repartition(2000).cartesian(r.repartition(2000)), "at most 1000000"],
   ["a source of no array", () => sc.source({ partitions: 4, compute: () => [] }), "must be an array"],
 ])("%s is an error that names the line", async (_, misuse, message) => {
   const error = await failureOf(misuse(sc.parallelize([[1, 2]])).collect());

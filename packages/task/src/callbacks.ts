@@ -40,6 +40,15 @@ export function synchronousResult<Value>(operation: string, value: Value): Value
   return value instanceof Promise ? refusePromise(operation, value) : value;
 }
 
+const EFFECT = Symbol.for("effect/Effect");
+
+/** An Effect does nothing until it is run, and tasks do not load its runtime. */
+export function refuseEffect(result: unknown): void {
+  if (typeof result === "object" && result !== null && EFFECT in result) {
+    throw new PermanentError("The function returned an Effect, which nothing would run. Return Effect.runPromise(…).");
+  }
+}
+
 export function asIterable(operation: string, value: unknown): Iterable<unknown> {
   if (typeof (value as Iterable<unknown> | undefined)?.[Symbol.iterator] === "function")
     return value as Iterable<unknown>;

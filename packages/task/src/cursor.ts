@@ -1,5 +1,6 @@
 import { type Batch, batchRows, meanBytes, rows } from "@hibana/records";
 import type { Cursor, Waiting } from "./contract/operator.ts";
+import { ReuseGuard } from "./reuse-guard.ts";
 
 /** Hands every batch to `each`, waiting where the cursor does. */
 export function* consume(cursor: Cursor, each: (batch: Batch) => void): Waiting<void> {
@@ -44,33 +45,34 @@ export function nextBatchRows(current: number, bytesPerRow: number): number {
 }
 
 /** Pulls at most `limit` records from an iterable, in bounded batches. */
-export function* batchesOf(records: Iterable<unknown>, limit = Infinity): Cursor {
+export function* batchesOf(records: Iterable<unknown>, limit = Infinity, guard = new ReuseGuard(false)): Cursor {
   let capacity = Math.min(FIRST_BATCH_ROWS, limit);
   let left = limit;
   let pending: unknown[] = [];
   for (const record of records) {
-    if (pending.push(record) < capacity) continue;
+    if (pending.push(guard.take(record)) < capacity) continue;
     left -= pending.length;
     capacity = Math.min(nextBatchRows(capacity, meanBytes(pending, 2)), left);
-    yield rows(pending);
+    yield rows(guard.settle(pending));
     pending = [];
     if (left === 0) return;
   }
-  if (pending.length > 0) yield rows(pending);
+  if (pending.length > 0) yield rows(guard.settle(pending));
 }
 
 /** The same for an async iterable. It starts with a wait, as every cursor that waits should. */
 export function* batchesOfAsync(records: AsyncIterable<unknown>, limit = Infinity): Cursor {
   const iterator = records[Symbol.asyncIterator]();
+  const guard = new ReuseGuard();
   let done = false;
   const pull = async (capacity: number): Promise<unknown[]> => {
     const pulled: unknown[] = [];
     while (!done && pulled.length < capacity) {
       const next = await iterator.next();
       if (next.done) done = true;
-      else pulled.push(next.value);
+      else pulled.push(guard.take(next.value));
     }
-    return pulled;
+    return guard.settle(pulled);
   };
   try {
     for (let capacity = FIRST_BATCH_ROWS, left = limit; !done && left > 0; ) {

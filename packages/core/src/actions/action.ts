@@ -72,6 +72,10 @@ export class Action<Value> extends Effectable.Class<Value, HibanaError> implemen
     return this.then().finally(onEnd);
   }
 
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return `[Action${this.#origin ? ` ${this.#origin.operation}` : ""}: await it for its result]`;
+  }
+
   [shipAs](): ReturnType<Shippable[typeof shipAs]> {
     return { refuse: "an action that has not been awaited", remedy: "Await it first, and capture the result." };
   }

@@ -1,4 +1,4 @@
-import type { Shipment } from "@hibana/closure";
+import { open, prepare, type Shipment } from "@hibana/closure";
 import { copyValue } from "@hibana/records";
 import { type Callback, Leaders, type Maybe, synchronousResult } from "@hibana/task";
 import * as Effect from "effect/Effect";
@@ -7,6 +7,7 @@ import {
   attempt,
   checkCount,
   checkSynchronous,
+  checkUnary,
   matchesSnapshot,
   now,
   type Origin,
@@ -56,15 +57,28 @@ export function fold<Result>(
     return Effect.flatMap(partials, (results) => {
       const startsWithZero = depth === undefined || results.length === 0;
       const values = [startsWithZero ? copyValue(start) : [], ...results].flat(1) as unknown[];
-      if (values.length > 1 && !matchesSnapshot(merging, later)) return mergeInTask(origin, dataset, values, later);
-      const both = (total: unknown, value: unknown): unknown =>
-        synchronousResult(operation, (merge as Callback)(total, value));
-      return attempt(origin, () => values.slice(1).reduce(both, onlyValue(values)));
+      if (values.length <= 1) return attempt(origin, () => onlyValue(values));
+      return matchesSnapshot(merging, later)
+        ? mergeHere(origin, values, later)
+        : mergeInTask(origin, dataset, values, later);
     }) as Work<Result>;
   });
 }
 
-/** For a function whose captured variables have changed since the call: only its snapshot still has the old values. */
+/** Calls a copy of the function, so that a change to what it captured is refused as it would be in a task. */
+function mergeHere(origin: Origin, values: unknown[], args: Shipment): Work<unknown> {
+  const mergeAll = (): unknown => {
+    const copy = open(args);
+    const { step } = copy.value as { step: Callback };
+    const result = values.reduce((total, value) => synchronousResult(origin.operation, step(total, value)));
+    copy.assertUnchanged();
+    return result;
+  };
+  const prepared = Effect.promise(() => prepare(args.modules));
+  return Effect.zipRight(prepared, attempt(origin, mergeAll));
+}
+
+/** For a function that uses shared variables, or whose captured variables have changed since the call. */
 function mergeInTask(origin: Origin, { driver }: Dataset, values: unknown[], args: Shipment): Work<unknown> {
   return parallelize(driver, values, 1)
     .resolve()
@@ -91,7 +105,7 @@ export function leaders<T, Result>(
   keyOf: unknown,
   finish: (records: T[]) => Result,
 ): Action<Result> {
-  const args = now(() => (keyOf === undefined ? undefined : snapshot(checkSynchronous(operation, keyOf))));
+  const args = now(() => (keyOf === undefined ? undefined : snapshot(checkUnary(operation, keyOf))));
   return action(operation, dataset, (origin) => {
     const partitions = checkCount("the number of records", options.count, 0) === 0 ? [] : undefined;
     const job = runJob<[unknown, T][]>({ origin, dataset, partitions, sink: sink("leaders", options, args()) });

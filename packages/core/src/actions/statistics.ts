@@ -67,12 +67,14 @@ function checkEdges(edges: readonly number[]): number[] {
   return [...edges];
 }
 
+const MAX_BUCKETS = 10_000_000;
+
 export function histogram(
   origin: Origin,
   dataset: Dataset,
   buckets: number | readonly number[],
 ): Work<[number[], number[]]> {
-  if (typeof buckets === "number") checkCount("the number of buckets", buckets, 1);
+  if (typeof buckets === "number") checkCount("the number of buckets", buckets, 1, MAX_BUCKETS);
   const chosen =
     typeof buckets === "number"
       ? Effect.flatMap(moments(origin, dataset, true), (range) => attempt(origin, () => evenEdges(buckets, range)))

@@ -3,6 +3,7 @@ import { type Shipment, ship, UnshippableError } from "@hibana/closure";
 import { preview } from "@hibana/records";
 import { asyncRemedy, type ErrorReport, reviveError } from "@hibana/task";
 import * as Effect from "effect/Effect";
+import { didYouMean } from "../config/suggest.ts";
 import { CaptureError, type HibanaError, TaskFailedError, UsageError } from "../errors.ts";
 import { userLine } from "./call-site.ts";
 
@@ -47,10 +48,17 @@ export function snapshot(value: unknown): Shipment {
   return shipment;
 }
 
-/** Whether the value, with all that it captures, is still what was shipped. Only then may the driver call it itself. */
+export function handlesIn(shipment: Shipment): readonly object[] {
+  return handlesByShipment.get(shipment) ?? [];
+}
+
+/**
+ * Whether the value, with all that it captures, is still what was shipped. Only then may the driver call it itself.
+ * Shared variables never count as the same, as the driver's own do not behave like a task's.
+ */
 export function matchesSnapshot(value: unknown, shipment: Shipment): boolean {
   try {
-    return Buffer.compare(ship(value).shipment.bytes, shipment.bytes) === 0;
+    return handlesIn(shipment).length === 0 && Buffer.compare(ship(value).shipment.bytes, shipment.bytes) === 0;
   } catch {
     return false;
   }
@@ -70,9 +78,39 @@ export function checkSynchronous<Value>(operation: string, callback: Value): Val
   return callback;
 }
 
-export function checkCount(name: string, value: unknown, min: number): number {
+/** Only an inline function is judged, since a named one may have optional parameters for other callers. */
+export function checkUnary<Value>(operation: string, callback: Value): Value {
+  const { name, length } = checkSynchronous(operation, callback) as () => unknown;
+  if (name !== "" || length < 2) return callback;
+  const remedy = /^(sortBy|top|takeOrdered|min|max)$/.test(operation)
+    ? "Return the key to order by, such as (user) => user.age, and do not compare."
+    : "For an index, use zipWithIndex. For a pair, write ([key, value]) => ….";
+  throw new Misuse(`the function takes ${length} arguments, but is given only one. ${remedy}`);
+}
+
+export function checkOptions<Options extends object>(
+  given: Options,
+  known: readonly (keyof Options & string)[],
+): Options {
+  if (typeof given !== "object" || given === null) {
+    throw new Misuse(`expected options, such as { ${known[0]}: … }, but got ${preview(given)}.`);
+  }
+  const unknown = Object.keys(given).find((name) => !(known as readonly string[]).includes(name));
+  if (unknown !== undefined) throw new Misuse(`there is no option "${unknown}".${didYouMean(unknown, known)}`);
+  return given;
+}
+
+export function checkCount(name: string, value: unknown, min: number, max = Infinity): number {
+  if (typeof value === "number" && value > max) throw new Misuse(`${name} can be at most ${max}, but is ${value}.`);
   if (Number.isSafeInteger(value) && (value as number) >= min) return value as number;
   throw new Misuse(`${name} must be a whole number, ${min} or more, but is ${preview(value)}.`);
+}
+
+/** The driver keeps a few kilobytes for each task of a stage. */
+const MAX_PARTITIONS = 1_000_000;
+
+export function checkPartitionCount(value: unknown, min = 1): number {
+  return checkCount("the number of partitions", value, min, MAX_PARTITIONS);
 }
 
 export function checkBoolean(name: string, value: unknown): boolean {

@@ -2,7 +2,7 @@ import { preview } from "@hibana/records";
 import type { Compute } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type { Driver } from "../driver/driver.ts";
-import { attempt, checkCount, Misuse, type Origin } from "../driver/origin.ts";
+import { attempt, checkPartitionCount, Misuse, type Origin } from "../driver/origin.ts";
 import { DETACH_DEPTH } from "../driver/planner.ts";
 import { type NarrowDependency, rangeDependency } from "../graph.ts";
 import { Dataset, type Layout, operator } from "./dataset.ts";
@@ -133,7 +133,7 @@ function checkGroups(groups: ReturnType<Coalescer>, count: number): number[][] {
 
 export function coalesce(parent: Dataset, maxPartitions: number, coalescer?: Coalescer): Dataset {
   return parent.derive("coalesce", (origin) => {
-    checkCount("the number of partitions", maxPartitions, 1);
+    checkPartitionCount(maxPartitions);
     const indexes = Array.from({ length: parent.numPartitions }, (_, index) => index);
     // Sorted partitions must stay in their order, wherever they are.
     const ignoresHosts = !coalescer && (parent.isSorted || maxPartitions >= indexes.length);

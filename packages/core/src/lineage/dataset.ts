@@ -4,7 +4,7 @@ import type * as Operators from "@hibana/task/operators";
 import * as Effect from "effect/Effect";
 import { callSite } from "../driver/call-site.ts";
 import type { Driver } from "../driver/driver.ts";
-import { attempt, Misuse, type Origin } from "../driver/origin.ts";
+import { attempt, checkPartitionCount, Misuse, type Origin } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Dependency, Determinism, Partitioning, RddNode, SourceSpec } from "../graph.ts";
 
@@ -113,8 +113,8 @@ export class Dataset implements RddNode {
 
   adopt(layout: Layout): this {
     const { compute, dependencies = [] } = layout;
+    this.numPartitions = checkPartitionCount(layout.numPartitions, 0);
     this.definition = undefined;
-    this.numPartitions = layout.numPartitions;
     this.dependencies = dependencies;
     this.compute = compute;
     this.partitioning = layout.partitioning;
@@ -160,7 +160,7 @@ export class Dataset implements RddNode {
       if (!slow) return Effect.void;
       definition.lock ??= Effect.unsafeMakeSemaphore(1);
       const once = Effect.suspend(() =>
-        this.definition ? Effect.map(slow, (layout) => this.adopt(layout)) : Effect.void,
+        this.definition ? Effect.flatMap(slow, (layout) => attempt(this, () => this.adopt(layout))) : Effect.void,
       );
       return definition.lock.withPermits(1)(once);
     });

@@ -1,6 +1,5 @@
 import { preview } from "@hibana/records";
-import { didYouMean } from "../config/suggest.ts";
-import { checkCount, checkFunction, Misuse, now, snapshot } from "../driver/origin.ts";
+import { checkCount, checkFunction, checkOptions, Misuse, now, snapshot } from "../driver/origin.ts";
 import { type Dataset, operator } from "./dataset.ts";
 import { partitionwise } from "./narrow.ts";
 
@@ -34,11 +33,7 @@ export function mapAsync(parent: Dataset, callback: unknown, given: MapAsyncOpti
       retries = 0,
       timeoutMs,
       onError = "fail",
-      ...rest
-    } = given;
-    const [unknown] = Object.keys(rest);
-    const known = ["concurrency", "ratePerSecond", "retries", "timeoutMs", "onError"];
-    if (unknown !== undefined) throw new Misuse(`there is no option "${unknown}".${didYouMean(unknown, known)}`);
+    } = checkOptions(given, ["concurrency", "ratePerSecond", "retries", "timeoutMs", "onError"]);
     if (onError !== "fail" && onError !== "skip" && typeof onError !== "function") {
       throw new Misuse(`onError must be "fail", "skip" or a function, but is ${preview(onError)}.`);
     }
@@ -61,8 +56,9 @@ export interface PipeOptions {
   readonly checkCode?: boolean | undefined;
 }
 
-export function pipe(parent: Dataset, argv: readonly string[], { env, checkCode = true }: PipeOptions = {}): Dataset {
+export function pipe(parent: Dataset, argv: readonly string[], given: PipeOptions = {}): Dataset {
   const options = now(() => {
+    const { env, checkCode = true } = checkOptions(given, ["env", "checkCode"]);
     if (!Array.isArray(argv) || argv.length === 0 || argv.some((word) => typeof word !== "string")) {
       throw new Misuse(`expected the command as an array, such as ["sort", "-n"], but got ${preview(argv)}.`);
     }

@@ -1,7 +1,7 @@
 import { type Compute, STEP_EXPORT, type StepKind } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { runJob, sink } from "../driver/jobs.ts";
-import { checkFunction, checkSynchronous, isAsync, Misuse, now, snapshot } from "../driver/origin.ts";
+import { checkFunction, checkOptions, checkUnary, isAsync, Misuse, now, snapshot } from "../driver/origin.ts";
 import { type Determinism, oneToOne } from "../graph.ts";
 import { type Dataset, type Layout, operator } from "./dataset.ts";
 
@@ -36,7 +36,7 @@ export function project(parent: Dataset, kind: "keys" | "values" | "asKey", oper
 }
 
 export function step(parent: Dataset, kind: StepKind, callback: unknown, operation: string = kind): Dataset {
-  const args = now(() => snapshot(checkSynchronous(operation, callback)));
+  const args = now(() => snapshot(checkUnary(operation, callback)));
   return parent.derive(operation, () => stepLayout(parent, kind, args()));
 }
 
@@ -49,17 +49,14 @@ export function mapPartitions(
   operation: "mapPartitions" | "mapPartitionsWithIndex" | "zipPartitions",
   parents: readonly Dataset[],
   callback: unknown,
-  { preservesPartitioning }: PartitionOptions = {},
+  given: PartitionOptions = {},
 ): Dataset {
+  const keepsKeys = now(() => checkOptions(given, ["preservesPartitioning"]).preservesPartitioning);
   const args = now(() => snapshot(checkFunction(callback)));
   const options = { operation, withIndex: operation === "mapPartitionsWithIndex" };
   const waits = isAsync(callback);
   const define = (): Layout => {
-    const layout = partitionwise(
-      parents,
-      { ...operator("mapPartitions", options, args()), waits },
-      preservesPartitioning,
-    );
+    const layout = partitionwise(parents, { ...operator("mapPartitions", options, args()), waits }, keepsKeys());
     return orderSensitive(parents, layout);
   };
   return parents[0].derive(operation, define, ...parents.slice(1));

@@ -10,7 +10,7 @@ import {
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { runJob, sink } from "../driver/jobs.ts";
-import { attempt, checkCount, Misuse, matchesSnapshot, now, type Origin, snapshot } from "../driver/origin.ts";
+import { attempt, checkPartitionCount, Misuse, matchesSnapshot, now, type Origin, snapshot } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Partitioning } from "../graph.ts";
 import type { Dataset } from "./dataset.ts";
@@ -27,7 +27,7 @@ function partitioningOf(
   routing: Routing,
   args?: Parameters<typeof sink>[2],
 ): Partitioning {
-  const numPartitions = checkCount("the number of partitions", partitioner.numPartitions, 1);
+  const numPartitions = checkPartitionCount(partitioner.numPartitions);
   const writer = sink("shuffleWrite", { ...routing, numReducers: numPartitions }, args);
   const isCurrent = (): boolean => !args || matchesSnapshot(partitioner, args);
   return {
@@ -89,7 +89,7 @@ function byRange(
 ): Effect.Effect<Partitioning, HibanaError> {
   return Effect.gen(function* () {
     const { ascending } = partitioner;
-    const count = yield* attempt(origin, () => checkCount("the number of partitions", partitioner.numPartitions, 1));
+    const count = yield* attempt(origin, () => checkPartitionCount(partitioner.numPartitions));
     if (!partitioner.bounds && source && count > 1) {
       const dataset = yield* source.resolve();
       const size = Math.ceil((3 * Math.min(SAMPLES_PER_PARTITION * count, MAX_SAMPLES)) / (dataset.numPartitions || 1));

@@ -1,5 +1,6 @@
 import { preview } from "@hibana/records";
 import { checkBoolean, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
+import { UsageError } from "../errors.ts";
 import { type Dataset, type Layout, operator } from "./dataset.ts";
 import { orderSensitive, partitionwise } from "./narrow.ts";
 import { withSettledOrder } from "./shuffled.ts";
@@ -49,6 +50,9 @@ export function sampleByKey(
 }
 
 export function randomSplit(parent: Dataset, weights: readonly number[], seed = randomSeed()): Dataset[] {
+  if (!Array.isArray(weights) || weights.length === 0) {
+    throw new UsageError({ message: `randomSplit expects weights, such as [0.8, 0.2], but got ${preview(weights)}.` });
+  }
   const edges = [0];
   for (const weight of weights) edges.push(edges[edges.length - 1] + weight);
   const total = edges[weights.length];

@@ -9,7 +9,7 @@ import {
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { collectFrames, sink } from "../driver/jobs.ts";
-import { checkBoolean, checkCount, checkSynchronous, now, type Origin, snapshot } from "../driver/origin.ts";
+import { checkBoolean, checkPartitionCount, checkSynchronous, now, type Origin, snapshot } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import { type Dependency, oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
 import { Dataset, type Layout, operator } from "./dataset.ts";
@@ -169,7 +169,7 @@ export function dealOut(
 
 export function repartition(operation: string, parent: Dataset, count: number): Dataset {
   return parent.derive(operation, (origin) => {
-    checkCount("the number of partitions", count, 1);
+    checkPartitionCount(count);
     const source = count === 1 ? parent : withSettledOrder(origin, parent);
     return dealOut(origin, source, "turns", count, operator("passThrough"));
   });

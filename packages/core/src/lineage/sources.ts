@@ -5,8 +5,8 @@ import { didYouMean } from "../config/suggest.ts";
 import type { Driver } from "../driver/driver.ts";
 import {
   attempt,
-  checkCount,
   checkFunction,
+  checkPartitionCount,
   explain,
   isAsync,
   Misuse,
@@ -22,7 +22,7 @@ import { Dataset, type Layout, operator } from "./dataset.ts";
 const MAX_INLINE_BYTES = 256 * 1024;
 
 function sliced(driver: Driver, count: number | undefined, layOut: (count: number) => Layout): Effect.Effect<Layout> {
-  const known = count === undefined ? undefined : checkCount("the number of partitions", count, 1);
+  const known = count === undefined ? undefined : checkPartitionCount(count);
   return Effect.map(known === undefined ? driver.defaultParallelism : Effect.succeed(known), layOut);
 }
 

@@ -101,6 +101,10 @@ export abstract class BaseRDD<T> implements Of<T>, Shippable {
     return action("toDebugString", this.dataset, () => Effect.succeed(describe(this.dataset)));
   }
 
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return `[RDD ${this.id}: ${this.name ?? this.dataset.operation} at ${this.dataset.callSite}]`;
+  }
+
   [shipAs](): ReturnType<Shippable[typeof shipAs]> {
     return {
       refuse: "an RDD",

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { type Shippable, shipAs } from "@hibana/closure";
+import { preview } from "@hibana/records";
 import type { Merge } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { Action } from "../actions/action.ts";
@@ -7,6 +8,7 @@ import { runFunction } from "../actions/gather.ts";
 import type { Settings } from "../config/config.ts";
 import type { Driver } from "../driver/driver.ts";
 import { inScope, type JobScope, runInScope } from "../driver/job-scope.ts";
+import { UsageError } from "../errors.ts";
 import type { Listener } from "../events.ts";
 import { union } from "../lineage/combined.ts";
 import { custom, empty, named, parallelize, range, type Source } from "../lineage/sources.ts";
@@ -78,6 +80,8 @@ export class HibanaContext extends FileReaders implements AsyncDisposable, Shipp
    * @example sc.union([monday, tuesday, wednesday])
    */
   union<T>(rdds: ReadonlyArray<Of<T>>): RDD<T> {
+    if (!Array.isArray(rdds))
+      throw new UsageError({ message: `union expects an array of RDDs, but got ${preview(rdds)}.` });
     return new RDD(
       union(
         this.driver,
@@ -166,6 +170,10 @@ export class HibanaContext extends FileReaders implements AsyncDisposable, Shipp
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.stop();
+  }
+
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return `[HibanaContext ${this.applicationId}]`;
   }
 
   [shipAs](): ReturnType<Shippable[typeof shipAs]> {

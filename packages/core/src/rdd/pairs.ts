@@ -23,6 +23,11 @@ export function datasetsOf(...rdds: ReadonlyArray<Of<unknown>>): Dataset[] {
   });
 }
 
+/** PySpark takes functions there, and ignoring one would give a wrong answer. */
+function refuseMore(more: readonly unknown[], operation: string, remedy: string): void {
+  if (more.length > 0) throw new UsageError({ message: `${operation} was given too many arguments. ${remedy}` });
+}
+
 /** The operators of RDDs of `[key, value]` pairs. Where `n` is optional, a parent's partitioning is kept if it has one. */
 export abstract class PairRDD<T> extends SavingRDD<T> {
   /**
@@ -122,7 +127,8 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * Moves each pair to its key's partition, so that later operators by key need no shuffle.
    * @example links.partitionBy(8).cache()
    */
-  partitionBy<K, V>(this: Pairs<K, V>, n: Partitions<K>): RDD<[K, V]> {
+  partitionBy<K, V>(this: Pairs<K, V>, n: Partitions<K>, ...more: []): RDD<[K, V]> {
+    refuseMore(more, "partitionBy", "To place keys yourself, pass { numPartitions, getPartition }.");
     return like(this, partitionBy(this.dataset, n));
   }
 
@@ -130,7 +136,8 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * Sorts by key, across partitions. Equal keys keep their order.
    * @example counts.sortByKey(false)
    */
-  sortByKey<K, V>(this: Pairs<K, V>, ascending = true, n?: Partitions<K>): RDD<[K, V]> {
+  sortByKey<K, V>(this: Pairs<K, V>, ascending = true, n?: Partitions<K>, ...more: []): RDD<[K, V]> {
+    refuseMore(more, "sortByKey", "To sort by a function of the key, use sortBy.");
     return like(this, sortWithin("sortByKey", this.dataset, chooseRanges(ascending, n), ascending));
   }
 

@@ -104,11 +104,11 @@ export class RDD<T> extends PairRDD<T> {
   }
 
   /**
-   * The records of both, with duplicates.
+   * The records of this RDD and the others, with duplicates.
    * @example monday.union(tuesday)
    */
-  union<U = T>(other: Of<U>): RDD<T | U> {
-    return new RDD(union(this.dataset.driver, datasetsOf(this, other)));
+  union<U = T>(...others: ReadonlyArray<Of<U>>): RDD<T | U> {
+    return new RDD(union(this.dataset.driver, datasetsOf(this, ...others)));
   }
 
   /**

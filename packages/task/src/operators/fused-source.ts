@@ -86,7 +86,7 @@ export function fusedSource(steps: readonly StepKind[], input: InputCode, wantsP
     givesPairs: ${output === "pair"},
     newKeys: (length) => new Array(length),
     newValues: (length) => new Array(length),
-    start: () => ({ inputs: none, ${positions((name, n) => `${name}${n}: ${initial[name]},`)} ${joined(levels.length, (n) => `rest${n}: undefined`)} }),
+    start: (guard) => ({ guard, inputs: none, ${positions((name, n) => `${name}${n}: ${initial[name]},`)} ${joined(levels.length, (n) => `rest${n}: undefined`)} }),
     run(state, callbacks, outKeys, outValues, count, capacity) {
       ${joined(steps.length, (i) => `const f${i} = callbacks[${i}];`, " ")}
       const inputs = state.inputs; ${input.declarations}

@@ -3,6 +3,7 @@ import { type Batch, batchBytes, copyValue, generate, memoized, notAPair, pairs,
 import { asIterable, type Callback, codeKey, refusePromise } from "../callbacks.ts";
 import type { Cursor, Wants } from "../contract/operator.ts";
 import { FIRST_BATCH_ROWS, nextBatchRows } from "../cursor.ts";
+import { ReuseGuard } from "../reuse-guard.ts";
 import { fusedSource, type InputCode, type StepKind } from "./fused-source.ts";
 
 export interface FusedStep {
@@ -14,6 +15,7 @@ interface LoopState {
   inputs: readonly unknown[];
   items0: { readonly length: number };
   at0: number;
+  guard: ReuseGuard;
   [rest: `rest${number}`]: Iterator<unknown> | undefined;
 }
 
@@ -22,7 +24,7 @@ interface Loop {
   /** Allocated by the loop's own code, so that the engine learns what each array will hold. */
   newKeys(length: number): unknown[];
   newValues(length: number): unknown[];
-  start(): LoopState;
+  start(guard: ReuseGuard): LoopState;
   /** Returns the new count, which is below `capacity` only when the input is used up. */
   run(
     state: LoopState,
@@ -44,9 +46,9 @@ function pull(state: LoopState, rest: `rest${number}`, limit: number): unknown[]
       state[rest] = undefined;
       break;
     }
-    items.push(next.value);
+    items.push(state.guard.take(next.value));
   }
-  return items;
+  return state.guard.settle(items);
 }
 
 const none: readonly unknown[] = [];
@@ -86,7 +88,7 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
         yield* output.flush();
         reads = { declarations: code.declarations, key, value };
         loop = loops(`${JSON.stringify([kinds, reads, wants.pairs === true])}\n${codeKey(callbacks)}`);
-        state = loop.start();
+        state = loop.start(new ReuseGuard());
         output.isPairs = loop.givesPairs;
       }
       state.inputs = code.inputs;

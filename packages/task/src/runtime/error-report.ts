@@ -9,6 +9,8 @@ interface Details {
   readonly fields?: Readonly<Record<string, unknown>>;
   /** Fields that are errors themselves, such as `cause`. */
   readonly errors?: Readonly<Record<string, ErrorReport>>;
+  /** The members of an `AggregateError`. */
+  readonly members?: readonly ErrorReport[] | undefined;
 }
 
 const MAX_CAUSES = 8;
@@ -39,8 +41,10 @@ export function reportError(thrown: unknown, depth = 0): ErrorReport {
     if (!(value instanceof Error)) fields[name] = portable(value);
     else if (depth < MAX_CAUSES) errors[name] = reportError(value, depth + 1);
   }
+  const hasMembers = thrown instanceof AggregateError && Array.isArray(thrown.errors) && depth < MAX_CAUSES;
+  const members = hasMembers ? thrown.errors.map((member) => reportError(member, depth + 1)) : undefined;
   const classId = orElse(() => errorClassIdOf(Object.getPrototypeOf(thrown)), undefined);
-  const details = encodeValue({ classId, fields, errors } satisfies Details);
+  const details = encodeValue({ classId, fields, errors, members } satisfies Details);
   return { name: String(thrown.name), message: String(thrown.message), stack: String(thrown.stack ?? ""), details };
 }
 
@@ -48,9 +52,17 @@ const builtIn = [TypeError, RangeError, SyntaxError, ReferenceError, URIError, E
 
 /** What was thrown, with its class, fields and stack. */
 export function reviveError({ name, message, stack, details }: ErrorReport): unknown {
-  const { classId, fields, errors = {}, ...rest } = (details ? orElse(() => decodeValue(details), {}) : {}) as Details;
+  const {
+    classId,
+    fields,
+    errors = {},
+    members,
+    ...rest
+  } = (details ? orElse(() => decodeValue(details), {}) : {}) as Details;
   if ("thrown" in rest) return rest.thrown;
-  const error = new (builtIn.find((type) => type.name === name) ?? Error)(message);
+  const error = members
+    ? new AggregateError(members.map(reviveError), message)
+    : new (builtIn.find((type) => type.name === name) ?? Error)(message);
   if (classId)
     Object.setPrototypeOf(
       error,

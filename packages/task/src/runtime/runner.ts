@@ -110,7 +110,7 @@ function failureOf(error: unknown): TaskOutcome {
 
 export async function createTaskRunner(host: Host, parts: ThreadPartRefs): Promise<TaskRunner> {
   useClassRegistry({ idOf: classIdOf, prototypeOf });
-  setClassSource((id) => host.call(FetchObject, { key: objectKeys.class(id), keepOnExecutor: true }) as Shipment);
+  setClassSource((id) => host.call(FetchObject, { key: objectKeys.class(id), keepOnExecutor: false }) as Shipment);
   const plugins: Record<string, unknown> = {};
   for (const name of ["memory", "blocks", "shuffle"] as const) {
     const part = (await loadExport(parts[name])) as ThreadPart<unknown>;

@@ -10,7 +10,7 @@ import {
   valueColumn,
   valuesOf,
 } from "@hibana/records";
-import type { Callback } from "../callbacks.ts";
+import { type Callback, refuseEffect } from "../callbacks.ts";
 import type { Operation, Waiting } from "../contract/operator.ts";
 import { consume, isThenable, wait } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
@@ -80,6 +80,7 @@ export function* runFunction({
   const result = args(yield* synchronousRecords(task, inputs[0], partition));
   const value = isThenable(result) ? yield* wait(result) : result;
   if (!options.discard) return value;
+  refuseEffect(value);
   // A generator's body runs only when something pulls on it.
   if (Object.prototype.toString.call(value).endsWith("Generator]")) yield* wait(Array.fromAsync(value as unknown[]));
   return undefined;
@@ -94,7 +95,7 @@ export function* foreach({ inputs, partition, args: callback }: Operation<undefi
     const records = recordsOf(step);
     for (let row = 0; row < records.length; row++) {
       const result = callback(records[row]);
-      if (isThenable(result)) yield* wait(result);
+      refuseEffect(isThenable(result) ? yield* wait(result) : result);
     }
   }
   return undefined;

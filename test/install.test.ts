@@ -1,7 +1,7 @@
 // Installs Hibana in empty projects outside the checkout, and runs the files that docs/install.md shows.
 import { beforeAll, describe, expect, test } from "bun:test";
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { DENO, manifest, ROOT, RUNTIMES, useOutside } from "./install/package.ts";
 import { blocksOf } from "./support/manual.ts";
 import { getJson, until } from "./support/programs.ts";
@@ -29,21 +29,29 @@ const files = {
 };
 
 const ways = {
-  "npm, from the tarball": async () => [...NPM, (await packed).path],
-  "npm, from git": async () => [...NPM, await url],
-  "Bun, from the tarball": async () => ["bun", "add", (await packed).path],
+  "npm, from the tarball": async () => [...NPM, await packed],
+  "npm, from git": async () => [...NPM, `bun@${manifest.devDependencies.bun}`, await url],
+  "Bun, from the tarball": async () => ["bun", "add", await packed],
   "Bun, from git": async () => ["bun", "add", "--trust", await url],
   "Bun, from git, unbuilt": async () => ["bun", "add", await url],
 };
 const projects = Object.fromEntries(Object.keys(ways).map((way) => [way, project(files)]));
 const installs = {};
+
+/** For a machine with no Bun of its own: the first on its PATH only fails. */
+const { dir: decoy } = project();
+writeFileSync(join(decoy, "bun"), "#!/bin/sh\nexit 127", { mode: 0o755 });
+const onlyNode = { PATH: decoy + delimiter + process.env.PATH };
+
 let packed = null;
 let url = null;
 
 // They mostly wait for the registry, so they all run at once.
 beforeAll(() => {
   [packed, url] = [tarball(), gitUrl()];
-  for (const [way, command] of Object.entries(ways)) installs[way] = command().then(projects[way].output);
+  for (const [way, command] of Object.entries(ways)) {
+    installs[way] = command().then((argv) => projects[way].output(argv, argv[0] === "npm" ? onlyNode : {}));
+  }
   return Promise.allSettled(Object.values(installs));
 }, INSTALL_MS);
 
@@ -76,15 +84,20 @@ describe.each(Object.keys(ways))("installed by %s", (way) => {
   });
 });
 
+test("the quick start needs only Node.js", async () => {
+  const { output } = projects["npm, from git"];
+  expect(await output(["npx", "--no-install", "hibana", "run", "job.ts"], onlyNode)).toBe(shown["output.txt"]);
+});
+
 describe("the tarball", () => {
   const { dir, output, start, hibana } = projects["npm, from the tarball"];
 
   test("holds no sources or tests, and leaves no build in the checkout", async () => {
-    const { path, copy } = await packed;
+    const path = await packed;
     const names = (await output(["tar", "-tzf", path])).trim().split("\n");
     expect(names.filter((name) => /(?<!\.d)\.ts$|\/test\//.test(name))).toEqual([]);
     expect(names).toContain("package/dist/BUNDLED-LICENSES.txt");
-    expect(existsSync(join(copy, "dist"))).toBe(false);
+    expect(existsSync(join(path, "../dist"))).toBe(false);
   });
 
   test.each([

@@ -12,7 +12,7 @@ const { project, tarball } = useOutside();
 describe("outside the checkout", () => {
   const { dir, output, start, hibana } = project();
   beforeAll(async () => {
-    await output(["bun", "add", (await tarball()).path]);
+    await output(["bun", "add", await tarball()]);
     addExamples(dir);
   }, 600_000);
 

@@ -6,7 +6,7 @@ const { project, tarball } = useOutside();
 
 test("workers on either runtime run plugins from a project that they cannot see", async () => {
   const [app, workers] = [project(), project()];
-  const { path } = await tarball();
+  const path = await tarball();
   for (const { output } of [app, workers]) await output(["bun", "add", path]);
   addExamples(app.dir);
   const asRoot = process.getuid() === 0 ? [] : ["--map-root-user"];

@@ -1,7 +1,8 @@
-import { cpSync, mkdtempSync, readFileSync, symlinkSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { findNatsServer } from "../../packages/cluster/src/local/nats-server.ts";
+import { copyCheckout, packCopy } from "../../scripts/build/copy.ts";
 import { usePrograms } from "../support/programs.ts";
 
 export const ROOT = join(import.meta.dir, "../..");
@@ -12,8 +13,6 @@ export const RUNTIMES = [
   ["Bun", ["bun"]],
   ["Deno", DENO],
 ];
-
-const LEFT_OUT = /^\/(\.git|\.cache|dist)$|\/node_modules$/;
 
 /** What a user's machine has: the runtimes, and a NATS server. */
 const PATH = [join(ROOT, "node_modules/.bin"), dirname(findNatsServer() ?? "/"), process.env.PATH].join(delimiter);
@@ -42,23 +41,9 @@ export function useOutside() {
     };
   }
 
-  /** Packing builds in place, so it is done in a copy. */
-  async function copyCheckout() {
-    const copy = project();
-    cpSync(ROOT, copy.dir, { recursive: true, filter: (path) => !LEFT_OUT.test(path.slice(ROOT.length)) });
-    return copy;
-  }
-
-  async function tarball() {
-    const copy = await copyCheckout();
-    symlinkSync(join(ROOT, "node_modules"), join(copy.dir, "node_modules"));
-    const folder = mkdtempSync(join(copy.dir, "packed-"));
-    await copy.output(["npm", "pack", "--pack-destination", folder]);
-    return { copy: copy.dir, path: join(folder, `hibana-${manifest.version}.tgz`) };
-  }
-
   async function gitUrl() {
-    const { dir, output } = await copyCheckout();
+    const { dir, output } = project();
+    copyCheckout(dir);
     const git = (...words) => output(["git", "-c", "user.name=test", "-c", "user.email=test@localhost", ...words]);
     await git("init");
     await git("add", ".");
@@ -66,5 +51,5 @@ export function useOutside() {
     return `git+file://${dir}`;
   }
 
-  return { project, tarball, gitUrl };
+  return { project, gitUrl, tarball: () => packCopy(project().dir) };
 }

@@ -44,19 +44,31 @@ const load = Effect.promise(() => import("@hibana/io")).pipe(
   Effect.map((context) => Context.get(context, FileFormats)),
 );
 
+/** Builds a layer on the services so far. A chain of `provideMerge` does the same with many more scopes and fibers. */
+function add<Adds, Failure, Needs>(layer: Layer.Layer<Adds, Failure, Needs>) {
+  return <Has, Earlier, Lacks>(
+    built: Effect.Effect<Context.Context<Has>, Earlier, Lacks>,
+  ): Effect.Effect<Context.Context<Has | Adds>, Earlier | Failure, Lacks | Exclude<Needs | Scope.Scope, Has>> =>
+    Effect.flatMap(built, (services) =>
+      Effect.map(Effect.provide(Layer.build(layer), services), (added) => Context.merge(services, added)),
+    );
+}
+
 /** The default composition. */
 export function engineLayer(settings: Settings, plugins: Plugins): Layer.Layer<EngineServices | Monitor, HibanaError> {
-  const basics = Layer.provideMerge(Layer.merge(applicationLayer, EventBus.layer), Layer.succeed(Config, settings));
-  return lazyFileFormatsLayer.pipe(
-    Layer.merge(Layer.succeed(NamedSources, new Map(Object.entries(plugins.sources ?? {})))),
-    Layer.provideMerge(plugins.fileSystem ?? Layer.empty),
-    Layer.provideMerge(schedulerLayer),
-    Layer.provideMerge(plugins.schedulingPolicy ?? defaultPolicyLayer),
-    Layer.provideMerge(stagePlannerLayer),
-    Layer.provideMerge(SharedObjects.layer),
-    Layer.provideMerge(blockManagerMasterLayer),
-    Layer.provideMerge(plugins.clusterManager ?? clusterLayerFor(settings.get("master"))),
-    Layer.provideMerge(monitorLayer(homeFolder("history"))),
-    Layer.provideMerge(basics),
+  const sources = new Map(Object.entries(plugins.sources ?? {}));
+  return Effect.succeed(Context.add(Context.make(Config, settings), NamedSources, sources)).pipe(
+    add(applicationLayer),
+    add(EventBus.layer),
+    add(monitorLayer(homeFolder("history"))),
+    add(plugins.clusterManager ?? clusterLayerFor(settings.get("master"))),
+    add(blockManagerMasterLayer),
+    add(SharedObjects.layer),
+    add(stagePlannerLayer),
+    add(plugins.schedulingPolicy ?? defaultPolicyLayer),
+    add(schedulerLayer),
+    add(plugins.fileSystem ?? Layer.empty),
+    add(lazyFileFormatsLayer),
+    Layer.scopedContext,
   );
 }

@@ -98,3 +98,13 @@ test("any changed byte or cut in an envelope is noticed", async () => {
     runs,
   );
 });
+
+test("a tree does not get a column for each of its nodes", () => {
+  const countColumns = (column) => column.children.reduce((sum, child) => sum + countColumns(child), 1);
+  for (const branch of [(left, right) => [left, right], (left, right) => ({ left, right })]) {
+    const grow = (depth) => (depth === 0 ? "leaf" : branch(grow(depth - 1), grow(depth - 1)));
+    const trees = [grow(16)];
+    expect(countColumns(fromValues(trees))).toBeLessThan(10_000);
+    deepStrictEqual(roundTrip(trees), trees);
+  }
+});

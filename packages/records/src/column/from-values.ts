@@ -9,6 +9,8 @@ import { assertSupported, MAX_DEPTH, UnsupportedValueError } from "./unsupported
 const MIN_ROWS_PER_SHAPE = 8;
 const MAX_FIELDS = 256;
 const MAX_SHAPES = 32;
+/** A tree would get a column for each of its nodes. Past this many, the nodes of a level share theirs. */
+const MAX_COLUMNS = 4096;
 
 /** A circular record would unfold without end, so one that gets this deep or this large is checked once. */
 const SUSPECT_DEPTH = 24;
@@ -31,6 +33,7 @@ class Encoding {
   private readonly root: string;
   private checked = false;
   private nestedCount = 0;
+  private columnCount = 0;
 
   constructor(roots: Values, root: string) {
     this.roots = roots;
@@ -76,7 +79,7 @@ class Encoding {
     let isTuple =
       arity > 0 && fitsLiteral(arity) && (arity <= 3 || first.some((item) => typeof item !== typeof first[0]));
     for (let row = 1; isTuple && row < arrays.length; row++) isTuple = arrays[row].length === arity;
-    if (!isTuple) return this.ragged(Kind.list, arrays, depth);
+    if (!isTuple || this.columnCount > MAX_COLUMNS) return this.ragged(Kind.list, arrays, depth);
     return tupleColumn(arrays.length, this.columns(tupleSplitter(arity)(arrays), depth));
   }
 
@@ -114,13 +117,14 @@ class Encoding {
     const dictionary = (group: Values): Column =>
       this.ragged(Kind.dictionary, (group as object[]).map(Object.entries), depth, classId);
 
-    if (objects.length < MIN_ROWS_PER_SHAPE) return dictionary(objects);
+    if (objects.length < MIN_ROWS_PER_SHAPE || this.columnCount > MAX_COLUMNS) return dictionary(objects);
     const groups = groupByFields(objects);
     if (groups === undefined) return struct(objects);
     return this.union(objects, groups, (group, tag) => (tag === 0 ? dictionary(group) : struct(group)));
   }
 
   private columns(lanes: readonly Values[], depth: number): Column[] {
+    this.columnCount += lanes.length;
     return lanes.map((lane) => this.column(lane, depth));
   }
 

@@ -26,6 +26,15 @@ const WINDOW_PER_PERMIT = 8;
 
 const SKIPPED = Symbol("skipped");
 
+/** A record that stays inside its stage may be anything, such as a `URL` or a `Response`. */
+function copyIfPossible(record: unknown): unknown {
+  try {
+    return copyValue(record);
+  } catch {
+    return record;
+  }
+}
+
 /** Makes one task's calls, each within the limits and with its own retries. */
 class Caller {
   private readonly options: Options;
@@ -67,7 +76,7 @@ class Caller {
   private call(record: unknown): Promise<unknown> {
     const { callback } = this.args;
     // A try that changes its record and then fails must not spoil the next.
-    const own = this.options.retries > 0 ? copyValue(record) : record;
+    const own = this.options.retries > 0 ? copyIfPossible(record) : record;
     return this.abortable((signal) => callback(own, signal), this.options.timeoutMs);
   }
 

@@ -2,12 +2,16 @@ import { AskDriver } from "../contract/host.ts";
 import type { Task } from "../contract/operator.ts";
 import { type CallLimits, TradePermits } from "../contract/permits.ts";
 
+/** For this long after a grant, a task passes its permits from call to call. Then other tasks get their turn. */
+const LEASE_MS = 2;
+
 /** A task's queue for the driver's permits. Calls that start or end together share one message. */
 export class Permits {
   private readonly task: Task;
   private readonly terms: CallLimits & { readonly rddId: number; readonly taskId: number };
   private readonly waiting: Array<{ resolve(): void; reject(error: unknown): void }> = [];
   private returned = 0;
+  private leaseEndsAt = 0;
   private isAsking = false;
   private isScheduled = false;
   private isClosed = false;
@@ -23,6 +27,10 @@ export class Permits {
   }
 
   release(): void {
+    if (this.waiting.length > 0 && !this.isClosed && performance.now() < this.leaseEndsAt) {
+      this.waiting.shift()?.resolve();
+      return;
+    }
     this.returned++;
     this.schedule();
   }
@@ -51,6 +59,9 @@ export class Permits {
       const request = { ...this.terms, returned, wanted };
       const granted = (await this.task.host.callAsync(AskDriver, { endpoint: TradePermits.name, request })) as number;
       if (wanted === 0 || this.isClosed) return;
+      // Under a rate, each call needs a permit of its own.
+      if (this.terms.ratePerSecond === Infinity) this.leaseEndsAt = performance.now() + LEASE_MS;
+      this.returned += Math.max(0, granted - this.waiting.length);
       for (const { resolve } of this.waiting.splice(0, granted)) resolve();
     } catch (error) {
       for (const { reject } of this.waiting.splice(0)) reject(error);

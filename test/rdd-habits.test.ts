@@ -2,7 +2,7 @@
 import { describe, expect, test } from "bun:test";
 import { inspect } from "node:util";
 import * as Effect from "effect/Effect";
-import { executorLocal } from "hibana";
+import { createContext, executorLocal } from "hibana";
 import { failureOf, sharedApplication } from "./support/rdd.ts";
 
 const { sc } = await sharedApplication();
@@ -129,6 +129,29 @@ test("further arguments are used or refused, and never dropped", async () => {
   expect(() => pairs.partitionBy(2, Number)).toThrow("getPartition");
   expect(() => pairs.sortByKey(true, 2, Number)).toThrow("sortBy");
   expect(() => sc.union(numbers, numbers)).toThrow("an array of RDDs");
+});
+
+test("mapAsync can retry a record that cannot be copied, and skips none for that reason", async () => {
+  const urls = numbers.map((n) => new URL(`file:///${n}`));
+  const paths = urls.mapAsync(async (url) => url.pathname, { retries: 1, onError: "skip" });
+  expect(await paths.collect()).toEqual(["/0", "/1", "/2", "/3"]);
+});
+
+test("shared variables of another context are refused", async () => {
+  await using other = await createContext({ master: "local[1]" });
+  const [shared, total] = [other.broadcast(1), other.accumulator(0)];
+  const pairs = numbers.keyBy(String);
+  for (const job of [
+    numbers.map(() => shared.value).count(),
+    numbers.foreach((n) => total.add(n)),
+    pairs.reduceByKey(() => shared.value).count(),
+    pairs.partitionBy({ numPartitions: 2, getPartition: () => shared.value }).count(),
+  ]) {
+    expect(await failureOf(job)).toMatchObject({
+      _tag: "UsageError",
+      message: expect.stringContaining("another context"),
+    });
+  }
 });
 
 test("printing an RDD, an action or the context says what it is", () => {

@@ -8,7 +8,7 @@ import type { HibanaError } from "../errors.ts";
 import { runCheckpoints } from "../lineage/checkpoint.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { fiberScope } from "./job-scope.ts";
-import { attempt, type Origin, withUserCause } from "./origin.ts";
+import { attempt, checkOwner, type Origin, withUserCause } from "./origin.ts";
 
 export function sink(name: keyof typeof Sinks, options?: unknown, args?: Shipment): Compute {
   return { module: "@hibana/task/sinks", export: name, options, args };
@@ -46,6 +46,7 @@ function submit<Result>(request: JobRequest): Effect.Effect<Result[], HibanaErro
   return Effect.gen(function* () {
     const { origin, dataset } = request;
     const { driver } = dataset;
+    yield* attempt(origin, () => checkOwner(driver, request.sink.args));
     const { pool, group } = yield* FiberRef.get(fiberScope);
     const partitions = request.partitions ?? Array.from({ length: dataset.numPartitions }, (_, index) => index);
     const results = new Array<Uint8Array>(partitions.length);

@@ -52,6 +52,14 @@ export function handlesIn(shipment: Shipment): readonly object[] {
   return handlesByShipment.get(shipment) ?? [];
 }
 
+/** Shared variables are known by number, so one of another context would be taken for one of this. */
+export function checkOwner(driver: object, args: Shipment | undefined): void {
+  const handles = (args ? handlesIn(args) : []) as { belongsTo?(driver: object): boolean }[];
+  if (handles.some((handle) => handle.belongsTo?.(driver) === false)) {
+    throw new Misuse("the function uses a broadcast or an accumulator of another context.");
+  }
+}
+
 /**
  * Whether the value, with all that it captures, is still what was shipped. Only then may the driver call it itself.
  * Shared variables never count as the same, as the driver's own do not behave like a task's.

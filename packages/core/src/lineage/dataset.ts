@@ -4,7 +4,7 @@ import type * as Operators from "@hibana/task/operators";
 import * as Effect from "effect/Effect";
 import { callSite } from "../driver/call-site.ts";
 import type { Driver } from "../driver/driver.ts";
-import { attempt, checkPartitionCount, Misuse, type Origin } from "../driver/origin.ts";
+import { attempt, checkOwner, checkPartitionCount, Misuse, type Origin } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Dependency, Determinism, Partitioning, RddNode, SourceSpec } from "../graph.ts";
 
@@ -113,6 +113,8 @@ export class Dataset implements RddNode {
 
   adopt(layout: Layout): this {
     const { compute, dependencies = [] } = layout;
+    for (const { args } of [compute, ...(layout.partitioning ? [layout.partitioning.writer] : [])])
+      checkOwner(this.driver, args);
     this.numPartitions = checkPartitionCount(layout.numPartitions, 0);
     this.definition = undefined;
     this.dependencies = dependencies;

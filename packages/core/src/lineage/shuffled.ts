@@ -9,7 +9,15 @@ import {
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { collectFrames, sink } from "../driver/jobs.ts";
-import { checkBoolean, checkPartitionCount, checkSynchronous, now, type Origin, snapshot } from "../driver/origin.ts";
+import {
+  attempt,
+  checkBoolean,
+  checkPartitionCount,
+  checkSynchronous,
+  now,
+  type Origin,
+  snapshot,
+} from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import { type Dependency, oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
 import { Dataset, type Layout, operator } from "./dataset.ts";
@@ -56,7 +64,9 @@ function keyed(
     operation,
     (origin) => {
       check();
-      return Effect.map(choose(origin, [first, ...others]), (partitioning) => layOut(origin, partitioning));
+      return Effect.flatMap(choose(origin, [first, ...others]), (partitioning) =>
+        attempt(origin, () => layOut(origin, partitioning)),
+      );
     },
     ...others,
   );

@@ -10,7 +10,7 @@ import type { HibanaError } from "../errors.ts";
 import { BaseRDD } from "./base.ts";
 import type { Of, Records, Total } from "./types.ts";
 
-function statistic({ dataset }: Of<unknown>, name: "mean" | "variance" | "stdev"): Action<number> {
+function statistic({ dataset }: Of<unknown>, name: keyof Stats): Action<number> {
   return action(name, dataset, (origin) => Effect.map(stats(origin, dataset), (all) => all[name]));
 }
 
@@ -187,6 +187,22 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    */
   stdev(this: Of<number | bigint>): Action<number> {
     return statistic(this, "stdev");
+  }
+
+  /**
+   * The variance of a sample, which divides by one less than the count.
+   * @example await latencies.sampleVariance()
+   */
+  sampleVariance(this: Of<number | bigint>): Action<number> {
+    return statistic(this, "sampleVariance");
+  }
+
+  /**
+   * The standard deviation of a sample.
+   * @example await latencies.sampleStdev()
+   */
+  sampleStdev(this: Of<number | bigint>): Action<number> {
+    return statistic(this, "sampleStdev");
   }
 
   /**

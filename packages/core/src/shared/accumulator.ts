@@ -12,6 +12,7 @@ function unregister(driver: Driver, id: number): Effect.Effect<void> {
 /** A total that tasks add to and the driver reads. Each partition counts once, whatever is retried. */
 export class Accumulator<Value> implements Shippable {
   readonly id: number;
+  readonly #driver: Driver;
   readonly #merge: Merge<Value> | undefined;
   #value: Value;
 
@@ -22,6 +23,7 @@ export class Accumulator<Value> implements Shippable {
       });
     }
     this.id = driver.nextId("variable");
+    this.#driver = driver;
     this.#merge = merge;
     this.#value = copyValue(zero);
     driver.accumulators.set(this.id, new WeakRef(this as Accumulator<unknown>));
@@ -34,6 +36,10 @@ export class Accumulator<Value> implements Shippable {
 
   add(added: Value): void {
     this.#value = (this.#merge ?? plus)(this.#value, added);
+  }
+
+  belongsTo(driver: object): boolean {
+    return driver === this.#driver;
   }
 
   [shipAs](): ReturnType<Shippable[typeof shipAs]> {

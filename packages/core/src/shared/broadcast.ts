@@ -33,6 +33,10 @@ export class Broadcast<Value> implements Shippable {
     return this.#held.value;
   }
 
+  belongsTo(driver: object): boolean {
+    return driver === this.#driver;
+  }
+
   /** Frees every copy now. Reading it afterwards is an error. */
   destroy(): void {
     this.#held = undefined;

@@ -25,6 +25,12 @@ const SESSION = [
   ["interface Empty {}; enum Side { Left, Right }; Side.Right", "1"],
 ];
 
+test("hibana shell sends closures over earlier lines to a cluster", async () => {
+  const shell = [...RUNTIMES.Bun, CLI, "shell", "--master", "local-cluster[1,1,512]"];
+  const input = "const driver = process.pid\nsc.range(1).map(() => driver > 0 && process.pid !== driver).first()";
+  expect(await place().run(shell, input)).toEqual({ code: 0, stdout: "true\n", stderr: "" });
+});
+
 describe.each(Object.keys(RUNTIMES))("hibana shell on %s", (name) => {
   const shell = [...RUNTIMES[name], CLI, "shell", "--master", "local[2]", "--conf", "ui.port=0"];
 

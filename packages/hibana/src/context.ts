@@ -90,5 +90,6 @@ export function makeContext(options: ContextOptions = {}): Effect.Effect<HibanaC
 export function contextFromLayer<Failure, Needs>(
   engine: Layer.Layer<RequiredServices, Failure, Needs>,
 ): Effect.Effect<HibanaContext, Failure, Needs | Scope.Scope> {
-  return Effect.acquireRelease(start(engine), (context) => Effect.promise(context.stop));
+  // Starting has races and timeouts, which could never end where nothing may be interrupted.
+  return Effect.acquireRelease(Effect.interruptible(start(engine)), (context) => Effect.promise(context.stop));
 }

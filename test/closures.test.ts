@@ -1,4 +1,5 @@
 import { afterAll, describe, expect, test } from "bun:test";
+import { join } from "node:path";
 import { createContext } from "hibana";
 import { allPassed } from "../packages/closure/test/support/report.ts";
 import { BUN, DENO, project, run } from "../packages/closure/test/support/run.ts";
@@ -32,7 +33,7 @@ server.close();
 
 describe.each([
   ["Bun", [BUN], "hibana/preload"],
-  ["Deno", [DENO, "run", "-A"], "npm:hibana/preload"],
+  ["Deno", [DENO, "run", "-A"], join(import.meta.dirname, "../packages/exports/preload.js")],
 ])("on %s", (_, runtime, preload) => {
   test("every case passes with no flag", async () => {
     const { stdout, code } = await run([...runtime, `${import.meta.dirname}/closures/run-cases.ts`]);
@@ -50,7 +51,7 @@ describe.each([
     using app = project({ "main.ts": main, "job.ts": JOB });
     const plain = await app.run([...runtime, "main.ts"]);
     expect([plain.stdout, plain.code]).toEqual(["main loaded\njob loaded\n", 1]);
-    expect(plain.stderr).toMatch(new RegExp(`factor.*--preload ${preload}`));
+    expect(plain.stderr).toMatch(new RegExp(`factor.*--preload ${RegExp.escape(preload)}`));
     const preloaded = await app.run([...runtime, "--preload", preload, "main.ts"]);
     expect([preloaded.stdout, preloaded.code]).toEqual(["main loaded\njob loaded\n12\n", 0]);
   });

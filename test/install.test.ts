@@ -145,9 +145,7 @@ describe("the tarball", () => {
         console.log("sum", await sc.range(0, 4).map((n) => n * factor).sum());
       });`;
     writeFileSync(join(dir, "outside.test.ts"), source);
-    expect(await output(["deno", "test", "-A", "--preload", "npm:hibana/preload", "outside.test.ts"])).toContain(
-      "sum 42",
-    );
+    expect(await output([...shown["deno-test.sh"].trim().split(" "), "outside.test.ts"])).toContain("sum 42");
     rmSync(join(dir, "outside.test.ts"));
   });
 

@@ -2,7 +2,7 @@ import { types } from "node:util";
 
 import type { Callable } from "./code.ts";
 import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
-import { isBun } from "./locations.ts";
+import { isBun, PRELOAD_ENTRY } from "./locations.ts";
 import { COMMONJS_EXPORTS, require, WHOLE_NAMESPACE } from "./modules.ts";
 import { knownOrigin, Origin, resolveModule, STANDARD_GLOBALS, threadModule } from "./origins.ts";
 import { isInstrumented, type Report, runtime, type UserFile } from "./runtime.ts";
@@ -52,7 +52,7 @@ function probe(fn: Callable): Report | undefined {
 function preloadAdvice(): string {
   const how = isBun
     ? 'Run with `hibana run FILE` or `bun --preload hibana/preload FILE`; for `bun test`, put `preload = ["hibana/preload"]` under `[test]` in bunfig.toml.'
-    : "Run with `hibana run FILE`, or pass `--preload npm:hibana/preload` to `deno run` or `deno test`.";
+    : `Run with \`hibana run FILE\`, or pass \`--preload ${PRELOAD_ENTRY}\` to \`deno run\` or \`deno test\`.`;
   if (runtime.isTransforming && runtime.lateBecause === undefined) {
     return `It was made by a package, by eval, or before hibana/preload ran. ${MAKE_IT_THERE}`;
   }

@@ -11,6 +11,9 @@ export const isBun = "Bun" in globalThis;
 
 const pathPattern = (url: string): string => RegExp.escape(fileURLToPath(url));
 
+/** Deno's `--preload` resolves no package that was installed from a file or from git, so it is given a path. */
+export const PRELOAD_ENTRY = fileURLToPath(`${EXPORTS_URL}preload.js`);
+
 /** Matches the path of a script that is the user's: not installed, and not one of Hibana's own sources. */
 export const USER_SCRIPT = new RegExp(
   `^(?!.*[\\\\/]node_modules[\\\\/])(?!${pathPattern(PACKAGES_URL)}[^\\\\/]+[\\\\/]src[\\\\/])` +

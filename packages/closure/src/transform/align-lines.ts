@@ -3,7 +3,8 @@ import { SourceMap } from "node:module";
 import { Edits } from "./edits.ts";
 import { childrenOf, type Node, parse } from "./syntax.ts";
 
-const INLINE_MAP = "\n//# sourceMappingURL=data:application/json;base64,";
+/** In two parts, or Bun would take it for the source map of the bundle that holds this module. */
+const INLINE_MAP = ["\n//#", "sourceMappingURL=data:application/json;base64,"].join(" ");
 const NO_BREAK_AFTER = /\b(yield|async|break|continue|using|accessor)\s*$/;
 
 function allNodes(root: Node): Node[] {

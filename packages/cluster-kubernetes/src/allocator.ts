@@ -3,7 +3,7 @@ import type { PodState } from "./pod/state.ts";
 
 /** How long a lost executor's tasks wait for Kubernetes to say what became of it. */
 export const VERDICT_WAIT_MS = 10_000;
-/** For a pod to show up in the watch. One that was created and deleted between two lists never does. */
+/** For a pod that a list lacked to show up in the watch. One that came and went between two lists never does. */
 const UNSEEN_WAIT_MS = 60_000;
 const DELETE_RETRY_MS = 5000;
 const FIRST_PAUSE_MS = 250;
@@ -41,6 +41,7 @@ interface Slot {
   /** When the phase began. */
   since: number;
   pod?: PodState;
+  unlistedSince?: number;
   pullFailingSince?: number | undefined;
 }
 
@@ -104,6 +105,8 @@ export class PodAllocator {
         this.#see(input.pod);
         break;
       case "Joined":
+        // Its pod is being deleted, so it had better take no task.
+        if (!slot) this.#commands.push({ _tag: "Ended", name: input.name, exit: deleted(input.name) });
         if (!slot || !isPending(slot)) break;
         this.#enter(slot, "joined");
         this.#setbacks = this.#startFailures = this.#pausedUntil = 0;
@@ -130,8 +133,11 @@ export class PodAllocator {
 
   #reconcile(pods: readonly PodState[]): void {
     const names = new Set(pods.map(({ name }) => name));
-    // One that has never been seen may be newer than the list.
-    for (const slot of this.#slots.values()) if (slot.pod && !names.has(slot.name)) this.#end(slot, deleted(slot.name));
+    for (const slot of this.#slots.values().filter(({ name }) => !names.has(name))) {
+      // One that has never been seen may be newer than the list.
+      if (slot.pod) this.#end(slot, deleted(slot.name));
+      else slot.unlistedSince = this.#now;
+    }
     for (const pod of pods) this.#see(pod);
   }
 
@@ -148,12 +154,11 @@ export class PodAllocator {
   }
 
   #expire(slot: Slot): void {
-    const { name, phase, pod, pullFailingSince = Infinity } = slot;
-    const waitedMs = this.#now - slot.since;
+    const { name, phase, pod, pullFailingSince = Infinity, unlistedSince = Infinity } = slot;
     const isPullOver = pod?.obstacle?.kind === "pull" && this.#now - pullFailingSince >= this.#policy.pullTimeoutMs;
-    if (phase === "left" && waitedMs >= VERDICT_WAIT_MS) {
+    if (phase === "left" && this.#now - slot.since >= VERDICT_WAIT_MS) {
       this.#end(slot, { outcome: "stopped", reason: `it fell silent, and its pod ${name} does not say why` });
-    } else if (phase === "starting" && !pod && waitedMs >= UNSEEN_WAIT_MS) {
+    } else if (!pod && this.#now - unlistedSince >= UNSEEN_WAIT_MS) {
       this.#end(slot, deleted(name));
     } else if (isPending(slot) && (isPullOver || pod?.obstacle?.kind === "hopeless")) {
       this.#retire(slot, deleted(name));

@@ -236,6 +236,39 @@ describe("losing an executor", () => {
     expect(heard("JobEnded").map(({ status }) => status)).toEqual(["failed", "succeeded"]);
   });
 
+  const salted = (sc) => sc.range(0, 2000, 1, 4).map((x) => [Math.floor(Math.random() * 8), x]);
+  test.each([
+    ["placed", (sc) => salted(sc).partitionBy(4).values()],
+    [
+      "combined",
+      (sc) =>
+        salted(sc)
+          .reduceByKey((a, b) => a + b, 4)
+          .values(),
+    ],
+    ["sorted", (sc) => salted(sc).sortByKey(true, 4).values()],
+  ])("neither loses nor doubles records whose keys are random, and which are %s", async (_, shuffle) => {
+    const { sc, dir, heard, crash } = await start(options);
+    const gate = join(dir, "gate");
+    const gated = shuffle(sc).map((x) => (TaskContext.get().partitionId > 0 ? (waitFor(gate) ?? x) : x));
+    const job = gated.sum().then(Number);
+    const isLast = ({ task }) => task.stageId === heard("StageSubmitted").at(-1).stage.stageId;
+    const hasMapped = () => heard("StageSubmitted").at(-2)?.stage.shuffleId !== undefined;
+    await until(() => hasMapped() && heard("TaskEnded").some(isLast));
+    await crash("0");
+    writeFileSync(gate, "");
+    expect(await job).toBe(1_999_000);
+  });
+
+  test("drops what was cached from random keys when they are drawn again", async () => {
+    const { sc, heard, crash } = await start(options);
+    const cached = salted(sc).partitionBy(4).values().cache();
+    await cached.count();
+    await crash("0");
+    await until(() => heard("ExecutorRemoved").length === 1);
+    for (const _ of [0, 1]) expect(sorted(await cached.collect())).toEqual(upTo(2000));
+  });
+
   test("fails a foreach that has acted on part of an indeterminate result", async () => {
     const { sc, dir, heard, crash } = await start(options);
     const gate = join(dir, "gate");

@@ -19,6 +19,7 @@ export function dags(maxDatasets = 6): fc.Arbitrary<DatasetSpec[]> {
   const common = { cached: oneIn(4), taskMs: fc.constantFrom(20, 1, 60) };
   const parent = fc.constantFrom(0, 0, 0, 1, 2);
   const partitions = fc.oneof({ weight: 4, arbitrary: between(1, 5) }, { weight: 1, arbitrary: between(6, 24) });
+  const indeterminate = between(0, 5).map((drawn) => (drawn === 5 ? ("undeclared" as const) : drawn === 4));
   const hosts = fc.oneof(fc.constant([]), fc.array(between(0, 4), { maxLength: 3 }));
   const source = kind("source", {
     partitions: fc.oneof({ weight: 20, arbitrary: partitions }, fc.constant(0)),
@@ -27,7 +28,7 @@ export function dags(maxDatasets = 6): fc.Arbitrary<DatasetSpec[]> {
   });
   const dataset: fc.Arbitrary<DatasetSpec> = fc.oneof(
     kind("map", { parent, ...common }),
-    { weight: 5, arbitrary: kind("shuffle", { parent, partitions, indeterminate: oneIn(3), ...common }) },
+    { weight: 5, arbitrary: kind("shuffle", { parent, partitions, indeterminate, ...common }) },
     kind("union", { parent, other: between(0, 2), ...common }),
     kind("join", { parent, other: between(0, 2), partitions, ...common }),
     kind("diamond", { parent, partitions, ...common }),
@@ -92,21 +93,21 @@ export function faultSchedules(maxFaults = 8, spanMs = 500): fc.Arbitrary<Fault[
   return fc.array(fault, { maxLength: maxFaults, size: "max" });
 }
 
+const speculating = (quantile: number): Conf => ({
+  speculation: true,
+  "speculation.quantile": quantile,
+  "speculation.interval": 20,
+  "speculation.minTaskRuntime": 10,
+  "speculation.multiplier": 1.5,
+});
+
 /** Mixtures of the scheduler's features, with timeouts to suit simulated jobs of a second or so. */
 export function confs(): fc.Arbitrary<Conf> {
   const rarely = (conf: fc.Arbitrary<Conf>): fc.Arbitrary<Conf> =>
     fc.oneof({ weight: 3, arbitrary: fc.constant({}) }, conf);
   const parts: fc.Arbitrary<Conf | undefined>[] = [
     sometimes(pools().map((specs) => ({ "scheduler.pools": specs }))),
-    sometimes(
-      fc.constantFrom(0.5, 0.1, 0.9).map((share) => ({
-        speculation: true,
-        "speculation.quantile": share,
-        "speculation.interval": 20,
-        "speculation.minTaskRuntime": 10,
-        "speculation.multiplier": 1.5,
-      })),
-    ),
+    sometimes(fc.constantFrom(0.5, 0.1, 0.9).map(speculating)),
     rarely(fc.record({ "task.maxFailures": between(1, 3), "stage.maxConsecutiveAttempts": between(1, 3) })),
     rarely(fc.record({ "locality.wait": fc.constantFrom(0, 30), "stage.resubmitDelay": fc.constantFrom(0, 10) })),
     rarely(fc.constant({ "scheduler.launchAhead": false })),
@@ -144,4 +145,18 @@ export function scenarios(
     seed: fc.nat(),
   };
   return fc.record({ ...standard, ...parts }, { noNullPrototype: true });
+}
+
+/** Saves whose attempts race to commit, which other scenarios seldom reach: fetches fail while reports lag. */
+export function commitRaces(): fc.Arbitrary<Scenario> {
+  const lag = kind("delayMessages", { at: between(20, 80), forMs: between(1, 80), upToMs: between(200, 800) });
+  const loss = kind("loseMapOutputs", { at: between(20, 80), executor: between(0, 3), count: between(1, 2) });
+  return scenarios({
+    datasets: fc.constant([
+      { kind: "source", partitions: 3 },
+      { kind: "shuffle", parent: 0, partitions: 16 },
+    ]),
+    jobs: fc.constant([{ at: 0, dataset: 0, saves: true }]),
+    faults: fc.noBias(fc.tuple(lag, loss)),
+  });
 }

@@ -24,6 +24,9 @@ test("they hold in larger applications too", () => {
   return checkScheduler({ scenarios, runs: 300, seed: 1 });
 });
 
+test("they hold when attempts race to commit", () =>
+  checkScheduler({ scenarios: arbitraries.commitRaces(), runs: 300 }));
+
 test("the default policy meets the contract", () => checkPolicy(defaultPolicy, { runs: 50 }));
 
 test("the contract refuses a policy that is no ordering", async () => {

@@ -50,6 +50,7 @@ const Outcome = Schema.Union(
   TaggedStruct("Succeeded", {
     result: optional(Bytes),
     mapSizes: optional(Schema.instanceOf(Float64Array)),
+    mapPrint: optional(Struct({ ordered: Int, unordered: Int })),
     accumulators: optional(Bytes),
   }),
   TaggedStruct("Failed", { error: Struct({ name: Text, message: Text, stack: Text }), retryable: Schema.Boolean }),

@@ -47,6 +47,11 @@ export class KeyTable {
     return ids;
   }
 
+  /** Begins with the hashes of the keys just given. It is valid until any other keys are hashed. */
+  get latestHashes(): Int32Array {
+    return packedKeys.hashes;
+  }
+
   /** Each key's id, or -1. */
   find(keys: Column): Int32Array {
     return this.probe(keys, false);

@@ -15,7 +15,7 @@ export class CachePurge {
     this.step = step;
   }
 
-  /** While this holds, the cache may give stale partitions to an indeterminate stage. */
+  /** While this holds, the cache may give stale partitions to a stage. */
   get isActive(): boolean {
     return this.rddIds.size > 0 || this.dropsUnderWay > 0;
   }

@@ -92,16 +92,14 @@ export class DagSchedulerMachine {
 
   private start(stage: Stage): void {
     if (!this.isIdle(stage)) return;
-    if (stage.isIndeterminate) {
-      if (stage.kind === "map" && stage.shuffle.attempts > 0) this.rollBack(stage);
-      if (!this.graph.stages.has(stage)) return;
-      // A rollback, perhaps for a stage that started just before, may have taken its input away.
-      if (this.purge.isActive || !this.graph.hasInputs(stage)) {
-        this.retryLater(stage);
-        return;
-      }
-      this.derivations.record(stage);
+    if (stage.isIndeterminate && stage.kind === "map" && stage.shuffle.attempts > 0) this.rollBack(stage);
+    if (!this.graph.stages.has(stage)) return;
+    // A rollback, perhaps for a stage that started just before, may have taken its input away.
+    if (this.purge.isActive || !this.graph.hasInputs(stage)) {
+      this.retryLater(stage);
+      return;
     }
+    this.derivations.record(stage);
     try {
       this.startAttempt(stage);
     } catch (cause) {
@@ -168,11 +166,19 @@ export class DagSchedulerMachine {
     this.endJob(job, undefined);
   }
 
-  private mapSucceeded(stage: MapStage, attempt: Attempt, { mapSizes = NO_SIZES, accumulators }: Success): void {
+  private mapSucceeded(stage: MapStage, attempt: Attempt, outcome: Success): void {
+    const { mapSizes = NO_SIZES, mapPrint, accumulators } = outcome;
     const { shuffle } = stage;
     const { partition, taskId, epoch } = attempt.launch;
     const executorId = attempt.executor.id;
     if (!shuffle.outputs[partition] && !this.outputs.lostFilesSince(executorId, epoch)) {
+      const print = mapPrint?.[stage.rdd.determinism === "determinate" ? "ordered" : "unordered"] ?? 0;
+      // The lineage cannot tell that a function draws random keys, or reads something that changes.
+      if (shuffle.wasWhole && print !== shuffle.prints[partition]) {
+        this.rollBack(stage);
+        return;
+      }
+      shuffle.prints[partition] = print;
       this.outputs.add(shuffle, partition, executorId, taskId, mapSizes);
       if (accumulators && !shuffle.accumulated[partition]) {
         this.step.command({ _tag: "DeliverAccumulators", jobId: stage.owner.id, updates: accumulators, stage: "map" });

@@ -1,4 +1,4 @@
-import type { RddNode } from "@hibana/core";
+import type { RddNode, ShuffleDependency } from "@hibana/core";
 import type { MapOutputs, Shuffle } from "../outputs/map-outputs.ts";
 import type { Stage } from "./stage.ts";
 
@@ -18,7 +18,14 @@ export interface Fallout {
   hasRead(stage: Stage): boolean;
 }
 
-/** Remembers what was computed from indeterminate data, in this job or an earlier one. */
+function link(sources: Iterable<Product>, product: Product): void {
+  for (const source of sources) {
+    source.derived.add(product);
+    product.sources.add(source);
+  }
+}
+
+/** Remembers what was computed from what, in this job or an earlier one. */
 export class Derivations {
   private readonly products = new WeakMap<Shuffle | RddNode, Product>();
   private readonly reads = new WeakMap<Stage, Set<Product>>();
@@ -28,28 +35,18 @@ export class Derivations {
     this.outputs = outputs;
   }
 
-  /** Notes what an attempt of an indeterminate stage reads and stores. */
+  /** Notes what an attempt of a stage reads and stores. */
   record(stage: Stage): void {
     const { rdds, cached, shuffles } = stage.lineage;
     const sources = this.reads.get(stage) ?? new Set();
-    const stored = stage.kind === "map" ? [this.ofShuffle(stage.shuffle)] : [];
-    for (const { shuffleId, parent } of shuffles.values()) {
-      if (parent.determinism !== "indeterminate") continue;
-      sources.add(this.ofShuffle(this.outputs.register(shuffleId, parent.numPartitions)));
-    }
+    for (const dependency of shuffles.values()) sources.add(this.ofDependency(dependency));
     for (const rdd of rdds) {
-      if (!rdd.level || rdd.determinism !== "indeterminate") continue;
+      if (!rdd.level) continue;
       // A dataset that is partly cached is both read and stored.
-      const product = this.productOf(rdd, undefined, rdd.id);
-      sources.add(product);
-      if (!cached.has(rdd)) stored.push(product);
+      sources.add(this.ofCached(rdd));
+      if (!cached.has(rdd)) link(this.nearestBehind(rdd), this.ofCached(rdd));
     }
-    for (const product of stored) {
-      for (const source of sources) {
-        source.derived.add(product);
-        product.sources.add(source);
-      }
-    }
+    if (stage.kind === "map") link(sources, this.ofShuffle(stage.shuffle));
     this.reads.set(stage, sources);
   }
 
@@ -80,6 +77,25 @@ export class Derivations {
     for (const derived of product.derived) derived.sources.delete(product);
     product.sources.clear();
     product.derived.clear();
+  }
+
+  private *nearestBehind(root: RddNode): Generator<Product> {
+    const rdds = new Set([root]);
+    for (const rdd of rdds) {
+      for (const dependency of rdd.dependencies) {
+        if (dependency.kind === "shuffle") yield this.ofDependency(dependency);
+        else if (dependency.parent.level) yield this.ofCached(dependency.parent);
+        else rdds.add(dependency.parent);
+      }
+    }
+  }
+
+  private ofDependency({ shuffleId, parent }: ShuffleDependency): Product {
+    return this.ofShuffle(this.outputs.register(shuffleId, parent.numPartitions));
+  }
+
+  private ofCached(rdd: RddNode): Product {
+    return this.productOf(rdd, undefined, rdd.id);
   }
 
   private ofShuffle(shuffle: Shuffle): Product {

@@ -18,6 +18,10 @@ export class Shuffle {
   readonly outputs: (MapOutput | undefined)[];
   /** Marks the map partitions whose accumulator updates were delivered. */
   readonly accumulated: Uint8Array;
+  /** The print of each map partition's latest output. */
+  readonly prints: Int32Array;
+  /** Whether it has been whole since it was last cleared, so that reducers may have read it. */
+  wasWhole = false;
   /** Outputs by executor. */
   readonly holders = new Map<string, number>();
 
@@ -26,6 +30,7 @@ export class Shuffle {
     this.missing = numMaps;
     this.outputs = new Array(numMaps).fill(undefined);
     this.accumulated = new Uint8Array(numMaps);
+    this.prints = new Int32Array(numMaps);
   }
 }
 
@@ -52,6 +57,7 @@ export class MapOutputs {
   add(shuffle: Shuffle, mapIndex: number, executorId: string, mapId: number, sizes: Float64Array): void {
     shuffle.outputs[mapIndex] = { executorId, mapId, sizes: compressSizes(sizes) };
     shuffle.missing--;
+    shuffle.wasWhole ||= shuffle.missing === 0;
     tally(shuffle.holders, executorId, 1);
   }
 
@@ -74,6 +80,7 @@ export class MapOutputs {
 
   clear(shuffle: Shuffle): void {
     for (let index = 0; index < shuffle.outputs.length; index++) this.unregister(shuffle, index);
+    shuffle.wasWhole = false;
     this.epoch++;
   }
 

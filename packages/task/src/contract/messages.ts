@@ -62,6 +62,12 @@ export interface ShuffleBlockOrigin {
   readonly unreachable: boolean;
 }
 
+/** Digests of a map task's keys, with and without their order. They show whether a second run has given others. */
+export interface MapPrint {
+  readonly ordered: number;
+  readonly unordered: number;
+}
+
 export type TaskOutcome =
   | {
       readonly _tag: "Succeeded";
@@ -69,6 +75,7 @@ export type TaskOutcome =
       readonly result?: Uint8Array | undefined;
       /** A map task's bytes for each reducer. */
       readonly mapSizes?: Float64Array | undefined;
+      readonly mapPrint?: MapPrint | undefined;
       readonly accumulators?: Uint8Array | undefined;
     }
   /** `retryable` is false when another attempt would only fail the same way. */

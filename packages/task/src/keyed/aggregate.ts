@@ -20,6 +20,7 @@ import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";
 import { plus } from "../shared/accumulator.ts";
 import { HashSpill, MAX_SPLITS } from "./hash-spill.ts";
+import { KeyPrint, printsBeforeCombining } from "./key-print.ts";
 import { Reservation } from "./reservation.ts";
 
 export interface Combiner {
@@ -80,9 +81,10 @@ class Aggregation {
     return this.table.bytes + this.results.length * meanBytes(this.results, 8);
   }
 
-  add(input: Batch, { start, merge }: Fold): void {
+  add(input: Batch, { start, merge }: Fold, print?: KeyPrint): void {
     const batch = pairsOf(input);
     const ids = this.table.intern(keyColumn(batch));
+    print?.add(this.table.latestHashes, ids.length);
     if (merge === undefined) return;
     // One object may be the value of several records, and a merge may change it.
     const first = start ?? (batch.values instanceof Column ? keep : (copyValue as Callback));
@@ -143,8 +145,10 @@ export function combine({ task, inputs, partition, options, args }: Operation<Co
 function* combinePartly(task: Task, input: Cursor, fold: Fold): Cursor {
   const memory = new Reservation(task);
   const aggregation = new Aggregation();
+  const print = new KeyPrint();
+  printsBeforeCombining.set(task, print);
   yield* expand(input, (batch) => {
-    aggregation.add(batch, fold);
+    aggregation.add(batch, fold, print);
     return memory.allows(aggregation.bytes) || aggregation.size === 1 ? [] : aggregation.drain();
   });
   yield* aggregation.drain();

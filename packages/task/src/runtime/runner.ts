@@ -63,7 +63,8 @@ export class TaskRunner {
     const stage = this.stages.get(attempt.launch.planKey) ?? (await this.loadStage(attempt.launch.planKey));
     const value = await drive(new Evaluation(attempt, stage).result(), attempt);
     if (attempt.inputFailure) throw attempt.inputFailure.error;
-    const output = value instanceof MapOutput ? { mapSizes: value.sizes } : { result: encodeValue(value) };
+    const output =
+      value instanceof MapOutput ? { mapSizes: value.sizes, mapPrint: value.print } : { result: encodeValue(value) };
     await attempt.end();
     stage.assertCapturesUnchanged();
     const updates = attempt.accumulatorUpdates.map(({ id, rddId, value }) => [id, rddId, value]);

@@ -9,9 +9,11 @@ import {
   recordColumn,
   valuesOf,
 } from "@hibana/records";
+import type { MapPrint } from "../contract/messages.ts";
 import type { Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
+import { KeyPrint, printsBeforeCombining } from "../keyed/key-print.ts";
 import { Scatter } from "../keyed/scatter.ts";
 import { type Partitioner, partitionOfHash, RangePartitioner } from "../partitioners.ts";
 
@@ -29,9 +31,11 @@ export type ShuffleWriteOptions = Routing & { readonly shuffleId: number; readon
 /** What a map task returns in place of a result. */
 export class MapOutput {
   readonly sizes: Float64Array;
+  readonly print: MapPrint;
 
-  constructor(sizes: Float64Array) {
+  constructor(sizes: Float64Array, { ordered, unordered }: MapPrint) {
     this.sizes = sizes;
+    this.print = { ordered, unordered };
   }
 }
 
@@ -80,17 +84,20 @@ export function* shuffleWrite(operation: Operation<ShuffleWriteOptions, Partitio
   const route = routerFor(operation);
   const writer = task.plugins.shuffle.writer(task, options.shuffleId, options.numReducers);
   const scatter = new Scatter(options.numReducers, (reducer, batch) => writer.write(reducer, encodeBatch(batch)));
+  const print = new KeyPrint();
   let sizes: Float64Array | undefined;
   try {
     yield* consume(inputs[0].read(partition, { pairs: isKeyed }), (input) => {
       const batch = isKeyed ? pairsOf(input) : input;
       const records = recordColumn(batch);
-      scatter.add(records, route(batch, records));
+      const reducers = route(batch, records);
+      print.add(reducers, batch.length);
+      scatter.add(records, reducers);
       task.metrics.shuffleWriteRecords += batch.length;
     });
     scatter.finish();
     sizes = writer.commit();
-    return new MapOutput(sizes);
+    return new MapOutput(sizes, printsBeforeCombining.get(task) ?? print);
   } finally {
     if (!sizes) writer.abort();
   }

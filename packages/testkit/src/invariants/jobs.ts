@@ -7,7 +7,7 @@ function checkRecords({ id, request }: SimulatedJob, what: string, actual: reado
   const memo = new Map<string, readonly number[]>();
   const expected = request.partitions.map((partition) => evaluate(request.rdd, partition, memo));
   const show = (partitions: readonly (readonly number[])[]): string =>
-    JSON.stringify(request.rdd.determinism === "indeterminate" ? partitions.flat().sort((a, b) => a - b) : partitions);
+    JSON.stringify(request.rdd.varies ? partitions.flat().sort((a, b) => a - b) : partitions);
   ensure(show(actual) === show(expected), () => `job ${id} ${what} ${show(actual)}, not ${show(expected)}`);
 }
 
@@ -137,8 +137,7 @@ export const failuresAreJustified: Invariant = {
               stageAttempt: lastAttempt.get(error.stageId) ?? 0,
             });
             justified ||= (failures.get(name) ?? 0) >= settings.get("task.maxFailures");
-          } else if (error.message.includes("may differ"))
-            justified = jobs[jobId].request.rdd.determinism === "indeterminate";
+          } else if (error.message.includes("may differ")) justified = jobs[jobId].request.rdd.varies;
           else {
             const limit = settings.get("stage.maxConsecutiveAttempts");
             justified ||= [...(stagesOfJob.get(jobId) ?? [])].some(

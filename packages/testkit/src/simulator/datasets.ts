@@ -18,6 +18,8 @@ export function hostName(host: number): string {
 /** A dataset of numbers. Each partition is a function of what its dependencies give, joined in order. */
 export interface Dataset extends RddNode {
   readonly taskMs: number;
+  /** Whether its records may be in other partitions on another run. */
+  readonly varies: boolean;
   transform(records: readonly number[], partition: number): readonly number[];
 }
 
@@ -85,22 +87,26 @@ export class DatasetBuilder {
       partitioning: undefined,
       level: undefined,
       determinism: parents.some((parent) => parent.determinism === "indeterminate") ? "indeterminate" : "determinate",
+      varies: parents.some((parent) => parent.varies),
       taskMs: parents[0]?.taskMs ?? 20,
       transform: (records) => records,
       ...overrides,
     };
   }
 
-  shuffle(parent: Dataset, reducers: number, erratic = false): ShuffleDependency {
+  shuffle(parent: Dataset, reducers: number, erratic: boolean | "undeclared" = false): ShuffleDependency {
     const shuffleId = this.nextShuffleId++;
     return {
       kind: "shuffle",
       parent: erratic
-        ? this.node("scatter", parent.numPartitions, [oneToOne(parent)], { determinism: "indeterminate" })
+        ? this.node("scatter", parent.numPartitions, [oneToOne(parent)], {
+            varies: true,
+            ...(erratic === true && { determinism: "indeterminate" }),
+          })
         : parent,
       shuffleId,
       numReducers: reducers,
-      sink: simulated({ kind: "shuffle", shuffleId, reducers, erratic }),
+      sink: simulated({ kind: "shuffle", shuffleId, reducers, erratic: erratic !== false }),
       operation: "shuffle",
       callSite: `shuffle ${shuffleId}`,
     };

@@ -19,8 +19,16 @@ export type DatasetSpec = {
     }
   | { readonly kind: "map"; readonly parent: number }
   | { readonly kind: "union"; readonly parent: number; readonly other: number }
-  /** An indeterminate shuffle routes records differently on every attempt, as round robin over unordered input does. */
-  | { readonly kind: "shuffle"; readonly parent: number; readonly partitions: number; readonly indeterminate?: boolean }
+  /**
+   * An indeterminate shuffle routes records differently on every attempt, as round robin over unordered input does. The
+   * scheduler is not told of an `undeclared` one, as with keys from `Math.random()`.
+   */
+  | {
+      readonly kind: "shuffle";
+      readonly parent: number;
+      readonly partitions: number;
+      readonly indeterminate?: boolean | "undeclared";
+    }
   | { readonly kind: "join"; readonly parent: number; readonly other: number; readonly partitions: number }
   /** Shuffles the even and the odd partitions apart and unites them: right only if both halves saw the same parent. */
   | { readonly kind: "diamond"; readonly parent: number; readonly partitions: number }

@@ -140,7 +140,7 @@ export class Simulation implements World, Run {
     const request: SimulatedJob["request"] = {
       rdd,
       // Only all of an indeterminate dataset has one right answer.
-      partitions: partitionsOf(rdd).slice(0, rdd.determinism === "indeterminate" ? undefined : spec.firstPartitions),
+      partitions: partitionsOf(rdd).slice(0, rdd.varies ? undefined : spec.firstPartitions),
       sink: simulated({ kind: "result", jobId: id, saves }),
       operation: saves ? "save" : "collect",
       callSite: `job ${id}`,

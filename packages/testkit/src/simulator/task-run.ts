@@ -1,5 +1,5 @@
 import type { Dependency, ShuffleDependency } from "@hibana/core";
-import { FetchFailure, type TaskLaunch, type TaskOutcome } from "@hibana/task";
+import { FetchFailure, type MapPrint, type TaskLaunch, type TaskOutcome } from "@hibana/task";
 import { type Dataset, route, type SinkOptions } from "./datasets.ts";
 import type { SimulatedExecutor } from "./executor.ts";
 import { BlockTable, type World } from "./world.ts";
@@ -23,12 +23,20 @@ function encodeRecords(records: readonly number[]): Uint8Array {
   return bytes;
 }
 
+function printOf(buckets: readonly (readonly number[])[]): MapPrint {
+  let print = 0;
+  for (const bucket of buckets)
+    for (const record of [-1, ...bucket]) print = (Math.imul(print, 0x01000193) + record) | 0;
+  return { ordered: print, unordered: print };
+}
+
 /** One task, which reads all its input when it starts and writes all its output when it finishes. */
 export class TaskRun {
   readonly launch: TaskLaunch;
   /** Its usual length. */
   readonly taskMs: number = 1;
   private readonly records: readonly number[] = [];
+  private readonly isIndeterminate: boolean = false;
   private readonly sink: SinkOptions | undefined;
   private readonly failed: TaskOutcome | undefined;
   private readonly toCache: [key: string, records: readonly number[]][] = [];
@@ -47,6 +55,7 @@ export class TaskRun {
     try {
       this.records = this.compute(plan.rdd as Dataset, launch.partition);
       this.taskMs = (plan.rdd as Dataset).taskMs;
+      this.isIndeterminate = plan.rdd.determinism === "indeterminate";
       this.sink = plan.sink.options as SinkOptions;
     } catch (error) {
       if (!(error instanceof FetchFailure)) throw error;
@@ -68,7 +77,10 @@ export class TaskRun {
     const buckets = Array.from({ length: sink.reducers }, (): number[] => []);
     for (const record of records) buckets[route(record, sink.reducers, sink.erratic ? launch.taskId : 0)].push(record);
     executor.files.set(launch.taskId, buckets);
-    return { _tag: "Succeeded", mapSizes: Float64Array.from(buckets, (bucket) => bucket.length), accumulators };
+    const mapSizes = Float64Array.from(buckets, (bucket) => bucket.length);
+    // Not every difference shows in a print, so the scheduler must act on a declared one without.
+    const mapPrint = this.isIndeterminate ? undefined : printOf(buckets);
+    return { _tag: "Succeeded", mapSizes, mapPrint, accumulators };
   }
 
   private compute(dataset: Dataset, partition: number): readonly number[] {

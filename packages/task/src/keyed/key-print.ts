@@ -1,0 +1,24 @@
+import type { MapPrint } from "../contract/messages.ts";
+import type { Task } from "../contract/operator.ts";
+
+/** Digests what decides the reducers of a map task's records, whatever their batches. */
+export class KeyPrint implements MapPrint {
+  ordered = 0;
+  unordered = 0;
+
+  /** Takes a key's hash, or a reducer, for each record. */
+  add(routes: Int32Array, count: number): void {
+    let { ordered, unordered } = this;
+    for (let row = 0; row < count; row++) {
+      const spread = Math.imul(routes[row] + 1, 0x9e3779b1);
+      const mixed = spread ^ (spread >>> 15);
+      unordered = (unordered + mixed) | 0;
+      ordered = (ordered + unordered) | 0;
+    }
+    this.ordered = ordered;
+    this.unordered = unordered;
+  }
+}
+
+/** The print of what went into a task's map-side combine, as what comes out of it varies with the memory it gets. */
+export const printsBeforeCombining = new WeakMap<Task, KeyPrint>();

@@ -16,20 +16,6 @@ export async function hibana(args, env = {}, cwd = ROOT) {
   return { stdout, stderr, code };
 }
 
-function processTable() {
-  const rows = Bun.spawnSync(["ps", "-A", "-o", "pid=,ppid=,stat="]).stdout.toString().trim().split("\n");
-  const fields = rows.map((row) => row.trim().split(/\s+/));
-  return fields
-    .filter(([, , state]) => !state.startsWith("Z"))
-    .map(([pid, parent]) => ({ pid: +pid, parent: +parent }));
-}
-
-export const areGone = (...pids) => !processTable().some(({ pid }) => pids.includes(pid));
-
-export function descendants(ancestor, table = processTable()) {
-  return table.filter(({ parent }) => parent === ancestor).flatMap(({ pid }) => [pid, ...descendants(pid, table)]);
-}
-
 /** NATS, masters and workers as separate processes, each started as an operator would. */
 export async function startCluster({ manager = "standalone", masters = 1, workers = 2, conf = {} } = {}) {
   const folder = temporaryFolder();

@@ -269,6 +269,21 @@ describe("losing an executor", () => {
     for (const _ of [0, 1]) expect(sorted(await cached.collect())).toEqual(upTo(2000));
   });
 
+  test.each([
+    ["fails if its keys are random", true],
+    ["goes on if they are not", false],
+  ])("an iterator that has given some partitions %s", async (_, isRandom) => {
+    const { sc, heard, crash } = await start(options);
+    const pairs = isRandom ? salted(sc) : sc.range(0, 2000, 1, 4).keyBy((x) => x % 8);
+    const records = pairs.partitionBy(4).values().toLocalIterator();
+    const first = await records.next();
+    await crash("0");
+    await until(() => heard("ExecutorRemoved").length === 1);
+    const rest = Array.fromAsync(records);
+    if (isRandom) expect((await failure(rest)).message).toContain("could lose or double records");
+    else expect(sorted([first.value, ...(await rest)])).toEqual(upTo(2000));
+  });
+
   test("fails a foreach that has acted on part of an indeterminate result", async () => {
     const { sc, dir, heard, crash } = await start(options);
     const gate = join(dir, "gate");

@@ -83,9 +83,9 @@ export class Step {
     this.commands.push(command);
   }
 
-  /** Check `listening` first where the event is costly or frequent. */
+  /** Check `listening` first where the event is costly or frequent. The event is given its time, not copied. */
   publish(event: Untimed<HibanaEvent>): void {
-    if (this.listening) this.command({ _tag: "Publish", event: { ...event, time: this.now } });
+    if (this.listening) this.command({ _tag: "Publish", event: Object.assign(event, { time: this.now }) });
   }
 
   end(): Command[] {

@@ -57,12 +57,13 @@ export function take<T>(origin: Origin, dataset: Dataset, wanted: number): Work<
   if (wanted !== Infinity) checkCount("the number of records", wanted, 0);
   return Effect.gen(function* () {
     const records: unknown[] = [];
+    const series = {};
     for (let scanned = 0; records.length < wanted && scanned < dataset.numPartitions; ) {
       const left = wanted - records.length;
       const estimate = Math.ceil((1.5 * left * scanned) / records.length) || 1;
       const length = Math.min(estimate, Math.max(1, scanned * SCAN_GROWTH), dataset.numPartitions - scanned);
       const partitions = Array.from({ length }, (_, index) => scanned + index);
-      recordsIn(yield* collectFrames({ origin, dataset, partitions }, left), records);
+      recordsIn(yield* collectFrames({ origin, dataset, partitions, series }, left), records);
       scanned += length;
     }
     return records.slice(0, wanted) as T[];

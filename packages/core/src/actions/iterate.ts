@@ -20,23 +20,24 @@ function streamModule(): typeof StreamModule {
 export function partitionReader(
   operation: string,
   dataset: Dataset,
-): (index: number) => Work<Uint8Array[] | undefined> {
+): (index: number, series: object) => Work<Uint8Array[] | undefined> {
   const origin = { operation, callSite: callSite() };
   const scope = currentScope();
-  return (index) =>
+  return (index, series) =>
     inScope(
       scope,
       workOf(origin, dataset, () =>
         index < dataset.numPartitions
-          ? collectFrames({ origin, dataset, partitions: [index] })
+          ? collectFrames({ origin, dataset, partitions: [index], series })
           : Effect.succeed(undefined),
       ),
     );
 }
 
 export async function* iterate<T>(read: ReturnType<typeof partitionReader>): AsyncGenerator<T, void, undefined> {
+  const series = {};
   for (let index = 0; ; index++) {
-    const frames = await runToPromise(read(index));
+    const frames = await runToPromise(read(index, series));
     if (!frames) return;
     for (const frame of frames) for (const record of recordsIn([frame])) yield record as T;
   }
@@ -44,9 +45,12 @@ export async function* iterate<T>(read: ReturnType<typeof partitionReader>): Asy
 
 export function stream<T>(read: ReturnType<typeof partitionReader>): StreamModule.Stream<T, HibanaError> {
   const Stream = streamModule();
-  const partitions = Stream.unfoldEffect(0, (index) =>
-    Effect.map(read(index), (frames) => Option.fromNullable(frames && ([frames, index + 1] as const))),
-  );
+  const partitions = Stream.suspend(() => {
+    const series = {};
+    return Stream.unfoldEffect(0, (index) =>
+      Effect.map(read(index, series), (frames) => Option.fromNullable(frames && ([frames, index + 1] as const))),
+    );
+  });
   return Stream.flatMap(partitions, (frames) =>
     Stream.flatMap(Stream.fromIterable(frames), (frame) =>
       Stream.fromChunk(Chunk.unsafeFromArray(recordsIn([frame]) as T[])),

@@ -20,6 +20,8 @@ export interface JobRequest {
   readonly sink: Compute;
   /** The default is all of them. */
   readonly partitions?: readonly number[] | undefined;
+  /** See `Job.series`. */
+  readonly series?: object;
   /** The job only measures records that another job will compute again, so its accumulator updates must not count. */
   readonly isRehearsal?: boolean;
 }
@@ -52,7 +54,7 @@ function submit<Result>(request: JobRequest): Effect.Effect<Result[], HibanaErro
     const results = new Array<Uint8Array>(partitions.length);
     let updates: Array<readonly [Uint8Array, "map" | "result"]> = [];
     const job = driver.services.dag.runJob({
-      ...{ operation: origin.operation, callSite: origin.callSite, pool, group },
+      ...{ operation: origin.operation, callSite: origin.callSite, pool, group, series: request.series },
       ...{ rdd: dataset, partitions, sink: request.sink, maxResultBytes: driver.settings.get("driver.maxResultSize") },
       onResult(index, result) {
         results[index] = result;

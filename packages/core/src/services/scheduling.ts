@@ -16,6 +16,8 @@ export interface Job {
   readonly callSite: string;
   readonly pool: string | undefined;
   readonly group: string | undefined;
+  /** Shared by jobs that read one result part by part. One fails if what the earlier ones read has been rolled back. */
+  readonly series?: object | undefined;
   /** The most encoded result bytes to accept, or 0 for no limit. */
   readonly maxResultBytes: number;
   /** Called once for each partition, with its position in `partitions`. */

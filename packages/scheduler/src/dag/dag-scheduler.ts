@@ -6,7 +6,7 @@ import type { TaskSchedulerMachine } from "../tasks/task-scheduler.ts";
 import type { FetchFailed, Success } from "../tasks/task-set.ts";
 import { CachePurge } from "./cache-purge.ts";
 import { Derivations } from "./derivations.ts";
-import { cannotPlan, cannotRollBack, resultTooLarge, tooManyAttempts } from "./errors.ts";
+import { cannotContinue, cannotPlan, cannotRollBack, resultTooLarge, tooManyAttempts } from "./errors.ts";
 import { Locator } from "./locations.ts";
 import { ActiveJob, type MapStage, type ResultStage, type Stage } from "./stage.ts";
 import { StageGraph } from "./stage-graph.ts";
@@ -93,6 +93,8 @@ export class DagSchedulerMachine {
   private start(stage: Stage): void {
     if (!this.isIdle(stage)) return;
     if (stage.isIndeterminate && stage.kind === "map" && stage.shuffle.attempts > 0) this.rollBack(stage);
+    const series = stage.kind === "result" && stage.job.request.series;
+    if (series && this.derivations.isOutdated(series)) this.abort(stage, cannotContinue(stage));
     if (!this.graph.stages.has(stage)) return;
     // A rollback, perhaps for a stage that started just before, may have taken its input away.
     if (this.purge.isActive || !this.graph.hasInputs(stage)) {
@@ -162,6 +164,7 @@ export class DagSchedulerMachine {
     this.step.command({ _tag: "DeliverResult", jobId: job.id, index, result });
     this.shareSuccess(stage, attempt);
     if (job.remaining > 0) return;
+    if (job.request.series) this.derivations.handOver(stage, job.request.series);
     this.retire(stage, "succeeded", undefined);
     this.endJob(job, undefined);
   }

@@ -9,6 +9,7 @@ interface Product {
   /** What was computed from it. */
   readonly derived: Set<Product>;
   readonly sources: Set<Product>;
+  rollbacks: number;
 }
 
 /** Everything that must go when a shuffle is written anew. */
@@ -29,6 +30,8 @@ function link(sources: Iterable<Product>, product: Product): void {
 export class Derivations {
   private readonly products = new WeakMap<Shuffle | RddNode, Product>();
   private readonly reads = new WeakMap<Stage, Set<Product>>();
+  /** For each series of jobs, what it has handed over, and how often that had been rolled back by then. */
+  private readonly handedOver = new WeakMap<object, Map<Product, number>>();
   private readonly outputs: MapOutputs;
 
   constructor(outputs: MapOutputs) {
@@ -54,12 +57,27 @@ export class Derivations {
   invalidate(shuffle: Shuffle): Fallout {
     const stale = new Set([this.ofShuffle(shuffle)]);
     for (const product of stale) for (const derived of product.derived) stale.add(derived);
-    for (const product of stale) this.unlink(product);
+    for (const product of stale) {
+      product.rollbacks++;
+      this.unlink(product);
+    }
     return {
       shuffleIds: new Set([...stale].flatMap(({ shuffleId }) => shuffleId ?? [])),
       rddIds: [...stale].flatMap(({ rddId }) => rddId ?? []),
       hasRead: (stage) => this.reads.get(stage)?.isDisjointFrom(stale) === false,
     };
+  }
+
+  /** The stage's job has succeeded, and the later jobs of its series must agree with it. */
+  handOver(stage: Stage, series: object): void {
+    const products = this.handedOver.get(series) ?? new Map<Product, number>();
+    for (const product of this.reads.get(stage) ?? []) products.set(product, product.rollbacks);
+    this.handedOver.set(series, products);
+  }
+
+  isOutdated(series: object): boolean {
+    const products = this.handedOver.get(series) ?? new Map<Product, number>();
+    return products.entries().some(([product, rollbacks]) => product.rollbacks !== rollbacks);
   }
 
   /** The stage starts over, so what it had read no longer matters. */
@@ -103,7 +121,13 @@ export class Derivations {
   }
 
   private productOf(key: Shuffle | RddNode, shuffleId: number | undefined, rddId: number | undefined): Product {
-    const product = this.products.get(key) ?? { shuffleId, rddId, derived: new Set(), sources: new Set() };
+    const product = this.products.get(key) ?? {
+      shuffleId,
+      rddId,
+      derived: new Set(),
+      sources: new Set(),
+      rollbacks: 0,
+    };
     this.products.set(key, product);
     return product;
   }

@@ -35,6 +35,14 @@ export function cannotRollBack(result: Stage, rerun: Stage): JobAbortedError {
   });
 }
 
+export function cannotContinue(result: Stage): JobAbortedError {
+  return new JobAbortedError({
+    message:
+      `${result.label} has already read some partitions, and their input has since been computed again in a way that may ` +
+      "differ, so going on could lose or double records. Run it again, or checkpoint() the dataset first.",
+  });
+}
+
 export function cannotPlan(label: string, cause: unknown): JobAbortedError {
   return new JobAbortedError({ message: `${label} could not be planned: ${cause}`, cause });
 }

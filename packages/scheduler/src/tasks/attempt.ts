@@ -19,6 +19,8 @@ export interface Attempt extends Placement {
   readonly launchedAt: number;
   /** `undefined` while it queues. */
   startedAt: number | undefined;
+  /** What listeners were told when it started. */
+  info: TaskInfo | undefined;
   /** The room that it takes while it queues. */
   readonly queueUnits: number;
   killed: boolean;

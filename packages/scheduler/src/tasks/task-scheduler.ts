@@ -224,6 +224,7 @@ export class TaskSchedulerMachine {
       set,
       launchedAt: this.step.now,
       startedAt: undefined,
+      info: undefined,
       queueUnits,
       killed: false,
       recalled: false,
@@ -243,7 +244,9 @@ export class TaskSchedulerMachine {
   private start(attempt: Attempt): void {
     attempt.executor.running.add(attempt);
     attempt.startedAt = this.step.now;
-    if (this.step.listening) this.step.publish({ _tag: "TaskStarted", task: describeTask(attempt) });
+    if (!this.step.listening) return;
+    attempt.info = describeTask(attempt);
+    this.step.publish({ _tag: "TaskStarted", task: attempt.info });
   }
 
   private dequeue(attempt: Attempt): void {
@@ -300,7 +303,7 @@ export class TaskSchedulerMachine {
   }
 
   private announceEnd(attempt: Attempt, ending: Ending, metrics: TaskMetrics | undefined): void {
-    const task = describeTask(attempt);
+    const task = attempt.info ?? describeTask(attempt);
     if (attempt.startedAt === undefined) {
       if (ending._tag === "Killed" || ending._tag === "ExecutorLost") return;
       this.step.publish({ _tag: "TaskStarted", task });

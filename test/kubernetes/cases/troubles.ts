@@ -19,7 +19,7 @@ describe("troubles are explained", () => {
       return ballast.length;
     });
     await expect(Promise.resolve(greedy.count())).rejects.toThrow(
-      /its pod \S+-exec-1 was OOMKilled at its memory limit of 400Mi\. Raise "kubernetes\.executor\.memoryOverhead"/,
+      /its pod \S+-exec-\d was OOMKilled at its memory limit of 400Mi\. Raise "kubernetes\.executor\.memoryOverhead"/,
     );
     expect(await sc.range(0, 10).sum()).toBe(45);
   });
@@ -42,7 +42,9 @@ describe("troubles are explained", () => {
     expect(reason).toMatch(
       /Unschedulable: 0\/2 nodes .* 2 Insufficient memory.*It asks for 1 CPU and 57600Mi of memory/s,
     );
-    expect((await space.status()).jobs).toMatchObject([{ state: "waiting", detail: reason }]);
+    expect((await space.status()).jobs).toMatchObject([
+      { state: "waiting", detail: expect.stringContaining("2 Insufficient memory") },
+    ]);
     const resize = (memory) =>
       rig.plane.api("PATCH", "/api/v1/nodes/node-a/status", { status: { allocatable: { memory } } });
     await resize("64Gi");

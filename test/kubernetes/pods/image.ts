@@ -25,8 +25,10 @@ function addPrograms(root) {
 /** Carries out deploy/Dockerfile on a folder, and gives the image's settings. */
 function follow(root, context) {
   const config = { Env: ["PATH=/bin"] };
+  // Files that are linked from a shared cache change as others use it.
+  const env = { ...process.env, BUN_INSTALL_CACHE_DIR: join(context, "cache") };
   const shell = (script) =>
-    execFileSync("sh", ["-c", script], { cwd: join(root, config.WorkingDir), stdio: "inherit" });
+    execFileSync("sh", ["-c", script], { cwd: join(root, config.WorkingDir), stdio: "inherit", env });
   const steps = {
     FROM: () => addPrograms(root),
     WORKDIR(path) {

@@ -48,11 +48,20 @@ describe.each(Object.keys(RUNTIMES))("hibana shell on %s", (name) => {
       "let total = 0",
       "sc.range(3).foreach((x) => { total += x })",
       'sc.range(1).map(() => { throw new Error("boom") }).count()',
+      "sc.mapp((x) => x)",
       "kept",
     ];
     const { code, stdout, stderr } = await place().run(shell, inputs.join("\n"));
     expect([code, stdout]).toEqual([1, "1\n"]);
-    expect(stderr.match(/^\w+Error/gm)).toEqual(["ReferenceError", "SyntaxError", "CaptureError", "TaskFailedError"]);
+    expect(stderr.match(/^\w+Error/gm)).toEqual([
+      "ReferenceError",
+      "SyntaxError",
+      "CaptureError",
+      "TaskFailedError",
+      "TypeError",
+    ]);
+    expect(stderr).toContain("sc.mapp is not a function");
+    expect(stderr).not.toContain("__hibana");
     expect(stderr).toContain(`at shell-5.ts:1  ${inputs[5]}`);
   });
 

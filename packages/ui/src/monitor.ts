@@ -45,7 +45,7 @@ function record(tracker: Tracker, settings: Settings, defaultDir: string): Effec
 function showProgress(tracker: Tracker): Effect.Effect<void, never, EventBus | Scope.Scope> {
   return Effect.gen(function* () {
     const { Progress } = yield* Effect.promise(() => import("./terminal/progress.ts"));
-    const progress = new Progress(tracker.run);
+    const progress = new Progress(tracker);
     yield* listen(progress.hear);
     yield* Effect.addFinalizer(() => Effect.sync(() => progress.stop()));
   });
@@ -56,7 +56,8 @@ function serveLive(tracker: Tracker): Effect.Effect<string, ConfigError, Config 
   const open = async (id: string) => (id === app.id ? tracker.settle(Date.now()) : undefined);
   return Effect.flatMap(
     Effect.promise(() => import("./web/index.ts")),
-    ({ serve, runsSite }) => serve(runsSite({ list: async () => [app], open }, app.id), "ui.port"),
+    ({ serve, runsSite }) =>
+      serve(runsSite({ list: async () => [tracker.settle(Date.now()).app], open }, app.id), "ui.port"),
   );
 }
 

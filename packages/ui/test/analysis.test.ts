@@ -13,6 +13,7 @@ async function stageWith(tasks, numTasks = tasks.length) {
   const tracker = new Tracker({ id: "a", name: "a" }, Effect.runSync(makeSettings({ "ui.enabled": true })), 0);
   const place = { operation: "count", callSite: "job.ts:1", time: 0 };
   const stage = { ...place, stageId: 0, numPartitions: numTasks, parentIds: [], rdds: [] };
+  tracker.hear({ _tag: "ExecutorAdded", executor: { id: "0", cores: 2 }, time: 0 });
   tracker.hear({ _tag: "JobStarted", jobId: 0, stages: [stage], ...place });
   tracker.hear({ _tag: "StageSubmitted", stage, stageAttempt: 0, jobIds: [0], pool: "default", numTasks, time: 0 });
   for (const [taskId, { start = 0, executorId = "0", ...measured }] of tasks.entries()) {
@@ -51,11 +52,12 @@ test.each([
   expect(said).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
 });
 
-test("a timeline holds every task once, and no two bars of a lane overlap", async () => {
+test("a timeline holds every task once, on no more lanes than cores, and no two bars of a lane overlap", async () => {
   const task = fc.record({ start: fc.nat(5000), runMs: fc.nat(40), executorId: fc.constantFrom("0", "1") });
   const property = fc.asyncProperty(fc.array(task, { maxLength: 400, size: "max" }), async (tasks) => {
-    const { summary, table } = await stageWith(tasks);
-    for (const { id, lanes } of timelineOf(summary, table).executors) {
+    const { run, summary, table } = await stageWith(tasks);
+    for (const { id, lanes } of timelineOf(run, summary, table).executors) {
+      if (id === "0") expect(lanes.length).toBeLessThanOrEqual(2);
       const own = tasks.filter(({ executorId }) => executorId === id);
       expect(lanes.flat().reduce((sum, bar) => sum + bar.tasks, 0)).toBe(own.length);
       expect(lanes.every((bars) => bars.every((bar, i) => i === 0 || bar.start >= bars[i - 1].end))).toBe(true);
@@ -65,8 +67,8 @@ test("a timeline holds every task once, and no two bars of a lane overlap", asyn
 });
 
 test("a timeline of 100,000 tasks is small", async () => {
-  const { summary, table } = await stageWith(Array.from({ length: 100_000 }, (_, start) => ({ start, runMs: 1 })));
-  expect(timelineOf(summary, table).executors[0].lanes.flat().length).toBeLessThan(600);
+  const { run, summary, table } = await stageWith(Array.from({ length: 100_000 }, (_, start) => ({ start, runMs: 1 })));
+  expect(timelineOf(run, summary, table).executors[0].lanes.flat().length).toBeLessThan(600);
 });
 
 test("a bar appears after half a second, with throughput and time left, and fits the terminal", async () => {

@@ -21,9 +21,11 @@ function markLost(span: Timed, { updateTime }: AppSummary): void {
   if (span.status === "running") Object.assign(span, { status: "lost", endTime: updateTime });
 }
 
-/** A driver that was killed could not say so itself. */
+/** A driver that was killed could not say so itself, and one that waits for a long task has little to say. */
 function checked(app: AppSummary): AppSummary {
-  if (app.status === "running" && hasDied(app)) markLost(app, app);
+  if (app.status !== "running") return app;
+  if (hasDied(app)) markLost(app, app);
+  else app.updateTime = Math.max(app.updateTime, Date.now());
   return app;
 }
 

@@ -1,4 +1,4 @@
-import { mkdirSync, promises, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, promises, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Batch } from "../model/tracker.ts";
 
@@ -44,23 +44,25 @@ export function sizeOf(paths: readonly string[]): number {
 /** A batch as it stood when it was taken: a line of JSON, and then the rows of each chunk that it lists. */
 export class BatchFile {
   private readonly stem: string;
-  private readonly bytes: Buffer;
+  private readonly parts: readonly Uint8Array[];
 
   constructor(dir: string, batch: NumberedBatch) {
     const chunks = batch.chunks.map(({ stage, rows }) => [stage, rows.length]);
     const head = Buffer.from(`${JSON.stringify({ ...batch, chunks })}\n`);
     this.stem = join(inboxOf(dir), `${batch.app.id}.${String(batch.number).padStart(10, "0")}`);
-    this.bytes = Buffer.concat([head, ...batch.chunks.map(({ rows }) => rows)]);
+    const rows = batch.chunks.map(({ rows }) => rows);
+    // One large stage is not worth copying, and many small ones are not worth a write each.
+    this.parts = [head, rows.length === 1 ? rows[0] : Buffer.concat(rows)];
   }
 
   async write(): Promise<void> {
-    await promises.writeFile(`${this.stem}.tmp`, this.bytes);
+    await promises.writeFile(`${this.stem}.tmp`, this.parts);
     await promises.rename(`${this.stem}.tmp`, this.stem + SUFFIX);
   }
 
   /** It may overtake `write`. */
   writeNow(): void {
-    writeFileSync(`${this.stem}.now.tmp`, this.bytes);
+    for (const part of this.parts) appendFileSync(`${this.stem}.now.tmp`, part);
     renameSync(`${this.stem}.now.tmp`, this.stem + SUFFIX);
   }
 }

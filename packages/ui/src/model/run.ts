@@ -73,6 +73,8 @@ export interface StageSummary extends Timed {
 
 export interface ExecutorSummary extends Omit<ExecutorInfo, "cores"> {
   cores: number;
+  /** The most that it has ever had. */
+  mostCores: number;
   readonly startTime: number;
   endTime: number | undefined;
   reason: string | undefined;

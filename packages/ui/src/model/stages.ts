@@ -2,6 +2,7 @@ import type { EventOf, StageInfo, TaskInfo } from "@hibana/core";
 import { emptyMetrics } from "@hibana/task";
 import { keepLatest, type Ledger } from "./ledger.ts";
 import { type Failure, noTasks, type StageSummary, stageKey } from "./run.ts";
+import { Tally } from "./tally.ts";
 import { TaskTable } from "./tasks.ts";
 
 const MAX_FAILURES = 20;
@@ -27,19 +28,19 @@ export class OpenStage {
   /** How many of the table's rows the history has. */
   taken = 0;
   isStale = false;
-  private readonly executorPositions = new Map<string, number>();
+  private readonly tallies = new Map<string, Tally>();
 
   constructor(summary: StageSummary) {
     this.summary = summary;
   }
 
-  positionOf(executorId: string): number {
-    let position = this.executorPositions.get(executorId);
-    if (position === undefined) {
-      position = this.summary.executorIds.push(executorId) - 1;
-      this.executorPositions.set(executorId, position);
+  tallyOf(executorId: string): Tally {
+    let tally = this.tallies.get(executorId);
+    if (!tally) {
+      tally = new Tally(executorId, this.summary);
+      this.tallies.set(executorId, tally);
     }
-    return position;
+    return tally;
   }
 
   /** Gives the failure's position, or -1 if the stage has failed in too many ways to list them all. */
@@ -119,14 +120,14 @@ export class Stages {
     return stage;
   }
 
-  addRow(stage: OpenStage, event: EventOf<"TaskEnded">, failure: number): void {
+  addRow(stage: OpenStage, event: EventOf<"TaskEnded">, executor: number, failure: number): void {
     const { keepsRows, tasks } = this.limits;
     const takesRows = this.ledger.isWatched;
     if (!(keepsRows || takesRows) || (this.rows >= tasks && !this.makeRoom())) return;
     stage.table ??= new TaskTable(Math.min(stage.summary.numTasks, FIRST_CAPACITY));
     if (takesRows && stage.table.length === stage.taken) this.untaken.add(stage);
     if (stage.summary.rows++ === 0) this.withRows.add(stage);
-    stage.table.add(event, stage.positionOf(event.task.executorId), failure);
+    stage.table.add(event, executor, failure);
     this.rows++;
   }
 

@@ -1,4 +1,4 @@
-import type { StageSummary } from "./run.ts";
+import type { Run, StageSummary } from "./run.ts";
 import type { TaskState, TaskTable } from "./tasks.ts";
 
 /** One task, or neighbours that are too short to tell apart. Times are in milliseconds since the stage started. */
@@ -14,7 +14,7 @@ export interface Bar {
 export interface Timeline {
   readonly from: number;
   readonly to: number;
-  /** An executor has a lane for each task that it ran at once. */
+  /** An executor has a lane for each core that it used. */
   readonly executors: ReadonlyArray<{ readonly id: string; readonly lanes: Bar[][] }>;
 }
 
@@ -22,17 +22,24 @@ export interface Timeline {
 const MAX_BARS = 12_000;
 const MAX_STEPS = 600;
 
-function lanesOf(rows: readonly number[], starts: Float64Array, ends: Float64Array): number[][] {
+/** Short tasks are sent and reported in batches, so more seem to run at once than there are cores. Those are moved. */
+function lanesOf(rows: readonly number[], starts: Float64Array, ends: Float64Array, cores: number): number[][] {
   const lanes: number[][] = [];
+  const endOf = (lane: readonly number[]): number => ends[lane[lane.length - 1]];
   for (const row of rows.toSorted((a, b) => starts[a] - starts[b] || ends[a] - ends[b])) {
-    const free = lanes.find((lane) => ends[lane[lane.length - 1]] <= starts[row]);
-    if (free) free.push(row);
+    let lane = lanes.find((lane) => endOf(lane) <= starts[row]);
+    if (!lane && lanes.length >= cores) {
+      lane = lanes.reduce((soonest, other) => (endOf(other) < endOf(soonest) ? other : soonest));
+      starts[row] = endOf(lane);
+      ends[row] = Math.max(ends[row], starts[row]);
+    }
+    if (lane) lane.push(row);
     else lanes.push([row]);
   }
   return lanes;
 }
 
-export function timelineOf(stage: StageSummary, tasks: TaskTable, from = 0, until = Infinity): Timeline {
+export function timelineOf(run: Run, stage: StageSummary, tasks: TaskTable, from = 0, until = Infinity): Timeline {
   const [starts, ends] = (["startTime", "endTime"] as const).map((column) =>
     tasks.column(column).map((time) => time - stage.startTime),
   );
@@ -41,7 +48,9 @@ export function timelineOf(stage: StageSummary, tasks: TaskTable, from = 0, unti
   const owners = tasks.column("executor");
   const rows = stage.executorIds.map((): number[] => []);
   for (let row = 0; row < tasks.length; row++) if (ends[row] >= from && starts[row] <= to) rows[owners[row]].push(row);
-  const lanes = rows.map((own) => lanesOf(own, starts, ends));
+  const lanes = rows.map((own, position) =>
+    lanesOf(own, starts, ends, run.executors.get(stage.executorIds[position])?.mostCores || Infinity),
+  );
   const step = (to - from) / Math.max(10, Math.min(MAX_STEPS, MAX_BARS / lanes.flat().length));
 
   function barsOf(lane: readonly number[]): Bar[] {

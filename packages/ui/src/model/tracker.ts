@@ -1,18 +1,27 @@
 import { hostname } from "node:os";
-import { type EventError, type EventOf, type HibanaEvent, type Settings, type StageInfo, userLine } from "@hibana/core";
-import { emptyMetrics, type TaskMetrics } from "@hibana/task";
+import {
+  type EventError,
+  type EventOf,
+  type HibanaEvent,
+  type Settings,
+  type StageInfo,
+  type TaskInfo,
+  userLine,
+} from "@hibana/core";
+import { emptyMetrics } from "@hibana/task";
 import { Blocks } from "./blocks.ts";
 import { type Change, keepLatest, Ledger } from "./ledger.ts";
-import { type AppSummary, noTasks, type Run, type TaskCounts } from "./run.ts";
+import { type AppSummary, noTasks, type Run } from "./run.ts";
 import { type Redact, redactor, shownDefaults, shownSettings } from "./secrets.ts";
 import { sourceReader } from "./sources.ts";
-import { Stages, type TaskChunk } from "./stages.ts";
-import { addMetrics } from "./tasks.ts";
+import { type OpenStage, Stages, type TaskChunk } from "./stages.ts";
+import { Tally } from "./tally.ts";
 
 const MAX_TEXT = 8000;
 const MAX_SOURCE = 300;
 const MAX_LOG = 32_000;
 const MAX_DEAD_EXECUTORS = 100;
+const MAX_TALLIES = 1000;
 const MAX_POOLS = 1000;
 export const MAX_STAGE_DATASETS = 40;
 
@@ -23,14 +32,6 @@ export interface Batch {
   readonly chunks: readonly TaskChunk[];
 }
 
-function countEnd(counts: TaskCounts, totals: TaskMetrics, { status, metrics }: EventOf<"TaskEnded">): void {
-  if (metrics) addMetrics(totals, metrics);
-  counts.running--;
-  if (status === "succeeded") counts.succeeded++;
-  else if (status === "killed" || status === "commitDenied") counts.killed++;
-  else counts.failed++;
-}
-
 /** Folds an application's events into a `Run`. It is called on the scheduler's path, so it only counts. */
 export class Tracker {
   readonly run: Run;
@@ -39,7 +40,7 @@ export class Tracker {
   private readonly blocks = new Blocks();
   private readonly redact: Redact;
   private readonly unreadSites = new Set<string>();
-  private readonly busyExecutors = new Set<string>();
+  private readonly tallies: Tally[] = [];
   private readonly retireJob: (key: string) => void;
   private readonly retireExecutor: (key: string) => void;
   private readonly retirePool: (key: string) => void;
@@ -58,7 +59,6 @@ export class Tracker {
     this.retireExecutor = keepLatest(MAX_DEAD_EXECUTORS, (key) => {
       ledger.drop("executors", key);
       ledger.drop("logs", key);
-      this.busyExecutors.delete(key);
     });
     for (const [key, value] of shownSettings(settings, this.redact)) ledger.set("settings", key, value);
     ledger.set("defaults", "", shownDefaults());
@@ -76,17 +76,22 @@ export class Tracker {
   readonly hear = (event: HibanaEvent): void => {
     if (event._tag === "TaskStarted") this.startTask(event);
     else if (event._tag === "TaskEnded") this.endTask(event);
-    else if (event._tag === "JobStarted") this.startJob(event);
-    else if (event._tag === "JobEnded") this.endJob(event);
-    else if (event._tag === "StageSubmitted") this.submitStage(event);
-    else if (event._tag === "StageEnded") this.stages.end(event, event.reason && this.clean(event.reason));
-    else if (event._tag === "BlockUpdated") this.blocks.update(event);
-    else this.followCluster(event);
+    else this.hearOther(event);
   };
 
-  /** Does the work that was put off while events came in. */
+  /** Brings the counts and totals of tasks up to date. */
+  count(): Run {
+    for (const tally of this.tallies.splice(0)) {
+      const executor = this.run.executors.get(tally.executorId);
+      tally.emptyInto(this.run.app, executor);
+      if (executor) this.ledger.touch("executors", executor.id);
+    }
+    return this.run;
+  }
+
+  /** Does all the work that was put off while events came in. */
   settle(now: number): Run {
-    this.run.app.updateTime = now;
+    this.count().app.updateTime = now;
     this.stages.settle();
     this.blocks.settle(this.ledger);
     const sourceAt = sourceReader();
@@ -97,8 +102,6 @@ export class Tracker {
 
   takeBatch(now: number): Batch {
     const { app } = this.settle(now);
-    for (const id of this.busyExecutors) this.ledger.touch("executors", id);
-    this.busyExecutors.clear();
     return { app, changes: this.ledger.takeChanges(), chunks: this.stages.takeChunks() };
   }
 
@@ -113,6 +116,16 @@ export class Tracker {
     if (app.jobs.failed > 0) app.status = "failed";
     else if (app.jobs.running > 0 || this.wasLastCancelled) app.status = "cancelled";
     else app.status = exitCode === 0 ? "succeeded" : "failed";
+  }
+
+  private hearOther(event: HibanaEvent): void {
+    if (event._tag === "JobStarted") this.startJob(event);
+    else if (event._tag === "JobEnded") this.endJob(event);
+    else if (event._tag === "StageSubmitted") this.submitStage(event);
+    else if (event._tag === "StageEnded") this.stages.end(event, event.reason && this.clean(event.reason));
+    else if (event._tag === "BlockUpdated") this.blocks.update(event);
+    else this.followCluster(event);
+    if (this.tallies.length > MAX_TALLIES) this.count();
   }
 
   private clean(text: string, limit = MAX_TEXT): string {
@@ -185,36 +198,29 @@ export class Tracker {
     }
   }
 
+  /** Killed tasks may outlast the memory of their stage. */
+  private tallyFor({ executorId }: TaskInfo, stage: OpenStage | undefined): Tally {
+    const tally = stage ? stage.tallyOf(executorId) : new Tally(executorId, undefined);
+    if (tally.isEmpty) this.tallies.push(tally);
+    tally.isEmpty = false;
+    return tally;
+  }
+
   private startTask({ task }: EventOf<"TaskStarted">): void {
-    const { app, executors } = this.run;
-    app.tasks.running++;
-    app.waiting = undefined;
-    const executor = executors.get(task.executorId);
-    if (executor) {
-      executor.tasks.running++;
-      this.busyExecutors.add(executor.id);
-    }
     const stage = this.stages.change(task.stageId, task.stageAttempt);
-    if (!stage) return;
-    stage.summary.tasks.running++;
-    stage.positionOf(task.executorId);
-    stage.running.set(task.taskId, task);
+    this.run.app.waiting = undefined;
+    this.tallyFor(task, stage).start();
+    stage?.running.set(task.taskId, task);
   }
 
   private endTask(event: EventOf<"TaskEnded">): void {
     const { task, error } = event;
-    const { app, executors } = this.run;
-    const executor = executors.get(task.executorId);
     const stage = this.stages.change(task.stageId, task.stageAttempt);
-    countEnd(app.tasks, app.totals, event);
-    if (executor) {
-      countEnd(executor.tasks, executor.totals, event);
-      this.busyExecutors.add(executor.id);
-    }
+    const tally = this.tallyFor(task, stage);
+    tally.end(event);
     if (!stage) return;
-    countEnd(stage.summary.tasks, stage.summary.totals, event);
     stage.running.delete(task.taskId);
-    this.stages.addRow(stage, event, error ? stage.noteFailure(this.locate(error), task) : -1);
+    this.stages.addRow(stage, event, tally.position, error ? stage.noteFailure(this.locate(error), task) : -1);
   }
 
   private followCluster(event: HibanaEvent): void {
@@ -225,12 +231,14 @@ export class Tracker {
       case "ExecutorAdded":
         ledger.set("executors", event.executor.id, {
           ...event.executor,
+          mostCores: event.executor.cores,
           ...{ startTime: event.time, endTime: undefined, reason: undefined, excludedUntil: undefined },
           ...{ tasks: noTasks(), totals: emptyMetrics() },
         });
         break;
       case "ExecutorResized":
-        if (executor) executor.cores = event.cores;
+        if (executor)
+          Object.assign(executor, { cores: event.cores, mostCores: Math.max(executor.mostCores, event.cores) });
         break;
       case "ExecutorExcluded":
         if (executor && event.stageId === undefined) executor.excludedUntil = event.until;

@@ -3,6 +3,7 @@ import { clearInterval, setInterval } from "node:timers";
 import type { HibanaEvent } from "@hibana/core";
 import { bytes, count, duration, printable, rate, shorten } from "../format.ts";
 import type { Run, StageSummary } from "../model/run.ts";
+import type { Tracker } from "../model/tracker.ts";
 
 const QUIET_MS = 500;
 const REDRAW_MS = 200;
@@ -71,17 +72,17 @@ function interceptOutput(before: () => void): () => void {
  * what is below, and a line that the program has half written is kept.
  */
 export class Progress {
-  private readonly run: Run;
+  private readonly tracker: Tracker;
   private timer: NodeJS.Timeout | undefined;
   private stopIntercepting: (() => void) | undefined;
 
-  constructor(run: Run) {
-    this.run = run;
+  constructor(tracker: Tracker) {
+    this.tracker = tracker;
   }
 
   readonly hear = ({ _tag }: HibanaEvent): void => {
     if (_tag === "JobStarted") this.timer ??= setInterval(() => this.draw(), REDRAW_MS).unref();
-    if (_tag === "JobEnded" && this.run.app.jobs.running === 0) this.stop();
+    if (_tag === "JobEnded" && this.tracker.run.app.jobs.running === 0) this.stop();
   };
 
   stop(): void {
@@ -99,7 +100,7 @@ export class Progress {
   };
 
   private draw(): void {
-    const lines = progressLines(this.run, Date.now(), process.stderr.columns || 80);
+    const lines = progressLines(this.tracker.count(), Date.now(), process.stderr.columns || 80);
     if (lines.length === 0) {
       this.erase();
       return;

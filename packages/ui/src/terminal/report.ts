@@ -7,6 +7,8 @@ const MAX_FRAMES = 5;
 const MAX_CAUSES = 3;
 const MAX_LINE = 200;
 const MESSAGE = { firstLines: 16, lastLines: 4, width: 1000 };
+/** Bun quotes the call that failed, as the closure transform left it. */
+const QUOTED_CALL = / \(In '.*__hibana.*\)$/s;
 const TAGS: ReadonlySet<unknown> = new Set<HibanaError["_tag"]>([
   ...(["ConfigError", "UsageError", "CaptureError", "FileError"] as const),
   ...(["TaskFailedError", "JobAbortedError", "JobCancelledError", "ClusterError"] as const),
@@ -52,7 +54,7 @@ function detailsOf(error: unknown, depth = 0): string[] {
 
 /** What went wrong and at which of the user's lines, with none of the engine's frames. */
 export function failureReport(error: Error): string {
-  if (!isHibanaError(error)) return printable([String(error), ...detailsOf(error)].join("\n"));
+  if (!isHibanaError(error)) return printable([String(error).replace(QUOTED_CALL, ""), ...detailsOf(error)].join("\n"));
   const stage = error instanceof TaskFailedError ? ` in stage ${error.stageId}` : "";
   const lines = [`${error._tag}${stage}: ${abridged(error.message)}`, ...detailsOf(error.cause)];
   // A task's message names the action already.

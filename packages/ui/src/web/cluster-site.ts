@@ -1,7 +1,7 @@
 import { bytes, count } from "../format.ts";
 import { type Content, html } from "./html.ts";
 import { metric, metricsReply } from "./metrics.ts";
-import { badge, column, figure, frame, heading, meter, section, table } from "./parts.ts";
+import { badge, column, figure, frame, heading, meter, optional, section, table } from "./parts.ts";
 import { API, jsonReply, pageReply, type Site, textReply } from "./reply.ts";
 
 interface Worker {
@@ -54,7 +54,7 @@ function ownTable({ title, columns, rows }: Table): Content {
 function clusterBody(name: string, { masterId, state, nodes, jobs, tables = [] }: ClusterView): Content {
   const isOver = ({ state }: Job): number => Number(state !== "running" && state !== "waiting");
   const workers = table<Worker>(
-    nodes,
+    nodes.toSorted((a, b) => a.id.localeCompare(b.id, "en", { numeric: true })),
     [
       column("Worker", ({ id }) => id),
       column("Host", ({ host }) => host),
@@ -73,7 +73,7 @@ function clusterBody(name: string, { masterId, state, nodes, jobs, tables = [] }
       column("Kind", ({ kind }) => kind),
       column("State", ({ state }) => badge(state)),
       figure("Cores", ({ cores }) => cores),
-      column("Detail", ({ detail }) => html`<span class="wrap">${detail}</span>`),
+      optional("Detail", ({ detail }) => detail && html`<span class="wrap">${detail}</span>`),
     ],
     "No application has been submitted.",
   );

@@ -1,5 +1,6 @@
 import { count, duration, plural } from "../../format.ts";
 import { elapsed, type JobSummary, noTasks, type Run, stagesOf, type TaskCounts } from "../../model/run.ts";
+import { addCounts } from "../../model/tally.ts";
 import { type DrawnStage, drawStages } from "../dag.ts";
 import { html } from "../html.ts";
 import {
@@ -31,9 +32,7 @@ function rowOf(run: Run, job: JobSummary): JobRow {
   const { plan, ...rest } = job;
   const stages = stagesOf(run, job);
   const tasks = noTasks();
-  for (const stage of stages) {
-    for (const name of ["running", "succeeded", "failed", "killed"] as const) tasks[name] += stage.tasks[name];
-  }
+  for (const stage of stages) addCounts(tasks, stage.tasks);
   // An earlier attempt's missing tasks belong to the attempt that followed it.
   const latest = new Map(stages.map((stage) => [stage.info.stageId, stage]));
   const started = new Set(job.stages.map((key) => Number.parseInt(key, 10)));

@@ -39,7 +39,7 @@ export function executorLink({ base }: Visit, id: string): Html {
 
 /** An operator, where it was called, and the code there. */
 export function origin(run: Run, label: Content, callSite: string): Html {
-  return html`<div class="origin">${label} <span class="quiet">${callSite}</span><code>${run.sources.get(callSite)}</code></div>`;
+  return html`<div class="origin" title="${callSite}">${label} <span class="quiet">${callSite}</span><code>${run.sources.get(callSite)}</code></div>`;
 }
 
 export function stageTable({ run, base }: Visit, stages: readonly StageSummary[], whenEmpty: string): Html {

@@ -87,7 +87,7 @@ export const stagePage: ItemPage = async (visit, key) => {
   const findings = findingsOf(stage, table);
   const measured = [...MEASURES.keys()].filter((name) => name in stage.totals && Reflect.get(stage.totals, name) > 0);
   const distributions = measured.map((name) => distributionOf(table, name)).filter(({ quantiles }) => quantiles[4] > 0);
-  const timeline = timelineOf(stage, table, Number(query.get("from")) || 0, Number(query.get("to")) || Infinity);
+  const timeline = timelineOf(run, stage, table, Number(query.get("from")) || 0, Number(query.get("to")) || Infinity);
   const tasks = pageOfTasks(stage, table, query);
   const row = query.has("task") ? table.column("taskId").indexOf(Number(query.get("task"))) : -1;
   const task = row < 0 ? undefined : taskAt(stage, table, row);

@@ -102,6 +102,16 @@ describe("failing tasks", () => {
     expect(await failure(failing(4).collect())).toMatchObject({ _tag: "TaskFailedError", partition: 1, attempts: 4 });
   });
 
+  test.each([5, 15])("zipWithIndex fails if a partition of 10 has %d records the second time", async (size) => {
+    const { sc, dir } = await start();
+    const counted = join(dir, "counted");
+    const changing = sc.range(0, 2, 1, 2).flatMap(() => upTo(existsSync(counted) ? size : 10));
+    const indexed = changing.zipWithIndex();
+    expect(await indexed.count()).toBe(20);
+    writeFileSync(counted, "");
+    expect((await failure(indexed.collect())).message).toContain("changed in size");
+  });
+
   test("too large a result stops the job early, and suggests what to do", async () => {
     const { sc, heard } = await start({ conf: { "driver.maxResultSize": "1m", "scheduler.launchAhead": false } });
     const big = sc.range(0, 200, 1, 200).map(() => crypto.getRandomValues(new Uint8Array(60_000)));

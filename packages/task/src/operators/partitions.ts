@@ -52,14 +52,21 @@ export interface Numbering {
   readonly stride: number;
 }
 
-export function zipWithNumbers({ inputs, partition, options, wants }: Operation<Numbering>): Cursor {
+export function* zipWithNumbers({ inputs, partition, options, wants }: Operation<Numbering>): Cursor {
   let next = options.starts?.[partition] ?? partition;
-  return expand(inputs[0].read(partition, { limit: wants.limit }), (batch) => {
+  const end = options.starts?.[partition + 1];
+  const miscounted = (): Error =>
+    new PermanentError(
+      `Partition ${partition} has changed in size since zipWithIndex counted it, so indexes would repeat or be skipped. Use zipWithUniqueId, or checkpoint() the dataset first.`,
+    );
+  yield* expand(inputs[0].read(partition, { limit: wants.limit }), (batch) => {
     const first = next;
     next += batch.length * options.stride;
+    if (end !== undefined && next > end) throw miscounted();
     const numbers = Array.from(sequence(0, batch.length), (row) => first + row * options.stride);
     return [pairs(batch.keys === undefined ? batch.values : recordsOf(batch), numbers)];
   });
+  if (end !== undefined && next < end && wants.limit === undefined) throw miscounted();
 }
 
 /** The first partition of each input. */

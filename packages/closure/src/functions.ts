@@ -132,7 +132,9 @@ function capturedValue(file: UserFile, capture: Capture, thunk: () => unknown): 
     if (capture.mayBeUndeclared) return undefined;
     throw new Refusal("not initialised yet", "Captured values are read when the operator is called: define it first.");
   }
-  if (capture.settings) return Object.fromEntries(capture.settings.map((name) => [name, settingNamed(name)]));
+  const isEnvironment = value === process.env && capture.calledMembers.length === 0;
+  const settings = isEnvironment ? (capture.settings ?? capture.members) : undefined;
+  if (settings) return Object.fromEntries(settings.map((name) => [name, settingNamed(name)]));
   const [, setting] = /^process\.env\.(.*)/.exec(capture.text) ?? [];
   return setting ? settingNamed(setting) : narrowed(value, capture);
 }

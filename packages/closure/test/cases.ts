@@ -302,6 +302,8 @@ export const cases = {
       // biome-ignore lint/complexity/useLiteralKeys: the cases cover code that users write
       return [value, CLOSURE_UNSET, process.env["CLOSURE_CASE"]];
     });
+    const { env } = process;
+    await same(thread, () => [env.CLOSURE_CASE, env.CLOSURE_UNSET]);
     globalThis.driverSetting = 1;
     refused(() => driverSetting, "driverSetting", /only the driver/);
     refused(() => globalThis.driverSetting, "driverSetting", /only the driver/);

@@ -1,5 +1,5 @@
 // What monitoring costs.
-//   bun bench/ui.ts recording ROUNDS DATA_DIR WORKLOAD...   whole processes, with the history on and off in turn
+//   bun bench/ui.ts recording ROUNDS DATA_DIR WORKLOAD...   workloads with the history on and off in turn
 //   bun bench/ui.ts stage                                   how long a stage of 100,000 tasks takes to open in Chromium
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -17,21 +17,24 @@ function median(values: readonly number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1];
 }
 
-function processMs(workload: string, isRecorded: boolean): number {
+/** As the benchmark times it: the best of three runs in one process, or for `startup` the whole process. */
+function timeMs(workload: string, isRecorded: boolean): number {
   const env = {
     ...process.env,
     PEER_CONF: JSON.stringify({ "eventLog.enabled": isRecorded, "eventLog.dir": history }),
   };
+  const isWhole = workload === "startup";
+  const words = [pathOf("hibana-peer.ts"), dir, isWhole ? "1" : "3", workload];
   const started = performance.now();
-  execFileSync(process.execPath, [pathOf("hibana-peer.ts"), dir, "1", workload], { env, stdio: "pipe" });
-  return performance.now() - started;
+  const { seconds } = JSON.parse(execFileSync(process.execPath, words, { env, encoding: "utf8" }));
+  return isWhole ? performance.now() - started : 1000 * Math.min(...seconds);
 }
 
 function recording(): void {
   for (const workload of workloads) {
     const [off, on]: number[][] = [[], []];
     for (let round = 0; round < Number(rounds); round++) {
-      for (const isOn of round % 2 ? [true, false] : [false, true]) (isOn ? on : off).push(processMs(workload, isOn));
+      for (const isOn of round % 2 ? [true, false] : [false, true]) (isOn ? on : off).push(timeMs(workload, isOn));
     }
     const cost = (100 * (median(on.map((ms, round) => ms / off[round])) - 1)).toFixed(1);
     const [offMs, onMs] = [off, on].map((times) => Math.round(median(times)));

@@ -12,6 +12,19 @@ const sizes = (rdd) => sc.runJob(rdd, (records) => records.toArray().length);
 const stagesOf = async (rdd) => (await observe(sc, rdd.count())).stages.length;
 
 describe("partitioning", () => {
+  test.each([true, false])("by range puts object keys where getPartition says (ascending: %p)", async (ascending) => {
+    const keyOf = (n) => ({ day: n % 7, city: `c${n % 5}` });
+    const partitioner = new RangePartitioner([3, 10, 10, 21].map(keyOf), ascending);
+    const placed = sc
+      .range(0, 3000, 1, 2)
+      .keyBy(keyOf)
+      .partitionBy(partitioner)
+      .mapPartitionsWithIndex((index, records) => records.map(([key]) => [key, index]));
+    const found = await placed.collect();
+    expect(found).toHaveLength(3000);
+    expect(found).toEqual(found.map(([key]) => [key, partitioner.getPartition(key)]));
+  });
+
   test.each([
     ["a count", () => 4],
     ["equal hash partitioners", () => new HashPartitioner(4)],

@@ -68,6 +68,20 @@ test("the default order", () => {
   expect(signs).toEqual(ordered.flatMap((_, i) => ordered.map((_, j) => Math.sign(i - j))));
 });
 
+test("objects are ordered by their sorted entries, however their fields are arranged", async () => {
+  const entries = fc.uniqueArray(fc.tuple(fc.constantFrom("", "a", "b", "c"), fc.nat(1)), {
+    selector: ([name]) => name,
+  });
+  await fc.assert(
+    fc.property(entries, entries, fc.boolean(), (left, other, sameNames) => {
+      const right = sameNames ? left.map(([name], i) => [name, other[i]?.[1] ?? 0]) : other;
+      const order = compareValues(Object.fromEntries(left), Object.fromEntries(right));
+      expect(Math.sign(order)).toBe(Math.sign(compareValues(left.toSorted(), right.toSorted())));
+    }),
+    runs,
+  );
+});
+
 test("the order is transitive over all values", async () => {
   await fc.assert(
     fc.property(anyValue, anyValue, anyValue, (...values) => {
@@ -84,6 +98,19 @@ test("sorting a column agrees with a stable sort of its values", async () => {
       const keys = Array.from({ length: copies }, () => some).flat(1);
       const expected = [...keys.keys()].sort((a, b) => compareValues(keys[a], keys[b]) * (ascending ? 1 : -1));
       expect([...sortRows(fromValues(keys), ascending)]).toEqual(expected);
+    }),
+    runs,
+  );
+});
+
+test("strings that share long stretches are sorted by what follows", async () => {
+  const piece = fc.constantFrom("", "\0", "a", "b", "abcd", "abcdabcdabcdabcda", "é台", "\0\0\0\0");
+  const text = fc.array(piece, { maxLength: 4 }).map((pieces) => pieces.join(""));
+  await fc.assert(
+    fc.property(text, fc.array(text, { maxLength: 120, size: "max" }), (prefix, rests) => {
+      const keys = rests.map((rest) => prefix + rest);
+      const expected = [...keys.keys()].sort((a, b) => compareValues(keys[a], keys[b]));
+      expect([...sortRows(fromValues(keys), true)]).toEqual(expected);
     }),
     runs,
   );

@@ -31,6 +31,26 @@ function sortedEntries(value: object): unknown[] {
   return names.map((name) => [name, (value as Record<string, unknown>)[name]]);
 }
 
+type Fields = Record<string, unknown>;
+
+/** Objects of one shape need no sorting: the first name by which they differ decides. */
+function compareObjects(a: Fields, b: Fields): number {
+  const names = Object.keys(a);
+  const others = Object.keys(b);
+  if (names.length === 0 || names.length !== others.length || names.some((name, i) => name !== others[i]))
+    return compareItems(sortedEntries(a), sortedEntries(b));
+  let order = 0;
+  let decider = "";
+  for (const name of names) {
+    if (order !== 0 && name > decider) continue;
+    const byName = compareValues(a[name], b[name]);
+    if (byName === 0) continue;
+    order = byName;
+    decider = name;
+  }
+  return order;
+}
+
 /**
  * The default order: `undefined`, `null`, booleans, numbers and bigints (`NaN` last), dates, strings, arrays, and then
  * other objects by their sorted entries.
@@ -43,6 +63,6 @@ export function compareValues(a: unknown, b: unknown): number {
   if (byRank !== 0 || rank <= Rank.null) return byRank;
   if (rank === Rank.date) return compareNumbers((a as Date).getTime(), (b as Date).getTime());
   if (rank === Rank.array) return compareItems(a as unknown[], b as unknown[]);
-  if (rank === Rank.other) return compareItems(sortedEntries(a as object), sortedEntries(b as object));
+  if (rank === Rank.other) return compareObjects(a as Fields, b as Fields);
   return compareNumbers(a as number, b as number);
 }

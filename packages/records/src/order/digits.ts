@@ -3,9 +3,9 @@ import { type Column, Kind } from "../column/column.ts";
 
 /**
  * Spells keys as 32-bit digits whose unsigned order is the keys' order. Fills `digits[from..to)` with digit number
- * `depth` of `rows[from..to)`, and says whether these rows have more digits after it.
+ * `depth` of `rows[from..to)`, or with a later one if they share those between. Gives the next depth, or 0 at the end.
  */
-export type Speller = (rows: Int32Array, digits: Int32Array, from: number, to: number, depth: number) => boolean;
+export type Speller = (rows: Int32Array, digits: Int32Array, from: number, to: number, depth: number) => number;
 
 const SIGN = 1 << 31;
 const float = new Float64Array(1);
@@ -14,7 +14,7 @@ const floatWords = new Int32Array(float.buffer);
 function integers(data: ArrayLike<number>): Speller {
   return (rows, digits, from, to) => {
     for (let i = from; i < to; i++) digits[i] = data[rows[i]] ^ SIGN;
-    return false;
+    return 0;
   };
 }
 
@@ -28,7 +28,7 @@ function floats(data: Float64Array): Speller {
       if (Number.isNaN(value)) digits[i] = -1;
       else digits[i] = depth === 0 ? floatWords[1] ^ (negative | SIGN) : floatWords[0] ^ negative;
     }
-    return depth === 0;
+    return 1 - depth;
   };
 }
 
@@ -36,7 +36,7 @@ function bigints(data: BigInt64Array): Speller {
   const words = new Int32Array(data.buffer, data.byteOffset, data.length * 2);
   return (rows, digits, from, to, depth) => {
     for (let i = from; i < to; i++) digits[i] = depth === 0 ? words[rows[i] * 2 + 1] ^ SIGN : words[rows[i] * 2];
-    return depth === 0;
+    return 1 - depth;
   };
 }
 
@@ -46,7 +46,21 @@ function strings({ indexes, children }: Column): Speller {
   const view = viewOf(units);
   const perDigit = 4 / units.BYTES_PER_ELEMENT;
   const unitBits = 32 / perDigit;
-  return (rows, digits, from, to, depth) => {
+  /** The first depth at which the rows differ, or at which one has less than a whole digit left. */
+  const afterShared = (rows: Int32Array, from: number, to: number, depth: number): number => {
+    const first = indexes[rows[from]] * units.BYTES_PER_ELEMENT;
+    let end = 2 ** 30;
+    for (let i = from; i < to && end > depth; i++) {
+      const start = indexes[rows[i]] * units.BYTES_PER_ELEMENT;
+      end = Math.min(end, (indexes[rows[i] + 1] * units.BYTES_PER_ELEMENT - start) >> 2);
+      let at = i === from ? end : depth;
+      while (at < end && view.getInt32(start + at * 4, true) === view.getInt32(first + at * 4, true)) at++;
+      end = at;
+    }
+    return Math.max(end, depth);
+  };
+  return (rows, digits, from, to, leastDepth) => {
+    const depth = afterShared(rows, from, to, leastDepth);
     let unfinished = false;
     for (let i = from; i < to; i++) {
       const start = indexes[rows[i]] + depth * perDigit;
@@ -60,7 +74,7 @@ function strings({ indexes, children }: Column): Speller {
       if (left > 0) unfinished = true;
     }
     if (!unfinished) for (let i = from; i < to; i++) digits[i] = indexes[rows[i] + 1] - indexes[rows[i]];
-    return unfinished;
+    return unfinished ? depth + 1 : 0;
   };
 }
 

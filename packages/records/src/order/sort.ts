@@ -57,25 +57,25 @@ class RowSorter {
   private sortRun(from: number, to: number, part: number, depth: number): void {
     const { rows, digits } = this;
     const speller = this.parts[part];
-    const hasMore = speller instanceof Column ? this.rank(speller, from, to) : speller(rows, digits, from, to, depth);
+    const next = speller instanceof Column ? this.rank(speller, from, to) : speller(rows, digits, from, to, depth);
     if (!this.ascending) for (let i = from; i < to; i++) digits[i] = ~digits[i];
     if (to - from <= INSERTION_LIMIT) this.insertionSort(from, to);
     else this.radixSort(from, to);
     for (let start = from, end = from + 1; start < to; start = end++) {
       while (end < to && digits[end] === digits[start]) end++;
-      this.schedule(start, end, hasMore ? part : part + 1, hasMore ? depth + 1 : 0);
+      this.schedule(start, end, next > 0 ? part : part + 1, next);
     }
   }
 
   /** Values that cannot be spelt get one digit: their rank within the run. */
-  private rank(column: Column, from: number, to: number): false {
+  private rank(column: Column, from: number, to: number): 0 {
     const values = toValues(take(column, this.rows.subarray(from, to)));
     const order = Array.from(values.keys()).sort((a, b) => compareValues(values[a], values[b]));
     for (let i = 0, rank = 0; i < order.length; i++) {
       if (i > 0 && compareValues(values[order[i - 1]], values[order[i]]) !== 0) rank++;
       this.digits[from + order[i]] = rank;
     }
-    return false;
+    return 0;
   }
 
   private insertionSort(from: number, to: number): void {

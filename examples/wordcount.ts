@@ -2,7 +2,7 @@
 import { fileURLToPath } from "node:url";
 import { createContext } from "hibana";
 
-const projectText = ["../LICENSE", "../README.md", "../docs"].map((path) =>
+const projectText = ["../LICENSE", "../README.md", "../docs/*.md"].map((path) =>
   fileURLToPath(new URL(path, import.meta.url)),
 );
 const paths = process.argv.length > 2 ? process.argv.slice(2) : projectText;

@@ -42,3 +42,19 @@ test.each([
   const result = await runScript("Bun", [join(root, `examples/${name}.ts`)]);
   expect(result).toEqual({ code: 0, stderr: "", stdout: `${lines.join("\n")}\n` });
 });
+
+const wordcount = (...paths) => runScript("Bun", [join(root, "examples/wordcount.ts"), ...paths]);
+
+test("wordcount reads the manual by default", async () => {
+  const { code, stderr, stdout } = await wordcount();
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  expect(stdout).toMatch(/^ +\d+ the$/m);
+});
+
+test("wordcount counts the files that it is given", async () => {
+  const path = join(root, "LICENSE");
+  const words = readFileSync(path, "utf8")
+    .toLowerCase()
+    .match(/\w+(?:'\w+)?/g);
+  expect((await wordcount(path)).stdout).toContain(`\n${words.length} words, ${new Set(words).size} distinct`);
+});

@@ -38,7 +38,7 @@ function framesOf({ stack = "" }: Error): string[] {
 function detailsOf(error: unknown, depth = 0): string[] {
   if (!(error instanceof Error)) return [];
   const brief = (value: unknown): string => shorten(inspect(value, { breakLength: Infinity, depth: 1 }), MAX_LINE);
-  const fields = Object.entries(error).filter(([key]) => key !== "cause");
+  const fields = Object.entries(error).filter(([key]) => key !== "cause" && key !== "name");
   const lines = [
     ...fields.slice(0, MAX_FRAMES).map(([key, value]) => `    ${key}: ${brief(value)}`),
     ...framesOf(error),

@@ -33,10 +33,16 @@ describe("the cluster contract", () => {
     stop: (space) => space[Symbol.asyncDispose](),
     connect: (space, conf) => space.context(conf),
     async killExecutor(space, { id }) {
-      for (const { metadata, status } of await space.list("pods")) {
-        const log = await plane.api("GET", `${space.pathOf("pods")}/${metadata.name}/log`);
-        if (log.includes(`Executor ${id} of`)) killContainer(status.containerStatuses[0].containerID);
-      }
+      // An executor may be at work before the kubelet has reported its container.
+      const container = await until(async () => {
+        for (const { metadata, status } of await space.list("pods")) {
+          const containerId = status.containerStatuses?.[0].containerID;
+          if (!containerId) continue;
+          const log = await plane.api("GET", `${space.pathOf("pods")}/${metadata.name}/log`);
+          if (log.includes(`Executor ${id} of`)) return containerId;
+        }
+      });
+      killContainer(container);
     },
     isIdle: (space) => space.isEmpty(),
   });

@@ -244,3 +244,14 @@ test.each([
   expect(error.message).toContain(message);
   expect(error.message).toMatch(/rdd-values\.test\.ts:\d+/);
 });
+
+test("a captured array arrives whole, though its class has a push of its own", async () => {
+  class Evens extends Array {
+    push(...items) {
+      return super.push(...items.filter((item) => item % 2 === 0));
+    }
+  }
+  const numbers = Evens.of(1, 2, 3);
+  const seen = sc.range(0, 1, 1, 1).map(() => numbers.join());
+  expect(await seen.collect()).toEqual(["1,2,3"]);
+});

@@ -57,7 +57,8 @@ const arrayKind: Kind = {
   create: () => Array.of(),
   items: (array: unknown[]) => array,
   fill(array: unknown[], items) {
-    if (items.every((item) => typeof item === "number")) for (const item of items) array.push(item);
+    const { push } = Array.prototype;
+    if (items.every((item) => typeof item === "number")) for (const item of items) push.call(array, item);
     else for (let i = 0; i < items.length; i++) array[i] = items[i];
   },
   keys: noKeys,

@@ -1,0 +1,54 @@
+// Local mode on Deno is tested beside each feature. Here the driver and the executors are separate processes.
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { join } from "node:path";
+import { allPassed } from "../../packages/closure/test/support/report.ts";
+import { cases as closureCases } from "../closures/cases.ts";
+import { cases as sparkCases } from "../conformance/suite.ts";
+import { CLI, RUNTIMES, usePrograms } from "../support/programs.ts";
+
+const place = usePrograms();
+const passed = (stdout) => ({ code: 0, stderr: "", stdout });
+
+describe.each([
+  ["Deno", "Bun"],
+  ["Bun", "Deno"],
+])("a %s driver with %s workers", (driver, workers) => {
+  const { run } = place();
+  const cluster = (...words) => run([...RUNTIMES[workers], CLI, "cluster", ...words]);
+  const drive = (script) => run([...RUNTIMES[driver], join(import.meta.dir, script), master]);
+  let master = "";
+  beforeAll(async () => {
+    const { stdout, stderr } = await cluster(
+      "up",
+      "--workers",
+      "2",
+      "--cores",
+      "1",
+      "--conf",
+      "master.ui.enabled=false",
+    );
+    master = stdout.trim();
+    if (!master) throw new Error(stderr);
+  }, 120_000);
+  afterAll(() => cluster("down"), 120_000);
+
+  test("agrees on every key's partition", async () => {
+    expect(await drive("placement.ts")).toEqual(passed(`A ${driver} driver agrees with ${workers} executors.\n`));
+  });
+
+  test("passes the conformance cases", async () => {
+    const { length } = sparkCases;
+    expect(await drive("../conformance/run.ts")).toEqual(passed(`${length} of ${length} cases agree with Spark\n`));
+  });
+
+  test("passes the closure cases", async () => {
+    expect(await drive("../closures/run-cases.ts")).toEqual(passed(allPassed(closureCases)));
+  });
+});
+
+test("the closure cases pass on a cluster that is Deno throughout", async () => {
+  const script = join(import.meta.dir, "../closures/run-cases.ts");
+  expect(await place().run([...RUNTIMES.Deno, script, "local-cluster[2,1,512]"])).toEqual(
+    passed(allPassed(closureCases)),
+  );
+});

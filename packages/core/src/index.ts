@@ -13,6 +13,7 @@ export * from "./graph.ts";
 export type { Coalescer, ParentPartition } from "./lineage/combined.ts";
 export type { MapAsyncOptions, PipeOptions } from "./lineage/external.ts";
 export type { Source } from "./lineage/sources.ts";
+export { withLogger } from "./logging.ts";
 export * from "./protocol.ts";
 export { HibanaContext } from "./rdd/context.ts";
 export { RDD } from "./rdd/rdd.ts";

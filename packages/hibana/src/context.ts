@@ -7,6 +7,7 @@ import {
   NamedSources,
   runToPromise,
   UsageError,
+  withLogger,
 } from "@hibana/core";
 import { Monitor, reportUncaughtFailures } from "@hibana/ui";
 import * as Context from "effect/Context";
@@ -54,7 +55,7 @@ function start<Failure, Needs>(
     const context = new HibanaContext(driver, stop, uiUrl);
     const release = followProcess(context);
     return context;
-  });
+  }).pipe(withLogger);
 }
 
 function defaultEngine(options: ContextOptions): Layer.Layer<RequiredServices, HibanaError> {

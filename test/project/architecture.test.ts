@@ -7,6 +7,7 @@ import { dependencies } from "../../package.json";
 import { filesIn, ownModulePath, PACKAGES, ROOT } from "../../scripts/build/files.ts";
 
 const sources = filesIn(PACKAGES, "*/src/**/*.ts");
+const COMMENT_LINE = /^\s*(\/\/|\/?\*).*/gm;
 const packageOf = (file) => file.split("/")[0];
 const libraryOf = (specifier) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0];
 const namesIn = (cell) => Array.from(cell.matchAll(/`([\w-]+)`/g), ([, name]) => name);
@@ -18,7 +19,7 @@ function allowedImports() {
   for (const [, names, , also] of table.match(/.+/g).map((row) => row.split("|"))) {
     const above = [...allowed.keys()];
     const named = above.filter((name) => namesIn(also).includes(name) !== also.includes("All but"));
-    const shared = allowed.has("core") ? above.slice(0, 4) : [];
+    const shared = allowed.has("core") ? above.slice(0, 5) : [];
     for (const name of namesIn(names)) allowed.set(name, [name, ...shared, ...named]);
   }
   return allowed;
@@ -92,7 +93,7 @@ test("every library is a declared dependency, and Effect is imported a module at
 
 test("task threads load no Effect", () => {
   const threadCode = [
-    "{records,closure,task}/src/**/*.ts",
+    "{runtime,records,closure,task}/src/**/*.ts",
     "{storage,shuffle}/src/thread.ts",
     "executor/src/thread/*.ts",
     "cluster/src/executor/thread.ts",
@@ -110,4 +111,16 @@ test("importing hibana loads no cluster, file or database code, and no library b
       : /^(cluster|io\/|testkit|node:sqlite)/.test(edge.target ?? edge.specifier),
   );
   expect(breaches.map(shown)).toEqual([]);
+});
+
+test("only a runtime's own file uses its globals, and only the file that chooses one tests for it", () => {
+  const users = (pattern) =>
+    sources.filter((file) => pattern.test(readFileSync(join(PACKAGES, file), "utf8").replace(COMMENT_LINE, "")));
+  // Quoted, a member such as "Bun.argv" is a name in the user's code.
+  const apiOf = (name) => new RegExp(`(?<!")\\b${name}(\\??\\.\\w|\\[)|(\\(|from )"${name.toLowerCase()}(:\\w|"[;)])`);
+  expect(users(apiOf("Bun"))).toEqual(["runtime/src/bun.ts"]);
+  expect(users(apiOf("Deno"))).toEqual(["runtime/src/deno.ts"]);
+  const check =
+    /process\.(versions|isBun|release)|userAgent|["']?\b(Bun|Deno)["']|(typeof |\.)(Bun|Deno)\b|runtime\.description\s*[.=!]/;
+  expect(users(check)).toEqual(["runtime/src/bun.ts", "runtime/src/deno.ts", "runtime/src/index.ts"]);
 });

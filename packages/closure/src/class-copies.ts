@@ -1,5 +1,6 @@
+import { BoundedMap } from "@hibana/runtime";
 import { familyIn } from "./class-versions.ts";
-import { type Callable, dropOldest } from "./code.ts";
+import type { Callable } from "./code.ts";
 import type { UnshippableError } from "./errors.ts";
 import { ownConstructor } from "./origins.ts";
 import type { Shipment } from "./shipment.ts";
@@ -20,11 +21,12 @@ export class ClassCopy extends Captures {
 
 /** The prototypes of copied classes that have #private members. */
 export const sealedPrototypes = new WeakSet<object>();
+const MAX_RECORD_CLASSES = 64;
 /** The copies that records have asked for, whose methods any task may call. */
-export const recordClasses = new Map<string, ClassCopy>();
+export const recordClasses = new BoundedMap<string, ClassCopy>(MAX_RECORD_CLASSES);
 
 const MAX_COPIES = 1024;
-const copies = new Map<string, ClassCopy>();
+const copies = new BoundedMap<string, ClassCopy>(MAX_COPIES);
 const copyIds = new WeakMap<object, string>();
 const latestInFamily = new WeakValues<object>();
 
@@ -74,7 +76,6 @@ function acceptWholeFamily(prototype: object): void {
 
 export function keepCopy(id: string, copy: ClassCopy): void {
   const prototype = copy.objects[0];
-  dropOldest(copies, MAX_COPIES);
   copies.set(id, copy);
   copyIds.set(prototype, id);
   const family = familyOf(prototype) as string;

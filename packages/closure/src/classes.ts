@@ -1,16 +1,14 @@
 import { type ClassCopy, classSource, copyIdOf, intactCopy, recordClasses } from "./class-copies.ts";
 import { classVersions, originalOf } from "./class-versions.ts";
-import { dropOldest } from "./code.ts";
 import { Refusal, UnshippableError } from "./errors.ts";
 import { classNameOf, kindOfInstances, prototypeOrigin } from "./instances.ts";
+import { instrumentation } from "./instrumentation.ts";
 import { errorKind, type Kind, plainKind } from "./kinds.ts";
 import { open } from "./open.ts";
 import { indexNewModules, valueAt } from "./origins.ts";
-import { runtime } from "./runtime.ts";
 import { currentClassIds, snapshotClass } from "./ship.ts";
 import type { Shipment } from "./shipment.ts";
 
-const MAX_RECORD_CLASSES = 64;
 const PLAIN_DATA = "Turn it into plain data first.";
 
 const fixedIds = new WeakMap<object, string>();
@@ -20,7 +18,7 @@ function findId(prototype: object, kind: Kind): string {
   const origin = prototypeOrigin(prototype);
   const copyId = copyIdOf(prototype);
   const isShippedHere = origin === undefined && copyId === undefined;
-  if (isShippedHere && classSource && runtime.files.length === 0) {
+  if (isShippedHere && classSource && instrumentation.files.length === 0) {
     kindOfInstances(prototype);
     throw new Refusal(
       "declared inside a callback or hidden inside a package",
@@ -75,7 +73,6 @@ export function prototypeOf(id: string): object {
   if (known) return known;
   if (id.startsWith("{")) return valueAt(id) as object;
   const copy = intactCopy(id) ?? fetchCopy(id);
-  dropOldest(recordClasses, MAX_RECORD_CLASSES);
   recordClasses.set(id, copy);
   return copy.objects[0];
 }
@@ -83,7 +80,7 @@ export function prototypeOf(id: string): object {
 /** For a class that an object file names: the very one if this application wrote it, or else the only one so named. */
 function storedClassId([id, name]: readonly string[]): string {
   if (originalOf(id)) return id;
-  const named = [...runtime.declared.values()].filter((type) => Reflect.get(type, "name") === name);
+  const named = [...instrumentation.declared.values()].filter((type) => Reflect.get(type, "name") === name);
   return named.length === 1 ? classIdOf(Reflect.get(named[0], "prototype")) : id;
 }
 

@@ -1,7 +1,5 @@
-import { pathToFileURL } from "node:url";
-import { isMainThread } from "node:worker_threads";
+import { BoundedMap, runtime } from "@hibana/runtime";
 import type { PartPath } from "./borrowing.ts";
-import { isBun } from "./locations.ts";
 import { require } from "./modules.ts";
 
 // biome-ignore lint/complexity/noBannedTypes: any function or class at all, as `typeof` narrows to
@@ -40,24 +38,17 @@ export interface Support {
 type Factory = (support: Support) => [fn: Callable, bind: (values: readonly unknown[]) => void];
 
 const MAX_COMPILED = 4096;
-const compiled = new Map<string, { code: Code; factory: Factory }>();
+const compiled = new BoundedMap<string, { code: Code; factory: Factory }>(MAX_COMPILED);
 
 /** Compiles each text once, so that a closure shipped again keeps its optimised machine code. */
 export function compile(json: string): { code: Code; factory: Factory } {
   let entry = compiled.get(json);
   if (entry === undefined) {
     const code = JSON.parse(json) as Code;
-    // Bun would apply the source map of the file that it loaded under this path.
-    const filename = isBun && isMainThread ? pathToFileURL(code.file).href : code.file;
+    const filename = runtime.scriptName(code.file);
     const vm = require("node:vm") as typeof import("node:vm");
     entry = { code, factory: vm.runInThisContext(code.factory, { filename, lineOffset: Math.max(0, code.line - 2) }) };
-    dropOldest(compiled, MAX_COMPILED);
     compiled.set(json, entry);
   }
   return entry;
-}
-
-/** Makes room for one more entry. */
-export function dropOldest(cache: Map<string, unknown>, capacity: number): void {
-  if (cache.size >= capacity) cache.delete(cache.keys().next().value as string);
 }

@@ -1,11 +1,12 @@
 import { types } from "node:util";
+import { runtime } from "@hibana/runtime";
 
 import type { Callable } from "./code.ts";
 import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
-import { isBun, PRELOAD_ENTRY } from "./locations.ts";
+import { instrumentation, isInstrumented, type Report, type UserFile } from "./instrumentation.ts";
+import { PRELOAD_ENTRY } from "./locations.ts";
 import { COMMONJS_EXPORTS, require, WHOLE_NAMESPACE } from "./modules.ts";
 import { knownOrigin, Origin, resolveModule, STANDARD_GLOBALS, threadModule } from "./origins.ts";
-import { isInstrumented, type Report, runtime, type UserFile } from "./runtime.ts";
 import { shipAs } from "./shipment.ts";
 import type { Capture, Portable } from "./transform/portable.ts";
 
@@ -34,7 +35,7 @@ export function isNative(fn: Callable): boolean {
 }
 
 export function isUserCode(fn: Callable): boolean {
-  return runtime.classes.has(fn) || (isInstrumented(fn) && !isClass(fn));
+  return instrumentation.classes.has(fn) || (isInstrumented(fn) && !isClass(fn));
 }
 
 /** Satisfies any destructuring pattern, so that no default value is evaluated. */
@@ -46,18 +47,15 @@ const PROBE_ARGUMENTS: readonly unknown[] = new Array(64).fill(anything);
 
 function probe(fn: Callable): Report | undefined {
   if (!isUserCode(fn)) return undefined;
-  return runtime.classes.get(fn) ?? runtime.probe(fn, PROBE_ARGUMENTS);
+  return instrumentation.classes.get(fn) ?? instrumentation.probe(fn, PROBE_ARGUMENTS);
 }
 
 function preloadAdvice(): string {
-  const how = isBun
-    ? 'Run with `hibana run FILE` or `bun --preload hibana/preload FILE`; for `bun test`, put `preload = ["hibana/preload"]` under `[test]` in bunfig.toml.'
-    : `Run with \`hibana run FILE\`, or pass \`--preload ${PRELOAD_ENTRY}\` to \`deno run\` or \`deno test\`.`;
-  if (runtime.isTransforming && runtime.lateBecause === undefined) {
+  if (instrumentation.isTransforming && instrumentation.lateBecause === undefined) {
     return `It was made by a package, by eval, or before hibana/preload ran. ${MAKE_IT_THERE}`;
   }
-  const cause = runtime.lateBecause ? ` (${runtime.lateBecause})` : "";
-  return `Hibana reads captured variables by instrumenting files as they load, and came too late${cause}. ${how}`;
+  const cause = instrumentation.lateBecause ? ` (${instrumentation.lateBecause})` : "";
+  return `Hibana reads captured variables by instrumenting files as they load, and came too late${cause}. ${runtime.preloadAdvice(PRELOAD_ENTRY)}`;
 }
 
 /** A function that was never instrumented can travel if its text is all there is to it. */
@@ -90,7 +88,7 @@ export function refusedCapture(
 /** Nothing unless it is an instrumented function or class. */
 export function portableOf(fn: unknown): Portable | undefined {
   const report = typeof fn === "function" ? probe(fn) : undefined;
-  return report && transform().portableFromFile(runtime.files[report.file], report.unit);
+  return report && transform().portableFromFile(instrumentation.files[report.file], report.unit);
 }
 
 /** Keeps only the members that the code reads, so `this.limit` travels even if `this.socket` cannot. */
@@ -142,16 +140,16 @@ function capturedValue(file: UserFile, capture: Capture, thunk: () => unknown): 
 export function closureOf(fn: Callable): Closure {
   const report = probe(fn);
   if (report === undefined) return closureFromText(fn);
-  const file = runtime.files[report.file];
+  const file = instrumentation.files[report.file];
   const portable = transform().portableFromFile(file, report.unit);
-  const added = portable.globals.find((name) => !runtime.builtInGlobals.has(name) && name in globalThis);
+  const added = portable.globals.find((name) => !instrumentation.builtInGlobals.has(name) && name in globalThis);
   if (added !== undefined) {
     const refusal = new Refusal("a global that only the driver has", "Copy it into a const, and use that.");
     throw refusedCapture(portable, added, refusal);
   }
   const values = portable.captures.map((capture, i) => {
     try {
-      const asBuilt = capture.isReadLater ? undefined : runtime.ingredients.get(fn)?.[i];
+      const asBuilt = capture.isReadLater ? undefined : instrumentation.ingredients.get(fn)?.[i];
       return capturedValue(file, capture, asBuilt ?? report.thunks[i]);
     } catch (error) {
       throw error instanceof Refusal ? refusedCapture(portable, capture.text, error) : error;

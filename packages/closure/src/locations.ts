@@ -7,11 +7,8 @@ const EXPORTS_URL = new URL("../packages/exports/", PACKAGES_URL).href;
 const EXTENSION = extname(import.meta.url);
 const OWN_PREFIX = "@hibana/";
 
-export const isBun = "Bun" in globalThis;
-
 const pathPattern = (url: string): string => RegExp.escape(fileURLToPath(url));
 
-/** Deno's `--preload` resolves no package that was installed from a file or from git, so it is given a path. */
 export const PRELOAD_ENTRY = fileURLToPath(`${EXPORTS_URL}preload.js`);
 
 /** Matches the path of a script that is the user's: not installed, and not one of Hibana's own sources. */

@@ -1,7 +1,8 @@
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
-import { isBun, moduleUrl } from "./locations.ts";
+import { runtime } from "@hibana/runtime";
+import { moduleUrl } from "./locations.ts";
 
 /** Names an export that any thread on any host can load. */
 export interface ModuleRef {
@@ -34,7 +35,8 @@ function requireModule(module: string): unknown {
 function asNamespace(exports: unknown): Namespace {
   const members = exports as Namespace;
   if (types.isModuleNamespaceObject(exports)) return members;
-  return { ...members, default: isBun && members?.__esModule && "default" in members ? members.default : exports };
+  const hasOwnDefault = runtime.honoursEsModuleMark && members?.__esModule && "default" in members;
+  return { ...members, default: hasOwnDefault ? members.default : exports };
 }
 
 /** Like `loadExport`, but synchronous: a module with top-level `await` must have been loaded before. */

@@ -2,6 +2,7 @@ import { createRequire, isBuiltin } from "node:module";
 import { pathToFileURL } from "node:url";
 import { types } from "node:util";
 import type { Callable } from "./code.ts";
+import { instrumentation, type UserFile } from "./instrumentation.ts";
 import { isUserModule, ownModuleName } from "./locations.ts";
 import {
   COMMONJS_EXPORTS,
@@ -13,7 +14,6 @@ import {
   requireExport,
   WHOLE_NAMESPACE,
 } from "./modules.ts";
-import { runtime, type UserFile } from "./runtime.ts";
 
 /** Where every thread has a value of its own: a path of properties from an export, or from `globalThis`. */
 export class Origin {
@@ -122,16 +122,16 @@ function addRequired(module: string, exports: unknown): void {
 /** Indexes the exports of whatever has been loaded since the last call. Loads no package itself. */
 export function indexNewModules(): void {
   if (origins.size === 0) for (const name of GLOBAL_OBJECTS) addGlobal(name);
-  for (const { file, specifier, namespace } of runtime.imports.splice(0)) {
+  for (const { file, specifier, namespace } of instrumentation.imports.splice(0)) {
     const module = resolveIfPresent(file, specifier, "import");
     if (module) namespaces.set(module, namespace);
   }
-  for (const call of runtime.requires) {
+  for (const call of instrumentation.requires) {
     const module = resolveIfPresent(call.file, call.specifier, "require");
     const isLoaded =
       module && (isBuiltin(module) || createRequire(call.file.path).resolve(call.specifier) in require.cache);
     if (isLoaded) requireExport({ module, export: COMMONJS_EXPORTS });
-    if (isLoaded || !module) runtime.requires.delete(call);
+    if (isLoaded || !module) instrumentation.requires.delete(call);
   }
   for (const [module, namespace] of namespaces) addNamespace(module, namespace);
   for (const [module, exports] of required) addRequired(module, exports);
@@ -182,7 +182,7 @@ export function ownConstructor(prototype: object): Callable | undefined {
 }
 
 function globalFunctionOrigin(fn: Callable | undefined): Origin | undefined {
-  const isGlobal = fn && runtime.builtInGlobals.has(fn.name) && Reflect.get(globalThis, fn.name) === fn;
+  const isGlobal = fn && instrumentation.builtInGlobals.has(fn.name) && Reflect.get(globalThis, fn.name) === fn;
   return isGlobal ? globalOrigin.member(fn.name) : undefined;
 }
 

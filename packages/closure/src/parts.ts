@@ -4,10 +4,10 @@ import type { Callable } from "./code.ts";
 import { Refusal } from "./errors.ts";
 import { type Closure, closureOf, isClass, isUserCode, textOf } from "./functions.ts";
 import { kindOfInstances, prototypeOrigin } from "./instances.ts";
+import { instrumentation } from "./instrumentation.ts";
 import { BUILT_IN_KINDS, type Kind, NONE, plainKind, refineKind, Special } from "./kinds.ts";
 import type { ModuleRef } from "./modules.ts";
 import { driverOnly, knownOrigin, Origin, ownConstructor, searchOrigin } from "./origins.ts";
-import { runtime } from "./runtime.ts";
 
 /** An object, taken apart for the encoder. */
 export interface Parts {
@@ -74,7 +74,7 @@ function userFunctionParts(fn: Callable): Parts {
 
 function functionParts(fn: Callable): Parts {
   if (isUserCode(fn)) return userFunctionParts(fn);
-  const binding = runtime.bindings.get(fn);
+  const binding = instrumentation.bindings.get(fn);
   if (binding) {
     return { kind: Special.boundFunction, head: [binding.target, ...binding.args], items: NONE, keys: Object.keys(fn) };
   }

@@ -1,4 +1,4 @@
-import { runtime } from "./runtime.ts";
+import { instrumentation } from "./instrumentation.ts";
 import { type Shippable, shipAs } from "./shipment.ts";
 
 const handles = new WeakMap<object, Shippable>();
@@ -9,7 +9,7 @@ export function rebuild(recipe: () => unknown): unknown {
 
 /** A schema travels as the expression that built it. */
 export function recipeHandle(value: object): Shippable | undefined {
-  const recipe = runtime.recipes.get(value);
+  const recipe = instrumentation.recipes.get(value);
   if (recipe && !handles.has(value)) {
     const factory = { module: "@hibana/closure/recipes", export: "rebuild" };
     handles.set(value, { [shipAs]: () => ({ factory, args: [recipe] }) });

@@ -2,12 +2,13 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, createReadStream, openSync, statSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
+import { runtime } from "@hibana/runtime";
 
 const TAIL_BYTES = 1000;
 
 /** The command that runs a module on the runtime that runs this one. */
 export function runtimeCommand(module: URL, ...args: readonly string[]): string[] {
-  return [process.execPath, ...(process.versions.deno ? ["run", "-A"] : []), fileURLToPath(module), ...args];
+  return [process.execPath, ...runtime.scriptArguments(fileURLToPath(module), args)];
 }
 
 export interface ProcessOptions {

@@ -1,5 +1,6 @@
 import { receiveMessageOnPort } from "node:worker_threads";
 import type { TaskCaller } from "@hibana/core";
+import { runtime } from "@hibana/runtime";
 import { type ErrorReport, emptyMetrics, type TaskLaunch, type TaskOutcome, type TaskReport } from "@hibana/task";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
@@ -148,9 +149,8 @@ export class CoreThread {
     this.#wake();
     this.#collect();
     const { worker, ended } = this.#thread;
-    // On Deno, `terminate` reports the end of a busy thread that in fact runs on.
-    if (process.versions.deno) worker.postMessage({ _tag: "Exit" } satisfies ToThread);
-    else void worker.terminate();
+    if (runtime.canStopBusyThreads) void worker.terminate();
+    else worker.postMessage({ _tag: "Exit" } satisfies ToThread);
     this.lingers = !(await waitAtMost(TERMINATE_WAIT_MS, ended));
     this.#collect();
     this.#thread.mail.close();

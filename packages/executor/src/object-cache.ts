@@ -1,3 +1,4 @@
+import { BoundedMap } from "@hibana/runtime";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as FiberId from "effect/FiberId";
@@ -9,7 +10,7 @@ export class ObjectCache {
   readonly #fetch: (key: string) => Effect.Effect<unknown, Error>;
   readonly #kept = new Map<string, Deferred.Deferred<unknown, Error>>();
   /** Least recently used first. Nobody says when a plan is finished with. */
-  readonly #plans = new Map<string, Deferred.Deferred<unknown, Error>>();
+  readonly #plans = new BoundedMap<string, Deferred.Deferred<unknown, Error>>(PLANS_KEPT);
 
   constructor(fetch: (key: string) => Effect.Effect<unknown, Error>) {
     this.#fetch = fetch;
@@ -24,7 +25,6 @@ export class ObjectCache {
       const copy = known ?? Deferred.unsafeMake<unknown, Error>(FiberId.none);
       table.delete(key);
       table.set(key, copy);
-      if (this.#plans.size > PLANS_KEPT) this.#plans.delete(this.#plans.keys().next().value as string);
       const wait = restore(Deferred.await(copy));
       if (known) return wait;
       // The fetch belongs to no task, as the one that began it may be killed while others wait.

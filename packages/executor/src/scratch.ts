@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync, mkdtempSync, readlinkSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { lstat, readdir, rm } from "node:fs/promises";
-import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { FileError } from "@hibana/core";
+import { isRunning, processIdScope } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
 import * as Hash from "effect/Hash";
 import type * as Scope from "effect/Scope";
@@ -14,20 +14,6 @@ const live = new Set<string>();
 
 function removeLive(): void {
   for (const folder of live) rmSync(folder, REMOVE);
-}
-
-/** A process id means something only on one machine, and there only in one namespace, so folder names carry both. */
-function prefix(): string {
-  const namespace = process.platform === "linux" ? readlinkSync("/proc/self/ns/pid") : "";
-  return `hibana-${(Hash.string(hostname() + namespace) >>> 0).toString(36)}-`;
-}
-
-export function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code !== "ESRCH";
-  }
 }
 
 /** Removes this user's scratch folders whose process has died. */
@@ -45,7 +31,7 @@ async function sweep(parent: string, start: string): Promise<void> {
 export function scratchFolder(parent: string): Effect.Effect<string, FileError, Scope.Scope> {
   const create = Effect.try({
     try: () => {
-      const start = prefix();
+      const start = `hibana-${(Hash.string(processIdScope()) >>> 0).toString(36)}-`;
       mkdirSync(parent, { recursive: true });
       const folder = mkdtempSync(resolve(parent, `${start}${process.pid}-`));
       if (live.size === 0) process.on("exit", removeLive);

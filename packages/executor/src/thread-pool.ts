@@ -1,3 +1,4 @@
+import { runtime } from "@hibana/runtime";
 import type { ErrorReport, TaskLaunch, TaskReport } from "@hibana/task";
 import { CoreThread, reportOf, type ThreadOwner } from "./core-thread.ts";
 import { EAGER_THREADS, startThread } from "./start-thread.ts";
@@ -120,7 +121,7 @@ export class ThreadPool {
   #onGone(thread: CoreThread, cause: ErrorReport | undefined): void {
     this.#threads.delete(thread);
     if (thread.lingers) this.#lingering.push(thread);
-    if (thread.lingers && process.versions.deno && !this.#stopped) this.#options.onRunaway?.();
+    if (thread.lingers && !runtime.canStopBusyThreads && !this.#stopped) this.#options.onRunaway?.();
     if (cause && !thread.ready) {
       // Starting thread after thread would hang the job, so each that fails to start costs an attempt.
       const error = { ...cause, message: `A worker thread could not start. ${cause.message}` };

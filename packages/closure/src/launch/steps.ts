@@ -1,6 +1,6 @@
 import { childrenOf, isTypeOnly, type Node, parse, requiredSpecifier } from "../transform/syntax.ts";
 import { dottedName } from "../transform/usage.ts";
-import type { Step } from "./obstacles.ts";
+import type { LoadingStep } from "./obstacles.ts";
 
 const HARMLESS_CALLS = new Set(["Map", "Set", "RegExp", "Symbol", "Symbol.for", "Object.freeze"]);
 
@@ -16,7 +16,7 @@ function hasEffect(node: Node): boolean {
   }
 }
 
-function addSteps(node: Node, steps: Step[]): void {
+function addSteps(node: Node, steps: LoadingStep[]): void {
   if (isTypeOnly(node) || /Function(Declaration|Expression)$/.test(node.type)) return;
   if (node.type === "PropertyDefinition" && !node.static) return;
   for (const child of childrenOf(node)) addSteps(child, steps);
@@ -26,10 +26,10 @@ function addSteps(node: Node, steps: Step[]): void {
 }
 
 /** What loading a file does, in order. Declaring functions, classes and constant data does nothing. */
-export function loadingSteps(path: string, source: string): Step[] {
+export function loadingSteps(path: string, source: string): LoadingStep[] {
   const program = parse(path, source)?.program;
   if (program === undefined) return ["effect"];
-  const steps: Step[] = program.body.flatMap((node) => {
+  const steps: LoadingStep[] = program.body.flatMap((node) => {
     const isLoaded = "source" in node && !isTypeOnly(node);
     return isLoaded && node.source ? [{ loads: node.source.value }] : [];
   });

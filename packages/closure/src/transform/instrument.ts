@@ -1,6 +1,6 @@
 import { pathToFileURL } from "node:url";
-import { isBun, isUserModule, USER_SCRIPT } from "../locations.ts";
-import { RUNTIME, runtime, type UserFile } from "../runtime.ts";
+import { HOOKS, instrumentation, type UserFile } from "../instrumentation.ts";
+import { isUserModule, USER_SCRIPT } from "../locations.ts";
 import { capturesOf, isClassNode, type ParsedFile, parseFile } from "./captures.ts";
 import { Edits } from "./edits.ts";
 import { rememberSchemas } from "./schemas.ts";
@@ -9,18 +9,18 @@ import { afterDirectives, isTypeOnly, literalText, requiredSpecifier } from "./s
 import { dottedName, memberName } from "./usage.ts";
 
 // What is added to a function must also run where there is no runtime, since programs send `fn.toString()` elsewhere.
-const HAS_RUNTIME = `typeof ${RUNTIME}=="object"`;
-const OPTIONAL_RUNTIME = `globalThis.${RUNTIME}?`;
+const HAS_RUNTIME = `typeof ${HOOKS}=="object"`;
+const OPTIONAL_HOOKS = `globalThis.${HOOKS}?`;
 
 function addPrologue(edits: Edits, unit: Unit, id: string): void {
   const { slots, keys } = capturesOf(unit);
   const texts = [...slots.map((slot) => (slot.load ? "0" : slot.text)), ...keys.map(dottedName)];
   const thunks = `[${texts.map((text) => `()=>${text}`).join(",")}]`;
   const { node } = unit;
-  const isProbed = `${HAS_RUNTIME}&&${RUNTIME}.probing`;
-  const report = `${RUNTIME}.report(${id},${thunks})`;
+  const isProbed = `${HAS_RUNTIME}&&${HOOKS}.probing`;
+  const report = `${HOOKS}.report(${id},${thunks})`;
   if (isClassNode(node)) {
-    edits.insert(node.body.start + 1, `static{if(${HAS_RUNTIME})${RUNTIME}.defined(this,${id},${thunks})}`);
+    edits.insert(node.body.start + 1, `static{if(${HAS_RUNTIME})${HOOKS}.defined(this,${id},${thunks})}`);
   } else if (node.body?.type === "BlockStatement") {
     edits.insert(afterDirectives(node.body.body, node.body.start + 1), `;if(${isProbed})return ${report};`);
   } else if (node.body) {
@@ -47,8 +47,10 @@ function loadedSpecifiers({ statements, references }: ParsedFile): string[] {
 
 /** Tells the runtime about the namespaces of the file's imports, so that their exports can be recognised. */
 function addHeader(edits: Edits, parsed: ParsedFile, fileId: number): void {
-  const specifiers = loadedSpecifiers(parsed).filter((name) => mayTravelByReference(name, runtime.files[fileId]));
-  const imports = specifiers.map((specifier, i) => [JSON.stringify(specifier), `${RUNTIME}${i}`]);
+  const specifiers = loadedSpecifiers(parsed).filter((name) =>
+    mayTravelByReference(name, instrumentation.files[fileId]),
+  );
+  const imports = specifiers.map((specifier, i) => [JSON.stringify(specifier), `${HOOKS}${i}`]);
   const pairs = imports.map((pair) => `[${pair}]`);
   const position = afterDirectives(
     parsed.statements,
@@ -61,30 +63,31 @@ function addHeader(edits: Edits, parsed: ParsedFile, fileId: number): void {
       : undefined;
   edits.insert(
     Math.max(position, Math.min(start ?? first.start, first.start)),
-    `;${RUNTIME}.started(${fileId},(s)=>import.meta.resolve(s),[${pairs}]);`,
+    `;${HOOKS}.started(${fileId},(s)=>import.meta.resolve(s),[${pairs}]);`,
   );
   edits.insert(edits.source.length, `\n;${imports.map(([from, name]) => `import*as ${name} from${from};`).join("")}`);
 }
 
 function noteLoads(edits: Edits, parsed: ParsedFile, fileId: number): void {
-  const file = runtime.files[fileId];
+  const file = instrumentation.files[fileId];
   for (const call of parsed.calls) {
     const specifier = requiredSpecifier(call);
-    if (specifier !== undefined && mayTravelByReference(specifier, file)) runtime.requires.add({ file, specifier });
+    if (specifier !== undefined && mayTravelByReference(specifier, file))
+      instrumentation.requires.add({ file, specifier });
   }
   for (const { node } of parsed.references) {
     const specifier = node.type === "ImportExpression" && !node.options ? literalText(node.source) : undefined;
     if (specifier === undefined || !mayTravelByReference(specifier, file)) continue;
-    edits.insert(node.end, `.then((m)=>(${OPTIONAL_RUNTIME}.imported(${fileId},${JSON.stringify(specifier)},m),m))`);
+    edits.insert(node.end, `.then((m)=>(${OPTIONAL_HOOKS}.imported(${fileId},${JSON.stringify(specifier)},m),m))`);
   }
 }
 
-/** Bun does not tell a plugin that a script was imported as text, so such an import must go round the plugin. */
-function keepTextImports(edits: Edits, { statements }: ParsedFile): void {
+/** Lets a script that is imported as text go round the transform. */
+function keepTextImports(edits: Edits, { statements }: ParsedFile, query: string): void {
   for (const node of statements) {
     if (node.type !== "ImportDeclaration" || !USER_SCRIPT.test(node.source.value)) continue;
     if (node.attributes.some(({ value }) => value.value === "text" || value.value === "file"))
-      edits.insert(node.source.end - 1, "?raw");
+      edits.insert(node.source.end - 1, query);
   }
 }
 
@@ -95,7 +98,7 @@ function noteBindings(edits: Edits, parsed: ParsedFile): void {
     if (memberName(call.callee) !== "bind" || object.type === "Super") continue;
     if (edits.source.slice(call.start, call.callee.end + 2).includes("?.")) continue;
     // It starts with a name, not a parenthesis, lest it continue a line that has no semicolon.
-    edits.insert(object.start, `globalThis.Object(${OPTIONAL_RUNTIME}.binder??globalThis.Object)(`);
+    edits.insert(object.start, `globalThis.Object(${OPTIONAL_HOOKS}.binder??globalThis.Object)(`);
     edits.insert(object.end, ")");
   }
 }
@@ -114,11 +117,11 @@ function parseUnlessTooDeep(path: string, source: string): ParsedFile | undefine
  * Gives each function a prologue that, only while it is probed, reports thunks for its free variables. No line moves,
  * and the program means what it meant.
  */
-export function instrument(path: string, original: string): string {
+export function instrument(path: string, original: string, textQuery?: string): string {
   const source = rememberSchemas(path, original);
   const parsed = parseUnlessTooDeep(path, source);
   if (parsed === undefined) return source;
-  const fileId = runtime.files.push({ path, source }) - 1;
+  const fileId = instrumentation.files.push({ path, source }) - 1;
   const edits = new Edits(source);
   parsed.units.forEach((unit, index) => {
     addPrologue(edits, unit, `${fileId},${index}`);
@@ -127,6 +130,6 @@ export function instrument(path: string, original: string): string {
   if (!shadowsGlobalThis) noteLoads(edits, parsed, fileId);
   if (parsed.hasModuleSyntax) addHeader(edits, parsed, fileId);
   if (!shadowsGlobalThis) noteBindings(edits, parsed);
-  if (isBun) keepTextImports(edits, parsed);
+  if (textQuery) keepTextImports(edits, parsed, textQuery);
   return edits.apply();
 }

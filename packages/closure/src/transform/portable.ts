@@ -1,7 +1,8 @@
+import { BoundedMap } from "@hibana/runtime";
 import type { Class } from "oxc-parser";
-import { type Code, dropOldest, SUPPORT } from "../code.ts";
+import { type Code, SUPPORT } from "../code.ts";
 import { UnshippableError } from "../errors.ts";
-import type { UserFile } from "../runtime.ts";
+import type { UserFile } from "../instrumentation.ts";
 import {
   capturesOf,
   isClassNode,
@@ -202,7 +203,7 @@ export function portableFromFile(file: UserFile, unit: number): Portable {
 }
 
 const MAX_TEXTS = 1024;
-const texts = new Map<string, Portable>();
+const texts = new BoundedMap<string, Portable>(MAX_TEXTS);
 
 /** For a function's `toString()`, which is an expression or a method. */
 export function portableFromText(text: string): Portable | undefined {
@@ -210,7 +211,6 @@ export function portableFromText(text: string): Portable | undefined {
     const file = { path: "anonymous.js", source };
     const parsed = parseFile(file.path, source);
     if (parsed === undefined) continue;
-    dropOldest(texts, MAX_TEXTS);
     texts.set(text, makePortable(file, parsed, parsed.units[0]));
     break;
   }

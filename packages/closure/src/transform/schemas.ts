@@ -1,5 +1,5 @@
 import { isBuiltin } from "node:module";
-import { RUNTIME } from "../runtime.ts";
+import { HOOKS } from "../instrumentation.ts";
 import { Edits } from "./edits.ts";
 import { childrenOf, type Node, parse } from "./syntax.ts";
 import { dottedName } from "./usage.ts";
@@ -68,7 +68,7 @@ export function rememberSchemas(path: string, source: string): string {
   }
   function visit(node: Node, parent: Node, inFunction: boolean): void {
     const isWrapped = node.type === "CallExpression" && mayBuild(node, parent, inFunction) && !suspends(node);
-    if (isWrapped) edits.insert(node.start, `globalThis.${RUNTIME}.built(()=>`);
+    if (isWrapped) edits.insert(node.start, `globalThis.${HOOKS}.built(()=>`);
     for (const child of childrenOf(node)) visit(child, node, inFunction || FUNCTION.test(node.type));
     if (!isWrapped) return;
     edits.insert(node.end, isAdapter(node) ? ",true)" : ")");

@@ -1,4 +1,4 @@
-import { RUNTIME } from "../runtime.ts";
+import { HOOKS } from "../instrumentation.ts";
 import type { Node, NodeOf } from "./syntax.ts";
 
 const WRAPPERS = new Set([
@@ -115,7 +115,7 @@ export function identityTestOf(node: Node, path: readonly string[] = []): Identi
 
 /** Whether it is a function that may be called later. The recipe of a schema is called at once. */
 function defers({ type, parent }: Node): boolean {
-  const isRecipe = parent?.type === "CallExpression" && dottedName(parent.callee) === `globalThis.${RUNTIME}.built`;
+  const isRecipe = parent?.type === "CallExpression" && dottedName(parent.callee) === `globalThis.${HOOKS}.built`;
   return type.includes("Function") && !isRecipe;
 }
 

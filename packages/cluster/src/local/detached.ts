@@ -1,9 +1,9 @@
-import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ClusterError, type Config, type ConfigError } from "@hibana/core";
+import { isRunning, startTimeOf } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
@@ -28,23 +28,7 @@ const ClusterRecord = Schema.Struct({
 });
 type ClusterRecord = typeof ClusterRecord.Type;
 
-/** Tells a process from a later one with the same id. It is empty for one that has ended. */
-function startTimeOf(pid: number): string {
-  if (process.platform !== "linux")
-    return spawnSync("ps", ["-o", "lstart=", "-p", String(pid)])
-      .stdout.toString()
-      .trim();
-  const stat = Either.getOrElse(
-    Either.try(() => readFileSync(`/proc/${pid}/stat`, "utf8")),
-    () => ") Z",
-  );
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return fields[0] === "Z" ? "" : fields[19];
-}
-
-function isAlive({ pid, started }: Daemon): boolean {
-  return started !== "" && startTimeOf(pid) === started;
-}
+const isAlive = ({ pid, started }: Daemon): boolean => isRunning(pid, started);
 
 function readRecord(folder: string): ClusterRecord | undefined {
   const file = join(folder, RECORD_FILE);

@@ -1,20 +1,9 @@
+import { runtime } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
 
 /** Jobs must run for this long, and for many times as long as the last collection took, before another is forced. */
 const MIN_WORK_MS = 250;
 const WORK_PER_COLLECTION = 40;
-
-let collect: ((synchronously?: true) => void) | undefined = globalThis.Bun?.gc;
-
-/** V8 shows its collector only to contexts that are made after the flag is set. */
-function forceCollection(): void {
-  if (!collect) {
-    process.getBuiltinModule("node:v8").setFlagsFromString("--expose-gc");
-    const gc = process.getBuiltinModule("node:vm").runInNewContext("gc");
-    collect = () => gc();
-  }
-  collect(true);
-}
 
 /** Frees the shuffles, caches, broadcasts and checkpoints that the driver can no longer reach. */
 export class Cleaner {
@@ -44,7 +33,7 @@ export class Cleaner {
     return Effect.suspend(() => {
       const started = performance.now();
       if (this.watched > 0 && this.workMs > Math.max(MIN_WORK_MS, this.collectionMs * WORK_PER_COLLECTION)) {
-        forceCollection();
+        runtime.collectGarbage();
         this.collectionMs = performance.now() - started;
         this.workMs = 0;
       }

@@ -1,4 +1,5 @@
 import { writeSync } from "node:fs";
+import { runtime } from "@hibana/runtime";
 
 const pause = new Int32Array(new SharedArrayBuffer(4));
 
@@ -14,9 +15,8 @@ function writeAll(descriptor: number, bytes: Uint8Array): void {
   }
 }
 
-/** Bun relays a thread's output through the main thread, which loses it when either of them stops. */
 export function writeOutputDirectly(): void {
-  if (!process.versions.bun) return;
+  if (!runtime.relaysThreadOutput) return;
   for (const [descriptor, stream] of [[1, process.stdout] as const, [2, process.stderr] as const]) {
     stream.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
       const encoding = typeof rest[0] === "string" ? (rest[0] as BufferEncoding) : "utf8";

@@ -1,5 +1,6 @@
 import { isatty } from "node:tty";
 import { format } from "node:util";
+import { runtime } from "@hibana/runtime";
 import { AskDriver, type Host, type Printed, TasksPrinted } from "@hibana/task";
 
 /** A few lines go at once, so that they arrive even if the task then hangs. More wait for company. */
@@ -31,8 +32,7 @@ export class OutputRelay {
         return write(chunk, ...rest);
       };
     }
-    if (process.versions.bun) return;
-    // Deno's console goes round the streams.
+    if (!runtime.consoleBypassesStreams) return;
     for (const name of ["log", "info", "debug", "warn", "error"] as const) {
       const stream = name === "warn" || name === "error" ? process.stderr : process.stdout;
       console[name] = (...args) => void stream.write(`${format(...args)}\n`);

@@ -1,5 +1,6 @@
 import { realpathSync, statSync } from "node:fs";
 import { restartWithPreload } from "@hibana/closure/launch/restart";
+import { runtime } from "@hibana/runtime";
 import { COMMAND_LINE_VARIABLE, FlagError, parseRun } from "./flags.ts";
 
 /** Becomes the script, or hands it to a cluster. */
@@ -10,11 +11,7 @@ export async function run(argv: readonly string[]): Promise<never> {
   const script = realpathSync(request.script);
   const inherited = JSON.parse(process.env[COMMAND_LINE_VARIABLE] ?? "{}");
   process.env[COMMAND_LINE_VARIABLE] = JSON.stringify({ ...inherited, ...request.conf });
-  // Bun takes one `--` after the script for itself.
-  if (!request.onCluster)
-    return restartWithPreload(
-      process.versions.deno ? ["run", "-A", script, ...request.args] : [script, "--", ...request.args],
-    );
+  if (!request.onCluster) return restartWithPreload(runtime.scriptArguments(script, request.args));
   const [{ submit }, { exitWith }] = await Promise.all([import("./submit.ts"), import("../exit.ts")]);
   return exitWith(submit({ ...request, script }));
 }

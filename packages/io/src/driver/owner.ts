@@ -1,7 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
-import { readlinkSync } from "node:fs";
-import { hostname } from "node:os";
-import { errorCode } from "@hibana/task";
+import { isRunning, processIdScope } from "@hibana/runtime";
 
 // A staging folder's name says which process made it, and when, so that a later run can tell if it was abandoned.
 
@@ -10,25 +8,7 @@ const ABANDONED_AFTER_MS = 7 * 24 * 3600 * 1000;
 
 const ownClaims = new Map<string, "running" | "dead">();
 
-/** Containers may share a host name, but a process id means something only within one namespace. */
-function hostId(): string {
-  const hash = createHash("sha256").update(hostname());
-  try {
-    hash.update(readlinkSync("/proc/self/ns/pid"));
-  } catch {
-    // Only Linux has such namespaces.
-  }
-  return hash.digest("hex").slice(0, 8);
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    process.kill(pid, 0);
-    return true;
-  } catch (error) {
-    return errorCode(error) !== "ESRCH";
-  }
-}
+const hostId = (): string => createHash("sha256").update(processIdScope()).digest("hex").slice(0, 8);
 
 export interface Claim {
   readonly name: string;

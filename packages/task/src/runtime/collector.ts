@@ -1,3 +1,5 @@
+import { runtime } from "@hibana/runtime";
+
 // JavaScriptCore collects after allocating about twice its live heap, in which it counts typed arrays. That is too often
 // for a thread that holds little, and too seldom for one that holds a large table. V8 needs neither correction.
 
@@ -6,7 +8,7 @@ const MAX_BALLAST_BYTES = 32 << 20;
 const GARBAGE_BYTES_PER_MS = 6 << 20;
 const WORK_PER_COLLECTION = 8;
 
-const jsc = process.versions.bun ? (process.getBuiltinModule("bun:jsc") as typeof import("bun:jsc")) : undefined;
+const jsc = runtime.manualCollector?.();
 
 const state = { ballast: new ArrayBuffer(0), garbageBytes: 0, liveBytes: 0, nextCollectionAt: 0, collectionMs: 1 };
 

@@ -1,5 +1,6 @@
 import { classIdOf, loadExport, prototypeOf, type Shipment, setClassSource, UnshippableError } from "@hibana/closure";
 import { encodeValue, limitSpareBytes, UnsupportedValueError, useClassRegistry } from "@hibana/records";
+import { BoundedMap } from "@hibana/runtime";
 import { FetchObject, type Host } from "../contract/host.ts";
 import type { TaskLaunch, TaskOutcome, TaskReport } from "../contract/messages.ts";
 import type { Waiting } from "../contract/operator.ts";
@@ -22,7 +23,7 @@ const KEPT_STAGES = 8;
 export class TaskRunner {
   private readonly host: Host;
   private readonly plugins: ThreadPlugins;
-  private readonly stages = new Map<string, Stage>();
+  private readonly stages = new BoundedMap<string, Stage>(KEPT_STAGES);
 
   constructor(host: Host, plugins: ThreadPlugins) {
     this.host = host;
@@ -77,7 +78,6 @@ export class TaskRunner {
     limitSpareBytes(stage.plan.spareBytes);
     allowGarbage(stage.plan.spareBytes);
     this.stages.set(key, stage);
-    if (this.stages.size > KEPT_STAGES) this.stages.delete(this.stages.keys().next().value as string);
     return stage;
   }
 }

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { inflateRawSync } from "node:zlib";
+import { isRunning } from "@hibana/runtime";
 import { and, eq, lte } from "drizzle-orm";
 import { type AppSummary, emptyTables, type Run, type Runs, type StageSummary, type Timed } from "../model/run.ts";
 import { TaskTable } from "../model/tasks.ts";
@@ -9,12 +10,7 @@ import { ingest, SILENCE_MS } from "./ingest.ts";
 import { applications, entries, taskChunks } from "./schema.ts";
 
 function hasDied({ host, pid, updateTime }: AppSummary): boolean {
-  if (Date.now() - updateTime > SILENCE_MS) return true;
-  try {
-    return host === hostname() && !process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH";
-  }
+  return Date.now() - updateTime > SILENCE_MS || (host === hostname() && !isRunning(pid));
 }
 
 function markLost(span: Timed, { updateTime }: AppSummary): void {

@@ -1,3 +1,4 @@
+import { BoundedMap } from "@hibana/runtime";
 import { type Entries, emptyTables, type Kind, type Tables } from "./run.ts";
 
 /** An entry's new value, or `null` if it has been dropped. */
@@ -35,11 +36,6 @@ export class Ledger {
 
 /** Keeps the latest `limit` keys, and hands older ones to `drop`. */
 export function keepLatest(limit: number, drop: (key: string) => void): (key: string) => void {
-  const keys = new Set<string>();
-  return (key) => {
-    if (keys.add(key).size <= limit) return;
-    const [oldest] = keys;
-    keys.delete(oldest);
-    drop(oldest);
-  };
+  const keys = new BoundedMap<string, true>(limit, drop);
+  return (key) => void keys.set(key, true);
 }

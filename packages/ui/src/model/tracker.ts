@@ -8,6 +8,7 @@ import {
   type TaskInfo,
   userLine,
 } from "@hibana/core";
+import { runtime } from "@hibana/runtime";
 import { emptyMetrics } from "@hibana/task";
 import { Blocks } from "./blocks.ts";
 import { type Change, keepLatest, Ledger } from "./ledger.ts";
@@ -62,10 +63,9 @@ export class Tracker {
     });
     for (const [key, value] of shownSettings(settings, this.redact)) ledger.set("settings", key, value);
     ledger.set("defaults", "", shownDefaults());
-    const { bun, deno } = process.versions;
     const app: AppSummary = {
       ...{ id: application.id, name: application.name, master: this.redact(settings.get("master")) },
-      ...{ runtime: bun ? `Bun ${bun}` : `Deno ${deno}`, host: hostname(), pid: process.pid },
+      ...{ runtime: runtime.description, host: hostname(), pid: process.pid },
       ...{ status: "running", startTime: now, updateTime: now, endTime: undefined },
       jobs: { running: 0, succeeded: 0, failed: 0, cancelled: 0 },
       ...{ tasks: noTasks(), totals: emptyMetrics(), waiting: undefined, targetExecutors: undefined },

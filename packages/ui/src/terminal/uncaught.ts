@@ -1,5 +1,6 @@
 import { setImmediate } from "node:timers";
 import type { HibanaError } from "@hibana/core";
+import { runtime } from "@hibana/runtime";
 import * as Cause from "effect/Cause";
 import * as Runtime from "effect/Runtime";
 import { failureReport, isHibanaError } from "./report.ts";
@@ -29,7 +30,6 @@ function onRejection(thrown: unknown): void {
 /** When one of Hibana's errors is about to end the process, prints the report in place of the runtime's dump. */
 export function reportUncaughtFailures(): void {
   process.off("uncaughtExceptionMonitor", onUncaught).on("uncaughtExceptionMonitor", onUncaught);
-  // Bun does not tell the monitor of a promise that nobody awaits, such as that of a bare `main()`.
-  if (!process.versions.bun) return;
+  if (runtime.monitorsRejections) return;
   process.off("unhandledRejection", onRejection).prependListener("unhandledRejection", onRejection);
 }

@@ -1,4 +1,4 @@
-import { runtime } from "@hibana/closure/runtime";
+import { instrumentation } from "@hibana/closure/instrumentation";
 import { parseFile } from "@hibana/closure/transform/captures";
 import { Edits } from "@hibana/closure/transform/edits";
 import { eraseTypes } from "@hibana/closure/transform/erase-types";
@@ -129,7 +129,7 @@ export function compile(path: string, input: string, isTaken: (name: string) => 
   // A name that nothing has yet may be declared by a later input.
   const free = (parsed?.references ?? []).flatMap(({ name, origin, node }) => {
     const isVariable = origin === "global" && node.type === "Identifier" && name !== "arguments";
-    return isVariable && (isTaken(name) || !runtime.builtInGlobals.has(name)) ? [name] : [];
+    return isVariable && (isTaken(name) || !instrumentation.builtInGlobals.has(name)) ? [name] : [];
   });
   const trailer = `\n;var ${[`${EARLIER}=[${imported}]`, ...new Set(free)]};export{}`;
   const body = toBody(path, instrument(path, input + trailer));

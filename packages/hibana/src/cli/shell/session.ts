@@ -3,15 +3,14 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { runInThisContext } from "node:vm";
 import { moduleUrl } from "@hibana/closure/locations";
+import { runtime } from "@hibana/runtime";
 import { rememberSource } from "@hibana/ui";
 import { type Cell, type CellHost, compile, syntaxFault } from "./compile.ts";
 
 /** As if it were imported by a file in the current folder. */
 function locate(specifier: string): string {
   if (isBuiltin(specifier) || specifier === "bun") return specifier;
-  if (specifier === "hibana") return moduleUrl("@hibana/hibana");
-  if (process.versions.bun) return pathToFileURL(Bun.resolveSync(specifier, process.cwd())).href;
-  return /^\.{0,2}\//.test(specifier) ? pathToFileURL(resolve(specifier)).href : import.meta.resolve(specifier);
+  return specifier === "hibana" ? moduleUrl("@hibana/hibana") : runtime.resolveFromCwd(specifier);
 }
 
 const load: CellHost["load"] = async (specifier, options, names = []) => {

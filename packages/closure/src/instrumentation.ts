@@ -33,7 +33,7 @@ export function isSchema(value: unknown): value is object {
 }
 
 export function isInstrumented(fn: unknown): boolean {
-  return Function.prototype.toString.call(fn).includes(`${RUNTIME}.report(`);
+  return Function.prototype.toString.call(fn).includes(`${HOOKS}.report(`);
 }
 
 /** Nothing for a variable that is not initialised yet. */
@@ -47,7 +47,7 @@ function frozen(thunk: () => unknown): (() => unknown) | undefined {
 }
 
 /** The global `__hibana`, which instrumented code calls. */
-class Runtime {
+class Instrumentation {
   /** While this is set, an instrumented function reports and returns, and its body does not run. */
   probing = false;
   lastReport: Report | undefined;
@@ -67,7 +67,7 @@ class Runtime {
   readonly imports: { file: UserFile; specifier: string; namespace: Namespace }[] = [];
   readonly requires = new Set<{ file: UserFile; specifier: string }>();
   /** The globals that a fresh thread has too. */
-  readonly builtInGlobals: ReadonlySet<string> = new Set([...Object.getOwnPropertyNames(globalThis), RUNTIME]);
+  readonly builtInGlobals: ReadonlySet<string> = new Set([...Object.getOwnPropertyNames(globalThis), HOOKS]);
   private readonly noted = new WeakSet<Namespace>();
 
   report(file: number, unit: number, thunks: Thunks): void {
@@ -125,8 +125,8 @@ class Runtime {
   };
 }
 
-export const RUNTIME = "__hibana";
+export const HOOKS = "__hibana";
 
-if (!(RUNTIME in globalThis)) Object.defineProperty(globalThis, RUNTIME, { value: new Runtime() });
+if (!(HOOKS in globalThis)) Object.defineProperty(globalThis, HOOKS, { value: new Instrumentation() });
 
-export const runtime: Runtime = Reflect.get(globalThis, RUNTIME);
+export const instrumentation: Instrumentation = Reflect.get(globalThis, HOOKS);

@@ -1,4 +1,4 @@
-import type { Compute, StorageLevel } from "@hibana/task";
+import type { OperatorCall, Partitioner, Routing, SinkCall, Snapshot, StorageLevel } from "@hibana/task";
 
 /**
  * Whether computing a partition again gives the same records in the same order, the same records in any order, or
@@ -15,8 +15,9 @@ export interface Location {
 export interface Partitioning {
   readonly numPartitions: number;
   readonly identity: unknown;
-  /** The sink that shuffles other records into the same layout. */
-  readonly writer: Compute;
+  /** How a shuffle puts other records into the same layout. */
+  readonly routing: Routing;
+  readonly custom?: Snapshot<Partitioner> | undefined;
   /** `undefined` if only tasks can tell. */
   partitionOf(key: unknown): number | undefined;
 }
@@ -35,7 +36,7 @@ export interface ShuffleDependency {
   readonly shuffleId: number;
   readonly numReducers: number;
   /** What the map tasks do with the parent's records. */
-  readonly sink: Compute;
+  readonly sink: SinkCall;
   readonly operation: string;
   readonly callSite: string;
 }
@@ -58,7 +59,7 @@ export interface RddNode {
   readonly numPartitions: number;
   /** A checkpoint empties these, between jobs or during others. */
   readonly dependencies: readonly Dependency[];
-  readonly compute: Compute;
+  readonly compute: OperatorCall;
   readonly partitioning: Partitioning | undefined;
   /** `undefined` unless it is persisted. */
   readonly level: StorageLevel | undefined;
@@ -69,7 +70,7 @@ export interface RddNode {
 /** A dataset with no parents. */
 export interface SourceSpec {
   readonly numPartitions: number;
-  readonly compute: Compute;
+  readonly compute: OperatorCall;
   /** Plain data for one partition, which its task fetches with `partitionData(operation)`. */
   readonly partitionData?: ((partition: number) => unknown) | undefined;
   readonly preferredLocations?: ((partition: number) => readonly Location[]) | undefined;

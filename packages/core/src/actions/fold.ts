@@ -1,8 +1,8 @@
-import { open, prepare, type Shipment } from "@hibana/closure";
+import { open, prepare } from "@hibana/closure";
 import { copyValue } from "@hibana/records";
-import { type Callback, Leaders, type Maybe, synchronousResult } from "@hibana/task";
+import { type FoldArgs, Leaders, type Maybe, operator, type Snapshot, sink, synchronousResult } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { runJob, sink } from "../driver/jobs.ts";
+import { runJob } from "../driver/jobs.ts";
 import {
   attempt,
   checkCount,
@@ -13,8 +13,8 @@ import {
   type Origin,
   snapshot,
 } from "../driver/origin.ts";
-import { Dataset, operator } from "../lineage/dataset.ts";
-import { partitionwise } from "../lineage/narrow.ts";
+import { Dataset } from "../lineage/dataset.ts";
+import { inner } from "../lineage/narrow.ts";
 import { dealOut } from "../lineage/shuffled.ts";
 import { parallelize } from "../lineage/sources.ts";
 import { type Action, action, type Work } from "./action.ts";
@@ -35,7 +35,7 @@ export function fold<Result>(
   dataset: Dataset,
   { zero, step, merge, depth }: Folding,
 ): Action<Result> {
-  const merging = { zero: [], step: merge };
+  const merging = { zero: [], step: merge } as FoldArgs;
   const taken = now(() => {
     const first = snapshot({ zero, step: checkSynchronous(operation, step) });
     checkSynchronous(operation, merge);
@@ -53,7 +53,7 @@ export function fold<Result>(
     ) {
       level = { dataset: narrowed(origin, level.dataset, level.args, Math.ceil(count / fanIn)), args: later };
     }
-    const partials = runJob<Maybe>({ origin, dataset: level.dataset, sink: sink("fold", undefined, level.args) });
+    const partials = runJob({ origin, dataset: level.dataset, sink: sink("fold", undefined, level.args) });
     return Effect.flatMap(partials, (results) => {
       const startsWithZero = depth === undefined || results.length === 0;
       const values = [startsWithZero ? copyValue(start) : [], ...results].flat(1) as unknown[];
@@ -66,10 +66,10 @@ export function fold<Result>(
 }
 
 /** Calls a copy of the function, so that a change to what it captured is refused as it would be in a task. */
-function mergeHere(origin: Origin, values: unknown[], args: Shipment): Work<unknown> {
+function mergeHere(origin: Origin, values: unknown[], args: Snapshot<FoldArgs>): Work<unknown> {
   const mergeAll = (): unknown => {
     const copy = open(args);
-    const { step } = copy.value as { step: Callback };
+    const { step } = copy.value as FoldArgs;
     const result = values.reduce((total, value) => synchronousResult(origin.operation, step(total, value)));
     copy.assertUnchanged();
     return result;
@@ -79,23 +79,19 @@ function mergeHere(origin: Origin, values: unknown[], args: Shipment): Work<unkn
 }
 
 /** For a function that uses shared variables, or whose captured variables have changed since the call. */
-function mergeInTask(origin: Origin, { driver }: Dataset, values: unknown[], args: Shipment): Work<unknown> {
+function mergeInTask(origin: Origin, { driver }: Dataset, values: unknown[], args: Snapshot<FoldArgs>): Work<unknown> {
   return parallelize(driver, values, 1)
     .resolve()
     .pipe(
-      Effect.flatMap((dataset) => runJob<Maybe>({ origin, dataset, sink: sink("fold", undefined, args) })),
+      Effect.flatMap((dataset) => runJob({ origin, dataset, sink: sink("fold", undefined, args) })),
       Effect.map(([[result]]) => result),
     );
 }
 
 /** Each partition's fold, gathered into fewer partitions. */
-function narrowed(origin: Origin, parent: Dataset, args: Shipment, count: number): Dataset {
-  const folded = Dataset.resolved(
-    parent.driver,
-    origin,
-    partitionwise([parent], operator("foldPartition", undefined, args)),
-  );
-  return Dataset.resolved(parent.driver, origin, dealOut(origin, folded, "neighbours", count, operator("passThrough")));
+function narrowed(origin: Origin, parent: Dataset, args: Snapshot<FoldArgs>, count: number): Dataset {
+  const folded = inner(origin, parent, operator("foldPartition", undefined, args));
+  return Dataset.resolved(parent.driver, origin, dealOut(origin, folded, "neighbours", count));
 }
 
 export function leaders<T, Result>(
@@ -105,10 +101,10 @@ export function leaders<T, Result>(
   keyOf: unknown,
   finish: (records: T[]) => Result,
 ): Action<Result> {
-  const args = now(() => (keyOf === undefined ? undefined : snapshot(checkUnary(operation, keyOf))));
+  const args = now(() => (keyOf === undefined ? undefined : snapshot(checkUnary(operation, keyOf, true))));
   return action(operation, dataset, (origin) => {
     const partitions = checkCount("the number of records", options.count, 0) === 0 ? [] : undefined;
-    const job = runJob<[unknown, T][]>({ origin, dataset, partitions, sink: sink("leaders", options, args()) });
+    const job = runJob({ origin, dataset, partitions, sink: sink("leaders", options, args()) });
     return Effect.flatMap(job, (results) =>
       attempt(origin, () => {
         const best = new Leaders(options);

@@ -1,7 +1,7 @@
 import { copyValue, decodeBatch, KeyTable, keyColumn, pairsOf, preview, valuesOf } from "@hibana/records";
-import { seededRandom } from "@hibana/task";
+import { seededRandom, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { collectFrames, recordsIn, runJob, sink } from "../driver/jobs.ts";
+import { collectFrames, recordsIn, runJob } from "../driver/jobs.ts";
 import {
   attempt,
   checkBoolean,
@@ -46,7 +46,7 @@ export function toMap<K, V>(operation: string, dataset: Dataset): Action<Map<K, 
 }
 
 export function count(origin: Origin, dataset: Dataset, isRehearsal = false): Work<number> {
-  const counts = runJob<number>({ origin, dataset, sink: sink("count"), isRehearsal });
+  const counts = runJob({ origin, dataset, sink: sink("count"), isRehearsal });
   return Effect.map(counts, (sizes) => sizes.reduce((sum, size) => sum + size, 0));
 }
 
@@ -107,17 +107,13 @@ export function takeSample<T>(
 }
 
 export function lookup<V>(dataset: Dataset, key: unknown): Action<V[]> {
-  const taken = now(() => ({ args: snapshot([key]), copy: copyValue(key) }));
+  const taken = now(() => ({ args: snapshot([key] as const), copy: copyValue(key) }));
   return action("lookup", dataset, (origin) => {
     const { args, copy } = taken();
     const partition = dataset.partitioning?.partitionOf(copy);
-    const job = {
-      origin,
-      dataset,
-      partitions: checkPartitions(dataset, partition === undefined ? undefined : [partition]),
-      sink: sink("lookup", undefined, args),
-    };
-    return Effect.map(runJob<Uint8Array[]>(job), (frames) => recordsIn(frames.flat()) as V[]);
+    const partitions = checkPartitions(dataset, partition === undefined ? undefined : [partition]);
+    const job = runJob({ origin, dataset, partitions, sink: sink("lookup", undefined, args) });
+    return Effect.map(job, (frames) => recordsIn(frames.flat()) as V[]);
   });
 }
 
@@ -137,12 +133,12 @@ export function runFunction<Result>(
   const wanted = partitions && [...partitions];
   return action("runJob", dataset, (origin) => {
     const distinct = checkPartitions(dataset, wanted && [...new Set(wanted)]);
-    const job = runJob<Result>({
+    const job = runJob({
       origin,
       dataset,
       partitions: distinct,
       sink: sink("runFunction", { discard: false }, args()),
-    });
+    }) as Work<Result[]>;
     const positions = new Map(distinct?.map((partition, position) => [partition, position]));
     return Effect.map(
       job,
@@ -153,10 +149,11 @@ export function runFunction<Result>(
 
 export function forEach(operation: "foreach" | "foreachPartition", dataset: Dataset, callback: unknown): Action<void> {
   const args = now(() => snapshot(checkFunction(callback)));
-  const name = operation === "foreach" ? "foreach" : "runFunction";
-  return command(operation, dataset.driver, (origin) =>
-    Effect.zipRight(dataset.resolve(), runJob({ origin, dataset, sink: sink(name, { discard: true }, args()) })),
-  );
+  return command(operation, dataset.driver, (origin) => {
+    const each =
+      operation === "foreach" ? sink("foreach", undefined, args()) : sink("runFunction", { discard: true }, args());
+    return Effect.zipRight(dataset.resolve(), runJob({ origin, dataset, sink: each }));
+  });
 }
 
 export function save(

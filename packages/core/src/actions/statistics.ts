@@ -1,7 +1,7 @@
 import { preview } from "@hibana/records";
-import { estimateDistinct, type Moments, mergeMoments, noMoments } from "@hibana/task";
+import { estimateDistinct, type Moments, mergeMoments, noMoments, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { runJob, sink } from "../driver/jobs.ts";
+import { runJob } from "../driver/jobs.ts";
 import { attempt, checkCount, Misuse, type Origin } from "../driver/origin.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import type { Work } from "./action.ts";
@@ -20,12 +20,7 @@ export interface Stats {
 }
 
 function moments(origin: Origin, dataset: Dataset, forEdges: boolean): Work<Moments> {
-  const job = runJob<Moments>({
-    origin,
-    dataset,
-    sink: sink("moments", { skipsNaN: forEdges }),
-    isRehearsal: forEdges,
-  });
+  const job = runJob({ origin, dataset, sink: sink("moments", { skipsNaN: forEdges }), isRehearsal: forEdges });
   return Effect.map(job, (parts) => parts.reduce(mergeMoments, noMoments));
 }
 
@@ -39,7 +34,7 @@ export function stats(origin: Origin, dataset: Dataset): Work<Stats> {
 }
 
 export function sum(origin: Origin, dataset: Dataset): Work<number | bigint> {
-  return Effect.map(runJob<{ number?: number; bigint?: bigint }>({ origin, dataset, sink: sink("sum") }), (parts) => {
+  return Effect.map(runJob({ origin, dataset, sink: sink("sum") }), (parts) => {
     const numbers = parts.flatMap((part) => part.number ?? []);
     const bigints = parts.flatMap((part) => part.bigint ?? []);
     const exact = bigints.reduce((total, part) => total + part, 0n);
@@ -80,7 +75,7 @@ export function histogram(
       ? Effect.flatMap(moments(origin, dataset, true), (range) => attempt(origin, () => evenEdges(buckets, range)))
       : Effect.succeed(checkEdges(buckets));
   return Effect.flatMap(chosen, (edges) =>
-    Effect.map(runJob<Float64Array>({ origin, dataset, sink: sink("histogram", edges) }), (parts) => [
+    Effect.map(runJob({ origin, dataset, sink: sink("histogram", edges) }), (parts) => [
       edges,
       edges.slice(1).map((_, bucket) => parts.reduce((total, counts) => total + counts[bucket], 0)),
     ]),
@@ -94,5 +89,5 @@ export function countApproxDistinct(origin: Origin, dataset: Dataset, relativeEr
     throw new Misuse(`the relative error must be ${MIN_RELATIVE_ERROR} or more, but is ${preview(relativeError)}.`);
   }
   const bits = Math.max(7, Math.ceil(2 * Math.log2(1.054 / relativeError)));
-  return Effect.map(runJob<Uint8Array>({ origin, dataset, sink: sink("distinctSketch", bits) }), estimateDistinct);
+  return Effect.map(runJob({ origin, dataset, sink: sink("distinctSketch", bits) }), estimateDistinct);
 }

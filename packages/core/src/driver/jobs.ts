@@ -1,7 +1,5 @@
-import type { Shipment } from "@hibana/closure";
 import { decodeBatch, decodeValue, recordsOf } from "@hibana/records";
-import type { Compute } from "@hibana/task";
-import type * as Sinks from "@hibana/task/sinks";
+import { type SinkCall, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
 import type { HibanaError } from "../errors.ts";
@@ -10,14 +8,10 @@ import type { Dataset } from "../lineage/dataset.ts";
 import { fiberScope } from "./job-scope.ts";
 import { attempt, checkOwner, type Origin, withUserCause } from "./origin.ts";
 
-export function sink(name: keyof typeof Sinks, options?: unknown, args?: Shipment): Compute {
-  return { module: "@hibana/task/sinks", export: name, options, args };
-}
-
-export interface JobRequest {
+export interface JobRequest<Result = unknown> {
   readonly origin: Origin;
   readonly dataset: Dataset;
-  readonly sink: Compute;
+  readonly sink: SinkCall<Result>;
   /** The default is all of them. */
   readonly partitions?: readonly number[] | undefined;
   /** See `Job.series`. */
@@ -25,8 +19,6 @@ export interface JobRequest {
   /** The job only measures records that another job will compute again, so its accumulator updates must not count. */
   readonly isRehearsal?: boolean;
 }
-
-const SINKS_WITH_EFFECTS: readonly string[] = ["foreach", "runFunction"];
 
 type Update = readonly [accumulatorId: number, rddId: number, value: unknown];
 
@@ -40,11 +32,11 @@ function keptByCache(root: Dataset): Set<number> {
 }
 
 /** Runs a sink on partitions of a dataset, and gives each one's result. */
-export function runJob<Result>(request: JobRequest): Effect.Effect<Result[], HibanaError> {
-  return Effect.zipRight(runCheckpoints(request.dataset, submit), submit<Result>(request));
+export function runJob<Result>(request: JobRequest<Result>): Effect.Effect<Result[], HibanaError> {
+  return Effect.zipRight(runCheckpoints(request.dataset, submit), submit(request));
 }
 
-function submit<Result>(request: JobRequest): Effect.Effect<Result[], HibanaError> {
+function submit<Result>(request: JobRequest<Result>): Effect.Effect<Result[], HibanaError> {
   return Effect.gen(function* () {
     const { origin, dataset } = request;
     const { driver } = dataset;
@@ -63,7 +55,7 @@ function submit<Result>(request: JobRequest): Effect.Effect<Result[], HibanaErro
     });
     // Nobody has seen the results yet, so a job that only computes them can throw them away.
     const startsAgain = (error: HibanaError): boolean => {
-      if (error._tag !== "JobAbortedError" || !error.needsRerun || SINKS_WITH_EFFECTS.includes(request.sink.export))
+      if (error._tag !== "JobAbortedError" || !error.needsRerun || request.sink.traits.effects === "outside")
         return false;
       updates = updates.filter(([, stage]) => stage === "map");
       return true;
@@ -99,9 +91,7 @@ export function collectFrames(
   limit?: number,
 ): Effect.Effect<Uint8Array[], HibanaError> {
   const maxBytes = request.dataset.driver.settings.get("driver.maxResultSize");
-  return Effect.map(runJob<Uint8Array[]>({ ...request, sink: sink("collect", { maxBytes, limit }) }), (all) =>
-    all.flat(),
-  );
+  return Effect.map(runJob({ ...request, sink: sink("collect", { maxBytes, limit }) }), (all) => all.flat());
 }
 
 export function recordsIn(frames: readonly Uint8Array[], into: unknown[] = []): unknown[] {

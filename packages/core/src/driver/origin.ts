@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
-import { type Shipment, ship, UnshippableError } from "@hibana/closure";
+import { classesIn, ship, UnshippableError } from "@hibana/closure";
 import { preview } from "@hibana/records";
-import { asyncRemedy, type ErrorReport, reviveError } from "@hibana/task";
+import { asyncRemedy, type Callback, type ErrorReport, reviveError, type Snapshot } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { didYouMean } from "../config/suggest.ts";
 import { CaptureError, type HibanaError, TaskFailedError, UsageError } from "../errors.ts";
@@ -39,23 +39,14 @@ export function now<Value>(work: () => Value): () => Value {
   }
 }
 
-/** Broadcasts and accumulators stay alive for as long as a shipment that names them does. */
-const handlesByShipment = new WeakMap<Shipment, readonly object[]>();
-
-export function snapshot(value: unknown): Shipment {
+export function snapshot<Value>(value: Value): Snapshot<Value> {
   const { shipment, handles } = ship(value);
-  if (handles.length > 0) handlesByShipment.set(shipment, handles);
-  return shipment;
-}
-
-export function handlesIn(shipment: Shipment): readonly object[] {
-  return handlesByShipment.get(shipment) ?? [];
+  return { ...shipment, handles, classes: classesIn(shipment) };
 }
 
 /** Shared variables are known by number, so one of another context would be taken for one of this. */
-export function checkOwner(driver: object, args: Shipment | undefined): void {
-  const handles = (args ? handlesIn(args) : []) as { belongsTo?(driver: object): boolean }[];
-  if (handles.some((handle) => handle.belongsTo?.(driver) === false)) {
+export function checkOwner(driver: object, args: Snapshot | undefined): void {
+  if (args?.handles?.some((handle) => handle.belongsTo?.(driver) === false)) {
     throw new Misuse("the function uses a broadcast or an accumulator of another context.");
   }
 }
@@ -64,9 +55,9 @@ export function checkOwner(driver: object, args: Shipment | undefined): void {
  * Whether the value, with all that it captures, is still what was shipped. Only then may the driver call it itself.
  * Shared variables never count as the same, as the driver's own do not behave like a task's.
  */
-export function matchesSnapshot(value: unknown, shipment: Shipment): boolean {
+export function matchesSnapshot(value: unknown, { handles, bytes }: Snapshot): boolean {
   try {
-    return handlesIn(shipment).length === 0 && Buffer.compare(ship(value).shipment.bytes, shipment.bytes) === 0;
+    return !handles?.length && Buffer.compare(ship(value).shipment.bytes, bytes) === 0;
   } catch {
     return false;
   }
@@ -76,24 +67,24 @@ export function isAsync(callback: unknown): boolean {
   return /^\[object Async/.test(Object.prototype.toString.call(callback));
 }
 
-export function checkFunction<Value>(callback: Value): Value {
+export function checkFunction(callback: unknown): Callback {
   if (typeof callback !== "function") throw new Misuse(`expected a function, but got ${preview(callback)}.`);
-  return callback;
+  return callback as Callback;
 }
 
-export function checkSynchronous<Value>(operation: string, callback: Value): Value {
-  if (isAsync(checkFunction(callback))) throw new Misuse(`the function is async, but ${asyncRemedy(operation)}`);
-  return callback;
+export function checkSynchronous(operation: string, callback: unknown): Callback {
+  if (isAsync(callback)) throw new Misuse(`the function is async, but ${asyncRemedy(operation)}`);
+  return checkFunction(callback);
 }
 
 /** Only an inline function is judged, since a named one may have optional parameters for other callers. */
-export function checkUnary<Value>(operation: string, callback: Value): Value {
-  const { name, length } = checkSynchronous(operation, callback) as () => unknown;
-  if (name !== "" || length < 2) return callback;
-  const remedy = /^(sortBy|top|takeOrdered|min|max)$/.test(operation)
+export function checkUnary(operation: string, given: unknown, isSortKey = false): Callback {
+  const callback = checkSynchronous(operation, given);
+  if (callback.name !== "" || callback.length < 2) return callback;
+  const remedy = isSortKey
     ? "Return the key to order by, such as (user) => user.age, and do not compare."
     : "For an index, use zipWithIndex. For a pair, write ([key, value]) => ….";
-  throw new Misuse(`the function takes ${length} arguments, but is given only one. ${remedy}`);
+  throw new Misuse(`the function takes ${callback.length} arguments, but is given only one. ${remedy}`);
 }
 
 export function checkOptions<Options extends object>(
@@ -131,7 +122,7 @@ export function withUserCause(origin: Origin, error: HibanaError): HibanaError {
   if (error._tag !== "TaskFailedError") return error;
   const report = error.cause as ErrorReport;
   const cause = reviveError(report);
-  if (report.name === "UnshippableError") {
+  if (report.fault === "unshippable") {
     const { variable } = cause as UnshippableError;
     return new CaptureError({ message: `${origin.operation} at ${origin.callSite}: ${report.message}`, variable });
   }

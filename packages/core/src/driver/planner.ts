@@ -1,23 +1,25 @@
-import { type Compute, objectKeys, type PlanNode, type StagePlan } from "@hibana/task";
+import { type Compute, objectKeys, type PlanNode, type SinkCall, type StagePlan } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Config } from "../config/config.ts";
-import { type Dataset, refsOf, withModules } from "../lineage/dataset.ts";
+import { type Dataset, DETACH_DEPTH, refsOf, withModules } from "../lineage/dataset.ts";
 import { type PublishedPlan, StagePlanner } from "../services/stage-planner.ts";
 import { SharedObjects } from "./shared-objects.ts";
 
 /** Past this many datasets, a table stops at persisted ones, so that an iterative job's plans do not grow. */
 const TABLE_SIZE = 32;
 
-/** Lineage is computed on a fresh stack at every multiple of this depth. */
-export const DETACH_DEPTH = 128;
-
 const MAX_SPARE_BYTES = 256 << 20;
+
+/** Without what its snapshot keeps alive on the driver. */
+function forThreads<Call extends Compute>(call: Call): Call {
+  return { ...call, args: call.args && { bytes: call.args.bytes, modules: call.args.modules } };
+}
 
 function planNode(dataset: Dataset): PlanNode {
   return {
     rddId: dataset.id,
-    compute: dataset.compute,
+    compute: forThreads(dataset.compute),
     inputs: dataset.dependencies.map((dependency) =>
       dependency.kind === "narrow"
         ? { kind: "narrow", rddId: dependency.parent.id }
@@ -52,7 +54,12 @@ export const stagePlannerLayer: Layer.Layer<StagePlanner, never, SharedObjects |
       const key = `plan:${nextPlan++}`;
       const known = new Map<number, Dataset>();
       const modules = [...withModules(root.modules, refsOf(sink)).values()];
-      const plan: StagePlan = { nodes: tableFrom(root, known), sink, modules, spareBytes };
+      const plan: StagePlan = {
+        nodes: tableFrom(root, known),
+        sink: forThreads(sink) as SinkCall,
+        modules,
+        spareBytes,
+      };
       const source = (wanted: string): unknown => {
         const [first, second] = (wanted.match(/\d+/g) ?? []).map(Number);
         if (wanted === objectKeys.partitionData(first, second)) return known.get(first)?.partitionData?.(second);

@@ -1,13 +1,10 @@
-import { StorageLevel } from "@hibana/task";
+import { operator, StorageLevel, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type { JobRequest } from "../driver/jobs.ts";
 import { type HibanaError, UsageError } from "../errors.ts";
-import { type Dataset, operator } from "./dataset.ts";
+import type { Dataset } from "./dataset.ts";
 
-type Submit = (request: JobRequest) => Effect.Effect<unknown[], HibanaError>;
-
-/** Datasets whose blocks are dropped when they become unreachable. */
-const watched = new WeakSet<Dataset>();
+type Submit = <Result>(request: JobRequest<Result>) => Effect.Effect<Result[], HibanaError>;
 
 export function persist(dataset: Dataset, level: StorageLevel): void {
   if (!Object.values(StorageLevel).some(({ name }) => name === level?.name)) {
@@ -18,8 +15,8 @@ export function persist(dataset: Dataset, level: StorageLevel): void {
   const { driver } = dataset;
   if (dataset.level) driver.inBackground(driver.dropBlocks(dataset.id));
   dataset.level = level.name === "NONE" ? undefined : level;
-  if (!watched.has(dataset)) driver.cleaner.watch(dataset, driver.dropBlocks(dataset.id));
-  watched.add(dataset);
+  if (!dataset.isWatched) driver.cleaner.watch(dataset, driver.dropBlocks(dataset.id));
+  dataset.isWatched = true;
 }
 
 export function markCheckpoint(dataset: Dataset, kind: "reliable" | "local"): void {
@@ -54,7 +51,7 @@ function runCheckpoint(dataset: Dataset, submit: Submit): Effect.Effect<void, Hi
   };
   const write = Effect.gen(function* () {
     if (checkpoint.kind === "local") {
-      yield* submit({ origin, dataset, sink: { module: "@hibana/task/sinks", export: "count" } });
+      yield* submit({ origin, dataset, sink: sink("count") });
       return { numPartitions, compute: operator("lostCheckpoint") };
     }
     if (driver.checkpointDir === undefined) {

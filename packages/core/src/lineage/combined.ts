@@ -1,24 +1,13 @@
 import { preview } from "@hibana/records";
-import type { Compute } from "@hibana/task";
+import { operator } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type { Driver } from "../driver/driver.ts";
 import { attempt, checkPartitionCount, Misuse, type Origin } from "../driver/origin.ts";
-import { DETACH_DEPTH } from "../driver/planner.ts";
 import { type NarrowDependency, rangeDependency } from "../graph.ts";
-import { Dataset, type Layout, operator } from "./dataset.ts";
+import { Dataset, type Layout } from "./dataset.ts";
 import { partitionwise } from "./narrow.ts";
 
 // Operators whose partitions are made of whole partitions of their parents.
-
-/**
- * A parent that is deep, or that uses an `executorLocal`, may start with a wait. For an operator that reads several
- * partitions, that comes part-way through.
- */
-function readingInTurn(compute: Compute, parents: readonly Dataset[]): Compute {
-  const startsWithWait = ({ depth, modules }: Dataset): boolean =>
-    depth >= DETACH_DEPTH || modules.values().some((ref) => ref.export === "reviveExecutorLocal");
-  return { ...compute, waits: parents.some(startsWithWait) };
-}
 
 /** Looks through unions that nothing else has used, so that `all = all.union(next)` in a loop stays one level deep. */
 function unionMembers(parents: readonly Dataset[]): Dataset[] {
@@ -26,8 +15,7 @@ function unionMembers(parents: readonly Dataset[]): Dataset[] {
   const pending = parents.toReversed();
   const opened = new Set<Dataset>();
   for (let next = pending.pop(); next; next = pending.pop()) {
-    const inner =
-      next.operation === "union" && !next.level && !next.checkpoint && !opened.has(next) && unions.get(next);
+    const inner = !next.level && !next.checkpoint && !opened.has(next) && next.unionOf;
     opened.add(next);
     if (inner) for (const member of inner.toReversed()) pending.push(member);
     else members.push(next);
@@ -35,14 +23,11 @@ function unionMembers(parents: readonly Dataset[]): Dataset[] {
   return members;
 }
 
-/** The members of each union that has not been resolved. */
-const unions = new WeakMap<Dataset, readonly Dataset[]>();
-
 function unionLayout(origin: Origin, members: readonly Dataset[]): Layout {
   const parents = members.filter((member) => member.numPartitions > 0);
   const identity = parents[0]?.partitioning?.identity;
   if (identity !== undefined && parents.every((parent) => parent.partitioning?.identity === identity)) {
-    return partitionwise(parents, readingInTurn(operator("interleave"), parents), true);
+    return partitionwise(parents, operator("interleave"));
   }
   return concatenation(origin, parents);
 }
@@ -71,17 +56,16 @@ function concatenation(origin: Origin, parents: readonly Dataset[]): Layout {
 }
 
 export function union(driver: Driver, parents: readonly Dataset[]): Dataset {
-  const dataset: Dataset = Dataset.define(driver, "union", [], (origin) => {
+  const dataset = Dataset.define(driver, "union", [], (origin) => {
     const members = unionMembers(parents);
     if (members.some((member) => member.driver !== driver)) throw new Misuse("the RDDs belong to different contexts.");
     const resolved = Effect.forEach(members, (member) => member.resolve(), { discard: true });
-    const layout = Effect.zipRight(
+    return Effect.zipRight(
       resolved,
       attempt(origin, () => unionLayout(origin, members)),
     );
-    return Effect.tap(layout, () => unions.delete(dataset));
   });
-  unions.set(dataset, parents);
+  dataset.unionOf = parents;
   return dataset;
 }
 
@@ -95,8 +79,6 @@ export function cartesian(left: Dataset, right: Dataset): Dataset {
         { kind: "narrow", parent: right, parentPartitions: (partition) => [partition % width] },
       ],
       compute: operator("cartesian", width),
-      // The order follows the size of batches, which a cache can change.
-      determinism: "unordered",
     };
   };
   return left.derive("cartesian", define, right);
@@ -147,8 +129,7 @@ export function coalesce(parent: Dataset, maxPartitions: number, coalescer?: Coa
       attempt(origin, () => {
         const groups = checkGroups((coalescer ?? byLocality)(maxPartitions, parents), indexes.length);
         const dependency: NarrowDependency = { kind: "narrow", parent, parentPartitions: (group) => groups[group] };
-        const compute = readingInTurn(operator("coalesce", groups), [parent]);
-        return { numPartitions: groups.length, dependencies: [dependency], compute };
+        return { numPartitions: groups.length, dependencies: [dependency], compute: operator("coalesce", groups) };
       }),
     );
   });

@@ -1,6 +1,5 @@
-import { classesIn, type ModuleRef, type Shipment } from "@hibana/closure";
-import { type Compute, STEP_EXPORT, type StorageLevel } from "@hibana/task";
-import type * as Operators from "@hibana/task/operators";
+import type { ModuleRef } from "@hibana/closure";
+import type { Compute, OperatorCall, OperatorTraits, StorageLevel } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { callSite } from "../driver/call-site.ts";
 import type { Driver } from "../driver/driver.ts";
@@ -8,17 +7,14 @@ import { attempt, checkOwner, checkPartitionCount, Misuse, type Origin } from ".
 import type { HibanaError } from "../errors.ts";
 import type { Dependency, Determinism, Partitioning, RddNode, SourceSpec } from "../graph.ts";
 
-export function operator(name: keyof typeof Operators, options?: unknown, args?: Shipment): Compute {
-  return { module: "@hibana/task/operators", export: name, options, args };
-}
+/** Lineage is computed on a fresh stack at every multiple of this depth. */
+export const DETACH_DEPTH = 128;
 
-/** What is known about a dataset once its parents are known. */
+/** What is known about a dataset once its parents are known. The rest follows from its operator's traits. */
 export interface Layout extends SourceSpec {
   readonly dependencies?: readonly Dependency[];
+  /** For a shuffle or a checkpoint, which have no narrow parent to take them from. */
   readonly partitioning?: Partitioning | undefined;
-  /** Of the operator alone. The parents' is taken into account. */
-  readonly determinism?: Determinism | undefined;
-  /** Whether the user asked for the order of its records. The default is what its narrow parents say. */
   readonly isSorted?: boolean;
   /** Versions of classes that its records may bear, other than those that its functions or parents keep alive. */
   readonly classes?: readonly object[];
@@ -30,10 +26,17 @@ export type Define = (origin: Origin) => Layout | Effect.Effect<Layout, HibanaEr
 type Modules = ReadonlyMap<string, ModuleRef>;
 
 const NO_MODULES: Modules = new Map();
-const SEVERITY: readonly Determinism[] = ["determinate", "unordered", "indeterminate"];
 
-export function refsOf({ module, export: name, args }: Compute): readonly ModuleRef[] {
-  return [...(name === STEP_EXPORT ? [] : [{ module, export: name }]), ...(args?.modules ?? [])];
+function determinismOf({ determinism }: OperatorTraits, parents: readonly RddNode[]): Determinism {
+  if (parents.some((parent) => parent.determinism === "indeterminate")) return "indeterminate";
+  if (determinism === "unordered") return "unordered";
+  if (determinism === "settled" || parents.every((parent) => parent.determinism === "determinate"))
+    return "determinate";
+  return determinism === "orderSensitive" ? "indeterminate" : "unordered";
+}
+
+export function refsOf({ code, args }: Compute): readonly ModuleRef[] {
+  return [...(code ? [code, ...(code.imports ?? [])] : []), ...(args?.modules ?? [])];
 }
 
 /** Gives the same map when there is nothing to add, so that a long lineage shares one. */
@@ -57,20 +60,26 @@ export class Dataset implements RddNode {
   level: StorageLevel | undefined;
   checkpoint: { readonly kind: "reliable" | "local"; isDone: boolean; readonly lock: Effect.Semaphore } | undefined;
   definition: { readonly parents: readonly Dataset[]; readonly define: Define; lock?: Effect.Semaphore } | undefined;
+  /** The members of a union, until it is resolved. */
+  unionOf: readonly Dataset[] | undefined;
+  /** Whether its blocks are dropped when it becomes unreachable. */
+  isWatched = false;
 
   // These are set when it is resolved.
   numPartitions = 0;
   dependencies: readonly Dependency[] = [];
-  compute!: Compute;
+  compute!: OperatorCall;
   partitioning: Partitioning | undefined;
   determinism: Determinism = "determinate";
   preferredLocations: Layout["preferredLocations"];
   partitionData: Layout["partitionData"];
   isSorted = false;
   classes: Layout["classes"];
-  /** These three cover its narrow ancestors too. */
+  /** These four cover its narrow ancestors too. */
   depth = 0;
   waits = false;
+  /** It is deep, or uses an `executorLocal`. */
+  startsWithWait = false;
   modules: Modules = NO_MODULES;
 
   private constructor(driver: Driver, origin: Origin) {
@@ -108,27 +117,37 @@ export class Dataset implements RddNode {
 
   /** What must be kept with its records if they are to outlive its lineage. */
   get classesInLineage(): object[] {
-    return [...new Set(this.lineage.flatMap(({ classes = [], compute }) => [...classes, ...classesIn(compute.args)]))];
+    return [
+      ...new Set(this.lineage.flatMap(({ classes = [], compute }) => classes.concat(compute.args?.classes ?? []))),
+    ];
   }
 
   adopt(layout: Layout): this {
     const { compute, dependencies = [] } = layout;
-    for (const { args } of [compute, ...(layout.partitioning ? [layout.partitioning.writer] : [])])
-      checkOwner(this.driver, args);
+    const { traits, args } = compute;
+    checkOwner(this.driver, args);
+    checkOwner(this.driver, layout.partitioning?.custom);
     this.numPartitions = checkPartitionCount(layout.numPartitions, 0);
     this.definition = undefined;
+    this.unionOf = undefined;
     this.dependencies = dependencies;
     this.compute = compute;
-    this.partitioning = layout.partitioning;
     this.preferredLocations = layout.preferredLocations;
     this.partitionData = layout.partitionData;
     this.classes = layout.classes;
-    const levels = [layout.determinism, ...dependencies.map(({ parent }) => parent.determinism)];
-    this.determinism = SEVERITY.findLast((level) => levels.includes(level)) ?? "determinate";
+    this.determinism = determinismOf(
+      traits,
+      dependencies.map(({ parent }) => parent),
+    );
     const parents = this.narrowParents;
-    this.isSorted = layout.isSorted ?? parents.some((parent) => parent.isSorted);
+    this.partitioning = layout.partitioning ?? (traits.keepsPartitioning ? parents[0]?.partitioning : undefined);
+    this.isSorted = layout.isSorted ?? traits.isSorted ?? parents.some((parent) => parent.isSorted);
     this.depth = parents.reduce((depth, parent) => Math.max(depth, parent.depth + 1), 0);
-    this.waits = compute.waits === true || parents.some((parent) => parent.waits);
+    const parentWaitsFirst = parents.some((parent) => parent.startsWithWait);
+    const usesLocal = args?.handles?.some((handle) => handle.startsWithWait) === true;
+    this.startsWithWait = parentWaitsFirst || usesLocal || this.depth >= DETACH_DEPTH;
+    const addsWaits = traits.waits === "betweenPartitions" ? parentWaitsFirst : traits.waits;
+    this.waits = addsWaits || parents.some((parent) => parent.waits);
     const inherited = parents.slice(1).flatMap((parent) => [...parent.modules.values()]);
     this.modules = withModules(parents[0]?.modules ?? NO_MODULES, [...inherited, ...refsOf(compute)]);
     return this;

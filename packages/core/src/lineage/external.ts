@@ -1,7 +1,8 @@
 import { preview } from "@hibana/records";
-import { checkCount, checkFunction, checkOptions, Misuse, now, snapshot } from "../driver/origin.ts";
-import { type Dataset, operator } from "./dataset.ts";
-import { partitionwise } from "./narrow.ts";
+import { type Callback, operator } from "@hibana/task";
+import { checkCount, checkFunction, checkOptions, Misuse, snapshot } from "../driver/origin.ts";
+import type { Dataset } from "./dataset.ts";
+import { narrow } from "./narrow.ts";
 
 // Operators that wait on the world outside.
 
@@ -26,7 +27,8 @@ function checkPositive(name: string, value: number | undefined): number {
 }
 
 export function mapAsync(parent: Dataset, callback: unknown, given: MapAsyncOptions<never> = {}): Dataset {
-  const compute = now(() => {
+  parent.driver.openPermitDesk();
+  return narrow("mapAsync", [parent], () => {
     const {
       concurrency = DEFAULT_CONCURRENCY,
       ratePerSecond,
@@ -43,10 +45,9 @@ export function mapAsync(parent: Dataset, callback: unknown, given: MapAsyncOpti
       retries: checkCount("retries", retries, 0),
       timeoutMs: checkPositive("timeoutMs", timeoutMs),
     };
-    return { ...operator("mapAsync", options, snapshot({ callback: checkFunction(callback), onError })), waits: true };
+    const args = { callback: checkFunction(callback), onError: onError as "fail" | "skip" | Callback };
+    return operator("mapAsync", options, snapshot(args));
   });
-  parent.driver.openPermitDesk();
-  return parent.derive("mapAsync", () => partitionwise([parent], compute()));
 }
 
 export interface PipeOptions {
@@ -57,12 +58,11 @@ export interface PipeOptions {
 }
 
 export function pipe(parent: Dataset, argv: readonly string[], given: PipeOptions = {}): Dataset {
-  const options = now(() => {
+  return narrow("pipe", [parent], () => {
     const { env, checkCode = true } = checkOptions(given, ["env", "checkCode"]);
     if (!Array.isArray(argv) || argv.length === 0 || argv.some((word) => typeof word !== "string")) {
       throw new Misuse(`expected the command as an array, such as ["sort", "-n"], but got ${preview(argv)}.`);
     }
-    return { argv: [...argv], env: { ...env }, checkCode };
+    return operator("pipe", { argv: [...argv], env: { ...env }, checkCode });
   });
-  return parent.derive("pipe", () => partitionwise([parent], { ...operator("pipe", options()), waits: true }));
 }

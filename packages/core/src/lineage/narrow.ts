@@ -1,43 +1,53 @@
-import { type Compute, STEP_EXPORT, type StepKind } from "@hibana/task";
+import { type OperatorCall, operator, type StepKind, sink, stepOperator } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { runJob, sink } from "../driver/jobs.ts";
-import { checkFunction, checkOptions, checkUnary, isAsync, Misuse, now, snapshot } from "../driver/origin.ts";
-import { type Determinism, oneToOne } from "../graph.ts";
-import { type Dataset, type Layout, operator } from "./dataset.ts";
+import { runJob } from "../driver/jobs.ts";
+import {
+  checkFunction,
+  checkOptions,
+  checkUnary,
+  isAsync,
+  Misuse,
+  now,
+  type Origin,
+  snapshot,
+} from "../driver/origin.ts";
+import { oneToOne } from "../graph.ts";
+import { Dataset, type Layout } from "./dataset.ts";
 
 /** Each partition is computed from the same partition of every parent. */
-export function partitionwise(parents: readonly Dataset[], compute: Compute, keepsKeys = false): Layout {
-  const [{ numPartitions, partitioning }] = parents;
+export function partitionwise(parents: readonly Dataset[], compute: OperatorCall): Layout {
+  const [{ numPartitions }] = parents;
   const other = parents.find((parent) => parent.numPartitions !== numPartitions);
   if (other) {
     throw new Misuse(`the RDDs need equally many partitions, but have ${numPartitions} and ${other.numPartitions}.`);
   }
-  const dependencies = parents.map(oneToOne);
-  return { numPartitions, dependencies, compute, partitioning: keepsKeys ? partitioning : undefined };
+  return { numPartitions, dependencies: parents.map(oneToOne), compute };
 }
 
-/** For an operator whose records depend on the order of its input. */
-export function orderSensitive(parents: readonly Dataset[], layout: Layout): Layout {
-  const isStable = parents.every((parent) => parent.determinism === "determinate");
-  const determinism: Determinism = isStable ? "determinate" : "indeterminate";
-  return { ...layout, determinism };
+/** A dataset that is computed partition by partition. `describe` runs now, but what it throws fails only an action. */
+export function narrow(operation: string, parents: readonly Dataset[], describe: () => OperatorCall): Dataset {
+  const compute = now(describe);
+  return Dataset.define(parents[0].driver, operation, parents, () => partitionwise(parents, compute()));
 }
 
-const KEEPS_KEYS: readonly StepKind[] = ["filter", "mapValues", "flatMapValues"];
-
-export function stepLayout(parent: Dataset, kind: StepKind, args?: Compute["args"]): Layout {
-  const compute = { module: "@hibana/task", export: STEP_EXPORT, options: kind, args };
-  return partitionwise([parent], compute, KEEPS_KEYS.includes(kind));
+/** A part of a larger operator, computed partition by partition from a parent that is resolved already. */
+export function inner(origin: Origin, parent: Dataset, compute: OperatorCall): Dataset {
+  return Dataset.resolved(parent.driver, origin, partitionwise([parent], compute));
 }
 
 /** A step that calls no function of the user's. */
 export function project(parent: Dataset, kind: "keys" | "values" | "asKey", operation: string = kind): Dataset {
-  return parent.derive(operation, () => stepLayout(parent, kind));
+  return narrow(operation, [parent], () => stepOperator(kind));
 }
 
-export function step(parent: Dataset, kind: StepKind, callback: unknown, operation: string = kind): Dataset {
-  const args = now(() => snapshot(checkUnary(operation, callback)));
-  return parent.derive(operation, () => stepLayout(parent, kind, args()));
+export function step(
+  parent: Dataset,
+  kind: StepKind,
+  callback: unknown,
+  operation: string = kind,
+  isSortKey = false,
+): Dataset {
+  return narrow(operation, [parent], () => stepOperator(kind, snapshot(checkUnary(operation, callback, isSortKey))));
 }
 
 export interface PartitionOptions {
@@ -51,27 +61,24 @@ export function mapPartitions(
   callback: unknown,
   given: PartitionOptions = {},
 ): Dataset {
-  const keepsKeys = now(() => checkOptions(given, ["preservesPartitioning"]).preservesPartitioning);
-  const args = now(() => snapshot(checkFunction(callback)));
-  const options = { operation, withIndex: operation === "mapPartitionsWithIndex" };
-  const waits = isAsync(callback);
-  const define = (): Layout => {
-    const layout = partitionwise(parents, { ...operator("mapPartitions", options, args()), waits }, keepsKeys());
-    return orderSensitive(parents, layout);
-  };
-  return parents[0].derive(operation, define, ...parents.slice(1));
+  return narrow(operation, parents, () => {
+    const args = snapshot(checkFunction(callback));
+    const keepsPartitioning = Boolean(checkOptions(given, ["preservesPartitioning"]).preservesPartitioning);
+    const withIndex = operation === "mapPartitionsWithIndex";
+    return operator("mapPartitions", { operation, withIndex, keepsPartitioning, isAsync: isAsync(callback) }, args);
+  });
 }
 
 export function glom(parent: Dataset): Dataset {
-  return parent.derive("glom", () => orderSensitive([parent], partitionwise([parent], operator("glom"))));
+  return narrow("glom", [parent], () => operator("glom"));
 }
 
 export function zip(left: Dataset, right: Dataset): Dataset {
-  return left.derive("zip", () => orderSensitive([left, right], partitionwise([left, right], operator("zip"))), right);
+  return narrow("zip", [left, right], () => operator("zip"));
 }
 
 function numbered(parent: Dataset, starts: readonly number[] | undefined, stride: number): Layout {
-  return orderSensitive([parent], partitionwise([parent], operator("zipWithNumbers", { starts, stride })));
+  return partitionwise([parent], operator("zipWithNumbers", { starts, stride }));
 }
 
 export function zipWithUniqueId(parent: Dataset): Dataset {
@@ -81,7 +88,7 @@ export function zipWithUniqueId(parent: Dataset): Dataset {
 export function zipWithIndex(parent: Dataset): Dataset {
   return parent.derive("zipWithIndex", (origin) => {
     const partitions = Array.from({ length: Math.max(0, parent.numPartitions - 1) }, (_, index) => index);
-    const counts = runJob<number>({ origin, dataset: parent, sink: sink("count"), partitions, isRehearsal: true });
+    const counts = runJob({ origin, dataset: parent, sink: sink("count"), partitions, isRehearsal: true });
     return Effect.map(counts, (sizes) => {
       const starts = [0];
       for (const size of sizes) starts.push(starts[starts.length - 1] + size);

@@ -7,9 +7,11 @@ import {
   RangePartitioner,
   type Routing,
   rangeSources,
+  type Snapshot,
+  sink,
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { runJob, sink } from "../driver/jobs.ts";
+import { runJob } from "../driver/jobs.ts";
 import { attempt, checkPartitionCount, Misuse, matchesSnapshot, now, type Origin, snapshot } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Partitioning } from "../graph.ts";
@@ -25,17 +27,12 @@ function partitioningOf(
   partitioner: Partitioner,
   identity: unknown,
   routing: Routing,
-  args?: Parameters<typeof sink>[2],
+  custom?: Snapshot<Partitioner>,
 ): Partitioning {
   const numPartitions = checkPartitionCount(partitioner.numPartitions);
-  const writer = sink("shuffleWrite", { ...routing, numReducers: numPartitions }, args);
-  const isCurrent = (): boolean => !args || matchesSnapshot(partitioner, args);
-  return {
-    numPartitions,
-    identity,
-    writer,
-    partitionOf: (key) => (isCurrent() ? partitioner.getPartition(key) : undefined),
-  };
+  const partitionOf = (key: unknown): number | undefined =>
+    !custom || matchesSnapshot(partitioner, custom) ? partitioner.getPartition(key) : undefined;
+  return { numPartitions, identity, routing, custom, partitionOf };
 }
 
 function byHash(count: number): Partitioning {
@@ -93,7 +90,7 @@ function byRange(
     if (!partitioner.bounds && source && count > 1) {
       const dataset = yield* source.resolve();
       const size = Math.ceil((3 * Math.min(SAMPLES_PER_PARTITION * count, MAX_SAMPLES)) / (dataset.numPartitions || 1));
-      const samples = yield* runJob<KeySample>({ origin, dataset, sink: sink("sampleKeys", size), isRehearsal: true });
+      const samples = yield* runJob({ origin, dataset, sink: sink("sampleKeys", size), isRehearsal: true });
       partitioner.bounds ??= boundsOf(samples, count, ascending);
     }
     partitioner.bounds ??= [];

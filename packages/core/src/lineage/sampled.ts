@@ -1,20 +1,16 @@
 import { preview } from "@hibana/records";
+import { operator, type SampleOptions, type Snapshot } from "@hibana/task";
 import { checkBoolean, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
 import { UsageError } from "../errors.ts";
-import { type Dataset, type Layout, operator } from "./dataset.ts";
-import { orderSensitive, partitionwise } from "./narrow.ts";
+import type { Dataset, Layout } from "./dataset.ts";
+import { partitionwise } from "./narrow.ts";
 import { withSettledOrder } from "./shuffled.ts";
 
 export function randomSeed(): number {
   return Math.floor(Math.random() * 2 ** 53);
 }
 
-interface Draw {
-  readonly seed: number;
-  readonly withReplacement: boolean;
-  readonly from: number;
-  readonly fraction: number;
-}
+type Fractions = ReadonlyMap<unknown, number>;
 
 function checkFraction(withReplacement: boolean, fraction: number): number {
   checkBoolean("withReplacement", withReplacement);
@@ -23,9 +19,9 @@ function checkFraction(withReplacement: boolean, fraction: number): number {
 }
 
 /** Draws follow the order of records, so that is settled first, unless it is one that the user asked for. */
-function sampled(origin: Origin, parent: Dataset, draw: Draw, fractions?: ReturnType<typeof snapshot>): Layout {
+function sampled(origin: Origin, parent: Dataset, draw: SampleOptions, fractions?: Snapshot<Fractions>): Layout {
   const source = parent.isSorted ? parent : withSettledOrder(origin, parent);
-  return orderSensitive([source], partitionwise([source], operator("sample", draw, fractions), true));
+  return partitionwise([source], operator("sample", draw, fractions));
 }
 
 export function sample(parent: Dataset, withReplacement: boolean, fraction: number, seed = randomSeed()): Dataset {
@@ -37,7 +33,7 @@ export function sample(parent: Dataset, withReplacement: boolean, fraction: numb
 export function sampleByKey(
   parent: Dataset,
   withReplacement: boolean,
-  fractions: ReadonlyMap<unknown, number>,
+  fractions: Fractions,
   seed = randomSeed(),
 ): Dataset {
   const args = now(() => {

@@ -1,35 +1,34 @@
-import type { Shipment } from "@hibana/closure";
 import {
   type BuiltInCombiner,
   type CombinePhase,
   type Combiner,
-  type Compute,
   type JoinKind,
+  type OperatorCall,
   objectKeys,
+  operator,
+  sink,
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { collectFrames, sink } from "../driver/jobs.ts";
-import {
-  attempt,
-  checkBoolean,
-  checkPartitionCount,
-  checkSynchronous,
-  now,
-  type Origin,
-  snapshot,
-} from "../driver/origin.ts";
+import { collectFrames } from "../driver/jobs.ts";
+import { checkBoolean, checkPartitionCount, checkSynchronous, now, type Origin, snapshot } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
-import { type Dependency, oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
-import { Dataset, type Layout, operator } from "./dataset.ts";
-import { partitionwise, project } from "./narrow.ts";
+import { oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
+import { Dataset, type Layout } from "./dataset.ts";
+import { inner, partitionwise, project } from "./narrow.ts";
 import { type Choose, choosePartitioning, type Partitions } from "./partitioning.ts";
 
-function shuffle(origin: Origin, parent: Dataset, numReducers: number, writer: Compute): ShuffleDependency {
+type Placement = Pick<Partitioning, "numPartitions" | "routing" | "custom">;
+
+function shuffle(
+  origin: Origin,
+  parent: Dataset,
+  { numPartitions: numReducers, routing, custom }: Placement,
+): ShuffleDependency {
   const { driver } = parent;
   const shuffleId = driver.nextId("shuffle");
-  const mapSink = { ...writer, options: { ...(writer.options as object), shuffleId } };
+  const writer = sink("shuffleWrite", { ...routing, shuffleId, numReducers }, custom);
   const { operation, callSite } = origin;
-  const dependency = { kind: "shuffle", parent, shuffleId, numReducers, sink: mapSink, operation, callSite } as const;
+  const dependency = { kind: "shuffle", parent, shuffleId, numReducers, sink: writer, operation, callSite } as const;
   driver.cleaner.watch(dependency, driver.dropShuffle(shuffleId));
   return dependency;
 }
@@ -39,43 +38,24 @@ function isPlaced(parent: Dataset, partitioning: Partitioning): boolean {
 }
 
 /** Reads parents by key: directly from those that are partitioned that way already, and otherwise by a shuffle. */
-function byKey(origin: Origin, parents: readonly Dataset[], partitioning: Partitioning, compute: Compute): Layout {
-  const { numPartitions, writer } = partitioning;
-  const dependencies = parents.map(
-    (parent): Dependency =>
-      isPlaced(parent, partitioning) ? oneToOne(parent) : shuffle(origin, parent, numPartitions, writer),
+function byKey(origin: Origin, parents: readonly Dataset[], partitioning: Partitioning, compute: OperatorCall): Layout {
+  const dependencies = parents.map((parent) =>
+    isPlaced(parent, partitioning) ? oneToOne(parent) : shuffle(origin, parent, partitioning),
   );
-  return { numPartitions, dependencies, compute, partitioning };
+  return { numPartitions: partitioning.numPartitions, dependencies, compute, partitioning };
 }
 
-/** Hash tables emit their keys in another order when they spill. */
-function hashed(layout: Layout): Layout {
-  return { ...layout, determinism: "unordered", isSorted: false };
-}
-
-function keyed(
-  operation: string,
-  [first, ...others]: readonly Dataset[],
-  choose: Choose,
-  layOut: (origin: Origin, partitioning: Partitioning) => Layout,
-  check: () => unknown = () => {},
-): Dataset {
-  return first.derive(
-    operation,
-    (origin) => {
-      check();
-      return Effect.flatMap(choose(origin, [first, ...others]), (partitioning) =>
-        attempt(origin, () => layOut(origin, partitioning)),
-      );
-    },
-    ...others,
-  );
+/** `describe` runs now, and what it throws fails an action before any keys are sampled. */
+function keyed(operation: string, parents: readonly Dataset[], choose: Choose, describe: () => OperatorCall): Dataset {
+  const described = now(describe);
+  return Dataset.define(parents[0].driver, operation, parents, (origin) => {
+    const compute = described();
+    return Effect.map(choose(origin, parents), (partitioning) => byKey(origin, parents, partitioning, compute));
+  });
 }
 
 export function partitionBy(parent: Dataset, partitions: Partitions): Dataset {
-  return keyed("partitionBy", [parent], choosePartitioning(partitions), (origin, partitioning) =>
-    byKey(origin, [parent], partitioning, operator("passThrough")),
-  );
+  return keyed("partitionBy", [parent], choosePartitioning(partitions), () => operator("passThrough"));
 }
 
 /** The functions of a `Combiner`, under the types that users give them. */
@@ -87,19 +67,22 @@ export function combineByKey(
   combiner: Combining | BuiltInCombiner,
   partitions?: Partitions,
 ): Dataset {
-  const args = now((): Shipment | undefined => {
+  const args = now(() => {
     if (typeof combiner === "string") return undefined;
     for (const [part, value] of Object.entries(combiner)) if (part !== "zero") checkSynchronous(operation, value);
-    return snapshot(combiner);
+    return snapshot(combiner as Combiner);
   });
   const builtIn = typeof combiner === "string" ? combiner : undefined;
-  const phase = (name: CombinePhase): Compute => operator("combine", { phase: name, builtIn }, args());
-  const layOut = (origin: Origin, partitioning: Partitioning): Layout => {
-    if (isPlaced(parent, partitioning)) return hashed(byKey(origin, [parent], partitioning, phase("whole")));
-    const partial = Dataset.resolved(parent.driver, origin, hashed(partitionwise([parent], phase("map"))));
-    return hashed(byKey(origin, [partial], partitioning, phase("reduce")));
-  };
-  return keyed(operation, [parent], choosePartitioning(partitions), layOut, args);
+  const choose = choosePartitioning(partitions);
+  return parent.derive(operation, (origin) => {
+    const functions = args();
+    const combine = (phase: CombinePhase): OperatorCall => operator("combine", { phase, builtIn }, functions);
+    return Effect.map(choose(origin, [parent]), (partitioning) =>
+      isPlaced(parent, partitioning)
+        ? byKey(origin, [parent], partitioning, combine("whole"))
+        : byKey(origin, [inner(origin, parent, combine("map"))], partitioning, combine("reduce")),
+    );
+  });
 }
 
 /** Pairs of each key and how often it occurs. */
@@ -108,23 +91,17 @@ export function countByKey(operation: string, parent: Dataset): Dataset {
 }
 
 export function group(operation: string, parents: readonly Dataset[], partitions?: Partitions): Dataset {
-  return keyed(operation, parents, choosePartitioning(partitions), (origin, partitioning) =>
-    hashed(byKey(origin, parents, partitioning, operator("group"))),
-  );
+  return keyed(operation, parents, choosePartitioning(partitions), () => operator("group"));
 }
 
 export function join(operation: string, kind: JoinKind, parents: readonly Dataset[], partitions?: Partitions): Dataset {
-  return keyed(operation, parents, choosePartitioning(partitions), (origin, partitioning) =>
-    hashed(byKey(origin, parents, partitioning, operator("join", kind))),
-  );
+  return keyed(operation, parents, choosePartitioning(partitions), () => operator("join", kind));
 }
 
 export function sortWithin(operation: string, parent: Dataset, choose: Choose, ascending: boolean): Dataset {
-  const layOut = (origin: Origin, partitioning: Partitioning): Layout => ({
-    ...byKey(origin, [parent], partitioning, operator("sort", { ascending })),
-    isSorted: true,
-  });
-  return keyed(operation, [parent], choose, layOut, () => checkBoolean("ascending", ascending));
+  return keyed(operation, [parent], choose, () =>
+    operator("sort", { ascending: checkBoolean("ascending", ascending) }),
+  );
 }
 
 function distinctKeys(operation: string, parent: Dataset, partitions?: Partitions): Dataset {
@@ -152,35 +129,26 @@ export function broadcastJoin(left: Dataset, right: Dataset): Dataset {
       const options = { key: objectKeys.broadcast(driver.nextId("variable")) };
       driver.services.objects.values.set(options.key, frames);
       driver.cleaner.watch(options, driver.dropObject(options.key));
-      return { ...partitionwise([left], operator("broadcastJoin", options), true), classes: right.classesInLineage };
+      return { ...partitionwise([left], operator("broadcastJoin", options)), classes: right.classesInLineage };
     });
   return left.derive("broadcastJoin", define, right);
 }
 
 /** The same records, in an order that recomputation cannot change. */
 export function withSettledOrder(origin: Origin, parent: Dataset): Dataset {
-  if (parent.determinism === "determinate") return parent;
-  const settled = Dataset.resolved(parent.driver, origin, partitionwise([parent], operator("settleOrder"), true));
-  if (parent.determinism === "unordered") settled.determinism = "determinate";
-  return settled;
+  return parent.determinism === "determinate" ? parent : inner(origin, parent, operator("settleOrder"));
 }
 
 /** Moves records with no regard to keys. */
-export function dealOut(
-  origin: Origin,
-  parent: Dataset,
-  by: "turns" | "neighbours",
-  numReducers: number,
-  compute: Compute,
-): Layout {
-  const writer = sink("shuffleWrite", { by, numMaps: parent.numPartitions, numReducers });
-  return { numPartitions: numReducers, dependencies: [shuffle(origin, parent, numReducers, writer)], compute };
+export function dealOut(origin: Origin, parent: Dataset, by: "turns" | "neighbours", numPartitions: number): Layout {
+  const dependency = shuffle(origin, parent, { numPartitions, routing: { by, numMaps: parent.numPartitions } });
+  return { numPartitions, dependencies: [dependency], compute: operator("passThrough") };
 }
 
 export function repartition(operation: string, parent: Dataset, count: number): Dataset {
   return parent.derive(operation, (origin) => {
     checkPartitionCount(count);
     const source = count === 1 ? parent : withSettledOrder(origin, parent);
-    return dealOut(origin, source, "turns", count, operator("passThrough"));
+    return dealOut(origin, source, "turns", count);
   });
 }

@@ -1,5 +1,6 @@
 import { withClasses } from "@hibana/closure";
 import { batchRows, copyValue, encodeBatch, encodeValue, meanBytes, preview, rows } from "@hibana/records";
+import { operator } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { didYouMean } from "../config/suggest.ts";
 import type { Driver } from "../driver/driver.ts";
@@ -16,7 +17,7 @@ import {
 } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Awaitable, Paths, ReadFormat, ReadOptions } from "../services/files.ts";
-import { Dataset, type Layout, operator } from "./dataset.ts";
+import { Dataset, type Layout } from "./dataset.ts";
 
 /** A collection up to this size travels with the plan. */
 const MAX_INLINE_BYTES = 256 * 1024;
@@ -126,7 +127,7 @@ export function custom<Partition>(driver: Driver, source: Source<Partition, unkn
       source.preferredLocations && partitions.map((partition) => source.preferredLocations?.(partition) ?? []);
     return {
       numPartitions: partitions.length,
-      compute: { ...operator("custom", undefined, args()), waits: isAsync(source.compute) },
+      compute: operator("custom", { isAsync: isAsync(source.compute) }, args()),
       partitionData: (index) => encoded.value[index],
       classes: encoded.classes,
       preferredLocations: hosts && ((index) => hosts[index].map((host) => ({ host }))),

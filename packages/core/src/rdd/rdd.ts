@@ -208,7 +208,7 @@ export class RDD<T> extends PairRDD<T> {
    * @example users.sortBy((user) => [user.city, -user.age])
    */
   sortBy<K extends Inferred>(key: (record: T) => K, ascending = true, n?: Partitions<K>): RDD<T> {
-    const keyed = step(this.dataset, "keyBy", key, "sortBy");
+    const keyed = step(this.dataset, "keyBy", key, "sortBy", true);
     return new RDD(project(sortWithin("sortBy", keyed, chooseRanges(ascending, n), ascending), "values", "sortBy"));
   }
 

@@ -1,5 +1,5 @@
 import type { Shipment } from "@hibana/closure";
-import type { Compute, PluginRef } from "@hibana/task";
+import type { PluginRef, SinkCall } from "@hibana/task";
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { HibanaError } from "../errors.ts";
@@ -157,7 +157,7 @@ export interface SaveRequest {
   readonly options: SaveOptions;
   readonly args: Shipment | undefined;
   /** Runs a sink on every partition, and gives one result for each. */
-  runJob(sink: Compute): Effect.Effect<readonly unknown[], HibanaError>;
+  runJob<Result>(sink: SinkCall<Result>): Effect.Effect<readonly Result[], HibanaError>;
 }
 
 /** Reads and writes datasets as files. */

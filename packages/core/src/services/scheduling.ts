@@ -1,4 +1,4 @@
-import type { Compute } from "@hibana/task";
+import type { SinkCall } from "@hibana/task";
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { HibanaError } from "../errors.ts";
@@ -10,7 +10,7 @@ export interface Job {
   readonly rdd: RddNode;
   /** Distinct partitions of `rdd`. */
   readonly partitions: readonly number[];
-  readonly sink: Compute;
+  readonly sink: SinkCall;
   /** The action, such as `count`. */
   readonly operation: string;
   readonly callSite: string;

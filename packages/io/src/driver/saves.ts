@@ -1,12 +1,13 @@
 import { isSchema } from "@hibana/closure";
 import { type HibanaError, type SaveFormat, type SaveRequest, UsageError } from "@hibana/core";
+import { saveSink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { compressedExtension } from "../paths.ts";
 import type { SinkOptions, TaskOutput } from "../write/parts.ts";
 import { openCommitter } from "./committer.ts";
 import { checkOptions, type OptionName } from "./options.ts";
 import { refit, unifyCsv } from "./unify.ts";
-import { locate, type Stores, withModules } from "./volume.ts";
+import { locate, modulesOf, type Stores } from "./volume.ts";
 
 interface Writer {
   readonly file: string;
@@ -46,25 +47,15 @@ export function save(stores: Stores, request: SaveRequest): Effect.Effect<void, 
     const { staging, jobId, commit } = yield* openCommitter(output);
     const { keepsEmpty } = writer;
     const options: SinkOptions = { ...plain, staging, partitionBy, compressesFile: !isParquet, keepsEmpty, columns };
-    const module = `@hibana/io/formats/${writer.file}`;
-    const outputs = (yield* request.runJob({
-      module,
-      export: "write",
-      options,
-      args: withModules(request.args, [staging.store]),
-    })) as TaskOutput[];
+    const code = { module: `@hibana/io/formats/${writer.file}`, imports: modulesOf([staging.store]) };
+    const outputs = yield* request.runJob<TaskOutput>(saveSink({ ...code, export: "write" }, options, request.args));
     yield* checkPartitionFields(outputs);
     const staged = outputs.map(({ files }) => files);
     const unified = parquet
       ? yield* parquet.unifyParquet(output, staged.flat(), hasTypes)
       : request.format === "csv" && (yield* unifyCsv(staged.flat()));
     const rewrite = (changes: object): Effect.Effect<unknown, HibanaError> =>
-      request.runJob({
-        module,
-        export: "rewrite",
-        options: { ...options, ...changes },
-        args: withModules(undefined, [staging.store]),
-      });
+      request.runJob(saveSink({ ...code, export: "rewrite" }, { ...options, ...changes }));
     const parts = unified ? yield* refit(staged, unified, rewrite) : staged;
     const packed = plain.compression && !isParquet ? compressedExtension[plain.compression] : "";
     const suffix = `${mode === "append" ? `-${jobId}` : ""}${writer.extension}${packed}`;

@@ -7,13 +7,14 @@ import {
   type Settings,
   type SourceSpec,
 } from "@hibana/core";
+import { scanOperator } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { isStream } from "../read/content.ts";
 import type { SourceOptions, Split } from "../read/split.ts";
 import { type InputFile, listInputs } from "./listing.ts";
 import { checkOptions, encodingNamed, type OptionName } from "./options.ts";
 import { cut, pack, splitSize } from "./splits.ts";
-import { type Stores, withModules } from "./volume.ts";
+import { modulesOf, type Stores } from "./volume.ts";
 
 interface Reader {
   readonly file: string;
@@ -66,15 +67,11 @@ export function sourceOf(config: Settings, stores: Stores, code: Code, partition
     schema !== undefined ||
     typeof onBadRecord === "function" ||
     splits.some(({ scheme, file }) => stores[scheme] !== "local" || (reader.decodes && isStream(file.path, "utf-8")));
+  const module = `@hibana/io/formats/${reader.file}`;
+  const imports = modulesOf(Object.values(used));
   return {
     numPartitions: partitions.length,
-    compute: {
-      module: `@hibana/io/formats/${reader.file}`,
-      export: reader.export,
-      options,
-      args: withModules(code.args, Object.values(used)),
-      waits,
-    },
+    compute: scanOperator({ module, export: reader.export, imports }, options, code.args, waits),
     partitionData: (partition) => partitions[partition],
   };
 }

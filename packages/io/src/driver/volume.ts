@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type Shipment, ship } from "@hibana/closure";
+import type { ModuleRef } from "@hibana/closure";
 import { type Awaitable, didYouMean, type FileEntry, FileError, type FileStore } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { complete, messageOf } from "../settle.ts";
@@ -85,10 +85,8 @@ export function childrenOf(volume: Volume, folder: string): Effect.Effect<readon
   return volume.use("list", folder, (store) => store.list(folder, false));
 }
 
-/** Lists the modules of users' file systems with a dataset's code, so that they reach executors as its imports do. */
-export function withModules(args: Shipment | undefined, refs: readonly StoreRef[]): Shipment | undefined {
+/** The modules of users' file systems, which must reach executors as the imports of a dataset's code do. */
+export function modulesOf(refs: readonly StoreRef[]): ModuleRef[] {
   const foreign = refs.filter((ref) => ref !== "local").filter(({ module }) => !module.startsWith("@hibana/"));
-  if (foreign.length === 0) return args;
-  const { bytes, modules } = args ?? ship(undefined).shipment;
-  return { bytes, modules: [...modules, ...foreign.map((ref) => ({ module: ref.module, export: ref.export }))] };
+  return foreign.map((ref) => ({ module: ref.module, export: ref.export }));
 }

@@ -50,6 +50,8 @@ export interface ErrorReport {
   readonly name: string;
   readonly message: string;
   readonly stack: string;
+  /** Set for the engine's own errors that the driver treats apart from others. */
+  readonly fault?: "blockLost" | "unshippable" | undefined;
   /** The error's class, own fields and cause, or the thrown value if it was no error, encoded as a record. */
   readonly details?: Uint8Array | undefined;
 }

@@ -130,8 +130,14 @@ function holdsOnlyNumbers(value: unknown): boolean {
 }
 
 /** Combines the values of each key. */
-export function combine({ task, inputs, partition, options, args }: Operation<CombineOptions, Combiner>): Cursor {
-  const { create, zero, mergeValue, mergeCombiners } = options.builtIn ? BUILT_IN[options.builtIn] : args;
+export function combine({
+  task,
+  inputs,
+  partition,
+  options,
+  args,
+}: Operation<CombineOptions, Combiner | undefined>): Cursor {
+  const { create, zero, mergeValue, mergeCombiners } = options.builtIn ? BUILT_IN[options.builtIn] : (args as Combiner);
   const fromZero = zero && mergeValue && ((value: unknown) => mergeValue(copyValue(zero[0]), copyValue(value)));
   const fromValue = create && ((value: unknown) => create(copyValue(value)));
   const values: Fold = { start: fromValue ?? fromZero, merge: mergeValue };

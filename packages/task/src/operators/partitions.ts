@@ -16,6 +16,8 @@ export function* batchesOfResult(operation: string, result: unknown, { limit }: 
 export interface PartitionFunctionOptions {
   readonly operation: string;
   readonly withIndex: boolean;
+  readonly isAsync: boolean;
+  readonly keepsPartitioning: boolean;
 }
 
 /** Calls the user's function with one iterable for each input. */

@@ -1,6 +1,7 @@
-import { errorClassIdOf, prototypeOf } from "@hibana/closure";
+import { errorClassIdOf, prototypeOf, UnshippableError } from "@hibana/closure";
 import { decodeValue, encodeValue, preview } from "@hibana/records";
 import type { ErrorReport } from "../contract/messages.ts";
+import { BlockLost } from "../failures.ts";
 
 interface Details {
   /** Present when what was thrown was not an error. */
@@ -45,7 +46,10 @@ export function reportError(thrown: unknown, depth = 0): ErrorReport {
   const members = hasMembers ? thrown.errors.map((member) => reportError(member, depth + 1)) : undefined;
   const classId = orElse(() => errorClassIdOf(Object.getPrototypeOf(thrown)), undefined);
   const details = encodeValue({ classId, fields, errors, members } satisfies Details);
-  return { name: String(thrown.name), message: String(thrown.message), stack: String(thrown.stack ?? ""), details };
+  const { name, message, stack } = thrown;
+  const fault =
+    thrown instanceof BlockLost ? "blockLost" : thrown instanceof UnshippableError ? "unshippable" : undefined;
+  return { name: String(name), message: String(message), stack: String(stack ?? ""), fault, details };
 }
 
 const builtIn = [TypeError, RangeError, SyntaxError, ReferenceError, URIError, EvalError];

@@ -1,10 +1,11 @@
+import { requireExport } from "@hibana/closure";
 import { decodeBatch, encodeBatch, recordColumn, rows } from "@hibana/records";
 import type { Callback } from "../callbacks.ts";
 import type { Cursor, Input, Operator, Sink, Step, Task, Waiting, Wants } from "../contract/operator.ts";
-import { type Compute, type PlanInput, type PlanNode, STEP_EXPORT } from "../contract/plan.ts";
+import type { PlanInput, PlanNode } from "../contract/plan.ts";
 import { consume, wait } from "../cursor.ts";
 import { type FusedStep, fused } from "../operators/fused.ts";
-import type { StepKind } from "../operators/fused-source.ts";
+import type { StepCall } from "../plan/operators.ts";
 import type { StorageLevel } from "../storage-level.ts";
 import type { Stage } from "./stage.ts";
 
@@ -28,19 +29,12 @@ export class Evaluation {
   *result(): Waiting<unknown> {
     const { sink, nodes } = this.stage.plan;
     const { rddId } = nodes[0];
+    const { task } = this;
     const args = yield* this.stage.args(-1, sink);
     const inputs = [this.input({ kind: "narrow", rddId })];
-    const { task } = this;
+    const run = requireExport(sink.code) as Sink;
     const { partition } = task.launch;
-    const result = yield* this.stage.code<Sink>(sink)({
-      task,
-      rddId,
-      partition,
-      inputs,
-      options: sink.options,
-      args,
-      wants: NO_WANTS,
-    });
+    const result = yield* run({ task, rddId, partition, inputs, options: sink.options, args, wants: NO_WANTS });
     // As in Spark, a partition is persisted whole even if `take` or a function stopped reading it.
     for (const rest of this.filling) yield* consume(rest, () => {});
     return result;
@@ -112,12 +106,13 @@ export class Evaluation {
     const { task, stage } = this;
     const { rddId, compute } = node;
     let cursor: Cursor;
-    if (isStep(compute)) {
-      cursor = yield* this.fuse(node, partition, wants);
-    } else {
+    if (compute.code) {
       const args = yield* stage.args(rddId, compute);
       const inputs = node.inputs.map((input) => this.input(input));
-      cursor = stage.code<Operator>(compute)({ task, rddId, partition, inputs, options: compute.options, args, wants });
+      const run = requireExport(compute.code) as Operator;
+      cursor = run({ task, rddId, partition, inputs, options: compute.options, args, wants });
+    } else {
+      cursor = yield* this.fuse(node, partition, wants);
     }
     for (const step of cursor) {
       task.checkCancelled();
@@ -127,14 +122,15 @@ export class Evaluation {
 
   private *fuse(last: PlanNode, partition: number, wants: Wants): Waiting<Cursor> {
     const steps: FusedStep[] = [];
+    let { limit } = wants;
     for (let node = last; ; ) {
-      const callback = (yield* this.stage.args(node.rddId, node.compute)) as Callback | undefined;
-      steps.unshift({ kind: node.compute.options as StepKind, callback });
+      const step = node.compute as StepCall;
+      steps.unshift({ kind: step.kind, callback: (yield* this.stage.args(node.rddId, step)) as Callback | undefined });
+      if (!step.traits.keepsCount) limit = undefined;
       const [source] = node.inputs;
       const parent = source.kind === "narrow" ? this.stage.node(source.rddId) : undefined;
-      if (!parent || !isStep(parent.compute) || parent.level || parent.detached || steps.length === MAX_FUSED_STEPS) {
-        const drops = steps.some(({ kind }) => kind === "filter" || kind.startsWith("flatMap"));
-        return fused(this.input(source).read(partition, drops ? NO_WANTS : { limit: wants.limit }), steps, wants);
+      if (!parent || parent.compute.code || parent.level || parent.detached || steps.length === MAX_FUSED_STEPS) {
+        return fused(this.input(source).read(partition, { limit }), steps, wants);
       }
       node = parent;
     }
@@ -154,8 +150,4 @@ export class Evaluation {
     };
     for (let next = yield* wait(pull()); !next.done; next = yield* wait(pull())) yield next.value;
   }
-}
-
-function isStep(compute: Compute): boolean {
-  return compute.export === STEP_EXPORT;
 }

@@ -1,4 +1,4 @@
-import { prepare, requireExport } from "@hibana/closure";
+import { prepare } from "@hibana/closure";
 import { FetchObject, type Host } from "../contract/host.ts";
 import type { Waiting } from "../contract/operator.ts";
 import { type Compute, objectKeys, type PlanNode, type StagePlan } from "../contract/plan.ts";
@@ -39,10 +39,6 @@ export class Stage {
       }
     }
     return this.nodes.get(rddId) as PlanNode;
-  }
-
-  code<Code>(compute: Compute): Code {
-    return requireExport(compute) as Code;
   }
 
   /** Opened on first use, so that nothing is spent on datasets behind a cached one. */

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type Shippable, shipAs } from "@hibana/closure";
+import type { SharedHandle } from "../plan/call.ts";
 import { currentOpening } from "./opening.ts";
 
 interface State {
@@ -31,8 +32,11 @@ function start(id: string, init: () => unknown, dispose: State["dispose"]): Stat
 
 function getter(id: string, init: () => unknown, dispose: State["dispose"]): () => unknown {
   const factory = { module: "@hibana/task", export: "reviveExecutorLocal" };
-  const shippable: Shippable = { [shipAs]: () => ({ factory, args: [id, init, dispose] }) };
-  return Object.assign(() => (states.get(id) ?? start(id, init, dispose)).value, shippable);
+  const handle: Shippable & SharedHandle = {
+    [shipAs]: () => ({ factory, args: [id, init, dispose] }),
+    startsWithWait: true,
+  };
+  return Object.assign(() => (states.get(id) ?? start(id, init, dispose)).value, handle);
 }
 
 /**

@@ -26,7 +26,7 @@ export type Routing =
   /** Sends all of a partition's records one way, neighbours together. */
   | { readonly by: "neighbours"; readonly numMaps: number };
 
-export type ShuffleWriteOptions = Routing & { readonly shuffleId: number; readonly numReducers: number };
+type ShuffleWrite = Operation<Routing & { shuffleId: number; numReducers: number }, Partitioner | undefined>;
 
 /** What a map task returns in place of a result. */
 export class MapOutput {
@@ -57,7 +57,7 @@ function byPartitioner(partitioner: Partitioner, count: number): Router {
   };
 }
 
-function routerFor({ options, args, partition }: Operation<ShuffleWriteOptions, Partitioner>): Router {
+function routerFor({ options, args, partition }: ShuffleWrite): Router {
   const count = options.numReducers;
   switch (options.by) {
     case "hash":
@@ -67,7 +67,7 @@ function routerFor({ options, args, partition }: Operation<ShuffleWriteOptions, 
         return reducers;
       };
     case "custom":
-      return byPartitioner(args, count);
+      return byPartitioner(args as Partitioner, count);
     case "range":
       return byPartitioner(new RangePartitioner(decodeValue(options.bounds) as unknown[], options.ascending), count);
     case "turns":
@@ -78,7 +78,7 @@ function routerFor({ options, args, partition }: Operation<ShuffleWriteOptions, 
   }
 }
 
-export function* shuffleWrite(operation: Operation<ShuffleWriteOptions, Partitioner>): Waiting<MapOutput> {
+export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
   const { task, inputs, partition, options } = operation;
   const isKeyed = !("numMaps" in options);
   const route = routerFor(operation);

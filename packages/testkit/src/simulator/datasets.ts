@@ -1,5 +1,5 @@
 import { type Dependency, oneToOne, type RddNode, rangeDependency, type ShuffleDependency } from "@hibana/core";
-import { type Compute, StorageLevel } from "@hibana/task";
+import { operator, type SinkCall, StorageLevel, saveSink } from "@hibana/task";
 import type { DatasetSpec } from "./scenario.ts";
 
 /** What a simulated stage does with its records. */
@@ -7,8 +7,8 @@ export type SinkOptions =
   | { readonly kind: "shuffle"; readonly shuffleId: number; readonly reducers: number; readonly erratic: boolean }
   | { readonly kind: "result"; readonly jobId: number; readonly saves: boolean };
 
-export function simulated(options?: SinkOptions): Compute {
-  return { module: "simulated", export: "simulated", options };
+export function simulated(options: SinkOptions): SinkCall {
+  return saveSink({ module: "simulated", export: "simulated" }, options);
 }
 
 export function hostName(host: number): string {
@@ -83,7 +83,7 @@ export class DatasetBuilder {
       name: undefined,
       numPartitions,
       dependencies,
-      compute: simulated(),
+      compute: operator("passThrough"),
       partitioning: undefined,
       level: undefined,
       determinism: parents.some((parent) => parent.determinism === "indeterminate") ? "indeterminate" : "determinate",

@@ -242,7 +242,7 @@ test.each([
   const error = await failureOf(misuse(sc.parallelize([[1, 2]])).collect());
   expect(error._tag).toBe("UsageError");
   expect(error.message).toContain(message);
-  expect(error.message).toMatch(/rdd-values\.test\.ts:\d+/);
+  expect(error.message).toMatch(/values\.test\.ts:\d+/);
 });
 
 test("a captured array arrives whole, though its class has a push of its own", async () => {

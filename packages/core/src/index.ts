@@ -2,6 +2,7 @@ export { Action, runToPromise } from "./actions/action.ts";
 export type { Stats } from "./actions/statistics.ts";
 export * from "./config/config.ts";
 export { EXECUTOR_PLUGIN_NAMES, type ExecutorPlugins, isPluginRef } from "./config/keys/plugins.ts";
+export * from "./config/setting.ts";
 export * from "./config/suggest.ts";
 export { userLine } from "./driver/call-site.ts";
 export { Driver, type EngineServices } from "./driver/driver.ts";

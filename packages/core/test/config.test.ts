@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { Effect } from "effect";
-import { makeSettings, settings } from "../src/config/config.ts";
+import { makeSettings, makeSettingsWith, settings } from "../src/config/config.ts";
+import { derived, integer, secret, size } from "../src/config/setting.ts";
 
 const read = (...sources) => Effect.runSync(makeSettings(...sources));
 const refusal = (conf) => Effect.runSync(Effect.flip(makeSettings(conf))).message;
@@ -28,3 +29,36 @@ test.each([
   [{ "driver.maxResultSize": null }, 'for "driver.maxResultSize"'],
   [{ constructor: 1 }, 'Unknown setting "constructor"'],
 ])("%j is refused", (conf, message) => expect(refusal(conf)).toContain(message));
+
+const lake = {
+  "lake.block": size("1m", "A block."),
+  "lake.buffer": size(
+    derived("two blocks", (settings) => 2 * settings.get("lake.block")),
+    "A buffer.",
+  ),
+  "lake.tag.*": integer(undefined, "A tag."),
+  "lake.token": secret("A token."),
+};
+const withLake = (conf) => Effect.runSync(Effect.merge(makeSettingsWith(lake, conf)));
+
+test("a plugin's settings are checked like any other, and only where it is plugged in", () => {
+  expect(withLake({ "lake.blok": "2m" }).message).toContain('Did you mean "lake.block"?');
+  expect(withLake({ "lake.block": "big" }).message).toContain('Bad value "big" for "lake.block"');
+  expect(withLake({ "lake.token": 12345 }).message).toBe('Bad value for "lake.token": expected text.');
+  expect(refusal({ "lake.block": "2m" })).toContain('Unknown setting "lake.block"');
+});
+
+test("a process without the plugin reads the values that the driver resolved", () => {
+  const { written } = withLake({ "spark.lake.block": "2k", "lake.tag.a": "7" });
+  const rebuilt = read(JSON.parse(JSON.stringify(written)));
+  expect(["lake.block", "lake.buffer", "lake.token"].map(rebuilt.get)).toEqual([2048, 4096, undefined]);
+  expect(rebuilt.family("lake.tag.*")).toEqual({ a: 7 });
+  expect(read(rebuilt.written).get("lake.buffer")).toBe(4096);
+});
+
+test.each([
+  [{ "task.maxFailures": integer(1, "Mine.") }, '"task.maxFailures", which is built in'],
+  [{ "lake.block": size("big", "A block.") }, 'Bad value "big" for "lake.block"'],
+])("a bad declaration is refused %#", (table, message) => {
+  expect(Effect.runSync(Effect.flip(makeSettingsWith(table))).message).toContain(message);
+});

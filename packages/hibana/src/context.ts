@@ -19,7 +19,6 @@ import * as Scope from "effect/Scope";
 import { engineLayer } from "./engine.ts";
 import { followProcess } from "./lifetime.ts";
 import { type ContextOptions, resolveOptions } from "./options.ts";
-import { withPlugins } from "./plugins.ts";
 
 /** What `contextFromLayer` needs. `FileFormats`, `NamedSources` and `Monitor` are used if they are there. */
 export type RequiredServices = Exclude<EngineServices, FileFormats | NamedSources>;
@@ -63,7 +62,7 @@ function defaultEngine(options: ContextOptions): Layer.Layer<RequiredServices, H
     Effect.gen(function* () {
       reportUncaughtFailures();
       const { settings, plugins } = yield* resolveOptions(options);
-      return engineLayer(yield* withPlugins(settings, plugins), plugins);
+      return engineLayer(settings, plugins);
     }),
   );
 }

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { type Conf, ConfigError, didYouMean, makeSettings, type Settings } from "@hibana/core";
+import { type Conf, ConfigError, didYouMean, makeSettingsWith, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { COMMAND_LINE_VARIABLE, ORIGIN_VARIABLE } from "./cli/flags.ts";
-import type { Plugins } from "./plugins.ts";
+import { checkPlugins, type Plugins, settingsOfPlugins } from "./plugins.ts";
 
 export interface ContextOptions {
   /** The default is `local[*]`. */
@@ -58,10 +58,13 @@ export function resolveOptions(
   return Effect.gen(function* () {
     yield* checkOptions("the options of createContext", code);
     const file = yield* readConfigFile();
-    const { plugins } = yield* readConfigFile(process.env[ORIGIN_VARIABLE]);
+    const origin = yield* readConfigFile(process.env[ORIGIN_VARIABLE]);
+    const plugins = { ...origin.plugins, ...code.plugins };
+    const forExecutors = yield* checkPlugins(plugins);
+    const declared = yield* settingsOfPlugins(origin.plugins, code.plugins);
     const environment = { master: process.env.HIBANA_MASTER || undefined };
     const commandLine = JSON.parse(process.env[COMMAND_LINE_VARIABLE] ?? "{}");
-    const settings = yield* makeSettings(...sourcesOf(file), environment, commandLine, ...sourcesOf(code));
-    return { settings, plugins: { ...plugins, ...code.plugins } };
+    const sources = [...sourcesOf(file), environment, commandLine, ...sourcesOf(code), forExecutors];
+    return { settings: yield* makeSettingsWith(declared, ...sources), plugins };
   });
 }

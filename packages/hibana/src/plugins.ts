@@ -2,6 +2,7 @@ import {
   type AnySource,
   type Application,
   type ClusterManager,
+  type Conf,
   type Config,
   ConfigError,
   didYouMean,
@@ -11,9 +12,8 @@ import {
   type FileSystem,
   type HibanaError,
   isPluginRef,
-  makeSettings,
   type SchedulingPolicy,
-  type Settings,
+  type SettingTable,
   type Transport,
 } from "@hibana/core";
 import * as Effect from "effect/Effect";
@@ -33,9 +33,17 @@ export interface Plugins extends ExecutorPlugins {
   readonly fileSystem?: Layer.Layer<FileSystem, HibanaError, Basics> | undefined;
   /** What `sc.source("name")` reads. */
   readonly sources?: Readonly<Record<string, AnySource>> | undefined;
+  /** The settings of plugins that are Layers. A format or a cluster provider has `settings` of its own. */
+  readonly settings?: SettingTable | undefined;
 }
 
-const DRIVER_PLUGIN_NAMES: readonly string[] = ["clusterManager", "schedulingPolicy", "fileSystem", "sources"];
+const DRIVER_PLUGIN_NAMES: readonly string[] = [
+  "clusterManager",
+  "schedulingPolicy",
+  "fileSystem",
+  "sources",
+  "settings",
+];
 const PLUGIN_NAMES: readonly string[] = [...DRIVER_PLUGIN_NAMES, ...EXECUTOR_PLUGIN_NAMES];
 
 /** An executor's plugin is loaded here too, so that a wrong name fails before any executor has started. */
@@ -44,6 +52,7 @@ function check(name: string, plugin: unknown): Effect.Effect<unknown, ConfigErro
     const hint = didYouMean(name, PLUGIN_NAMES) || ` The plugins are ${PLUGIN_NAMES.join(", ")}.`;
     return new ConfigError({ message: `Unknown plugin "${name}".${hint}` });
   }
+  if (name === "settings") return Effect.void;
   if (name === "sources") {
     const isSource = (source: unknown): boolean => typeof Object(source).compute === "function";
     if (typeof plugin === "object" && plugin !== null && Object.values(plugin).every(isSource)) return Effect.void;
@@ -58,13 +67,31 @@ function check(name: string, plugin: unknown): Effect.Effect<unknown, ConfigErro
   });
 }
 
-/** Checks the plugins, and adds those of executors to the settings, which every executor is sent. */
-export function withPlugins(settings: Settings, plugins: Plugins): Effect.Effect<Settings, ConfigError> {
+/** Checks the plugins, and gives the setting that names those of executors, which every executor is sent. */
+export function checkPlugins(plugins: Plugins): Effect.Effect<Conf, ConfigError> {
   return Effect.gen(function* () {
     const given = Object.entries(plugins).filter(([, plugin]) => plugin !== undefined);
     for (const [name, plugin] of given) yield* check(name, plugin);
-    const refs = given.filter(([name]) => !DRIVER_PLUGIN_NAMES.includes(name));
-    if (refs.length === 0) return settings;
-    return yield* makeSettings(settings.written, { "executor.plugins": Object.fromEntries(refs) });
+    const refs = given.filter(([name]) => EXECUTOR_PLUGIN_NAMES.some((known) => known === name));
+    return refs.length === 0 ? {} : { "executor.plugins": Object.fromEntries(refs) };
+  });
+}
+
+/** The plugins that are lists or records of things which each may have `settings`. */
+const WITH_SETTINGS = ["formats", "clusterProviders"];
+
+/** The settings that these plugins declare. */
+export function settingsOfPlugins(
+  ...all: ReadonlyArray<Plugins | undefined>
+): Effect.Effect<SettingTable, ConfigError> {
+  const owners = all.flatMap((plugins) => [
+    plugins,
+    ...WITH_SETTINGS.flatMap((name) => Object.values(Object(plugins)[name] ?? {})),
+  ]);
+  const entries = owners.flatMap((owner) => Object.entries(Object(owner).settings ?? {}));
+  const [badKey] = entries.find(([, setting]) => typeof Object(setting).parse !== "function") ?? [];
+  if (badKey === undefined) return Effect.succeed(Object.fromEntries(entries) as SettingTable);
+  return new ConfigError({
+    message: `A plugin's setting "${badKey}" must be declared, as by integer(4, "What it means.") from hibana/core. Its value goes under \`conf\`.`,
   });
 }

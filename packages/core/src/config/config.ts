@@ -11,7 +11,7 @@ import { pluginKeys } from "./keys/plugins.ts";
 import { schedulerKeys } from "./keys/scheduler.ts";
 import { storageKeys } from "./keys/storage.ts";
 import { uiKeys } from "./keys/ui.ts";
-import type { Setting } from "./setting.ts";
+import { Derived, type Setting, type SettingTable } from "./setting.ts";
 import { didYouMean } from "./suggest.ts";
 
 const keys = {
@@ -26,28 +26,60 @@ const keys = {
   ...pluginKeys,
 };
 
-type Keys = typeof keys;
-export type ConfigKey = keyof Keys;
-type ValueOf<Key extends ConfigKey> = Keys[Key] extends Setting<infer Value, unknown> ? Value : never;
-type InputOf<Key extends ConfigKey> = Keys[Key]["fallback"];
+declare global {
+  /**
+   * The tables of settings that `conf` and `get` are typed by. A package or a plugin adds its own under any name.
+   * @example declare global { interface HibanaSettings { lake: typeof lakeSettings } }
+   */
+  interface HibanaSettings {
+    core: typeof keys;
+  }
+}
 
-/** A key that ends in `.*` stands for a family, such as `executorEnv.PATH`. */
+type Tables = HibanaSettings[keyof HibanaSettings];
+type KeyIn<Table> = Table extends unknown ? keyof Table & string : never;
+export type ConfigKey = KeyIn<Tables>;
+type TypesOf<Key extends string, Table = Tables> = Key extends unknown
+  ? Table extends { readonly [_ in Key]: Setting<infer Value, infer Input> }
+    ? { value: Value; input: Input }
+    : never
+  : never;
+type ValueOf<Key extends string> = TypesOf<Key>["value"];
 type Spelling<Key extends string> = Key extends `${infer Prefix}.*` ? `${Prefix}.${string}` : Key;
 
 /** Settings as users write them: Spark's keys, with or without `spark.`. */
-export type Conf = { readonly [Key in ConfigKey as Spelling<Key> | `spark.${Spelling<Key>}`]?: InputOf<Key> };
+export type Conf = {
+  readonly [Key in ConfigKey as Spelling<Key> | `spark.${Spelling<Key>}`]?: TypesOf<Key>["input"] | undefined;
+};
 
-export const settings: ReadonlyMap<string, Setting<unknown, unknown>> = new Map(Object.entries(keys));
-
-/** The setting that governs a key, which may belong to a family. */
-export function settingOf(key: string): Setting<unknown, unknown> | undefined {
-  const family = [...settings.keys()].find((name) => name.endsWith(".*") && key.startsWith(name.slice(0, -1)));
-  return settings.get(key) ?? (family === undefined ? undefined : settings.get(family));
+export interface Settings {
+  /** The value in force: what was set, or else the default. */
+  get<Key extends ConfigKey>(key: Key): ValueOf<Key>;
+  /** The members of a family that are set, by the rest of their names. */
+  family<Key extends ConfigKey & `${string}.*`>(key: Key): Readonly<Record<string, NonNullable<ValueOf<Key>>>>;
+  /** What was set, as it was written, secrets included. Another process can rebuild the same settings from it. */
+  readonly written: Readonly<Record<string, unknown>>;
+  /** The packages' settings, and those of this application's plugins. */
+  readonly declared: Declarations;
 }
 
-function validate(key: string, input: unknown): Effect.Effect<unknown, ConfigError> {
-  const setting = settingOf(key);
-  if (!setting) return new ConfigError({ message: `Unknown setting "${key}".${didYouMean(key, settings.keys())}` });
+type Declarations = ReadonlyMap<string, Setting<unknown>>;
+type Sources = ReadonlyArray<object | undefined>;
+
+const builtIn = new Map<string, Setting<unknown>>(Object.entries(keys));
+
+/** What the packages that are loaded have declared. */
+export const settings: Declarations = builtIn;
+
+/** The setting that governs a key, which may belong to a family. */
+export function settingOf(key: string, declared = settings): Setting<unknown> | undefined {
+  const isFamily = (name: string): boolean => name.endsWith(".*") && key.startsWith(name.slice(0, -1));
+  return declared.get(key) ?? declared.get([...declared.keys()].find(isFamily) ?? key);
+}
+
+function validate(key: string, input: unknown, declared: Declarations): Effect.Effect<unknown, ConfigError> {
+  const setting = settingOf(key, declared);
+  if (!setting) return new ConfigError({ message: `Unknown setting "${key}".${didYouMean(key, declared.keys())}` });
   const value = setting.parse(input);
   if (value !== undefined) return Effect.succeed(value);
   const shown = setting.secret ? "" : ` ${typeof input === "object" ? JSON.stringify(input) : `"${String(input)}"`}`;
@@ -55,41 +87,68 @@ function validate(key: string, input: unknown): Effect.Effect<unknown, ConfigErr
   return new ConfigError({ message: `Bad value${shown} for "${key}": expected ${setting.expects}.${hint}` });
 }
 
-export interface Settings {
-  get<Key extends ConfigKey>(key: Key): ValueOf<Key>;
-  /** The members of a family that are set, by the rest of their names. */
-  family<Key extends ConfigKey & `${string}.*`>(key: Key): Readonly<Record<string, NonNullable<ValueOf<Key>>>>;
-  /** What was set, as it was written, secrets included. Another process can rebuild the same settings from it. */
-  readonly written: Readonly<Record<string, unknown>>;
+/** The key under which `written` carries the values of plugins' settings to processes that lack the plugins. */
+export const PLUGIN_VALUES = "plugins.values";
+
+function carried([key, value]: [string, unknown]): [string, Setting<unknown>] {
+  return [key, { doc: "", expects: "what the driver was given", fallback: value, secret: true, parse: () => value }];
 }
 
-/** Checks and merges sources of settings. Later ones win. */
-export function makeSettings(...sources: ReadonlyArray<object | undefined>): Effect.Effect<Settings, ConfigError> {
+/** Checks and merges sources of settings, which may set those that `plugins` declares. Later sources win. */
+export function makeSettingsWith(plugins: SettingTable, ...sources: Sources): Effect.Effect<Settings, ConfigError> {
   return Effect.gen(function* () {
+    const given = sources
+      .flatMap((source) => Object.entries(source ?? {}))
+      .filter(([, input]) => input !== undefined)
+      .map(([spelling, input]) => [spelling.replace(/^spark\./, ""), input] as const);
+    const written = Object.fromEntries(given);
+    const own = Object.entries(plugins).filter(([key, setting]) => setting !== settingOf(key));
+    const declared = new Map([...Object.entries(written[PLUGIN_VALUES] ?? {}).map(carried), ...builtIn, ...own]);
     const values = new Map<string, unknown>();
-    const written: Record<string, unknown> = {};
-    for (const [key, setting] of settings) {
-      if (setting.fallback !== undefined) values.set(key, setting.parse(setting.fallback));
-    }
-    for (const [spelling, input] of sources.flatMap((source) => Object.entries(source ?? {}))) {
-      if (input === undefined) continue;
-      const key = spelling.replace(/^spark\./, "");
-      values.set(key, yield* validate(key, input));
-      written[key] = input;
-    }
-    return {
-      written,
-      get: (key) => values.get(key) as never,
-      family(key: string) {
-        const members = Object.keys(written).filter((name) => name.startsWith(key.slice(0, -1)));
-        return Object.fromEntries(members.map((name) => [name.slice(key.length - 1), values.get(name) as never]));
-      },
+    for (const [key, input] of given) if (key !== PLUGIN_VALUES) values.set(key, yield* validate(key, input, declared));
+
+    const defaultOf = (key: string): unknown => {
+      const fallback = declared.get(key)?.fallback;
+      return fallback instanceof Derived ? fallback.from(resolved) : fallback;
     };
+    const get = (key: string): never => {
+      if (!values.has(key)) {
+        const input = defaultOf(key);
+        values.set(key, input === undefined ? undefined : declared.get(key)?.parse(input));
+      }
+      return values.get(key) as never;
+    };
+    const family = (key: string): Record<string, never> => {
+      const members = Object.keys(written).filter((name) => name.startsWith(key.slice(0, -1)));
+      return Object.fromEntries(members.map((name) => [name.slice(key.length - 1), get(name)]));
+    };
+    const resolved: Settings = { get, family, written, declared };
+
+    for (const [key] of own) {
+      if (settingOf(key)) return yield* new ConfigError({ message: `A plugin declares "${key}", which is built in.` });
+      const input = key in written ? undefined : defaultOf(key);
+      if (input !== undefined) values.set(key, yield* validate(key, input, declared));
+    }
+    const ofPlugins = [...values].filter(([key]) => !settingOf(key));
+    if (ofPlugins.length > 0) written[PLUGIN_VALUES] = Object.fromEntries(ofPlugins);
+    return resolved;
   });
+}
+
+export function makeSettings(...sources: Sources): Effect.Effect<Settings, ConfigError> {
+  return makeSettingsWith({}, ...sources);
 }
 
 export class Config extends Context.Tag("hibana/Config")<Config, Settings>() {
   static layer(...sources: ReadonlyArray<Conf | undefined>): Layer.Layer<Config, ConfigError> {
-    return Layer.effect(Config, makeSettings(...sources));
+    return Config.layerWith({}, ...sources);
+  }
+
+  /** For an engine whose own layers have settings. */
+  static layerWith(
+    plugins: SettingTable,
+    ...sources: ReadonlyArray<Conf | undefined>
+  ): Layer.Layer<Config, ConfigError> {
+    return Layer.effect(Config, makeSettingsWith(plugins, ...sources));
   }
 }

@@ -130,7 +130,7 @@ export function makeSettingsWith(plugins: SettingTable, ...sources: Sources): Ef
       if (input !== undefined) values.set(key, yield* validate(key, input, declared));
     }
     const ofPlugins = [...values].filter(([key]) => !settingOf(key));
-    if (ofPlugins.length > 0) written[PLUGIN_VALUES] = Object.fromEntries(ofPlugins);
+    if (ofPlugins.length > 0) written[PLUGIN_VALUES] = { ...written[PLUGIN_VALUES], ...Object.fromEntries(ofPlugins) };
     return resolved;
   });
 }

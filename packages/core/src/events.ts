@@ -1,6 +1,8 @@
 import type { StorageLevel, TaskMetrics } from "@hibana/task";
 import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Runtime from "effect/Runtime";
 import type { ExecutorInfo } from "./services/cluster-manager.ts";
 import type { SchedulingMode } from "./services/scheduling.ts";
 
@@ -131,23 +133,26 @@ export class EventBus extends Context.Tag("hibana/EventBus")<
     subscribe(listener: Listener): () => void;
   }
 >() {
-  static readonly layer: Layer.Layer<EventBus> = Layer.sync(EventBus, () => {
-    const listeners = new Set<Listener>();
-    return {
-      hasListeners: () => listeners.size > 0,
-      publish(event) {
-        for (const listener of listeners) {
-          try {
-            listener(event);
-          } catch (error) {
-            console.error("hibana: a listener threw, and the job goes on:", error);
+  static readonly layer: Layer.Layer<EventBus> = Layer.effect(
+    EventBus,
+    Effect.map(Effect.runtime<never>(), (runtime) => {
+      const listeners = new Set<Listener>();
+      return {
+        hasListeners: () => listeners.size > 0,
+        publish(event) {
+          for (const listener of listeners) {
+            try {
+              listener(event);
+            } catch (error) {
+              Runtime.runFork(runtime, Effect.logError("a listener threw, and the job goes on:", error));
+            }
           }
-        }
-      },
-      subscribe(listener) {
-        listeners.add(listener);
-        return () => void listeners.delete(listener);
-      },
-    };
-  });
+        },
+        subscribe(listener) {
+          listeners.add(listener);
+          return () => void listeners.delete(listener);
+        },
+      };
+    }),
+  );
 }

@@ -1,5 +1,6 @@
 export { Action, runToPromise } from "./actions/action.ts";
 export type { Stats } from "./actions/statistics.ts";
+export * from "./clock.ts";
 export * from "./config/config.ts";
 export { EXECUTOR_PLUGIN_NAMES, type ExecutorPlugins, isPluginRef } from "./config/keys/plugins.ts";
 export * from "./config/setting.ts";
@@ -18,6 +19,7 @@ export { withLogger } from "./logging.ts";
 export * from "./protocol.ts";
 export { HibanaContext } from "./rdd/context.ts";
 export { RDD } from "./rdd/rdd.ts";
+export * from "./serial-queue.ts";
 export * from "./services/application.ts";
 export * from "./services/cluster-manager.ts";
 export * from "./services/executor.ts";

@@ -1,5 +1,5 @@
 import { receiveMessageOnPort } from "node:worker_threads";
-import type { TaskCaller } from "@hibana/core";
+import { SerialQueue, type TaskCaller } from "@hibana/core";
 import { runtime } from "@hibana/runtime";
 import { type ErrorReport, emptyMetrics, type TaskLaunch, type TaskOutcome, type TaskReport } from "@hibana/task";
 import * as Cause from "effect/Cause";
@@ -8,7 +8,6 @@ import * as Exit from "effect/Exit";
 import type { RuntimeFiber } from "effect/Fiber";
 import { Attempt, betweenTasks } from "./attempt.ts";
 import type { Handler } from "./handlers.ts";
-import { Sequencer } from "./sequencer.ts";
 import type { StartedThread } from "./start-thread.ts";
 import { toErrorReport, toPlainError } from "./thread/plain-error.ts";
 import { Cell, type FromThread, type Reply, type ThreadRequest, type ToThread } from "./thread/protocol.ts";
@@ -58,7 +57,7 @@ export class CoreThread {
   lingers = false;
   readonly #thread: StartedThread;
   readonly #owner: ThreadOwner;
-  readonly #turns = new Sequencer();
+  readonly #turns = new SerialQueue();
   #dealtCount = 0;
   #lastSeenNext = 0;
   #attempt: Attempt | undefined;
@@ -156,8 +155,7 @@ export class CoreThread {
     this.#thread.mail.close();
     await new Promise<void>((resolve) => {
       this.#turns.add(() => this.#endAbruptly(cause));
-      this.#turns.add(() => void resolve());
-      this.#turns.run();
+      this.#turns.add(resolve).run();
     });
     this.#owner.gone(this, cause);
   }
@@ -165,9 +163,8 @@ export class CoreThread {
   #endAbruptly(cause: ErrorReport | undefined): RuntimeFiber<void> | undefined {
     const [running] = this.dealt;
     if (!running) {
-      if (cause && this.ready)
-        console.error(`hibana: a finished task stopped its thread: ${cause.stack || cause.message}`);
-      return undefined;
+      const stoppedLate = cause && this.ready && `a finished task stopped its thread: ${cause.stack || cause.message}`;
+      return stoppedLate ? this.#owner.fork(Effect.logError(stoppedLate)) : undefined;
     }
     if (this.lingers) {
       const attempt = this.#attempt;
@@ -248,7 +245,7 @@ export class CoreThread {
   #reply(wait: ThreadRequest["wait"], exit: Exit.Exit<unknown, unknown>): void {
     if (this.retired) return;
     if (wait === "no") {
-      if (Exit.isFailure(exit)) console.error("hibana: a task's message was not handled:", Cause.squash(exit.cause));
+      if (Exit.isFailure(exit)) this.#owner.fork(Effect.logError("a task's message was not handled:", exit.cause));
       return;
     }
     const reply: Reply = Exit.isSuccess(exit)

@@ -1,15 +1,14 @@
-import { Transport, TransportError } from "@hibana/core";
+import { SerialQueue, Transport, TransportError } from "@hibana/core";
 import * as Cause from "effect/Cause";
 import type * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Runtime from "effect/Runtime";
 import { type Handler, register } from "./handlers.ts";
-import { Sequencer } from "./sequencer.ts";
 
 interface Mailbox {
   readonly handlers: Map<string, Handler>;
-  readonly sent: Sequencer;
+  readonly sent: SerialQueue;
 }
 
 function handlerFailed(cause: Cause.Cause<Error>): Effect.Effect<never, TransportError> {
@@ -25,7 +24,7 @@ export const makeInProcessTransport: Effect.Effect<Context.Tag.Service<Transport
   return {
     serve: (address, endpoint, handler) =>
       Effect.suspend(() => {
-        const mailbox = mailboxes.get(address) ?? { handlers: new Map(), sent: new Sequencer() };
+        const mailbox = mailboxes.get(address) ?? { handlers: new Map(), sent: new SerialQueue() };
         mailboxes.set(address, mailbox);
         const tidy = Effect.sync(() => mailbox.handlers.size === 0 && mailboxes.delete(address));
         return Effect.zipRight(
@@ -49,8 +48,7 @@ export const makeInProcessTransport: Effect.Effect<Context.Tag.Service<Transport
         const mailbox = mailboxes.get(address);
         if (!mailbox) return;
         const handle = Effect.suspend(() => mailbox.handlers.get(endpoint.name)?.(request) ?? Effect.void);
-        const complain = (cause: Cause.Cause<Error>): Effect.Effect<void> =>
-          Effect.sync(() => console.error(`hibana: ${address} failed on "${endpoint.name}":`, Cause.squash(cause)));
+        const complain = (cause: unknown) => Effect.logError(`${address} failed on "${endpoint.name}":`, cause);
         mailbox.sent.add(() => fork(Effect.catchAllCause(handle, complain)));
         queueMicrotask(mailbox.sent.run);
       }),

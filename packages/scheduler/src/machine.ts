@@ -9,7 +9,9 @@ import type {
   Settings,
 } from "@hibana/core";
 import type { Compute, TaskLaunch, TaskReport } from "@hibana/task";
+import { MapOutputs } from "./outputs/map-outputs.ts";
 import type { PoolLayout } from "./pools/layout.ts";
+import { Executors } from "./tasks/executors.ts";
 
 /** Everything that can happen to the scheduler. */
 export type Input =
@@ -61,13 +63,15 @@ export interface SchedulerOptions {
 
 type Untimed<Event> = Event extends unknown ? Omit<Event, "time"> : never;
 
-/** What the scheduler's parts share: its options, the time of the current step, and that step's commands. */
-export class Step {
+/** What the scheduler's parts share: its options, executors and map outputs, and the step's time and commands. */
+export class SchedulerContext {
   readonly settings: Settings;
   readonly surroundings: Surroundings;
+  readonly executors = new Executors();
+  readonly outputs = new MapOutputs();
   now = 0;
   listening = false;
-  private commands: Command[] = [];
+  private readonly commands: Command[] = [];
 
   constructor(options: SchedulerOptions) {
     this.settings = options.settings;
@@ -89,8 +93,6 @@ export class Step {
   }
 
   end(): Command[] {
-    const commands = this.commands;
-    this.commands = [];
-    return commands;
+    return this.commands.splice(0);
   }
 }

@@ -2,8 +2,8 @@ import { type Demand, type HibanaError, JobCancelledError, type Location, type R
 import { tally } from "./collections.ts";
 import { DagSchedulerMachine } from "./dag/dag-scheduler.ts";
 import { Locator } from "./dag/locations.ts";
-import { type Command, type Input, type SchedulerOptions, Step } from "./machine.ts";
-import { MapOutputs } from "./outputs/map-outputs.ts";
+import { type Command, type Input, SchedulerContext, type SchedulerOptions } from "./machine.ts";
+import type { MapOutputs } from "./outputs/map-outputs.ts";
 import { DynamicAllocation } from "./tasks/allocation.ts";
 import { ResourceWatch } from "./tasks/resource-watch.ts";
 import { TaskSchedulerMachine } from "./tasks/task-scheduler.ts";
@@ -16,12 +16,12 @@ const REVIEW_INTERVAL_MS = 100;
  * no clock, so the same inputs always give the same commands.
  */
 export class Scheduler {
-  readonly outputs = new MapOutputs();
+  readonly outputs: MapOutputs;
   readonly tasks: TaskSchedulerMachine;
   readonly dag: DagSchedulerMachine;
   private readonly allocation: DynamicAllocation | undefined;
   private readonly resources: ResourceWatch;
-  private readonly current: Step;
+  private readonly context: SchedulerContext;
   private reviewAt = 0;
   private speculateAt: number;
   /** Set once no job can run any more. */
@@ -29,12 +29,13 @@ export class Scheduler {
 
   constructor(options: SchedulerOptions) {
     const { settings } = options;
-    this.current = new Step(options);
-    this.tasks = new TaskSchedulerMachine(options, this.current);
-    this.dag = new DagSchedulerMachine(this.outputs, this.tasks, this.current);
-    this.resources = new ResourceWatch(this.current);
+    this.context = new SchedulerContext(options);
+    this.outputs = this.context.outputs;
+    this.tasks = new TaskSchedulerMachine(options, this.context);
+    this.dag = new DagSchedulerMachine(this.tasks, this.context);
+    this.resources = new ResourceWatch(this.context);
     this.speculateAt = settings.get("speculation") ? 0 : Infinity;
-    if (settings.get("dynamicAllocation.enabled")) this.allocation = new DynamicAllocation(this.tasks, this.current);
+    if (settings.get("dynamicAllocation.enabled")) this.allocation = new DynamicAllocation(this.tasks, this.context);
   }
 
   /** When it next needs a `Woken` input, or `Infinity`. */
@@ -45,17 +46,17 @@ export class Scheduler {
   }
 
   step(input: Input, now: number): Command[] {
-    const { current } = this;
-    current.begin(now);
+    const { context } = this;
+    context.begin(now);
     this.apply(input);
     this.dag.resubmitIfDue();
     if (now >= this.speculateAt) {
-      this.speculateAt = now + Math.max(1, current.settings.get("speculation.interval"));
+      this.speculateAt = now + Math.max(1, context.settings.get("speculation.interval"));
       this.tasks.findStragglers();
     }
     if (now >= this.reviewAt) this.review();
     this.tasks.schedule(this.outputs.epoch);
-    return current.end();
+    return context.end();
   }
 
   demand(): Demand {
@@ -70,7 +71,7 @@ export class Scheduler {
   }
 
   preferredLocations(rdd: RddNode, partition: number): readonly Location[] {
-    return new Locator(this.outputs, this.tasks.executors, this.current).locate(rdd, partition);
+    return new Locator(this.context).locate(rdd, partition);
   }
 
   private apply(input: Input): void {
@@ -80,7 +81,7 @@ export class Scheduler {
         for (const report of input.reports) tasks.taskEnded(report);
         break;
       case "JobSubmitted":
-        if (this.refusal) this.current.command({ _tag: "EndJob", jobId: input.jobId, error: this.refusal });
+        if (this.refusal) this.context.command({ _tag: "EndJob", jobId: input.jobId, error: this.refusal });
         else dag.submitJob(input.jobId, input.job);
         break;
       case "JobCancelled": {
@@ -129,10 +130,10 @@ export class Scheduler {
   }
 
   private review(): void {
-    const { tasks, dag, outputs, current } = this;
-    this.reviewAt = current.now + REVIEW_INTERVAL_MS;
+    const { tasks, dag, outputs, context } = this;
+    this.reviewAt = context.now + REVIEW_INTERVAL_MS;
     tasks.recallStuckQueues();
-    if (current.settings.get("excludeOnFailure.enabled")) tasks.resolveUnschedulable();
+    if (context.settings.get("excludeOnFailure.enabled")) tasks.resolveUnschedulable();
     this.allocation?.review((executor) => dag.jobs.size > 0 && outputs.holdsOutput(executor.id));
     const hasCores = tasks.executors.byId.values().some((executor) => executor.cores > 0 && !executor.leaving);
     const error = this.resources.review(tasks.pools.root.pending > 0 && !hasCores);

@@ -1,4 +1,4 @@
-import type { Step } from "../machine.ts";
+import type { SchedulerContext } from "../machine.ts";
 import type { TaskSchedulerMachine } from "../tasks/task-scheduler.ts";
 
 /** Drops cached partitions that a rollback has made stale, once no killed task can write another. */
@@ -8,11 +8,11 @@ export class CachePurge {
   private firstSafeTaskId = 0;
   private dropsUnderWay = 0;
   private readonly tasks: TaskSchedulerMachine;
-  private readonly step: Step;
+  private readonly context: SchedulerContext;
 
-  constructor(tasks: TaskSchedulerMachine, step: Step) {
+  constructor(tasks: TaskSchedulerMachine, context: SchedulerContext) {
     this.tasks = tasks;
-    this.step = step;
+    this.context = context;
   }
 
   /** While this holds, the cache may give stale partitions to a stage. */
@@ -29,7 +29,7 @@ export class CachePurge {
     if (this.rddIds.size === 0) return;
     if (this.tasks.attempts.values().some(({ killed, launch }) => killed && launch.taskId < this.firstSafeTaskId))
       return;
-    this.step.command({ _tag: "DropBlocks", rddIds: [...this.rddIds] });
+    this.context.command({ _tag: "DropBlocks", rddIds: [...this.rddIds] });
     this.rddIds.clear();
     this.dropsUnderWay++;
   }

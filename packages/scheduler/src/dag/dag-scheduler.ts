@@ -1,5 +1,5 @@
 import type { EndStatus, HibanaError, Job } from "@hibana/core";
-import type { Step } from "../machine.ts";
+import type { SchedulerContext } from "../machine.ts";
 import type { MapOutputs } from "../outputs/map-outputs.ts";
 import type { Attempt } from "../tasks/attempt.ts";
 import type { TaskSchedulerMachine } from "../tasks/task-scheduler.ts";
@@ -25,25 +25,25 @@ export class DagSchedulerMachine {
   private readonly derivations: Derivations;
   private readonly outputs: MapOutputs;
   private readonly tasks: TaskSchedulerMachine;
-  private readonly step: Step;
+  private readonly context: SchedulerContext;
 
-  constructor(outputs: MapOutputs, tasks: TaskSchedulerMachine, step: Step) {
-    this.outputs = outputs;
+  constructor(tasks: TaskSchedulerMachine, context: SchedulerContext) {
+    this.outputs = context.outputs;
     this.tasks = tasks;
-    this.step = step;
-    this.graph = new StageGraph(outputs, step.surroundings);
-    this.purge = new CachePurge(tasks, step);
-    this.derivations = new Derivations(outputs);
+    this.context = context;
+    this.graph = new StageGraph(context);
+    this.purge = new CachePurge(tasks, context);
+    this.derivations = new Derivations(context.outputs);
   }
 
   submitJob(jobId: number, request: Job): void {
     const job = new ActiveJob(jobId, request);
     this.jobs.set(jobId, job);
     const ready = job.remaining > 0 ? this.graph.plan(this.graph.addJob(job)) : [];
-    if (this.step.listening) {
+    if (this.context.listening) {
       const { operation, callSite, pool, group } = request;
       const stages = this.graph.describeJob(job);
-      this.step.publish({ _tag: "JobStarted", jobId, operation, callSite, pool, group, stages });
+      this.context.publish({ _tag: "JobStarted", jobId, operation, callSite, pool, group, stages });
     }
     if (job.remaining === 0) this.endJob(job, undefined);
     for (const stage of ready) this.start(stage);
@@ -58,8 +58,8 @@ export class DagSchedulerMachine {
     }
     const status = !error ? "succeeded" : error._tag === "JobCancelledError" ? "cancelled" : "failed";
     const summary = error && { name: error._tag, message: error.message };
-    this.step.publish({ _tag: "JobEnded", jobId: job.id, status, error: summary });
-    this.step.command({ _tag: "EndJob", jobId: job.id, error });
+    this.context.publish({ _tag: "JobEnded", jobId: job.id, status, error: summary });
+    this.context.command({ _tag: "EndJob", jobId: job.id, error });
   }
 
   removeShuffle(shuffleId: number): void {
@@ -70,7 +70,7 @@ export class DagSchedulerMachine {
 
   resubmitIfDue(): void {
     this.purge.advance();
-    if (this.step.now < this.retryAt) return;
+    if (this.context.now < this.retryAt) return;
     const stages = [...this.retries].sort((a, b) => a.id - b.id);
     this.retries.clear();
     this.retryAt = Infinity;
@@ -87,7 +87,10 @@ export class DagSchedulerMachine {
 
   private retryLater(stage: Stage): void {
     this.retries.add(stage);
-    this.retryAt = Math.min(this.retryAt, this.step.now + Math.max(1, this.step.settings.get("stage.resubmitDelay")));
+    this.retryAt = Math.min(
+      this.retryAt,
+      this.context.now + Math.max(1, this.context.settings.get("stage.resubmitDelay")),
+    );
   }
 
   private start(stage: Stage): void {
@@ -110,10 +113,10 @@ export class DagSchedulerMachine {
   }
 
   private startAttempt(stage: Stage): void {
-    const { step, tasks } = this;
+    const { context, tasks } = this;
     const { owner, label } = stage;
-    const plan = step.surroundings.publishPlan(stage.rdd, stage.sink, label);
-    const locator = new Locator(this.outputs, tasks.executors, step);
+    const plan = context.surroundings.publishPlan(stage.rdd, stage.sink, label);
+    const locator = new Locator(context);
     const positions = stage.missingPositions();
     const set = tasks.submit({
       jobId: owner.id,
@@ -134,8 +137,8 @@ export class DagSchedulerMachine {
     });
     stage.sets = [...stage.sets.filter((older) => older.running > 0), set];
     stage.live = set;
-    if (!step.listening) return;
-    step.publish({
+    if (!context.listening) return;
+    context.publish({
       _tag: "StageSubmitted",
       stage: this.graph.describe(stage),
       stageAttempt: set.spec.stageAttempt,
@@ -159,9 +162,9 @@ export class DagSchedulerMachine {
     job.delivered[index] = 1;
     job.remaining--;
     if (accumulators) {
-      this.step.command({ _tag: "DeliverAccumulators", jobId: job.id, updates: accumulators, stage: "result" });
+      this.context.command({ _tag: "DeliverAccumulators", jobId: job.id, updates: accumulators, stage: "result" });
     }
-    this.step.command({ _tag: "DeliverResult", jobId: job.id, index, result });
+    this.context.command({ _tag: "DeliverResult", jobId: job.id, index, result });
     this.shareSuccess(stage, attempt);
     if (job.remaining > 0) return;
     if (job.request.series) this.derivations.handOver(stage, job.request.series);
@@ -184,7 +187,12 @@ export class DagSchedulerMachine {
       shuffle.prints[partition] = print;
       this.outputs.add(shuffle, partition, executorId, taskId, mapSizes);
       if (accumulators && !shuffle.accumulated[partition]) {
-        this.step.command({ _tag: "DeliverAccumulators", jobId: stage.owner.id, updates: accumulators, stage: "map" });
+        this.context.command({
+          _tag: "DeliverAccumulators",
+          jobId: stage.owner.id,
+          updates: accumulators,
+          stage: "map",
+        });
       }
       shuffle.accumulated[partition] = 1;
       this.shareSuccess(stage, attempt);
@@ -220,20 +228,20 @@ export class DagSchedulerMachine {
       }
       this.outputs.removeOutput(origin.shuffleId, mapIndex, mapId);
     }
-    if (stage.failedAttempts >= this.step.settings.get("stage.maxConsecutiveAttempts")) {
+    if (stage.failedAttempts >= this.context.settings.get("stage.maxConsecutiveAttempts")) {
       this.abort(stage, tooManyAttempts(stage, message));
     }
   }
 
   /** Its new output may differ from the old, so nothing that came of the old may stay. */
   private rollBack(rerun: MapStage): void {
-    const fallout = this.derivations.invalidate(rerun.shuffle);
-    for (const shuffleId of fallout.shuffleIds) {
+    const stale = this.derivations.invalidate(rerun.shuffle);
+    for (const shuffleId of stale.shuffleIds) {
       const shuffle = this.outputs.shuffles.get(shuffleId);
       if (shuffle) this.outputs.clear(shuffle);
     }
     for (const stage of this.graph.stages) {
-      if (!fallout.hasRead(stage) && !(stage.kind === "map" && fallout.shuffleIds.has(stage.shuffle.id))) continue;
+      if (!stale.hasRead(stage) && !(stage.kind === "map" && stale.shuffleIds.has(stage.shuffle.id))) continue;
       if (stage.kind === "result" && stage.hasEffects) {
         this.abort(stage, cannotRollBack(stage, rerun));
         continue;
@@ -242,7 +250,7 @@ export class DagSchedulerMachine {
       this.discardAttempts(stage, "failed", `${rerun.label} must run again, and its output may differ`);
       this.derivations.forgetReads(stage);
     }
-    this.purge.add(fallout.rddIds);
+    this.purge.add(stale.rddIds);
   }
 
   private abort(stage: Stage, error: HibanaError): void {
@@ -254,7 +262,7 @@ export class DagSchedulerMachine {
     if (!stage.live) return;
     this.tasks.suspend(stage.live);
     const { stageId, stageAttempt } = stage.live.spec;
-    this.step.publish({ _tag: "StageEnded", stageId, stageAttempt, status, reason });
+    this.context.publish({ _tag: "StageEnded", stageId, stageAttempt, status, reason });
     stage.live = undefined;
   }
 

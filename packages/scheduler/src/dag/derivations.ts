@@ -3,23 +3,23 @@ import type { MapOutputs, Shuffle } from "../outputs/map-outputs.ts";
 import type { Stage } from "./stage.ts";
 
 /** Stored data that may come out differently when it is computed again: a shuffle's output, or cached partitions. */
-interface Product {
+interface StoredData {
   readonly shuffleId: number | undefined;
   readonly rddId: number | undefined;
   /** What was computed from it. */
-  readonly derived: Set<Product>;
-  readonly sources: Set<Product>;
+  readonly derived: Set<StoredData>;
+  readonly sources: Set<StoredData>;
   rollbacks: number;
 }
 
 /** Everything that must go when a shuffle is written anew. */
-export interface Fallout {
+export interface StaleData {
   readonly shuffleIds: ReadonlySet<number>;
   readonly rddIds: readonly number[];
   hasRead(stage: Stage): boolean;
 }
 
-function link(sources: Iterable<Product>, product: Product): void {
+function link(sources: Iterable<StoredData>, product: StoredData): void {
   for (const source of sources) {
     source.derived.add(product);
     product.sources.add(source);
@@ -28,10 +28,10 @@ function link(sources: Iterable<Product>, product: Product): void {
 
 /** Remembers what was computed from what, in this job or an earlier one. */
 export class Derivations {
-  private readonly products = new WeakMap<Shuffle | RddNode, Product>();
-  private readonly reads = new WeakMap<Stage, Set<Product>>();
+  private readonly products = new WeakMap<Shuffle | RddNode, StoredData>();
+  private readonly reads = new WeakMap<Stage, Set<StoredData>>();
   /** For each series of jobs, what it has handed over, and how often that had been rolled back by then. */
-  private readonly handedOver = new WeakMap<object, Map<Product, number>>();
+  private readonly handedOver = new WeakMap<object, Map<StoredData, number>>();
   private readonly outputs: MapOutputs;
 
   constructor(outputs: MapOutputs) {
@@ -54,7 +54,7 @@ export class Derivations {
   }
 
   /** The shuffle, and all that came of it. None of it counts as derived any longer. */
-  invalidate(shuffle: Shuffle): Fallout {
+  invalidate(shuffle: Shuffle): StaleData {
     const stale = new Set([this.ofShuffle(shuffle)]);
     for (const product of stale) for (const derived of product.derived) stale.add(derived);
     for (const product of stale) {
@@ -70,13 +70,13 @@ export class Derivations {
 
   /** The stage's job has succeeded, and the later jobs of its series must agree with it. */
   handOver(stage: Stage, series: object): void {
-    const products = this.handedOver.get(series) ?? new Map<Product, number>();
+    const products = this.handedOver.get(series) ?? new Map<StoredData, number>();
     for (const product of this.reads.get(stage) ?? []) products.set(product, product.rollbacks);
     this.handedOver.set(series, products);
   }
 
   isOutdated(series: object): boolean {
-    const products = this.handedOver.get(series) ?? new Map<Product, number>();
+    const products = this.handedOver.get(series) ?? new Map<StoredData, number>();
     return products.entries().some(([product, rollbacks]) => product.rollbacks !== rollbacks);
   }
 
@@ -90,14 +90,14 @@ export class Derivations {
     if (product) this.unlink(product);
   }
 
-  private unlink(product: Product): void {
+  private unlink(product: StoredData): void {
     for (const source of product.sources) source.derived.delete(product);
     for (const derived of product.derived) derived.sources.delete(product);
     product.sources.clear();
     product.derived.clear();
   }
 
-  private *nearestBehind(root: RddNode): Generator<Product> {
+  private *nearestBehind(root: RddNode): Generator<StoredData> {
     const rdds = new Set([root]);
     for (const rdd of rdds) {
       for (const dependency of rdd.dependencies) {
@@ -108,19 +108,19 @@ export class Derivations {
     }
   }
 
-  private ofDependency({ shuffleId, parent }: ShuffleDependency): Product {
+  private ofDependency({ shuffleId, parent }: ShuffleDependency): StoredData {
     return this.ofShuffle(this.outputs.register(shuffleId, parent.numPartitions));
   }
 
-  private ofCached(rdd: RddNode): Product {
+  private ofCached(rdd: RddNode): StoredData {
     return this.productOf(rdd, undefined, rdd.id);
   }
 
-  private ofShuffle(shuffle: Shuffle): Product {
+  private ofShuffle(shuffle: Shuffle): StoredData {
     return this.productOf(shuffle, shuffle.id, undefined);
   }
 
-  private productOf(key: Shuffle | RddNode, shuffleId: number | undefined, rddId: number | undefined): Product {
+  private productOf(key: Shuffle | RddNode, shuffleId: number | undefined, rddId: number | undefined): StoredData {
     const product = this.products.get(key) ?? {
       shuffleId,
       rddId,

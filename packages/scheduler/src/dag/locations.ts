@@ -1,8 +1,6 @@
 import { isOneToOne, type Location, type RddNode, type ShuffleDependency } from "@hibana/core";
 import { tally } from "../collections.ts";
-import type { Step } from "../machine.ts";
-import type { MapOutputs } from "../outputs/map-outputs.ts";
-import type { Executors } from "../tasks/executors.ts";
+import type { SchedulerContext } from "../machine.ts";
 
 /** The share of a reducer's input that makes an executor worth waiting for. */
 const REDUCER_SHARE = 0.2;
@@ -14,14 +12,10 @@ const NOWHERE: readonly Location[] = [];
 /** Finds where partitions are best computed. It remembers the lineage's shape, so use one for one stage attempt. */
 export class Locator {
   private readonly shortcuts = new Map<RddNode, RddNode>();
-  private readonly outputs: MapOutputs;
-  private readonly executors: Executors;
-  private readonly step: Step;
+  private readonly context: SchedulerContext;
 
-  constructor(outputs: MapOutputs, executors: Executors, step: Step) {
-    this.outputs = outputs;
-    this.executors = executors;
-    this.step = step;
+  constructor(context: SchedulerContext) {
+    this.context = context;
   }
 
   /** Cached blocks, the dataset's own preference, its narrow parents', and last the holders of shuffled input. */
@@ -35,7 +29,7 @@ export class Locator {
       // Only after a fork can a partition be reached twice.
       if (stack.length > 0) seen ??= new Set();
       if (seen && seen.size === seen.add(`${rdd.id}/${partition}`).size) continue;
-      const cached = rdd.level ? this.locationsOf(this.step.surroundings.cachedOn(rdd.id, partition)) : NOWHERE;
+      const cached = rdd.level ? this.locationsOf(this.context.surroundings.cachedOn(rdd.id, partition)) : NOWHERE;
       const own = cached.length > 0 ? cached : (rdd.preferredLocations?.(partition) ?? NOWHERE);
       if (own.length > 0) return own;
       for (const dependency of rdd.dependencies.toReversed()) {
@@ -60,12 +54,12 @@ export class Locator {
   }
 
   private mainHolders(reducers: readonly [ShuffleDependency, number][]): readonly Location[] {
-    if (!this.step.settings.get("shuffle.reduceLocality.enabled")) return NOWHERE;
+    if (!this.context.settings.get("shuffle.reduceLocality.enabled")) return NOWHERE;
     const held = new Map<string, number>();
     let total = 0;
     for (const [{ shuffleId, numReducers, parent }, reducer] of reducers) {
       if (numReducers >= LARGE_SHUFFLE || parent.numPartitions >= LARGE_SHUFFLE) return NOWHERE;
-      for (const { executorId, bytes } of this.outputs.blocks(shuffleId, reducer) ?? []) {
+      for (const { executorId, bytes } of this.context.outputs.blocks(shuffleId, reducer) ?? []) {
         tally(held, executorId, bytes);
         total += bytes;
       }
@@ -75,7 +69,7 @@ export class Locator {
 
   private locationsOf(executorIds: readonly string[]): readonly Location[] {
     return executorIds.flatMap((executorId) => {
-      const host = this.executors.byId.get(executorId)?.host;
+      const host = this.context.executors.byId.get(executorId)?.host;
       return host === undefined ? [] : [{ host, executorId }];
     });
   }

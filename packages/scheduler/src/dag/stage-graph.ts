@@ -1,6 +1,6 @@
 import type { RddInfo, RddNode, ShuffleDependency, StageInfo } from "@hibana/core";
-import type { Surroundings } from "../machine.ts";
-import type { MapOutputs, Shuffle } from "../outputs/map-outputs.ts";
+import type { SchedulerContext } from "../machine.ts";
+import type { Shuffle } from "../outputs/map-outputs.ts";
 import { lineageOf } from "./lineage.ts";
 import { type ActiveJob, MapStage, ResultStage, type Stage } from "./stage.ts";
 
@@ -15,12 +15,10 @@ export class StageGraph {
   readonly stages = new Set<Stage>();
   private readonly byShuffle = new Map<number, MapStage>();
   private nextStageId = 0;
-  private readonly outputs: MapOutputs;
-  private readonly surroundings: Surroundings;
+  private readonly context: SchedulerContext;
 
-  constructor(outputs: MapOutputs, surroundings: Surroundings) {
-    this.outputs = outputs;
-    this.surroundings = surroundings;
+  constructor(context: SchedulerContext) {
+    this.context = context;
   }
 
   addJob(job: ActiveJob): ResultStage {
@@ -35,7 +33,7 @@ export class StageGraph {
     const planned: Stage[] = [root];
     const unnumbered = new Set<Shuffle>();
     for (const stage of planned) {
-      stage.lineage = lineageOf(stage.rdd, stage.missedShuffles, this.surroundings);
+      stage.lineage = lineageOf(stage.rdd, stage.missedShuffles, this.context.surroundings);
       for (const dependency of stage.lineage.shuffles.values()) {
         const shuffle = this.shuffleOf(dependency);
         if (shuffle.stageId < 0) unnumbered.add(shuffle);
@@ -110,7 +108,7 @@ export class StageGraph {
   }
 
   private shuffleOf({ shuffleId, parent }: ShuffleDependency): Shuffle {
-    return this.outputs.register(shuffleId, parent.numPartitions);
+    return this.context.outputs.register(shuffleId, parent.numPartitions);
   }
 
   /** The job needs this stage, and so all that the stage waits for. */

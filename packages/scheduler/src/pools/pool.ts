@@ -1,5 +1,5 @@
 import type { Contender, Policy, SchedulingMode } from "@hibana/core";
-import type { Step } from "../machine.ts";
+import type { SchedulerContext } from "../machine.ts";
 import { type PoolDefinition, type PoolLayout, plainPool } from "./layout.ts";
 import { compareFifo, defaultPolicy } from "./policy.ts";
 
@@ -78,12 +78,12 @@ export class PoolTree<Member extends Leaf> {
   private readonly active = new Map<string, Pool<Member>>();
   private readonly layout: PoolLayout;
   private readonly policy: Policy;
-  private readonly step: Step;
+  private readonly context: SchedulerContext;
 
-  constructor(layout: PoolLayout, policy: Policy, step: Step) {
+  constructor(layout: PoolLayout, policy: Policy, context: SchedulerContext) {
     this.layout = layout;
     this.policy = policy;
-    this.step = step;
+    this.context = context;
     this.root = new Pool({ ...plainPool(""), mode: layout.mode }, undefined);
   }
 
@@ -109,7 +109,7 @@ export class PoolTree<Member extends Leaf> {
 
   /** Every task set that has tasks to launch, in the policy's order. */
   *inOrder(pool = this.root): Generator<Member> {
-    for (const member of pool.contenders().sort((a, b) => this.policy.compare(a, b, pool.mode, this.step.now))) {
+    for (const member of pool.contenders().sort((a, b) => this.policy.compare(a, b, pool.mode, this.context.now))) {
       if (member.kind === "pool") yield* this.inOrder(member);
       else yield member;
     }
@@ -119,7 +119,7 @@ export class PoolTree<Member extends Leaf> {
     // In plain FIFO order only the first in line can win, however many jobs wait behind it.
     const contenders = pool.contenders(this.policy === defaultPolicy && pool.mode === "FIFO" ? 1 : Infinity);
     return contenders.reduce((best, each) =>
-      this.policy.compare(each, best, pool.mode, this.step.now) < 0 ? each : best,
+      this.policy.compare(each, best, pool.mode, this.context.now) < 0 ? each : best,
     );
   }
 
@@ -134,7 +134,7 @@ export class PoolTree<Member extends Leaf> {
     const pool = new Pool(definition, parent);
     parent.members.add(pool);
     this.active.set(pool.name, pool);
-    this.step.publish({ _tag: "PoolActivated", ...definition });
+    this.context.publish({ _tag: "PoolActivated", ...definition });
     return pool;
   }
 }

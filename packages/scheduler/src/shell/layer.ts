@@ -1,7 +1,6 @@
 import {
   BlockManagerMaster,
-  type ClusterEvent,
-  ClusterManager,
+  type ClusterManager,
   Config,
   ConfigError,
   DagScheduler,
@@ -23,7 +22,7 @@ import * as Layer from "effect/Layer";
 import type { Input, Surroundings } from "../machine.ts";
 import { loadPoolLayout } from "../pools/layout.ts";
 import { Scheduler } from "../scheduler.ts";
-import { type Driver, makeDriver } from "./driver.ts";
+import { driveScheduler } from "./driver.ts";
 
 function checkExecutorLimits(settings: Settings): Effect.Effect<void, ConfigError> {
   const min = settings.get("dynamicAllocation.minExecutors");
@@ -52,18 +51,6 @@ const makeScheduler = Effect.gen(function* () {
   return new Scheduler({ settings, policy, surroundings, pools: yield* loadPoolLayout(settings) });
 });
 
-const followCluster = Effect.fnUntraced(function* (driver: Driver) {
-  const [manager, blocks] = yield* Effect.all([ClusterManager, BlockManagerMaster]);
-  const handle = (event: ClusterEvent): void => {
-    if (event._tag === "ExecutorAdded") blocks.addExecutor(event.executor);
-    if (event._tag === "ExecutorLost") blocks.removeExecutor(event.executorId);
-    driver.dispatch(event);
-  };
-  // The first job finds the executors that are there already.
-  for (const event of yield* manager.events.takeAll) handle(event);
-  yield* Effect.forkScoped(Effect.interruptible(Effect.forever(Effect.map(manager.events.take, handle))));
-});
-
 /** The scheduler of one application. */
 export const schedulerLayer: Layer.Layer<
   DagScheduler | TaskScheduler | MapOutputTracker,
@@ -74,8 +61,8 @@ export const schedulerLayer: Layer.Layer<
     const transport = yield* Transport;
     const scheduler = yield* makeScheduler;
     const { outputs, tasks } = scheduler;
-    const driver = yield* makeDriver(scheduler);
-    const send = (input: Input): Effect.Effect<void> => Effect.sync(() => driver.dispatch(input));
+    const { dispatch, callers } = yield* driveScheduler(scheduler);
+    const send = (input: Input): Effect.Effect<void> => Effect.sync(() => dispatch(input));
     const tracker = MapOutputTracker.of({
       epoch: Effect.sync(() => outputs.epoch),
       blocks: (shuffleId, reducer) => Effect.sync(() => outputs.blocks(shuffleId, reducer)),
@@ -86,11 +73,10 @@ export const schedulerLayer: Layer.Layer<
     );
     yield* transport.serve(DRIVER, GetShuffleBlocks, ({ shuffleId, reducer }) => tracker.blocks(shuffleId, reducer));
     yield* transport.serve(DRIVER, MayCommit, (request) => Effect.sync(() => tasks.mayCommit(request)));
-    yield* followCluster(driver);
 
     return Context.make(MapOutputTracker, tracker).pipe(
       Context.add(DagScheduler, {
-        runJob: driver.runJob,
+        runJob: (job) => callers.run(job),
         preferredLocations: (rdd, partition) => Effect.sync(() => scheduler.preferredLocations(rdd, partition)),
         removeShuffle: (shuffleId) => send({ _tag: "ShuffleRemoved", shuffleId }),
       }),

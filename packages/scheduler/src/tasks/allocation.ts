@@ -1,4 +1,4 @@
-import type { Step } from "../machine.ts";
+import type { SchedulerContext } from "../machine.ts";
 import type { Executor } from "./executors.ts";
 import type { TaskSchedulerMachine } from "./task-scheduler.ts";
 
@@ -13,12 +13,12 @@ export class DynamicAllocation {
   private startedAt: number | undefined;
   private coresPerExecutor = 1;
   private readonly tasks: TaskSchedulerMachine;
-  private readonly step: Step;
+  private readonly context: SchedulerContext;
 
-  constructor(tasks: TaskSchedulerMachine, step: Step) {
-    const { settings } = step;
+  constructor(tasks: TaskSchedulerMachine, context: SchedulerContext) {
+    const { settings } = context;
     this.tasks = tasks;
-    this.step = step;
+    this.context = context;
     this.max = settings.get("dynamicAllocation.maxExecutors") ?? Infinity;
     this.min = settings.get("dynamicAllocation.minExecutors");
     this.target = this.clamp(settings.get("dynamicAllocation.initialExecutors") ?? 0);
@@ -34,7 +34,7 @@ export class DynamicAllocation {
     const staying = this.tasks.executors.staying();
     for (const { cores } of staying) this.coresPerExecutor = Math.max(this.coresPerExecutor, cores);
     const target = this.nextTarget(staying.length);
-    if (target !== this.target) this.step.publish({ _tag: "ExecutorTargetChanged", target });
+    if (target !== this.target) this.context.publish({ _tag: "ExecutorTargetChanged", target });
     this.target = target;
     const surplus = staying.length - target;
     if (surplus <= 0) return;
@@ -43,7 +43,7 @@ export class DynamicAllocation {
   }
 
   private nextTarget(live: number): number {
-    const { settings, now } = this.step;
+    const { settings, now } = this.context;
     const { pending, running } = this.tasks.pools.root;
     this.startedAt = this.tasks.nextTaskId + pending > 0 ? -Infinity : (this.startedAt ?? now);
     if (now - this.startedAt < settings.get("dynamicAllocation.executorIdleTimeout")) return this.target;
@@ -69,7 +69,7 @@ export class DynamicAllocation {
   }
 
   private hasIdledOut(executor: Executor): boolean {
-    const { settings, surroundings, now } = this.step;
+    const { settings, surroundings, now } = this.context;
     if (executor.load > 0) return false;
     const timeout = surroundings.holdsBlocks(executor.id)
       ? (settings.get("dynamicAllocation.cachedExecutorIdleTimeout") ?? Infinity)

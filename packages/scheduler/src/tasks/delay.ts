@@ -1,6 +1,6 @@
-import type { Step } from "../machine.ts";
+import type { SchedulerContext } from "../machine.ts";
 import type { Placement } from "./attempt.ts";
-import type { Executor, Executors } from "./executors.ts";
+import type { Executor } from "./executors.ts";
 import { type Admission, type PendingTasks, WAITING_LEVELS, type WaitingLevel } from "./pending-tasks.ts";
 
 /** A near core frees up about once for each task's length, so a wait of more than a few is wasted. */
@@ -15,32 +15,30 @@ export class DelayScheduling {
   /** Once it has had to give way, near launches no longer restart its clock: cores would idle all over again. */
   private gaveWay = false;
   private readonly tasks: PendingTasks;
-  private readonly executors: Executors;
-  private readonly step: Step;
+  private readonly context: SchedulerContext;
 
-  constructor(tasks: PendingTasks, executors: Executors, step: Step) {
+  constructor(tasks: PendingTasks, context: SchedulerContext) {
     this.tasks = tasks;
-    this.executors = executors;
-    this.step = step;
+    this.context = context;
   }
 
   /** The nearest placement that is allowed now. `typicalMs` is how long the set's tasks take, if that is known. */
   place(candidates: ReadonlySet<Executor>, admission: Admission, typicalMs: number): Placement | undefined {
-    const { tasks, step } = this;
+    const { tasks, context } = this;
     this.relaxesAt = Infinity;
     if (!tasks.isLocated) return tasks.find("none", candidates, admission);
 
-    const start = this.refusingSince ?? step.now;
+    const start = this.refusingSince ?? context.now;
     let deadline = start;
     for (const level of WAITING_LEVELS) {
       const near = tasks.find(level, candidates, admission);
       if (near) return this.accept(near, deadline > start);
       if (tasks.couldRunAt(level)) deadline += this.waitAt(level, typicalMs);
-      const mustWait = step.now < deadline;
+      const mustWait = context.now < deadline;
       const indifferent = mustWait || level === "node" ? tasks.find("none", candidates, admission) : undefined;
       if (indifferent) return indifferent;
       if (!mustWait) continue;
-      if (candidates === this.executors.free) [this.refusingSince, this.relaxesAt] = [start, deadline];
+      if (candidates === this.context.executors.free) [this.refusingSince, this.relaxesAt] = [start, deadline];
       return undefined;
     }
     const anywhere = tasks.find("any", candidates, admission);
@@ -50,14 +48,14 @@ export class DelayScheduling {
   private accept(placement: Placement, waited: boolean): Placement {
     this.gaveWay ||= waited;
     const { executor } = placement;
-    const { free } = this.executors;
+    const { free } = this.context.executors;
     const takesLastCore = free.size === 1 && executor.load === executor.cores - 1;
     if (takesLastCore && !this.gaveWay) this.refusingSince = undefined;
     return placement;
   }
 
   private waitAt(level: WaitingLevel, typicalMs: number): number {
-    const { settings } = this.step;
+    const { settings } = this.context;
     const longest = settings.get(`locality.wait.${level}`) ?? settings.get("locality.wait");
     return Math.min(longest, Math.max(SHORTEST_WAIT_MS, WAIT_IN_TASK_LENGTHS * typicalMs));
   }

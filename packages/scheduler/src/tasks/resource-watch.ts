@@ -1,5 +1,5 @@
 import { ClusterError } from "@hibana/core";
-import type { Step } from "../machine.ts";
+import type { SchedulerContext } from "../machine.ts";
 
 const LONGEST_SILENCE_MS = 60_000;
 
@@ -9,15 +9,15 @@ export class ResourceWatch {
   reason = "the cluster manager has not granted an executor yet";
   private waitingSince: number | undefined;
   private warnAt = 0;
-  private readonly step: Step;
+  private readonly context: SchedulerContext;
 
-  constructor(step: Step) {
-    this.step = step;
+  constructor(context: SchedulerContext) {
+    this.context = context;
   }
 
   /** Returns the error for the waiting jobs once they have waited too long. */
   review(isWaiting: boolean): ClusterError | undefined {
-    const { settings, now } = this.step;
+    const { settings, now } = this.context;
     if (!isWaiting) {
       this.waitingSince = undefined;
       return undefined;
@@ -34,8 +34,8 @@ export class ResourceWatch {
     }
     if (now >= this.warnAt) {
       this.warnAt = now + Math.min(LONGEST_SILENCE_MS, Math.max(1000, 2 * waitedMs));
-      this.step.command({ _tag: "Warn", message });
-      this.step.publish({ _tag: "ResourcesAwaited", reason: this.reason });
+      this.context.command({ _tag: "Warn", message });
+      this.context.publish({ _tag: "ResourcesAwaited", reason: this.reason });
     }
     return undefined;
   }

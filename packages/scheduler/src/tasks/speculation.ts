@@ -1,7 +1,7 @@
 import { append } from "../collections.ts";
-import type { Step } from "../machine.ts";
+import type { SchedulerContext } from "../machine.ts";
 import type { Attempt, Placement } from "./attempt.ts";
-import type { Executor, Executors } from "./executors.ts";
+import type { Executor } from "./executors.ts";
 import type { Admission } from "./pending-tasks.ts";
 
 /** The median is that of the latest successes, so that a check costs the same in a stage of any size. */
@@ -16,12 +16,10 @@ export class Speculation {
   private readonly used = new Map<number, Executor[]>();
   private readonly durations: number[] = [];
   private successes = 0;
-  private readonly executors: Executors;
-  private readonly step: Step;
+  private readonly context: SchedulerContext;
 
-  constructor(executors: Executors, step: Step) {
-    this.executors = executors;
-    this.step = step;
+  constructor(context: SchedulerContext) {
+    this.context = context;
   }
 
   launched({ index, executor, speculative }: Placement): void {
@@ -36,7 +34,7 @@ export class Speculation {
   }
 
   findStragglers(attempts: Iterable<Attempt>, numTasks: number): void {
-    const { settings, now } = this.step;
+    const { settings, now } = this.context;
     if (this.successes < Math.max(1, Math.floor(settings.get("speculation.quantile") * numTasks))) return;
     const median = Float64Array.from(this.durations).sort()[this.durations.length >> 1];
     const limit = Math.max(settings.get("speculation.multiplier") * median, settings.get("speculation.minTaskRuntime"));
@@ -47,9 +45,9 @@ export class Speculation {
 
   /** A copy goes to a host that its task has never used or, in a cluster of one host, to such an executor. */
   place(admission: Admission): Placement | undefined {
-    const key = this.executors.hosts.size > 1 ? "host" : "id";
+    const key = this.context.executors.hosts.size > 1 ? "host" : "id";
     for (const index of this.stragglers) {
-      for (const executor of this.executors.free) {
+      for (const executor of this.context.executors.free) {
         const isFresh = !this.used.get(index)?.some((used) => used[key] === executor[key]);
         if (isFresh && !admission.barsStage(executor) && !admission.barsTask(index, executor)) {
           return { index, executor, locality: "any", speculative: true };

@@ -1,11 +1,11 @@
 import { type ExecutorInfo, JobAbortedError } from "@hibana/core";
 import type { CommitRequest, TaskLaunch, TaskMetrics, TaskReport } from "@hibana/task";
 import { append, first } from "../collections.ts";
-import type { SchedulerOptions, Step } from "../machine.ts";
+import type { SchedulerContext, SchedulerOptions } from "../machine.ts";
 import { PoolTree } from "../pools/pool.ts";
 import { type Attempt, describeTask, type Ending, errorOf, type Placement, statusOf } from "./attempt.ts";
 import { ApplicationExclusions } from "./exclusion.ts";
-import { Executor, Executors } from "./executors.ts";
+import { Executor, type Executors } from "./executors.ts";
 import { TaskSet, type TaskSetSpec } from "./task-set.ts";
 
 /** A queue that has waited this long is stuck behind tasks that were not short after all. */
@@ -13,7 +13,7 @@ const QUEUE_PATIENCE_MS = 100;
 
 /** Places task sets' tasks on executors, and follows each attempt to its end. */
 export class TaskSchedulerMachine {
-  readonly executors = new Executors();
+  readonly executors: Executors;
   readonly pools: PoolTree<TaskSet>;
   /** With the zombies. */
   readonly sets = new Set<TaskSet>();
@@ -25,16 +25,17 @@ export class TaskSchedulerMachine {
   private readonly launches = new Map<string, TaskLaunch[]>();
   private readonly kills = new Map<string, number[]>();
   private readonly excluded: ApplicationExclusions;
-  private readonly step: Step;
+  private readonly context: SchedulerContext;
 
-  constructor(options: SchedulerOptions, step: Step) {
-    this.step = step;
-    this.pools = new PoolTree(options.pools, options.policy, step);
-    this.excluded = new ApplicationExclusions(step);
+  constructor(options: SchedulerOptions, context: SchedulerContext) {
+    this.context = context;
+    this.executors = context.executors;
+    this.pools = new PoolTree(options.pools, options.policy, context);
+    this.excluded = new ApplicationExclusions(context);
   }
 
   submit(spec: TaskSetSpec): TaskSet {
-    const set = new TaskSet(spec, this.pools.poolFor(spec.pool), this.executors, this.excluded, this.step);
+    const set = new TaskSet(spec, this.pools.poolFor(spec.pool), this.excluded, this.context);
     set.pool.members.add(set);
     this.sets.add(set);
     this.unlocated.add(set);
@@ -77,15 +78,15 @@ export class TaskSchedulerMachine {
 
   addExecutor(info: ExecutorInfo): void {
     if (this.executors.byId.has(info.id)) return;
-    this.executors.add(new Executor(info, this.step.now));
-    this.step.publish({ _tag: "ExecutorAdded", executor: info });
+    this.executors.add(new Executor(info, this.context.now));
+    this.context.publish({ _tag: "ExecutorAdded", executor: info });
   }
 
   resizeExecutor(executorId: string, cores: number): void {
     const executor = this.executors.byId.get(executorId);
     if (!executor) return;
     executor.cores = cores;
-    this.step.publish({ _tag: "ExecutorResized", executorId, cores });
+    this.context.publish({ _tag: "ExecutorResized", executorId, cores });
     this.startQueued(executor);
   }
 
@@ -100,20 +101,20 @@ export class TaskSchedulerMachine {
       const blamed = causedByApplication && attempt.startedAt !== undefined;
       this.end(attempt, { _tag: "ExecutorLost", reason: `executor ${executorId} was lost: ${reason}`, blamed });
     }
-    this.step.publish({ _tag: "ExecutorRemoved", executorId, reason });
+    this.context.publish({ _tag: "ExecutorRemoved", executorId, reason });
   }
 
   releaseExecutors(executors: readonly Executor[]): void {
     if (executors.length === 0) return;
     for (const executor of executors) this.executors.retire(executor);
-    this.step.command({ _tag: "ReleaseExecutors", executorIds: executors.map((executor) => executor.id) });
+    this.context.command({ _tag: "ReleaseExecutors", executorIds: executors.map((executor) => executor.id) });
   }
 
   /** Ends a step: fills free cores and then queues, and sends each executor its orders in one batch. */
   schedule(epoch: number): void {
-    const { executors, pools, step } = this;
+    const { executors, pools, context } = this;
     // With one executor there is no choice to make, so preferences are not even looked up.
-    if (executors.byId.size !== 1 || step.settings.get("dynamicAllocation.enabled")) this.locateTasks();
+    if (executors.byId.size !== 1 || context.settings.get("dynamicAllocation.enabled")) this.locateTasks();
     this.relaxesAt = Infinity;
     while (executors.free.size > 0 && pools.root.pending > 0 && this.fillCore(epoch)) {}
     while (executors.free.size === 0 && executors.roomy.size > 0 && pools.root.pending > 0) {
@@ -123,8 +124,8 @@ export class TaskSchedulerMachine {
       if (!placement) break;
       this.launch(set, placement, epoch);
     }
-    for (const [executorId, taskIds] of this.kills) step.command({ _tag: "Kill", executorId, taskIds });
-    for (const [executorId, tasks] of this.launches) step.command({ _tag: "Launch", executorId, tasks });
+    for (const [executorId, taskIds] of this.kills) context.command({ _tag: "Kill", executorId, taskIds });
+    for (const [executorId, tasks] of this.launches) context.command({ _tag: "Launch", executorId, tasks });
     if (this.kills.size > 0) this.kills.clear();
     if (this.launches.size > 0) this.launches.clear();
   }
@@ -141,7 +142,7 @@ export class TaskSchedulerMachine {
   recallStuckQueues(): void {
     for (const executor of this.executors.byId.values()) {
       const head = first(executor.queued);
-      if (!head || this.step.now - head.launchedAt < QUEUE_PATIENCE_MS) continue;
+      if (!head || this.context.now - head.launchedAt < QUEUE_PATIENCE_MS) continue;
       const othersWait = this.pools.root.pending > head.set.pending;
       if (this.executors.free.size === 0 && !othersWait && executor.cores > 0) continue;
       const stuck = [...executor.queued].filter((attempt) => !attempt.recalled && !attempt.killed);
@@ -149,13 +150,17 @@ export class TaskSchedulerMachine {
       for (const attempt of stuck) attempt.recalled = true;
       executor.stalled = true;
       this.executors.refile(executor);
-      this.step.command({ _tag: "Recall", executorId: executor.id, taskIds: stuck.map(({ launch }) => launch.taskId) });
+      this.context.command({
+        _tag: "Recall",
+        executorId: executor.id,
+        taskIds: stuck.map(({ launch }) => launch.taskId),
+      });
     }
   }
 
   /** A task that is excluded everywhere gets a fresh executor under dynamic allocation, or else fails its job. */
   resolveUnschedulable(): void {
-    const { settings, now } = this.step;
+    const { settings, now } = this.context;
     for (const set of this.sets) {
       const staying = this.executors.staying();
       if (staying.length === 0) continue;
@@ -222,7 +227,7 @@ export class TaskSchedulerMachine {
       speculative,
       launch,
       set,
-      launchedAt: this.step.now,
+      launchedAt: this.context.now,
       startedAt: undefined,
       info: undefined,
       queueUnits,
@@ -243,10 +248,10 @@ export class TaskSchedulerMachine {
 
   private start(attempt: Attempt): void {
     attempt.executor.running.add(attempt);
-    attempt.startedAt = this.step.now;
-    if (!this.step.listening) return;
+    attempt.startedAt = this.context.now;
+    if (!this.context.listening) return;
     attempt.info = describeTask(attempt);
-    this.step.publish({ _tag: "TaskStarted", task: attempt.info });
+    this.context.publish({ _tag: "TaskStarted", task: attempt.info });
   }
 
   private dequeue(attempt: Attempt): void {
@@ -259,7 +264,7 @@ export class TaskSchedulerMachine {
       this.dequeue(next);
       this.start(next);
     }
-    if (executor.load === 0) executor.idleSince = this.step.now;
+    if (executor.load === 0) executor.idleSince = this.context.now;
     this.executors.refile(executor);
   }
 
@@ -274,7 +279,7 @@ export class TaskSchedulerMachine {
     this.attempts.delete(launch.taskId);
     if (executor.running.delete(attempt)) executor.stalled = false;
     else this.dequeue(attempt);
-    if (this.step.listening) this.announceEnd(attempt, ending, metrics);
+    if (this.context.listening) this.announceEnd(attempt, ending, metrics);
     this.startQueued(executor);
 
     const matters = !set.discarded && !set.isDone(attempt.index);
@@ -306,9 +311,9 @@ export class TaskSchedulerMachine {
     const task = attempt.info ?? describeTask(attempt);
     if (attempt.startedAt === undefined) {
       if (ending._tag === "Killed" || ending._tag === "ExecutorLost") return;
-      this.step.publish({ _tag: "TaskStarted", task });
+      this.context.publish({ _tag: "TaskStarted", task });
     }
-    this.step.publish({ _tag: "TaskEnded", task, status: statusOf[ending._tag], metrics, error: errorOf(ending) });
+    this.context.publish({ _tag: "TaskEnded", task, status: statusOf[ending._tag], metrics, error: errorOf(ending) });
   }
 
   private settle(set: TaskSet): void {

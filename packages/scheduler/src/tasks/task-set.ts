@@ -1,12 +1,12 @@
 import { type HibanaError, JobAbortedError, type Location, type PublishedPlan, TaskFailedError } from "@hibana/core";
 import type { ErrorReport, TaskOutcome } from "@hibana/task";
-import type { Step } from "../machine.ts";
+import type { SchedulerContext } from "../machine.ts";
 import type { CommitPermits } from "../outputs/commit-permits.ts";
 import type { Leaf, Pool } from "../pools/pool.ts";
 import type { Attempt, Placement } from "./attempt.ts";
 import { DelayScheduling } from "./delay.ts";
 import { type ApplicationExclusions, StageExclusions } from "./exclusion.ts";
-import { type Executor, type Executors, QUEUE_UNITS_PER_CORE } from "./executors.ts";
+import { type Executor, QUEUE_UNITS_PER_CORE } from "./executors.ts";
 import { type Admission, PendingTasks } from "./pending-tasks.ts";
 import { Speculation } from "./speculation.ts";
 
@@ -76,35 +76,27 @@ export class TaskSet implements Leaf {
   private successes = 0;
   /** A moving average of the tasks' run times. */
   private typicalMs = Infinity;
-  private readonly executors: Executors;
   private readonly admission: Admission;
-  private readonly step: Step;
+  private readonly context: SchedulerContext;
 
-  constructor(
-    spec: TaskSetSpec,
-    pool: Pool<TaskSet>,
-    executors: Executors,
-    excluded: ApplicationExclusions,
-    step: Step,
-  ) {
+  constructor(spec: TaskSetSpec, pool: Pool<TaskSet>, excluded: ApplicationExclusions, context: SchedulerContext) {
     const count = spec.partitions.length;
     this.name = `stage ${spec.stageId}.${spec.stageAttempt}`;
     this.jobId = spec.jobId;
     this.stageId = spec.stageId;
     this.spec = spec;
     this.pool = pool;
-    this.executors = executors;
-    this.step = step;
+    this.context = context;
     this.remaining = count;
     this.done = new Uint8Array(count);
     this.copies = new Uint8Array(count);
     this.launches = new Uint32Array(count);
-    this.tasks = new PendingTasks(count, executors);
-    this.delay = new DelayScheduling(this.tasks, executors, step);
-    this.mayQueue = step.settings.get("scheduler.launchAhead");
-    if (step.settings.get("speculation")) this.speculation = new Speculation(executors, step);
-    if (step.settings.get("excludeOnFailure.enabled"))
-      this.exclusions = new StageExclusions(spec.stageId, excluded, step);
+    this.tasks = new PendingTasks(count, context.executors);
+    this.delay = new DelayScheduling(this.tasks, context);
+    this.mayQueue = context.settings.get("scheduler.launchAhead");
+    if (context.settings.get("speculation")) this.speculation = new Speculation(context);
+    if (context.settings.get("excludeOnFailure.enabled"))
+      this.exclusions = new StageExclusions(spec.stageId, excluded, context);
     this.admission = this.exclusions ?? OPEN_TO_ALL;
   }
 
@@ -117,7 +109,7 @@ export class TaskSet implements Leaf {
 
   place(candidates: ReadonlySet<Executor>): Placement | undefined {
     const near = this.tasks.size > 0 ? this.delay.place(candidates, this.admission, this.typicalMs) : undefined;
-    return near ?? (candidates === this.executors.free ? this.speculation?.place(this.admission) : undefined);
+    return near ?? (candidates === this.context.executors.free ? this.speculation?.place(this.admission) : undefined);
   }
 
   /** Notes a launch, and returns its attempt number. */
@@ -150,7 +142,7 @@ export class TaskSet implements Leaf {
     this.successes++;
     this.typicalMs =
       this.successes === 1 ? runMs : this.typicalMs + (runMs - this.typicalMs) / Math.min(this.successes, 8);
-    this.speculation?.succeeded(index, Math.max(runMs, this.step.now - (startedAt ?? this.step.now)));
+    this.speculation?.succeeded(index, Math.max(runMs, this.context.now - (startedAt ?? this.context.now)));
   }
 
   /** Marks a task as done, and returns its attempts that have not ended, other than the winner. */
@@ -176,8 +168,8 @@ export class TaskSet implements Leaf {
     const count = (this.failures.get(index)?.count ?? 0) + 1;
     this.failures.set(index, { count, error });
     // With nowhere else to go, excluding the executor would only take the task's other attempts away.
-    if (this.executors.byId.size > 1) this.exclusions?.taskFailed(index, executor);
-    return retryable && count < this.step.settings.get("task.maxFailures") ? undefined : this.errorFor(index, "");
+    if (this.context.executors.byId.size > 1) this.exclusions?.taskFailed(index, executor);
+    return retryable && count < this.context.settings.get("task.maxFailures") ? undefined : this.errorFor(index, "");
   }
 
   /** The job's error, if the next task is excluded from all of these executors. */
@@ -194,10 +186,10 @@ export class TaskSet implements Leaf {
     const pending = this.zombie ? 0 : this.tasks.size + (this.speculation?.stragglers.size ?? 0);
     const runningChange = this.attempts.size - this.running;
     const pendingChange = pending - this.pending;
-    if (runningChange > 0 || this.pending === 0) this.waitingSince = this.step.now;
+    if (runningChange > 0 || this.pending === 0) this.waitingSince = this.context.now;
     this.running = this.attempts.size;
     this.pending = pending;
-    this.pool.update(this, runningChange, pendingChange, this.step.now);
+    this.pool.update(this, runningChange, pendingChange, this.context.now);
   }
 
   private errorFor(index: number, remark: string): HibanaError {

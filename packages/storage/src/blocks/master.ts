@@ -1,6 +1,7 @@
 import { BlockManagerMaster, DRIVER, EventBus, Transport } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Runtime from "effect/Runtime";
 import { BlockDirectory } from "./directory.ts";
 import { type BlockQuery, type BlockUpdate, ChoosePeers, DropRdd, LocateBlock, UpdateBlock } from "./protocol.ts";
 
@@ -10,8 +11,10 @@ export const blockManagerMasterLayer: Layer.Layer<BlockManagerMaster, never, Tra
     const transport = yield* Transport;
     const directory = new BlockDirectory();
     const bus = yield* EventBus;
+    const clock = yield* Effect.clock;
+    const fork = Runtime.runFork(yield* Effect.interruptible(Effect.runtime<never>()));
     const announce = ({ block, executorId, tier, bytes }: BlockUpdate): void =>
-      bus.publish({ _tag: "BlockUpdated", time: Date.now(), ...block, executorId, tier, bytes });
+      bus.publish({ _tag: "BlockUpdated", time: clock.unsafeCurrentTimeMillis(), ...block, executorId, tier, bytes });
     const announceLoss = (copy: BlockQuery): void => announce({ ...copy, tier: null, bytes: 0 });
     yield* transport.serve(DRIVER, UpdateBlock, (update) =>
       Effect.sync(() => {
@@ -30,7 +33,7 @@ export const blockManagerMasterLayer: Layer.Layer<BlockManagerMaster, never, Tra
       locations: (rddId, partition) => directory.locations({ rddId, partition }),
       addExecutor: ({ id, host }) => {
         directory.addExecutor(id, host);
-        for (const rddId of directory.leftoversNear(id)) Effect.runFork(drop(id, rddId));
+        for (const rddId of directory.leftoversNear(id)) fork(drop(id, rddId));
       },
       removeExecutor: (executorId) => {
         for (const block of directory.removeExecutor(executorId)) announceLoss({ block, executorId });

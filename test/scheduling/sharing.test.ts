@@ -124,7 +124,7 @@ test("listeners hear the graph of stages, and each task's metrics", async () => 
   await counts.count();
   await counts.collect();
   const [first, second] = heard("JobStarted");
-  expect(first).toMatchObject({ operation: "count", callSite: expect.stringContaining("scheduling-sharing.test.ts:") });
+  expect(first).toMatchObject({ operation: "count", callSite: expect.stringContaining("scheduling/sharing.test.ts:") });
   expect(first.stages).toMatchObject([
     { stageId: 0, operation: "reduceByKey", numPartitions: 2, skipped: false, parentIds: [] },
     { stageId: 1, operation: "count", numPartitions: 3, parentIds: [0] },

@@ -8,14 +8,14 @@ import { Watch } from "./watch.ts";
 import { WeakValues } from "./weak-values.ts";
 
 /** Notices a change to captured state, whether by assignment or by mutation. */
-export class Captures {
+export class CapturedState {
   readonly watch = new Watch();
   /** Kept, since the task may have caught it. */
   assignment: UnshippableError | undefined;
 }
 
 /** This thread's copy of one version of a class. Its prototype comes first, and then its constructor. */
-export class ClassCopy extends Captures {
+export class ClassCopy extends CapturedState {
   readonly objects: object[] = [];
 }
 
@@ -27,7 +27,8 @@ export const recordClasses = new BoundedMap<string, ClassCopy>(MAX_RECORD_CLASSE
 
 const MAX_COPIES = 1024;
 const copies = new BoundedMap<string, ClassCopy>(MAX_COPIES);
-const copyIds = new WeakMap<object, string>();
+/** The id of each copy, by its prototype. */
+export const copyIds = new WeakMap<object, string>();
 const latestInFamily = new WeakValues<object>();
 
 export let classSource: ((id: string) => Shipment | undefined) | undefined;
@@ -35,14 +36,6 @@ export let classSource: ((id: string) => Shipment | undefined) | undefined;
 /** Says how this thread gets a class that it meets in a record before any function has brought it. */
 export function setClassSource(fetch: typeof classSource): void {
   classSource = fetch;
-}
-
-export function copyIdOf(prototype: object): string | undefined {
-  return copyIds.get(prototype);
-}
-
-export function isCopy(prototype: object): boolean {
-  return copyIds.has(prototype);
 }
 
 /** A copy that a failed task changed is never used again. */

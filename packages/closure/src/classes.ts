@@ -1,9 +1,9 @@
-import { type ClassCopy, classSource, copyIdOf, intactCopy, recordClasses } from "./class-copies.ts";
+import { type ClassCopy, classSource, copyIds, intactCopy, recordClasses } from "./class-copies.ts";
 import { classVersions, originalOf } from "./class-versions.ts";
 import { Refusal, UnshippableError } from "./errors.ts";
 import { classNameOf, kindOfInstances, prototypeOrigin } from "./instances.ts";
 import { instrumentation } from "./instrumentation.ts";
-import { errorKind, type Kind, plainKind } from "./kinds.ts";
+import { errorKind, type ObjectKind, plainKind } from "./kinds.ts";
 import { open } from "./open.ts";
 import { indexNewModules, valueAt } from "./origins.ts";
 import { currentClassIds, snapshotClass } from "./ship.ts";
@@ -13,10 +13,10 @@ const PLAIN_DATA = "Turn it into plain data first.";
 
 const fixedIds = new WeakMap<object, string>();
 
-function findId(prototype: object, kind: Kind): string {
+function findId(prototype: object, kind: ObjectKind): string {
   indexNewModules();
   const origin = prototypeOrigin(prototype);
-  const copyId = copyIdOf(prototype);
+  const copyId = copyIds.get(prototype);
   const isShippedHere = origin === undefined && copyId === undefined;
   if (isShippedHere && classSource && instrumentation.files.length === 0) {
     kindOfInstances(prototype);
@@ -49,7 +49,7 @@ export function errorClassIdOf(prototype: object): string {
   return id;
 }
 
-function idOrRefusal(prototype: object, kind: Kind): string {
+function idOrRefusal(prototype: object, kind: ObjectKind): string {
   try {
     return findId(prototype, kind);
   } catch (error) {
@@ -64,7 +64,7 @@ function idOrRefusal(prototype: object, kind: Kind): string {
 function fetchCopy(id: string): ClassCopy {
   const shipment = classSource?.(id);
   if (!shipment) throw new Error(`A record belongs to the class ${id}, which this program does not have`);
-  return intactCopy(copyIdOf(open(shipment).value as object) as string) as ClassCopy;
+  return intactCopy(copyIds.get(open(shipment).value as object) as string) as ClassCopy;
 }
 
 /** The original on the driver. In a thread, the same copy that shipped functions use. */

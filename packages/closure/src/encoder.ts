@@ -1,12 +1,12 @@
 import { types } from "node:util";
-import { changedCapture, Refusal, UnshippableError } from "./errors.ts";
-import { type Closure, refusedCapture } from "./functions.ts";
+import { changedCapture, Refusal, refusedCapture, UnshippableError } from "./errors.ts";
+import type { Closure } from "./functions.ts";
 import { PROXY } from "./instances.ts";
-import { Bytes, NONE, Special } from "./kinds.ts";
+import { Bytes, NONE, SpecialKind } from "./kinds.ts";
 import { isObject, ownConstructor } from "./origins.ts";
 import { type Parts, Prototype } from "./parts.ts";
 import { symbolId } from "./symbols.ts";
-import { CONSTANTS, PropertyFlag, TAG_BITS, Tag, Writer } from "./wire.ts";
+import { CONSTANTS, PropertyFlag, TAG_BITS, WireTag, Writer } from "./wire.ts";
 
 /** An object's place among those that one version of a class reaches. A thread keeps a single copy of each. */
 export type Pin = readonly [classId: string, index: number];
@@ -16,10 +16,10 @@ export interface PartsSource {
   pinsOf(value: object, parts: Parts): readonly Pin[] | undefined;
 }
 
-interface Entry {
+interface EncodedObject {
   readonly object: object;
   parts: Parts | undefined;
-  readonly holder: Entry | undefined;
+  readonly holder: EncodedObject | undefined;
   /** Whether a function reaches it. Other data is the caller's to change, so the two never share an object. */
   readonly isCaptured: boolean;
   /** Whether each shipment gets its own. */
@@ -32,12 +32,12 @@ const INTEGER_LIMIT = 2 ** (31 - TAG_BITS);
 export class Encoder {
   readonly captured = new Map<object, number>();
   private readonly data = new Map<object, number>();
-  private readonly entries: Entry[] = [];
+  private readonly entries: EncodedObject[] = [];
   /** The functions that the engine calls, as opposed to their helpers. */
   private readonly callbacks: Closure[] = [];
   private readonly out = new Writer();
   private readonly source: PartsSource;
-  private holder: Entry | undefined;
+  private holder: EncodedObject | undefined;
 
   constructor(source: PartsSource) {
     this.source = source;
@@ -56,31 +56,31 @@ export class Encoder {
 
   private value(value: unknown, isCaptured: boolean): void {
     if (typeof value === "string") {
-      this.tag(Tag.string);
+      this.tag(WireTag.string);
       this.out.string(value);
     } else if (typeof value === "number") {
       const isSmall = Number.isInteger(value) && Math.abs(value) < INTEGER_LIMIT && !Object.is(value, -0);
-      this.tag(isSmall ? Tag.integer : Tag.double, isSmall ? value : 0);
+      this.tag(isSmall ? WireTag.integer : WireTag.double, isSmall ? value : 0);
       if (!isSmall) this.out.double(value);
     } else if (isObject(value)) {
       const prototype = Prototype.within(value);
       if (prototype) this.object(prototype, true, true);
       else this.object(value, isCaptured || typeof value === "function", false);
     } else if (typeof value === "bigint" || typeof value === "symbol") {
-      this.tag(typeof value === "bigint" ? Tag.bigint : Tag.symbol);
+      this.tag(typeof value === "bigint" ? WireTag.bigint : WireTag.symbol);
       this.out.string(typeof value === "bigint" ? String(value) : symbolId(value));
     } else {
-      this.tag(Tag.constant, CONSTANTS.indexOf(value));
+      this.tag(WireTag.constant, CONSTANTS.indexOf(value));
     }
   }
 
   /** Keys and heads, whose strings recur. */
   private headValue(value: unknown, isCaptured: boolean): void {
     if (typeof value === "string") {
-      this.tag(Tag.name);
+      this.tag(WireTag.name);
       this.out.name(value);
     } else if (!types.isProxy(value) && value instanceof Bytes) {
-      this.tag(Tag.blob);
+      this.tag(WireTag.blob);
       this.out.blob(value.bytes);
     } else {
       this.value(value, isCaptured);
@@ -91,15 +91,15 @@ export class Encoder {
     const seen = isCaptured ? this.captured : this.data;
     const number = seen.get(object);
     if (number !== undefined) {
-      this.tag(Tag.seen, number);
+      this.tag(WireTag.seen, number);
       return;
     }
     const parts = this.partsOf(object, isPrototype);
     const pins = (isCaptured && this.source.pinsOf(object, parts)) || NONE;
-    const isCopied = parts.kind < Special.function && pins.length === 0;
-    const entry: Entry = { object, parts, holder: this.holder, isCaptured, isCopied };
+    const isCopied = parts.kind < SpecialKind.function && pins.length === 0;
+    const entry: EncodedObject = { object, parts, holder: this.holder, isCaptured, isCopied };
     this.holder = entry;
-    this.tag(Tag.object, (parts.kind << 1) | Number(isCaptured));
+    this.tag(WireTag.object, (parts.kind << 1) | Number(isCaptured));
     if (parts.prototype) this.object(parts.prototype, true, true);
     else this.value(parts.prototype, true);
     this.out.word(parts.head.length);
@@ -129,7 +129,7 @@ export class Encoder {
     }
   }
 
-  private contents(entry: Entry): void {
+  private contents(entry: EncodedObject): void {
     const { object, isCaptured } = entry;
     const { items, keys, closure } = entry.parts as Parts;
     this.holder = entry;
@@ -192,13 +192,13 @@ function nameOf(root: object): string | undefined {
 }
 
 /** Works out the way from the nearest captured variable to a refused object. */
-function explain(refusal: Refusal, object: object, nearest: Entry | undefined): UnshippableError {
+function explain(refusal: Refusal, object: object, nearest: EncodedObject | undefined): UnshippableError {
   let path = "";
   let child = object;
   for (let entry = nearest; entry; child = entry.object, entry = entry.holder) {
     const closure = entry.parts?.closure;
     const variable = closure?.portable.code.variables[closure.values.indexOf(child)];
-    if (closure && variable) return refusedCapture(closure.portable, variable, refusal, variable + path);
+    if (closure && variable) return refusedCapture(closure.portable.place, variable, refusal, variable + path);
     path = stepTo(child, entry.object) + path;
   }
   if (refusal.alone) return refusal.alone;

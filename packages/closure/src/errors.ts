@@ -31,6 +31,16 @@ export class Refusal extends Error {
 
 export const MAKE_IT_THERE = "Create it inside the callback, or once per thread with executorLocal(() => …).";
 
+export function refusedCapture(
+  place: string,
+  variable: string,
+  { what, remedy }: Pick<Refusal, "what" | "remedy">,
+  path = variable,
+): UnshippableError {
+  const reason = `The function at ${place} uses \`${path}\`, which is ${what} and cannot be sent to a task`;
+  return new UnshippableError({ variable, reason, remedy });
+}
+
 export function changedCapture(variable: string, deed: string): UnshippableError {
   return new UnshippableError({
     variable,

@@ -2,8 +2,8 @@ import { types } from "node:util";
 import { runtime } from "@hibana/runtime";
 
 import type { Callable } from "./code.ts";
-import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
-import { instrumentation, isInstrumented, type Report, type UserFile } from "./instrumentation.ts";
+import { MAKE_IT_THERE, Refusal, refusedCapture, UnshippableError } from "./errors.ts";
+import { instrumentation, isInstrumented, type ProbeReport, type UserFile } from "./instrumentation.ts";
 import { PRELOAD_ENTRY } from "./locations.ts";
 import { COMMONJS_EXPORTS, require, WHOLE_NAMESPACE } from "./modules.ts";
 import { knownOrigin, Origin, resolveModule, STANDARD_GLOBALS, threadModule } from "./origins.ts";
@@ -45,7 +45,7 @@ const anything: unknown = new Proxy(
 );
 const PROBE_ARGUMENTS: readonly unknown[] = new Array(64).fill(anything);
 
-function probe(fn: Callable): Report | undefined {
+function probe(fn: Callable): ProbeReport | undefined {
   if (!isUserCode(fn)) return undefined;
   return instrumentation.classes.get(fn) ?? instrumentation.probe(fn, PROBE_ARGUMENTS);
 }
@@ -73,16 +73,6 @@ function closureFromText(fn: Callable): Closure {
   const remedy = preloadAdvice();
   const alone = new UnshippableError({ variable, reason: `The function \`${label}\` ${fault}`, remedy });
   throw new Refusal(`a function that ${fault},`, remedy, alone);
-}
-
-export function refusedCapture(
-  portable: Portable,
-  variable: string,
-  refusal: Refusal,
-  path = variable,
-): UnshippableError {
-  const reason = `The function at ${portable.place} uses \`${path}\`, which is ${refusal.what} and cannot be sent to a task`;
-  return new UnshippableError({ variable, reason, remedy: refusal.remedy });
 }
 
 /** Nothing unless it is an instrumented function or class. */
@@ -145,14 +135,14 @@ export function closureOf(fn: Callable): Closure {
   const added = portable.globals.find((name) => !instrumentation.builtInGlobals.has(name) && name in globalThis);
   if (added !== undefined) {
     const refusal = new Refusal("a global that only the driver has", "Copy it into a const, and use that.");
-    throw refusedCapture(portable, added, refusal);
+    throw refusedCapture(portable.place, added, refusal);
   }
   const values = portable.captures.map((capture, i) => {
     try {
       const asBuilt = capture.isReadLater ? undefined : instrumentation.ingredients.get(fn)?.[i];
       return capturedValue(file, capture, asBuilt ?? report.thunks[i]);
     } catch (error) {
-      throw error instanceof Refusal ? refusedCapture(portable, capture.text, error) : error;
+      throw error instanceof Refusal ? refusedCapture(portable.place, capture.text, error) : error;
     }
   });
   return { portable, values, keys: report.thunks.slice(values.length).map((thunk) => thunk()) };

@@ -1,13 +1,13 @@
 import { types } from "node:util";
-import { isCopy, sealedPrototypes } from "./class-copies.ts";
+import { copyIds, sealedPrototypes } from "./class-copies.ts";
 import { MAKE_IT_THERE, Refusal } from "./errors.ts";
 import { isNative, isUserCode, portableOf, textOf } from "./functions.ts";
-import { type Kind, kindWithPrototype, plainKind } from "./kinds.ts";
+import { kindWithPrototype, type ObjectKind, plainKind } from "./kinds.ts";
 import { type Origin, ownConstructor, searchOrigin } from "./origins.ts";
 
 const PRIVATE_ACCESS = /this\.#|__classPrivateField|__privateAdd/;
 const AWAIT_IT = "Await it first, and capture the result.";
-const kinds = new WeakMap<object, Kind>();
+const kinds = new WeakMap<object, ObjectKind>();
 
 export const PROXY = ["a Proxy", `Capture a plain copy of its data. ${MAKE_IT_THERE}`] as const;
 
@@ -18,16 +18,16 @@ export function classNameOf(prototype: object): string {
 /** Nothing for the user's prototypes, which travel by value. */
 export function prototypeOrigin(prototype: object): Origin | undefined {
   const type = ownConstructor(prototype);
-  return (type && isUserCode(type)) || isCopy(prototype) ? undefined : searchOrigin(prototype);
+  return (type && isUserCode(type)) || copyIds.has(prototype) ? undefined : searchOrigin(prototype);
 }
 
 function hasPrivateMembers(prototype: object): boolean {
   const type = ownConstructor(prototype);
-  if (type === undefined || isCopy(prototype)) return sealedPrototypes.has(prototype);
+  if (type === undefined || copyIds.has(prototype)) return sealedPrototypes.has(prototype);
   return portableOf(type)?.code.hasPrivateMembers ?? PRIVATE_ACCESS.test(textOf(type));
 }
 
-function findKind(prototype: object): Kind {
+function findKind(prototype: object): ObjectKind {
   const name = classNameOf(prototype);
   for (let link: object | null = prototype; link !== null; link = Object.getPrototypeOf(link)) {
     if (types.isProxy(link)) throw new Refusal(...PROXY);
@@ -53,7 +53,7 @@ function findKind(prototype: object): Kind {
 }
 
 /** How objects with this prototype are rebuilt. Refuses those whose state cannot be read. */
-export function kindOfInstances(prototype: object | null): Kind {
+export function kindOfInstances(prototype: object | null): ObjectKind {
   if (prototype === null || prototype === Object.prototype) return plainKind;
   let kind = kinds.get(prototype);
   if (kind === undefined) {

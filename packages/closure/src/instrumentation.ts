@@ -1,11 +1,12 @@
 import { types } from "node:util";
+import { orElse } from "@hibana/runtime";
 import type { Callable } from "./code.ts";
 import type { Namespace } from "./modules.ts";
 
 export type Thunks = readonly (() => unknown)[];
 
 /** What an instrumented function or class says of itself: which it is, and how to read what it captures. */
-export interface Report {
+export interface ProbeReport {
   readonly file: number;
   readonly unit: number;
   readonly thunks: Thunks;
@@ -19,7 +20,7 @@ export interface UserFile {
   resolve?: (specifier: string) => string;
 }
 
-export interface Binding {
+export interface BoundFunction {
   readonly target: unknown;
   readonly args: readonly unknown[];
 }
@@ -38,31 +39,27 @@ export function isInstrumented(fn: unknown): boolean {
 
 /** Nothing for a variable that is not initialised yet. */
 function frozen(thunk: () => unknown): (() => unknown) | undefined {
-  try {
-    const value = thunk();
-    return () => value;
-  } catch {
-    return undefined;
-  }
+  const read = orElse(() => ({ value: thunk() }));
+  return read && (() => read.value);
 }
 
 /** The global `__hibana`, which instrumented code calls. */
 class Instrumentation {
   /** While this is set, an instrumented function reports and returns, and its body does not run. */
   probing = false;
-  lastReport: Report | undefined;
+  lastReport: ProbeReport | undefined;
   /** Why files were loaded before the transform, if they were. */
   lateBecause: string | undefined;
   isTransforming = false;
   readonly files: UserFile[] = [];
-  readonly classes = new WeakMap<object, Report>();
+  readonly classes = new WeakMap<object, ProbeReport>();
   /** The latest class that each declaration made, so that a stored record can find its class by name. */
   readonly declared = new Map<string, object>();
   /** The expression that built each schema. */
   readonly recipes = new WeakMap<object, () => unknown>();
   /** What each recipe captured at the time when it ran. */
   readonly ingredients = new WeakMap<object, readonly (Thunks[number] | undefined)[]>();
-  readonly bindings = new WeakMap<object, Binding>();
+  readonly bindings = new WeakMap<object, BoundFunction>();
   /** Imports and `require` calls whose exports have not been indexed yet. */
   readonly imports: { file: UserFile; specifier: string; namespace: Namespace }[] = [];
   readonly requires = new Set<{ file: UserFile; specifier: string }>();
@@ -75,7 +72,7 @@ class Instrumentation {
   }
 
   /** Makes an instrumented function report. */
-  probe(fn: Callable, args: readonly unknown[]): Report | undefined {
+  probe(fn: Callable, args: readonly unknown[]): ProbeReport | undefined {
     this.probing = true;
     try {
       const result = Reflect.apply(fn, undefined, args);

@@ -15,7 +15,7 @@ export class Bytes {
  * How one kind of built-in object is taken apart and rebuilt. The head is what it takes to create the object. Items
  * and properties are filled in afterwards, so they may form cycles.
  */
-export interface Kind {
+export interface ObjectKind {
   readonly prototype: object;
   readonly head?: (value: never) => readonly unknown[];
   readonly create: (...head: never[]) => object;
@@ -31,7 +31,7 @@ export const NONE: readonly never[] = [];
 
 const noKeys = (): readonly never[] => NONE;
 
-export const plainKind: Kind = { prototype: Object.prototype, create: () => ({}) };
+export const plainKind: ObjectKind = { prototype: Object.prototype, create: () => ({}) };
 
 const LONG_ARRAY = 256;
 
@@ -43,7 +43,7 @@ function isDense(array: readonly unknown[]): boolean {
 }
 
 /** An array with holes or named properties, such as a regular expression's match, travels as its properties. */
-export const irregularArrayKind: Kind = {
+export const irregularArrayKind: ObjectKind = {
   prototype: Array.prototype,
   head: (array: unknown[]) => [array.length],
   create: (length: number) => new Array(length),
@@ -51,7 +51,7 @@ export const irregularArrayKind: Kind = {
   state: (array: unknown[]) => array.length,
 };
 
-const arrayKind: Kind = {
+const arrayKind: ObjectKind = {
   prototype: Array.prototype,
   // V8 boxes an array's numbers if it comes from a literal, or meets a store, that has also served other values.
   create: () => Array.of(),
@@ -64,7 +64,7 @@ const arrayKind: Kind = {
   keys: noKeys,
 };
 
-const mapKind: Kind = {
+const mapKind: ObjectKind = {
   prototype: Map.prototype,
   create: () => new Map(),
   items(map: Map<unknown, unknown>) {
@@ -77,7 +77,7 @@ const mapKind: Kind = {
   },
 };
 
-const setKind: Kind = {
+const setKind: ObjectKind = {
   prototype: Set.prototype,
   create: () => new Set(),
   items: (set: Set<unknown>) => [...Set.prototype.values.call(set)],
@@ -91,7 +91,10 @@ const ALIASED_BUFFER_BYTES = 16;
 
 type ViewConstructor = new (buffer: ArrayBuffer, offset?: number, length?: number) => object;
 
-function viewKind(prototype: object, make: (buffer: ArrayBuffer, offset?: number, length?: number) => object): Kind {
+function viewKind(
+  prototype: object,
+  make: (buffer: ArrayBuffer, offset?: number, length?: number) => object,
+): ObjectKind {
   return {
     prototype,
     head: (view: Uint8Array) =>
@@ -111,7 +114,7 @@ const VIEWS: readonly ViewConstructor[] = [
 ];
 
 /** An object that its text describes in full. */
-function textKind(type: new (text: string) => object): Kind {
+function textKind(type: new (text: string) => object): ObjectKind {
   return {
     prototype: type.prototype,
     head: (value) => [String(value)],
@@ -123,7 +126,7 @@ function textKind(type: new (text: string) => object): Kind {
 
 const INTL_TYPES = ["Collator", "DateTimeFormat", "NumberFormat", "PluralRules", "ListFormat", "Segmenter"] as const;
 
-function intlKind(name: (typeof INTL_TYPES)[number]): Kind {
+function intlKind(name: (typeof INTL_TYPES)[number]): ObjectKind {
   return {
     prototype: Intl[name].prototype,
     head: (format: Intl.Collator) => [JSON.stringify(format.resolvedOptions())],
@@ -135,7 +138,7 @@ function intlKind(name: (typeof INTL_TYPES)[number]): Kind {
   };
 }
 
-export const errorKind: Kind = {
+export const errorKind: ObjectKind = {
   prototype: Error.prototype,
   head: (error: Error) => [String(error.stack)],
   create: (stack: string) => Object.assign(new Error(), { stack }),
@@ -143,7 +146,7 @@ export const errorKind: Kind = {
 };
 
 /** A kind's position here is its number in a shipment. */
-export const BUILT_IN_KINDS: readonly Kind[] = [
+export const BUILT_IN_KINDS: readonly ObjectKind[] = [
   plainKind,
   irregularArrayKind,
   arrayKind,
@@ -185,19 +188,19 @@ export const BUILT_IN_KINDS: readonly Kind[] = [
 
 const byPrototype = new Map(BUILT_IN_KINDS.map((kind) => [kind.prototype, kind]));
 
-export function kindWithPrototype(prototype: object): Kind | undefined {
+export function kindWithPrototype(prototype: object): ObjectKind | undefined {
   return byPrototype.get(prototype);
 }
 
 /** The kind of one object, given the kind that its prototype suggests. */
-export function refineKind(kind: Kind, value: object): Kind {
+export function refineKind(kind: ObjectKind, value: object): ObjectKind {
   if (kind === arrayKind && !Array.isArray(value)) return plainKind;
   if (kind === arrayKind) return isDense(value as unknown[]) ? kind : irregularArrayKind;
   return kind === errorKind && !types.isNativeError(value) ? plainKind : kind;
 }
 
 /** The kinds of object that are not built-in data. They are numbered after those. */
-export const Special = {
+export const SpecialKind = {
   function: BUILT_IN_KINDS.length,
   classPrototype: BUILT_IN_KINDS.length + 1,
   boundFunction: BUILT_IN_KINDS.length + 2,

@@ -1,13 +1,13 @@
 import { escapingPartsOf } from "./borrowing.ts";
-import { Captures, ClassCopy, intactCopy, keepCopy, recordClasses, sealedPrototypes } from "./class-copies.ts";
+import { CapturedState, ClassCopy, intactCopy, keepCopy, recordClasses, sealedPrototypes } from "./class-copies.ts";
 import { originalOf } from "./class-versions.ts";
 import { type Callable, type Code, compile, type Support } from "./code.ts";
 import { changedCapture, type UnshippableError } from "./errors.ts";
-import { BUILT_IN_KINDS, type Kind, plainKind, Special } from "./kinds.ts";
+import { BUILT_IN_KINDS, type ObjectKind, plainKind, SpecialKind } from "./kinds.ts";
 import { ownConstructor, valueAt } from "./origins.ts";
 import type { Shipment } from "./shipment.ts";
 import { symbolOf } from "./symbols.ts";
-import { CONSTANTS, PropertyFlag, Reader, TAG_BITS, Tag } from "./wire.ts";
+import { CONSTANTS, PropertyFlag, Reader, TAG_BITS, WireTag } from "./wire.ts";
 
 export interface Opened {
   readonly value: unknown;
@@ -15,10 +15,10 @@ export interface Opened {
   assertUnchanged(): void;
 }
 
-interface Entry {
+interface DecodedObject {
   object: object;
   /** Absent if it is not ours to fill or to watch. */
-  kind: Kind | undefined;
+  kind: ObjectKind | undefined;
   code?: Code;
   /** The captured variable that leads to it. */
   variable: string | undefined;
@@ -26,21 +26,21 @@ interface Entry {
   isReadOnly: boolean;
   hasAccessors: boolean;
   /** Whose state it is: the shipment's, or that of the classes which reach it. */
-  owners: Captures[];
+  owners: CapturedState[];
 }
 
-function faultIn(captures: Captures): UnshippableError | undefined {
+function faultIn(captures: CapturedState): UnshippableError | undefined {
   const variable = captures.watch.changedVariable();
   return captures.assignment ?? (variable === undefined ? undefined : changedCapture(variable, "A task changed"));
 }
 
 /** Rebuilds what `Encoder` wrote: each object is created when it is first met, and filled in its turn. */
 class Decoder {
-  readonly own = new Captures();
+  readonly own = new CapturedState();
   readonly classes = new Map<string, ClassCopy>();
   private readonly newClasses = new Map<string, ClassCopy>();
   private readonly ownOnly = [this.own];
-  private readonly entries: Entry[] = [];
+  private readonly entries: DecodedObject[] = [];
   private readonly input: Reader;
 
   constructor(bytes: Uint8Array) {
@@ -62,24 +62,24 @@ class Decoder {
     const word = this.input.word();
     const payload = word >> TAG_BITS;
     switch (word & ((1 << TAG_BITS) - 1)) {
-      case Tag.integer:
+      case WireTag.integer:
         return payload;
-      case Tag.double:
+      case WireTag.double:
         return this.input.double();
-      case Tag.string:
+      case WireTag.string:
         return this.input.string();
-      case Tag.name:
+      case WireTag.name:
         return this.input.name();
-      case Tag.bigint:
+      case WireTag.bigint:
         return BigInt(this.input.string());
-      case Tag.symbol:
+      case WireTag.symbol:
         return symbolOf(this.input.string());
-      case Tag.blob:
+      case WireTag.blob:
         return this.input.blob();
-      case Tag.seen:
+      case WireTag.seen:
         this.entries[payload].isReadOnly &&= isReadOnly;
         return this.entries[payload].object;
-      case Tag.object:
+      case WireTag.object:
         return this.object(payload >> 1, payload & 1 ? (variable ?? "") : variable, isReadOnly);
       default:
         return CONSTANTS[payload];
@@ -96,7 +96,14 @@ class Decoder {
     const prototype = this.value(undefined) as object | null | undefined;
     const head = this.values(variable);
     const kind = BUILT_IN_KINDS[kindNumber];
-    const entry: Entry = { object: this, kind, variable, isReadOnly: false, hasAccessors: false, owners: this.ownOnly };
+    const entry: DecodedObject = {
+      object: this,
+      kind,
+      variable,
+      isReadOnly: false,
+      hasAccessors: false,
+      owners: this.ownOnly,
+    };
     if (kind === undefined) {
       this.createSpecial(entry, kindNumber, head);
     } else if (prototype === undefined) {
@@ -114,24 +121,24 @@ class Decoder {
     return entry.object;
   }
 
-  private createSpecial(entry: Entry, kindNumber: number, head: unknown[]): void {
+  private createSpecial(entry: DecodedObject, kindNumber: number, head: unknown[]): void {
     const [first, ...rest] = head;
-    if (kindNumber === Special.function) {
+    if (kindNumber === SpecialKind.function) {
       this.createFunction(entry, head);
-    } else if (kindNumber === Special.reference) {
+    } else if (kindNumber === SpecialKind.reference) {
       entry.object = valueAt(first as string) as object;
-    } else if (kindNumber === Special.handle) {
+    } else if (kindNumber === SpecialKind.handle) {
       const args = new Decoder(rest[0] as Uint8Array).decode() as unknown[];
       entry.object = (valueAt(first as string) as Callable)(...args);
     } else {
       const fn = first as Callable;
       entry.kind = plainKind;
-      entry.object = kindNumber === Special.classPrototype ? fn.prototype : Reflect.apply(fn.bind, fn, rest);
+      entry.object = kindNumber === SpecialKind.classPrototype ? fn.prototype : Reflect.apply(fn.bind, fn, rest);
       entry.variable ||= fn.name;
     }
   }
 
-  private createFunction(entry: Entry, [json, name, parent, prototype, ...keys]: unknown[]): void {
+  private createFunction(entry: DecodedObject, [json, name, parent, prototype, ...keys]: unknown[]): void {
     const { code, factory } = compile(json as string);
     const guard: Support["guard"] = (variable, value) => ({
       get value() {
@@ -158,7 +165,7 @@ class Decoder {
   }
 
   /** Swaps a new object for the one that this thread already has, if it is part of a known class. */
-  private pin(entry: Entry, count: number): void {
+  private pin(entry: DecodedObject, count: number): void {
     const places: [ClassCopy, number][] = [];
     let existing: object | undefined;
     for (let i = 0; i < count; i++) {
@@ -190,7 +197,7 @@ class Decoder {
     return copy;
   }
 
-  private contents(entry: Entry): void {
+  private contents(entry: DecodedObject): void {
     const { object, kind, code, variable } = entry;
     let items: unknown[];
     if (code) {
@@ -240,7 +247,7 @@ function thinnedOut(check: () => void): () => void {
   };
 }
 
-function checker(owners: readonly Captures[]): () => void {
+function checker(owners: readonly CapturedState[]): () => void {
   return () => {
     for (const owner of owners) {
       const fault = faultIn(owner);

@@ -1,6 +1,7 @@
 import { createRequire, isBuiltin } from "node:module";
 import { pathToFileURL } from "node:url";
 import { types } from "node:util";
+import { orElse } from "@hibana/runtime";
 import type { Callable } from "./code.ts";
 import { instrumentation, type UserFile } from "./instrumentation.ts";
 import { isUserModule, ownModuleName } from "./locations.ts";
@@ -105,15 +106,6 @@ export function threadModule(module: string): string {
   return module.startsWith("@hibana/") && !THREAD_SAFE_MODULE.test(module) ? TASK_MODULE : module;
 }
 
-/** An optional dependency may be missing, and a mocked module may have no file. */
-function resolveIfPresent(file: UserFile, specifier: string, how: "import" | "require"): string | undefined {
-  try {
-    return resolveModule(file, specifier, how);
-  } catch {
-    return undefined;
-  }
-}
-
 function addRequired(module: string, exports: unknown): void {
   if (types.isModuleNamespaceObject(exports)) addNamespace(module, exports as Namespace);
   else addExport(exports, new Origin({ module, export: COMMONJS_EXPORTS }));
@@ -122,12 +114,13 @@ function addRequired(module: string, exports: unknown): void {
 /** Indexes the exports of whatever has been loaded since the last call. Loads no package itself. */
 export function indexNewModules(): void {
   if (origins.size === 0) for (const name of GLOBAL_OBJECTS) addGlobal(name);
+  // An optional dependency may be missing, and a mocked module may have no file.
   for (const { file, specifier, namespace } of instrumentation.imports.splice(0)) {
-    const module = resolveIfPresent(file, specifier, "import");
+    const module = orElse(() => resolveModule(file, specifier, "import"));
     if (module) namespaces.set(module, namespace);
   }
   for (const call of instrumentation.requires) {
-    const module = resolveIfPresent(call.file, call.specifier, "require");
+    const module = orElse(() => resolveModule(call.file, call.specifier, "require"));
     const isLoaded =
       module && (isBuiltin(module) || createRequire(call.file.path).resolve(call.specifier) in require.cache);
     if (isLoaded) requireExport({ module, export: COMMONJS_EXPORTS });
@@ -147,11 +140,7 @@ function memberOf(holder: object, key: string, origin: Origin): unknown {
   if (!descriptor?.get || !descriptor.enumerable || origin.isBuiltIn || origin.path.includes("prototype")) {
     return descriptor?.value;
   }
-  try {
-    return descriptor.get.call(holder);
-  } catch {
-    return undefined;
-  }
+  return orElse(() => descriptor.get?.call(holder));
 }
 
 /** Only code is indexed below an export: the data there may have been put there by the user. */

@@ -5,7 +5,7 @@ import { Refusal } from "./errors.ts";
 import { type Closure, closureOf, isClass, isUserCode, textOf } from "./functions.ts";
 import { kindOfInstances, prototypeOrigin } from "./instances.ts";
 import { instrumentation } from "./instrumentation.ts";
-import { BUILT_IN_KINDS, type Kind, NONE, plainKind, refineKind, Special } from "./kinds.ts";
+import { BUILT_IN_KINDS, NONE, type ObjectKind, plainKind, refineKind, SpecialKind } from "./kinds.ts";
 import type { ModuleRef } from "./modules.ts";
 import { driverOnly, knownOrigin, Origin, ownConstructor, searchOrigin } from "./origins.ts";
 
@@ -27,7 +27,7 @@ const FUNCTION_KEYS = new Set<string | symbol>(["name", "length", "prototype", "
 const KIND_NUMBERS = new Map(BUILT_IN_KINDS.map((kind, number) => [kind, number]));
 
 function referenceParts(origin: Origin): Parts {
-  return { kind: Special.reference, head: [JSON.stringify(origin)], items: NONE, keys: NONE, ref: origin.ref };
+  return { kind: SpecialKind.reference, head: [JSON.stringify(origin)], items: NONE, keys: NONE, ref: origin.ref };
 }
 
 /** The properties that evaluating the class's text would not create. */
@@ -57,7 +57,7 @@ function userFunctionParts(fn: Callable): Parts {
   const parent = Object.getPrototypeOf(fn);
   const name = Object.getOwnPropertyDescriptor(fn, "name")?.value;
   return {
-    kind: Special.function,
+    kind: SpecialKind.function,
     head: [
       json,
       typeof name === "string" ? name : undefined,
@@ -76,7 +76,12 @@ function functionParts(fn: Callable): Parts {
   if (isUserCode(fn)) return userFunctionParts(fn);
   const binding = instrumentation.bindings.get(fn);
   if (binding) {
-    return { kind: Special.boundFunction, head: [binding.target, ...binding.args], items: NONE, keys: Object.keys(fn) };
+    return {
+      kind: SpecialKind.boundFunction,
+      head: [binding.target, ...binding.args],
+      items: NONE,
+      keys: Object.keys(fn),
+    };
   }
   const origin = knownOrigin(fn) ?? searchOrigin(fn);
   if (origin) return referenceParts(origin);
@@ -103,7 +108,7 @@ export class Prototype {
   }
 }
 
-function dataParts(value: object, kind: Kind, prototype: object | null, classPrototype?: object): Parts {
+function dataParts(value: object, kind: ObjectKind, prototype: object | null, classPrototype?: object): Parts {
   return {
     kind: KIND_NUMBERS.get(kind) as number,
     prototype: prototype === kind.prototype ? undefined : prototype,
@@ -120,7 +125,7 @@ export function prototypeParts(prototype: object): Parts {
   const type = ownConstructor(prototype);
   if (!type || !isClass(type)) return dataParts(prototype, plainKind, Object.getPrototypeOf(prototype), prototype);
   const keys = addedKeys(prototype, type);
-  return { kind: Special.classPrototype, head: [type], items: NONE, keys, classPrototype: prototype };
+  return { kind: SpecialKind.classPrototype, head: [type], items: NONE, keys, classPrototype: prototype };
 }
 
 export function partsOf(value: object): Parts {

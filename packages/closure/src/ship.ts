@@ -1,7 +1,7 @@
 import { type ClassVersion, classVersions, familyFor } from "./class-versions.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
 import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
-import { Bytes, NONE, Special } from "./kinds.ts";
+import { Bytes, NONE, SpecialKind } from "./kinds.ts";
 import { type ModuleRef, require } from "./modules.ts";
 import { indexNewModules, Origin, ownConstructor } from "./origins.ts";
 import { type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
@@ -142,7 +142,7 @@ class Snapshot {
     this.handles.add(handle);
     try {
       const head = [JSON.stringify(new Origin(recipe.factory)), new Bytes(this.encode([...recipe.args]))];
-      return { kind: Special.handle, head, items: NONE, keys: NONE, ref: recipe.factory };
+      return { kind: SpecialKind.handle, head, items: NONE, keys: NONE, ref: recipe.factory };
     } finally {
       this.code.delete(handle);
     }

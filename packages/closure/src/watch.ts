@@ -1,16 +1,16 @@
 import { Buffer } from "node:buffer";
-import { type Kind, NONE, plainKind } from "./kinds.ts";
+import { NONE, type ObjectKind, plainKind } from "./kinds.ts";
 
 interface Watched {
   readonly object: object;
-  readonly kind: Kind;
+  readonly kind: ObjectKind;
   readonly variable: string;
   readonly contents: readonly unknown[];
   /** Whether `for…in` lists all of its properties and runs no getter. */
   readonly isSimple: boolean;
 }
 
-function contentsOf(object: object, kind: Kind): readonly unknown[] {
+function contentsOf(object: object, kind: ObjectKind): readonly unknown[] {
   const items = kind.items?.(object as never) ?? NONE;
   const keys = kind.keys?.(object as never) ?? (typeof object === "function" ? Object.keys : Reflect.ownKeys)(object);
   if (keys.length === 0 && !kind.state) return items;
@@ -46,7 +46,7 @@ export class Watch {
   size = 0;
   private readonly watched: Watched[] = [];
 
-  add(object: object, kind: Kind, variable: string, hasAccessors: boolean): void {
+  add(object: object, kind: ObjectKind, variable: string, hasAccessors: boolean): void {
     const contents = Array.from(contentsOf(object, kind));
     if (kind.state && contents[0] instanceof Uint8Array) {
       this.size += contents[0].length / 8;

@@ -134,7 +134,7 @@ export class Reader {
 }
 
 /** A value starts with a word whose low bits are one of these tags, and whose other bits are its payload. */
-export const Tag = {
+export const WireTag = {
   constant: 0,
   integer: 1,
   double: 2,

@@ -1,4 +1,4 @@
-import { generate, joined, memoized } from "@hibana/records";
+import { generate, memoized, quotedKey } from "@hibana/records";
 
 export type Fields = Record<string, unknown>;
 
@@ -20,24 +20,20 @@ export function setField(record: Fields, name: string, value: unknown): void {
   else Object.defineProperty(record, name, { value, writable: true, enumerable: true, configurable: true });
 }
 
-function literal(key: string, item: (index: number) => string): string {
-  const names: string[] = JSON.parse(key);
-  const quoted = (name: string): string => (name === "__proto__" ? '["__proto__"]' : JSON.stringify(name));
-  return `({ ${joined(names.length, (index) => `${quoted(names[index])}: ${item(index)}`)} })`;
+/** For each list of names, a function that makes a record with one object literal. */
+function recordBuilders<Build>(
+  parameters: string,
+  item: (index: number) => string,
+): (names: readonly string[]) => Build {
+  const builders = memoized((key) => {
+    const fields = (JSON.parse(key) as string[]).map((name, index) => `${quotedKey(name)}: ${item(index)}`);
+    return generate<Build>("build-record", `(${parameters}) => ({ ${fields.join(", ")} })`);
+  });
+  return (names) => builders(JSON.stringify(names));
 }
 
 type FromCells = (cells: readonly unknown[]) => Fields;
 type FromColumns = (columns: ReadonlyArray<ArrayLike<unknown>>, row: number) => Fields;
 
-const fromCells = memoized((key) => generate<FromCells>(`(cells) => ${literal(key, (i) => `cells[${i}]`)}`));
-const fromColumns = memoized((key) =>
-  generate<FromColumns>(`(columns, row) => ${literal(key, (i) => `columns[${i}][row]`)}`),
-);
-
-export function recordFromCells(names: readonly string[]): FromCells {
-  return fromCells(JSON.stringify(names));
-}
-
-export function recordFromColumns(names: readonly string[]): FromColumns {
-  return fromColumns(JSON.stringify(names));
-}
+export const recordFromCells = recordBuilders<FromCells>("cells", (index) => `cells[${index}]`);
+export const recordFromColumns = recordBuilders<FromColumns>("columns, row", (index) => `columns[${index}][row]`);

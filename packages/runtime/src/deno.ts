@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import Module, { createRequire, type LoadHookSync, type ModuleHooks } from "node:module";
 import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { orElse } from "./or-else.ts";
 import { LIBC, type Runtime, type SourceTransform } from "./runtime.ts";
 
 declare const Deno: {
@@ -77,14 +78,9 @@ export const deno: Runtime = {
   },
 
   transformModules,
-  findFile(specifier, importer) {
-    try {
-      return createRequire(importer).resolve(specifier);
-    } catch {
-      // The import map is the second place to look.
-      return fileURLToPath(import.meta.resolve(specifier));
-    }
-  },
+  // The import map is the second place to look.
+  findFile: (specifier, importer) =>
+    orElse(() => createRequire(importer).resolve(specifier)) ?? fileURLToPath(import.meta.resolve(specifier)),
   resolveFromCwd: (specifier) =>
     /^\.{0,2}\//.test(specifier) ? pathToFileURL(resolve(specifier)).href : import.meta.resolve(specifier),
   scriptName: (path) => path,

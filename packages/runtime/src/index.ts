@@ -3,6 +3,7 @@ import { deno } from "./deno.ts";
 import type { Runtime } from "./runtime.ts";
 
 export { BoundedMap } from "./bounded-map.ts";
+export { orElse } from "./or-else.ts";
 export { isRunning, processIdScope, startTimeOf } from "./processes.ts";
 
 // By their keys in `process.versions`. All of them claim a version of Node.js too, so that one would come last.

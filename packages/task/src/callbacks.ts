@@ -23,7 +23,7 @@ export function codeKey(callbacks: ReadonlyArray<object | undefined>): string {
 export function specializer<Loop extends (...args: never[]) => unknown>(
   loop: Loop,
 ): (...callbacks: ReadonlyArray<object | undefined>) => Loop {
-  const copies = memoized(() => generate<Loop>(loop.toString()));
+  const copies = memoized(() => generate<Loop>("specialized-loop", loop.toString()));
   return (...callbacks) => copies(codeKey(callbacks));
 }
 

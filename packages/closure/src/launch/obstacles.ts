@@ -3,7 +3,7 @@ import { createRequire, isBuiltin } from "node:module";
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import { isMainThread } from "node:worker_threads";
-import { runtime } from "@hibana/runtime";
+import { orElse, runtime } from "@hibana/runtime";
 import { ownModuleName, USER_SCRIPT } from "../locations.ts";
 
 const require = createRequire(import.meta.url);
@@ -18,15 +18,6 @@ function stepsOf(path: string): readonly LoadingStep[] {
   return loadingSteps(path, readFileSync(path, "utf8"));
 }
 
-function resolveFrom(path: string, specifier: string): string | undefined {
-  try {
-    return isBuiltin(specifier) ? undefined : runtime.findFile(specifier, path);
-  } catch {
-    // The runtime itself reports what cannot be found.
-    return undefined;
-  }
-}
-
 /** Follows the program's loading up to the import of Hibana. Gives "hibana", or the first file that did something. */
 function firstEvent(path: string, seen: Set<string>): string | undefined {
   if (ownModuleName(pathToFileURL(path).href) === "@hibana/hibana" || /closure.src.autoload\.\w+$/.test(path))
@@ -35,7 +26,8 @@ function firstEvent(path: string, seen: Set<string>): string | undefined {
   seen.add(path);
   for (const step of runtime.importsOfWaiting?.(path)?.map((loads): LoadingStep => ({ loads })) ?? stepsOf(path)) {
     if (step === "effect") return path;
-    const target = resolveFrom(path, step.loads);
+    // The runtime itself reports what cannot be found.
+    const target = isBuiltin(step.loads) ? undefined : orElse(() => runtime.findFile(step.loads, path));
     const event = target && existsSync(target) && firstEvent(realpathSync(target), seen);
     if (event) return event;
   }

@@ -13,7 +13,7 @@ export interface Slot {
   readonly settings?: readonly string[];
 }
 
-export interface Obstacle {
+export interface CaptureObstacle {
   readonly variable: string;
   readonly what: string;
   readonly remedy: string;
@@ -24,7 +24,7 @@ export interface UnitCaptures {
   /** The computed keys of a class, which must be known before it is created. */
   readonly keys: readonly Node[];
   readonly globals: readonly string[];
-  readonly obstacle: Obstacle | undefined;
+  readonly obstacle: CaptureObstacle | undefined;
 }
 
 export interface ParsedFile extends Scopes {
@@ -46,7 +46,7 @@ export function parseFile(path: string, source: string): ParsedFile | undefined 
   return { units, references, calls, statements: parsed.program.body, hasModuleSyntax: hasModuleSyntax && !isCommonJs };
 }
 
-function loadSlot(node: Node, specifier: string | undefined, how: "import" | "require"): Slot | Obstacle {
+function loadSlot(node: Node, specifier: string | undefined, how: "import" | "require"): Slot | CaptureObstacle {
   if (specifier !== undefined)
     return { text: `${how}(${JSON.stringify(specifier)})`, uses: [node], load: { specifier, how } };
   return { variable: how, what: "given a computed name", remedy: "Import the module at the top of the file." };
@@ -75,7 +75,7 @@ function settingsSlot(env: Node): Slot | undefined {
 }
 
 /** What a free reference needs: a slot, nothing but a global of this name, or nothing at all. */
-function classify(reference: Reference, unit: Unit): Slot | Obstacle | string | undefined {
+function classify(reference: Reference, unit: Unit): Slot | CaptureObstacle | string | undefined {
   const { name, node, origin } = reference;
   const access = name.startsWith("#") && node.parent?.type === "MemberExpression" ? node.parent : accessOn(node);
   const isThisPrivate = access?.object.type === "ThisExpression" && access.property.type === "PrivateIdentifier";
@@ -114,8 +114,8 @@ export function isStaticField(member: Node): member is Node & { type: "PropertyD
   return member.type === "PropertyDefinition" && member.static && !isTypeOnly(member);
 }
 
-function classNeeds(node: Class, keys: Node[]): (Slot | Obstacle)[] {
-  return node.body.body.flatMap((member): (Slot | Obstacle)[] => {
+function classNeeds(node: Class, keys: Node[]): (Slot | CaptureObstacle)[] {
+  return node.body.body.flatMap((member): (Slot | CaptureObstacle)[] => {
     if (isStaticField(member)) {
       return member.key.type === "PrivateIdentifier" ? [{ text: `this.#${member.key.name}`, uses: [] }] : [];
     }
@@ -132,7 +132,7 @@ export function capturesOf(unit: Unit): UnitCaptures {
   const slots = new Map<string, Slot>();
   const globals = new Set<string>();
   const keys: Node[] = [];
-  let obstacle: Obstacle | undefined;
+  let obstacle: CaptureObstacle | undefined;
   const needs = unit.free.map((reference) => classify(reference, unit));
   for (const need of isClassNode(unit.node) ? [...needs, ...classNeeds(unit.node, keys)] : needs) {
     if (need === undefined) continue;

@@ -1,25 +1,7 @@
 import type { PartPath } from "../borrowing.ts";
+import { bindingsOf } from "./patterns.ts";
 import { childrenOf, type Node } from "./syntax.ts";
 import { accessOn, isAssigned, isCalled, memberName } from "./usage.ts";
-
-interface Binding {
-  readonly node: Node;
-  readonly path: PartPath;
-}
-
-/** The variables that a pattern declares, each with the part of the arguments that it is given. */
-function bindingsOf(node: Node, path: PartPath): Binding[] {
-  if (node.type === "AssignmentPattern") return bindingsOf(node.left, path);
-  if (node.type === "ArrayPattern") {
-    return node.elements.flatMap((element, index) => (element ? bindingsOf(element, [...path, String(index)]) : []));
-  }
-  if (node.type !== "ObjectPattern") return [{ node, path }];
-  return node.properties.flatMap((property) => {
-    if (property.type !== "Property") return [{ node: property, path }];
-    const name = !property.computed && property.key.type === "Identifier" ? property.key.name : null;
-    return bindingsOf(property.value, [...path, name]);
-  });
-}
 
 /** Follows reads such as `row.features[i]` to the part whose value is really used. */
 function partUsed(use: Node, from: PartPath): PartPath {
@@ -37,16 +19,15 @@ function partUsed(use: Node, from: PartPath): PartPath {
  */
 export function escapingParts(fn: Node): PartPath[] {
   if (!("params" in fn && "async" in fn) || fn.async || fn.generator) return [[]];
-  const bindings = fn.params.flatMap((parameter, index) => bindingsOf(parameter, [String(index)]));
-  // A rest element takes in all that follows it.
-  const escaping: PartPath[] = bindings.flatMap(({ node, path }) =>
-    node.type === "Identifier" ? [] : [path.slice(0, -1)],
+  const bindings = fn.params.flatMap((parameter, index) =>
+    bindingsOf(parameter, parameter.type === "RestElement" ? [] : [String(index)]),
   );
+  const escaping: PartPath[] = bindings.flatMap(({ path, isRest }) => (isRest ? [path] : []));
   const visit = (node: Node, isNested: boolean): void => {
     if (node.type === "Identifier") {
       if (node.name === "arguments" || node.name === "eval") escaping.push([]);
       for (const binding of bindings) {
-        if (binding.node.start === node.start || !("name" in binding.node) || binding.node.name !== node.name) continue;
+        if (binding.node.start === node.start || binding.node.name !== node.name) continue;
         escaping.push(isNested ? binding.path : partUsed(node, binding.path));
       }
     }

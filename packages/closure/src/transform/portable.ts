@@ -1,17 +1,9 @@
 import { BoundedMap } from "@hibana/runtime";
 import type { Class } from "oxc-parser";
 import { type Code, SUPPORT } from "../code.ts";
-import { UnshippableError } from "../errors.ts";
+import { refusedCapture } from "../errors.ts";
 import type { UserFile } from "../instrumentation.ts";
-import {
-  capturesOf,
-  isClassNode,
-  isStaticField,
-  type Obstacle,
-  type ParsedFile,
-  parseFile,
-  type Slot,
-} from "./captures.ts";
+import { capturesOf, isClassNode, isStaticField, type ParsedFile, parseFile, type Slot } from "./captures.ts";
 import { Edits } from "./edits.ts";
 import { eraseTypes } from "./erase-types.ts";
 import { escapingParts } from "./escapes.ts";
@@ -137,18 +129,13 @@ function hasPrivateMembers(node: Class): boolean {
   );
 }
 
-function refuse(place: string, { variable, what, remedy }: Obstacle): never {
-  const reason = `The function at ${place} uses \`${variable}\`, which is ${what} and cannot be sent to a task`;
-  throw new UnshippableError({ variable, reason, remedy });
-}
-
 function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit): Portable {
   const { node } = unit;
   const linesBefore = source.slice(0, node.start).split("\n");
   const line = linesBefore.length;
   const place = `${path}:${line}`;
   const { slots, keys, globals, obstacle } = capturesOf(unit);
-  if (obstacle) refuse(place, obstacle);
+  if (obstacle) throw refusedCapture(place, obstacle.variable, obstacle);
 
   const edits = new Edits(source);
   const ending = keepFrame(edits, unit, globals);
@@ -161,7 +148,8 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
   if (node.type === "FunctionDeclaration" && node.id) edits.replace(node.id.start, node.id.end);
   const syntax =
     eraseTypes(edits, node) ?? (isClassNode(node) && node.decorators.length > 0 ? "a decorator" : undefined);
-  if (syntax) refuse(place, { variable: syntax, what: "compiled by the runtime", remedy: "Write it as plain calls." });
+  if (syntax)
+    throw refusedCapture(place, syntax, { what: "compiled by the runtime", remedy: "Write it as plain calls." });
 
   const keyword =
     !isClassNode(node) && isMethod(unit) ? `${node.async ? "async " : ""}function${node.generator ? "*" : ""}` : "";

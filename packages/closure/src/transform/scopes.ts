@@ -1,4 +1,5 @@
 import type { ArrowFunctionExpression, Class, Function as FunctionNode, Program } from "oxc-parser";
+import { bindingsOf } from "./patterns.ts";
 import { childrenOf, isTypeOnly, type Node } from "./syntax.ts";
 
 /** A function or class: what can be shipped by itself. */
@@ -54,7 +55,7 @@ function saysUseStrict(body: Node | null): boolean {
   return statements.some((statement) => "directive" in statement && statement.directive === "use strict");
 }
 
-class Walker implements Scopes {
+class ScopeFinder implements Scopes {
   readonly units: Unit[] = [];
   readonly references: Reference[] = [];
   readonly calls: Node[] = [];
@@ -80,11 +81,11 @@ class Walker implements Scopes {
     switch (node.type) {
       case "VariableDeclarator": {
         const isVar = node.parent?.type === "VariableDeclaration" && node.parent.kind === "var";
-        this.withPatterns(node, [node.id], scope, isVar ? varScope(scope) : scope);
+        this.withPattern(node, node.id, scope, isVar ? varScope(scope) : scope);
         return true;
       }
       case "CatchClause":
-        this.withPatterns(node, [node.param], inner(scope));
+        this.withPattern(node, node.param, inner(scope));
         return true;
       case "FunctionDeclaration":
       case "FunctionExpression":
@@ -117,20 +118,17 @@ class Walker implements Scopes {
     }
   }
 
-  /** Declares the children of `node` that are patterns, and visits the others. */
-  private withPatterns(node: Node, patterns: readonly (Node | null)[], scope: Scope, target = scope): void {
+  /** Declares the child of `node` that is a pattern, and visits the others. */
+  private withPattern(node: Node, pattern: Node | null, scope: Scope, target = scope): void {
     for (const child of childrenOf(node)) {
-      if (patterns.includes(child)) this.pattern(child, scope, target);
-      else if (!isLabel(child, node)) this.visit(child, scope);
+      if (child === pattern) this.pattern(child, scope, target);
+      else this.visit(child, scope);
     }
   }
 
   private pattern(node: Node, scope: Scope, target: Scope): void {
-    if (node.type === "Identifier") target.names.add(node.name);
-    let patterns = childrenOf(node).filter((child) => child.type !== "Decorator");
-    if (node.type === "AssignmentPattern") patterns = [node.left];
-    if (node.type === "Property") patterns = [node.value];
-    this.withPatterns(node, patterns, scope, target);
+    const visit = (other: Node): unknown => isLabel(other, other.parent as Node) || this.visit(other, scope);
+    for (const binding of bindingsOf(node, [], visit)) target.names.add(binding.node.name);
   }
 
   private addUnit(node: Unit["node"], isStrict: boolean): Unit {
@@ -214,7 +212,7 @@ function isLabel(child: Node, parent: Node): boolean {
 
 /** Finds, for every function and class, what it uses from outside. */
 export function findScopes(program: Program, isModule: boolean): Scopes {
-  const walker = new Walker();
+  const walker = new ScopeFinder();
   const isStrict = isModule || saysUseStrict(program);
   const top: Scope = { parent: undefined, names: new Set(FUNCTION_NAMES), isStrict, holdsVars: true };
   walker.visit(program, top);

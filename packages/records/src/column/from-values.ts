@@ -21,14 +21,14 @@ type Values = readonly unknown[];
 /** Finds the values' shape and stores them as columns. `root` is what errors call a value. */
 export function fromValues(values: Values, root = "record"): Column {
   try {
-    return new Encoding(values, root).column(values, 0);
+    return new ColumnEncoder(values, root).column(values, 0);
   } catch (error) {
     if (!(error instanceof UnsupportedValueError)) assertSupported(values, root);
     throw error;
   }
 }
 
-class Encoding {
+class ColumnEncoder {
   private readonly roots: Values;
   private readonly root: string;
   private checked = false;

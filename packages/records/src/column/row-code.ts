@@ -1,4 +1,4 @@
-import { generate, joined, memoized } from "../generate.ts";
+import { generate, joined, memoized, quotedKey } from "../generate.ts";
 import { Column, Kind } from "./column.ts";
 import { fitsLiteral } from "./shapes.ts";
 import { toValues } from "./to-values.ts";
@@ -7,19 +7,18 @@ import { toValues } from "./to-values.ts";
 const MIN_VECTOR_ROWS = 16;
 
 const vectorLiteral = memoized((key) => {
-  const [input, arity, reused] = key.split(" ");
+  const [input, arity, reused] = key.split("\n");
   const item = (i: number): string => `${input}[row * ${arity} + ${i}]`;
   if (reused === undefined) return `[${joined(Number(arity), item)}]`;
   return `(${joined(Number(arity), (i) => `${reused}[${i}] = ${item(i)}`)}, ${reused})`;
 });
 
 const propertyNames = memoized((fields) =>
-  // Field names are user data, so they only ever appear quoted. A plain `"__proto__":` would set the prototype.
-  (JSON.parse(fields) as string[]).map((name) => ({
-    name,
-    quoted: name === "__proto__" ? `["__proto__"]` : JSON.stringify(name),
-  })),
+  (JSON.parse(fields) as string[]).map((name) => ({ name, quoted: quotedKey(name) })),
 );
+
+type BuildRows = (inputs: unknown[], length: number) => unknown[];
+const rowBuilders = memoized((source) => generate<BuildRows>("build-rows", source));
 
 /** The length of every row, if the column holds short lists of numbers that are all equally long. */
 export function vectorLength({ kind, length, indexes, children }: Column): number | undefined {
@@ -34,7 +33,7 @@ export function vectorLength({ kind, length, indexes, children }: Column): numbe
  * they let the JIT skip allocating whatever the user's function only takes apart.
  */
 export class RowCode {
-  /** What the expressions read, as `in0`, `in1` and so on. */
+  /** What the expressions read, as `input0`, `input1` and so on. */
   readonly inputs: ArrayLike<unknown>[] = [];
 
   private readonly isBorrowed: (path: readonly string[]) => boolean;
@@ -46,7 +45,7 @@ export class RowCode {
 
   /** Declares those names, given `inputs`. */
   get declarations(): string {
-    return joined(this.inputs.length, (i) => `const in${i} = inputs[${i}];`, " ");
+    return joined(this.inputs.length, (i) => `const input${i} = inputs[${i}];`, "\n");
   }
 
   of(lane: readonly unknown[] | Column, path: readonly string[] = []): string {
@@ -62,30 +61,25 @@ export class RowCode {
     if (arity === undefined) return this.of(toValues(lane));
     const [items] = lane.children;
     const reused = this.isBorrowed(path) ? [this.input(Array.from(items.data.subarray(0, arity) as Float64Array))] : [];
-    return vectorLiteral([this.numbers(items), arity, ...reused].join(" "));
+    return vectorLiteral([this.numbers(items), arity, ...reused].join("\n"));
   }
 
   /** Evaluates an expression for each row. */
   build(expression: string, length: number): unknown[] {
-    return builders(`${this.declarations}\n${expression}`)(this.inputs, length);
+    return rowBuilders(`(inputs, length) => {
+      ${this.declarations}
+      const values = new Array(length);
+      for (let row = 0; row < length; row++) values[row] = ${expression};
+      return values;
+    }`)(this.inputs, length);
   }
 
   private input(values: ArrayLike<unknown>): string {
-    return `in${this.inputs.push(values) - 1}`;
+    return `input${this.inputs.push(values) - 1}`;
   }
 
   /** The comment gives integers and floats loops of their own. */
   private numbers({ data }: Column): string {
-    return `${this.input(data)}/*${data.BYTES_PER_ELEMENT}*/`;
+    return `${this.input(data)}/* ${data.BYTES_PER_ELEMENT}-byte */`;
   }
 }
-
-const builders = memoized((key) => {
-  const split = key.indexOf("\n");
-  return generate<(inputs: unknown[], length: number) => unknown[]>(`(inputs, length) => {
-    ${key.slice(0, split)}
-    const values = new Array(length);
-    for (let row = 0; row < length; row++) values[row] = ${key.slice(split)};
-    return values;
-  }`);
-});

@@ -3,19 +3,20 @@ import { generate, joined, memoized } from "../generate.ts";
 
 // Loops generated for one shape each. Field names are user data, so they only ever appear as quoted strings.
 
-type Split = (values: readonly unknown[]) => unknown[][];
+type SplitFields = (values: readonly unknown[]) => unknown[][];
 
-function splitter(accessors: readonly (string | number)[]): Split {
+function splitter(accessors: readonly (string | number)[]): SplitFields {
   const count = accessors.length;
-  return generate(`(values) => {
+  const source = `(values) => {
     const length = values.length;
-    ${joined(count, (i) => `const lane${i} = new Array(length);`, "\n")}
+    ${joined(count, (i) => `const field${i} = new Array(length);`, "\n")}
     for (let row = 0; row < length; row++) {
       const value = values[row];
-      ${joined(count, (i) => `lane${i}[row] = value[${JSON.stringify(accessors[i])}];`, "\n")}
+      ${joined(count, (i) => `field${i}[row] = value[${JSON.stringify(accessors[i])}];`, "\n")}
     }
-    return [${joined(count, (i) => `lane${i}`)}];
-  }`);
+    return [${joined(count, (i) => `field${i}`)}];
+  }`;
+  return generate("split-fields", source);
 }
 
 /** Whether arrays of this length are short enough to be spelt out in generated code. */
@@ -23,26 +24,31 @@ export function fitsLiteral(arity: number): boolean {
   return arity <= 64;
 }
 
-const tupleSplitters: Split[] = [];
+const tupleSplitters: SplitFields[] = [];
 
-export function tupleSplitter(arity: number): Split {
+export function tupleSplitter(arity: number): SplitFields {
   tupleSplitters[arity] ??= splitter(Array.from({ length: arity }, (_, index) => index));
   return tupleSplitters[arity];
 }
 
-export const objectSplitter: (fields: string) => Split = memoized((fields) => splitter(JSON.parse(fields)));
+export const objectSplitter: (fields: string) => SplitFields = memoized((fields) => splitter(JSON.parse(fields)));
 
-type Build = (lanes: unknown[][], length: number, prototype: object | null, define: typeof defineField) => unknown[];
+type BuildInstances = (
+  lanes: unknown[][],
+  length: number,
+  prototype: object | null,
+  define: typeof defineField,
+) => unknown[];
 
 const instanceBuilders = memoized((classId) =>
-  memoized((fields): Build => {
+  memoized((fields): BuildInstances => {
     const prototype = prototypeFor(classId);
     const assignments = (JSON.parse(fields) as string[]).map((name, i) =>
       prototype && name in prototype
-        ? `define(value, ${JSON.stringify(name)}, lane${i}[row]);`
-        : `value[${JSON.stringify(name)}] = lane${i}[row];`,
+        ? `define(value, ${JSON.stringify(name)}, field${i}[row]);`
+        : `value[${JSON.stringify(name)}] = field${i}[row];`,
     );
-    return generate(`([${joined(assignments.length, (i) => `lane${i}`)}], length, prototype, define) => {
+    const source = `([${joined(assignments.length, (i) => `field${i}`)}], length, prototype, define) => {
       const values = new Array(length);
       for (let row = 0; row < length; row++) {
         const value = Object.create(prototype);
@@ -50,7 +56,8 @@ const instanceBuilders = memoized((classId) =>
         values[row] = value;
       }
       return values;
-    }`);
+    }`;
+    return generate("build-instances", source);
   }),
 );
 

@@ -48,6 +48,7 @@ export function fromTypedArrays(arrays: readonly Uint8Array[], name: string): Co
 const slicers = memoized((name) => {
   const type = typeNamed(name);
   return generate<(elements: Uint8Array, offsets: Int32Array, length: number) => Uint8Array[]>(
+    "slice-typed-arrays",
     `(elements, offsets, length) => {
       const values = new Array(length);
       for (let row = 0; row < length; row++) {

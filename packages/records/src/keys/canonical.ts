@@ -8,7 +8,7 @@ import { toValues } from "../column/to-values.ts";
 import { memoized } from "../generate.ts";
 
 /** The first byte of each value. Short ASCII strings use `shortString + length`. */
-export const Tag = {
+export const KeyTag = {
   int32: 1,
   float64: 2,
   bigint: 3,
@@ -60,7 +60,7 @@ export class CanonicalWriter {
         return (row) => this.number(data[row]);
       case Kind.date:
         return (row) => {
-          this.tag(Tag.date);
+          this.tag(KeyTag.date);
           this.number(data[row]);
         };
       case Kind.bigint:
@@ -68,11 +68,11 @@ export class CanonicalWriter {
       case Kind.hugeBigint:
         return (row) => this.bigint(toValues(take(column, Int32Array.of(row)))[0] as bigint);
       case Kind.boolean:
-        return (row) => this.tag(data[row] ? Tag.true : Tag.false);
+        return (row) => this.tag(data[row] ? KeyTag.true : KeyTag.false);
       case Kind.undefined:
-        return () => this.tag(Tag.undefined);
+        return () => this.tag(KeyTag.undefined);
       case Kind.null:
-        return () => this.tag(Tag.null);
+        return () => this.tag(KeyTag.null);
       case Kind.string:
         return this.stringWriter(column);
       case Kind.typedArray:
@@ -82,11 +82,11 @@ export class CanonicalWriter {
       case Kind.object:
         return this.objectWriter(column);
       case Kind.list:
-        return this.itemsWriter(column, Uint8Array.of(Tag.array), false);
+        return this.itemsWriter(column, Uint8Array.of(KeyTag.array), false);
       case Kind.set:
-        return this.itemsWriter(column, Uint8Array.of(Tag.set), true);
+        return this.itemsWriter(column, Uint8Array.of(KeyTag.set), true);
       case Kind.map:
-        return this.itemsWriter(column, Uint8Array.of(Tag.map), true);
+        return this.itemsWriter(column, Uint8Array.of(KeyTag.map), true);
       case Kind.dictionary:
         // As a key, a match is just its items.
         if (column.label === MATCH)
@@ -123,10 +123,10 @@ export class CanonicalWriter {
 
   private number(value: number): void {
     if ((value | 0) === value) {
-      this.tagged(Tag.int32, value);
+      this.tagged(KeyTag.int32, value);
       return;
     }
-    this.tag(Tag.float64);
+    this.tag(KeyTag.float64);
     if (Number.isNaN(value)) this.bytes.fill(0xff, this.position, this.position + 8);
     else this.view.setFloat64(this.position, value, true);
     this.position += 8;
@@ -137,18 +137,18 @@ export class CanonicalWriter {
     if (Number.isSafeInteger(number) || (Number.isFinite(number) && BigInt(number) === value)) {
       this.number(number);
     } else if (BigInt.asIntN(64, value) === value) {
-      this.tag(Tag.bigint);
+      this.tag(KeyTag.bigint);
       this.view.setBigInt64(this.position, value, true);
       this.position += 8;
     } else {
-      this.tag(Tag.hugeBigint);
+      this.tag(KeyTag.hugeBigint);
       this.raw(textBytes(value.toString(32)));
     }
   }
 
   private asciiHeader(length: number): void {
-    if (length < SHORT_STRING_LIMIT) this.tag(Tag.shortString + length);
-    else this.tagged(Tag.asciiString, length);
+    if (length < SHORT_STRING_LIMIT) this.tag(KeyTag.shortString + length);
+    else this.tagged(KeyTag.asciiString, length);
   }
 
   private stringWriter({ indexes, children }: Column): WriteRow {
@@ -168,7 +168,7 @@ export class CanonicalWriter {
       let seen = 0;
       for (let i = 0; i < length && seen < 0x80; i++) seen |= wide[from + i];
       if (seen >= 0x80) {
-        this.tagged(Tag.wideString, length);
+        this.tagged(KeyTag.wideString, length);
         this.range(source, from * 2, length * 2);
         return;
       }
@@ -184,7 +184,7 @@ export class CanonicalWriter {
     const type = textBytes(label === "Buffer" ? "Uint8Array" : label);
     const source = viewOf(children[0].data);
     return (row) => {
-      this.tagged(Tag.typedArray, indexes[row + 1] - indexes[row]);
+      this.tagged(KeyTag.typedArray, indexes[row + 1] - indexes[row]);
       this.raw(type);
       this.range(source, indexes[row], indexes[row + 1] - indexes[row]);
     };
@@ -193,9 +193,9 @@ export class CanonicalWriter {
   private tupleWriter(column: Column): WriteRow {
     const writers = column.children.map((child) => this.writerFor(child));
     return (row) => {
-      this.tag(Tag.array);
+      this.tag(KeyTag.array);
       for (let i = 0; i < writers.length; i++) writers[i](row);
-      this.tag(Tag.end);
+      this.tag(KeyTag.end);
     };
   }
 
@@ -209,12 +209,12 @@ export class CanonicalWriter {
     return (row) => {
       this.raw(prefix);
       for (let i = 0; i < fields.length; i++) {
-        this.tag(Tag.array);
+        this.tag(KeyTag.array);
         this.raw(fields[i].name);
         fields[i].write(row);
-        this.tag(Tag.end);
+        this.tag(KeyTag.end);
       }
-      this.tag(Tag.end);
+      this.tag(KeyTag.end);
     };
   }
 
@@ -231,7 +231,7 @@ export class CanonicalWriter {
         this.position = start;
       }
       for (const item of items.sort(Buffer.compare)) this.raw(item);
-      this.tag(Tag.end);
+      this.tag(KeyTag.end);
     };
   }
 }
@@ -248,7 +248,7 @@ const textBytes = memoized(canonicalBytes);
 /** A class counts by name, since its id differs between applications. */
 const objectPrefix = memoized((classId) => {
   const className = isUserClass(classId) ? `class ${prototypeFor(classId)?.constructor?.name}` : "";
-  return Uint8Array.of(Tag.object, ...textBytes(className));
+  return Uint8Array.of(KeyTag.object, ...textBytes(className));
 });
 
 const sortedFields = memoized((fields) =>

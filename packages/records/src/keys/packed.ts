@@ -1,7 +1,7 @@
 import { viewOf } from "../buffers.ts";
 import { type Column, Kind } from "../column/column.ts";
 import { fromValues } from "../column/from-values.ts";
-import { CanonicalWriter, Tag } from "./canonical.ts";
+import { CanonicalWriter, KeyTag } from "./canonical.ts";
 
 /** The low byte of a long key's first word. No value starts with it. */
 export const LONG_KEY = 0xff;
@@ -60,7 +60,7 @@ export class PackedKeys {
   private packIntegers(integers: Int32Array, length: number): void {
     const { words, hashes } = this;
     for (let row = 0; row < length; row++) {
-      const first = Tag.int32 | (integers[row] << 8);
+      const first = KeyTag.int32 | (integers[row] << 8);
       const second = integers[row] >>> 24;
       words[row * 3] = first;
       words[row * 3 + 1] = second;
@@ -83,7 +83,7 @@ export class PackedKeys {
         continue;
       }
       const mask = (size + 1) * 3;
-      const first = ((text.getInt32(from, true) << 8) | (Tag.shortString + size)) & MASKS[mask];
+      const first = ((text.getInt32(from, true) << 8) | (KeyTag.shortString + size)) & MASKS[mask];
       const second = text.getInt32(from + 3, true) & MASKS[mask + 1];
       const third = text.getInt32(from + 7, true) & MASKS[mask + 2];
       words[row * 3] = first;

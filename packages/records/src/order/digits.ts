@@ -5,20 +5,20 @@ import { type Column, Kind } from "../column/column.ts";
  * Spells keys as 32-bit digits whose unsigned order is the keys' order. Fills `digits[from..to)` with digit number
  * `depth` of `rows[from..to)`, or with a later one if they share those between. Gives the next depth, or 0 at the end.
  */
-export type Speller = (rows: Int32Array, digits: Int32Array, from: number, to: number, depth: number) => number;
+export type DigitWriter = (rows: Int32Array, digits: Int32Array, from: number, to: number, depth: number) => number;
 
 const SIGN = 1 << 31;
 const float = new Float64Array(1);
 const floatWords = new Int32Array(float.buffer);
 
-function integers(data: ArrayLike<number>): Speller {
+function integers(data: ArrayLike<number>): DigitWriter {
   return (rows, digits, from, to) => {
     for (let i = from; i < to; i++) digits[i] = data[rows[i]] ^ SIGN;
     return 0;
   };
 }
 
-function floats(data: Float64Array): Speller {
+function floats(data: Float64Array): DigitWriter {
   return (rows, digits, from, to, depth) => {
     for (let i = from; i < to; i++) {
       const value = data[rows[i]];
@@ -32,7 +32,7 @@ function floats(data: Float64Array): Speller {
   };
 }
 
-function bigints(data: BigInt64Array): Speller {
+function bigints(data: BigInt64Array): DigitWriter {
   const words = new Int32Array(data.buffer, data.byteOffset, data.length * 2);
   return (rows, digits, from, to, depth) => {
     for (let i = from; i < to; i++) digits[i] = depth === 0 ? words[rows[i] * 2 + 1] ^ SIGN : words[rows[i] * 2];
@@ -41,7 +41,7 @@ function bigints(data: BigInt64Array): Speller {
 }
 
 /** Strings are padded with zeros. Once all have ended, a last digit, the length, tells "a" from "a\0". */
-function strings({ indexes, children }: Column): Speller {
+function strings({ indexes, children }: Column): DigitWriter {
   const units = children[0].data as Uint8Array | Uint16Array;
   const view = viewOf(units);
   const perDigit = 4 / units.BYTES_PER_ELEMENT;
@@ -79,7 +79,7 @@ function strings({ indexes, children }: Column): Speller {
 }
 
 /** The column's parts from most to least significant. A part that has no digits is left as its column. */
-export function spell(column: Column): Array<Speller | Column> {
+export function digitWriters(column: Column): Array<DigitWriter | Column> {
   const { data } = column;
   switch (column.kind) {
     case Kind.number:
@@ -91,10 +91,10 @@ export function spell(column: Column): Array<Speller | Column> {
     case Kind.string:
       return [strings(column)];
     case Kind.tuple:
-      return column.children.flatMap(spell);
+      return column.children.flatMap(digitWriters);
     case Kind.object: {
       const names = JSON.parse(column.fields) as string[];
-      return names.toSorted().flatMap((name) => spell(column.children[names.indexOf(name)]));
+      return names.toSorted().flatMap((name) => digitWriters(column.children[names.indexOf(name)]));
     }
     default:
       return [column];

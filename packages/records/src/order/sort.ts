@@ -3,7 +3,7 @@ import { Column } from "../column/column.ts";
 import { take } from "../column/take.ts";
 import { toValues } from "../column/to-values.ts";
 import { compareValues } from "./compare.ts";
-import { type Speller, spell } from "./digits.ts";
+import { type DigitWriter, digitWriters } from "./digits.ts";
 
 const INSERTION_LIMIT = 48;
 const counts = new Int32Array(1 << 11);
@@ -18,7 +18,7 @@ export function sortRows(column: Column, ascending: boolean): Int32Array {
 
 /** Sorts by the first digit, then each run of ties by the next, and so on. */
 class RowSorter {
-  private readonly parts: ReadonlyArray<Speller | Column>;
+  private readonly parts: ReadonlyArray<DigitWriter | Column>;
   private readonly ascending: boolean;
   private readonly rows: Int32Array;
   private readonly digits: Int32Array;
@@ -29,7 +29,7 @@ class RowSorter {
 
   constructor(column: Column, ascending: boolean) {
     const { length } = column;
-    this.parts = spell(column);
+    this.parts = digitWriters(column);
     this.ascending = ascending;
     this.rows = sequence(0, length, allocate(Int32Array, length));
     this.digits = allocate(Int32Array, length);

@@ -1,32 +1,31 @@
-import { joined } from "@hibana/records";
-
 /** The operators that work on one record at a time, and so can share a loop. `asKey` turns `x` into `[x, undefined]`. */
 export type StepKind =
   "map" | "filter" | "flatMap" | "mapValues" | "flatMapValues" | "keyBy" | "keys" | "values" | "asKey";
 
-/** Whether the current record is in `x`, or split between `k` and `v`. */
-type Form = "row" | "pair";
+/** Whether the current record is in `record`, or split between `key` and `value`. */
+type RecordForm = "row" | "pair";
 
-function convert(from: Form, to: Form): string {
+function convert(from: RecordForm, to: RecordForm): string {
   if (from === to) return "";
-  return to === "row" ? "x = [k, v];" : "if (!Array.isArray(x) || x.length !== 2) notAPair(x); k = x[0]; v = x[1];";
+  if (to === "row") return "record = [key, value];\n";
+  return "if (!Array.isArray(record) || record.length !== 2) notAPair(record);\nkey = record[0]; value = record[1];\n";
 }
 
-function checked(name: string, kind: StepKind): string {
-  return `if (typeof ${name} === "object" && ${name} instanceof Promise) refusePromise("${kind}", ${name});`;
+function notAPromise(name: string, kind: StepKind): string {
+  return `\nif (typeof ${name} === "object" && ${name} instanceof Promise) refusePromise("${kind}", ${name});`;
 }
 
-/** For each step: the form that it reads, its code, and the form that it leaves. */
-const STEPS: Record<StepKind, readonly [Form, (f: string) => string, Form]> = {
-  map: ["row", (f) => `x = ${f}(x); ${checked("x", "map")}`, "row"],
-  filter: ["row", (f) => `r = ${f}(x); if (!r) continue; ${checked("r", "filter")}`, "row"],
-  keyBy: ["row", (f) => `k = ${f}(x); v = x; ${checked("k", "keyBy")}`, "pair"],
-  asKey: ["row", () => "k = x; v = undefined;", "pair"],
-  mapValues: ["pair", (f) => `v = ${f}(v); ${checked("v", "mapValues")}`, "pair"],
-  keys: ["pair", () => "x = k;", "row"],
-  values: ["pair", () => "x = v;", "row"],
-  flatMap: ["row", (f) => `r = ${f}(x);`, "row"],
-  flatMapValues: ["pair", (f) => `r = ${f}(v);`, "pair"],
+/** For each step: the form that it reads, its code given its callback's name, and the form that it leaves. */
+const STEPS: Record<StepKind, readonly [RecordForm, (callback: string) => string, RecordForm]> = {
+  map: ["row", (f) => `record = ${f}(record);${notAPromise("record", "map")}`, "row"],
+  filter: ["row", (f) => `result = ${f}(record); if (!result) continue;${notAPromise("result", "filter")}`, "row"],
+  keyBy: ["row", (f) => `key = ${f}(record); value = record;${notAPromise("key", "keyBy")}`, "pair"],
+  asKey: ["row", () => "key = record; value = undefined;", "pair"],
+  mapValues: ["pair", (f) => `value = ${f}(value);${notAPromise("value", "mapValues")}`, "pair"],
+  keys: ["pair", () => "record = key;", "row"],
+  values: ["pair", () => "record = value;", "row"],
+  flatMap: ["row", (f) => `result = ${f}(record);`, "row"],
+  flatMapValues: ["pair", (f) => `result = ${f}(value);`, "pair"],
 };
 
 /** How the loop makes a record of its input batch: the parts of a `RowCode`. */
@@ -39,29 +38,34 @@ export interface InputCode {
 interface Level {
   /** Loads the level's next record and runs its steps. */
   body: string;
-  form: Form;
+  form: RecordForm;
 }
 
 /** Level 0 reads the input batch. Each flatMap starts another level, which reads what that returned. */
 function levelsOf(steps: readonly StepKind[], { key, value }: InputCode): Level[] {
-  const load = key === undefined ? `x = ${value};` : `k = ${key}; v = ${value};`;
-  const levels: Level[] = [{ body: `const row = at0++; ${load}`, form: key === undefined ? "row" : "pair" }];
+  const load = key === undefined ? `record = ${value};` : `key = ${key}; value = ${value};`;
+  const levels: Level[] = [{ body: `const row = next0++;\n${load}\n`, form: key === undefined ? "row" : "pair" }];
   steps.forEach((kind, index) => {
     const level = levels[levels.length - 1];
     const [reads, code, leaves] = STEPS[kind];
-    level.body += `${convert(level.form, reads)} ${code(`f${index}`)}\n`;
+    level.body += `${convert(level.form, reads)}${code(kind + index)}\n`;
     level.form = leaves;
     if (kind !== "flatMap" && kind !== "flatMapValues") return;
     const n = levels.length;
-    const keepKey = kind === "flatMapValues" ? `key${n} = k;` : "";
-    level.body += `${keepKey} at${n} = 0;
-      if (Array.isArray(r)) items${n} = r;
-      else { items${n} = none; state.rest${n} = asIterable("${kind}", r)[Symbol.iterator](); }
-      continue outer;`;
-    const body = keepKey ? `k = copyValue(key${n}); v = items${n}[at${n}++];` : `x = items${n}[at${n}++];`;
-    levels.push({ body, form: leaves });
+    level.body += `${leaves === "pair" ? `sharedKey${n} = key;` : ""} next${n} = 0;
+      if (Array.isArray(result)) items${n} = result;
+      else { items${n} = none; state.rest${n} = asIterable("${kind}", result)[Symbol.iterator](); }
+      continue deepestLevel;`;
+    const target = leaves === "pair" ? `key = copyValue(sharedKey${n}); value` : "record";
+    levels.push({ body: `${target} = items${n}[next${n}++];\n`, form: leaves });
   });
   return levels;
+}
+
+function levelLoop({ body }: Level, n: number): string {
+  const loop = `while (next${n} < items${n}.length) {\nlet record, key, value, result;\n${body}\n}`;
+  const refill = `items${n} = pull(state, "rest${n}", capacity - count); next${n} = 0; continue;`;
+  return n === 0 ? loop : `${loop}\nif (state.rest${n} !== undefined) { ${refill} }`;
 }
 
 /**
@@ -72,30 +76,25 @@ export function fusedSource(steps: readonly StepKind[], input: InputCode, wantsP
   const levels = levelsOf(steps, input);
   const last = levels[levels.length - 1];
   const output = wantsPairs ? "pair" : last.form;
-  last.body += `${convert(last.form, output)}
-    ${output === "pair" ? "outKeys[count] = k; outValues[count] = v;" : "outValues[count] = x;"}
-    if (++count === capacity) break outer;`;
-  const loops = levels.map(
-    (level, n) => `while (at${n} < items${n}.length) { let x, k, v, r; ${level.body} }
-      ${n === 0 ? "" : `if (state.rest${n} !== undefined) { items${n} = pull(state, "rest${n}", capacity - count); at${n} = 0; continue; }`}`,
-  );
-  const positions = (each: (name: string, n: number) => string): string =>
-    joined(levels.length, (n) => ["items", "at", "key"].map((name) => each(name, n)).join(" "), "\n");
-  const initial: Record<string, string> = { items: "none", at: "0", key: "undefined" };
+  const store = output === "pair" ? "outKeys[count] = key; outValues[count] = value;" : "outValues[count] = record;";
+  last.body += `${convert(last.form, output)}${store}\nif (++count === capacity) break deepestLevel;`;
+  const position = levels.flatMap((_, n) => [`items${n}`, `next${n}`, `sharedKey${n}`]);
+  const atStart = levels.map((_, n) => `items${n}: none, next${n}: 0, sharedKey${n}: undefined, rest${n}: undefined`);
   return `({ notAPair, refusePromise, asIterable, copyValue, pull, none }) => ({
     givesPairs: ${output === "pair"},
     newKeys: (length) => new Array(length),
     newValues: (length) => new Array(length),
-    start: (guard) => ({ guard, inputs: none, ${positions((name, n) => `${name}${n}: ${initial[name]},`)} ${joined(levels.length, (n) => `rest${n}: undefined`)} }),
+    start: (guard) => ({ guard, inputs: none, ${atStart.join(", ")} }),
     run(state, callbacks, outKeys, outValues, count, capacity) {
-      ${joined(steps.length, (i) => `const f${i} = callbacks[${i}];`, " ")}
-      const inputs = state.inputs; ${input.declarations}
-      ${positions((name, n) => `let ${name}${n} = state.${name}${n};`)}
-      outer: for (;;) {
-        ${loops.reverse().join("\n")}
+      ${steps.map((kind, index) => `const ${kind}${index} = callbacks[${index}];`).join("\n")}
+      const inputs = state.inputs;
+      ${input.declarations}
+      let { ${position.join(", ")} } = state;
+      deepestLevel: for (;;) {
+        ${levels.map(levelLoop).reverse().join("\n")}
         break;
       }
-      ${positions((name, n) => `state.${name}${n} = ${name}${n};`)}
+      ${position.map((name) => `state.${name} = ${name};`).join(" ")}
       return count;
     },
   })`;

@@ -14,12 +14,12 @@ export interface FusedStep {
 interface LoopState {
   inputs: readonly unknown[];
   items0: { readonly length: number };
-  at0: number;
+  next0: number;
   guard: ReuseGuard;
   [rest: `rest${number}`]: Iterator<unknown> | undefined;
 }
 
-interface Loop {
+interface FusedLoop {
   readonly givesPairs: boolean;
   /** Allocated by the loop's own code, so that the engine learns what each array will hold. */
   newKeys(length: number): unknown[];
@@ -56,7 +56,7 @@ const helpers = { notAPair, refusePromise, asIterable, copyValue, pull, none };
 
 const loops = memoized((key) => {
   const shape = JSON.parse(key.slice(0, key.indexOf("\n"))) as Parameters<typeof fusedSource>;
-  return generate<(shared: typeof helpers) => Loop>(fusedSource(...shape))(helpers);
+  return generate<(shared: typeof helpers) => FusedLoop>("fused-loop", fusedSource(...shape))(helpers);
 });
 
 /** Other steps pass their record on, whatever their function does with it. */
@@ -70,20 +70,20 @@ function isBorrowed({ kind, callback }: FusedStep, path: readonly string[]): boo
 export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants): Cursor {
   const kinds = steps.map((step) => step.kind);
   const callbacks = steps.map((step) => step.callback);
-  const output = new Output(wants.limit ?? Infinity);
-  let loop: Loop | undefined;
+  const output = new OutputBuffer(wants.limit ?? Infinity);
+  let loop: FusedLoop | undefined;
   let state: LoopState | undefined;
   let reads: InputCode | undefined;
   try {
-    for (const step of input) {
-      if (step instanceof Promise) {
+    for (const batch of input) {
+      if (batch instanceof Promise) {
         yield* output.flush();
-        yield step;
+        yield batch;
         continue;
       }
       const code = new RowCode((path) => isBorrowed(steps[0], path));
-      const key = step.keys && code.of(step.keys, ["0"]);
-      const value = code.of(step.values, step.keys ? ["1"] : []);
+      const key = batch.keys && code.of(batch.keys, ["0"]);
+      const value = code.of(batch.values, batch.keys ? ["1"] : []);
       if (!loop || !state || key !== reads?.key || value !== reads?.value) {
         yield* output.flush();
         reads = { declarations: code.declarations, key, value };
@@ -92,8 +92,8 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
         output.isPairs = loop.givesPairs;
       }
       state.inputs = code.inputs;
-      state.items0 = step.values;
-      state.at0 = 0;
+      state.items0 = batch.values;
+      state.next0 = 0;
       while (output.fill(loop, state, callbacks)) yield* output.flush();
       if (output.isStale()) yield* output.flush();
     }
@@ -106,7 +106,7 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
 /** Strings cut from an input batch keep all of it alive, so a selective filter does not gather from too many. */
 const MAX_INPUTS_PER_OUTPUT = 16;
 
-class Output {
+class OutputBuffer {
   isPairs = false;
   private keys: unknown[] = none as unknown[];
   private values: unknown[] = none as unknown[];
@@ -121,7 +121,7 @@ class Output {
   }
 
   /** Says whether it is now full. */
-  fill(loop: Loop, state: LoopState, callbacks: unknown[]): boolean {
+  fill(loop: FusedLoop, state: LoopState, callbacks: unknown[]): boolean {
     if (this.count === 0) {
       this.values = loop.newValues(this.capacity);
       if (this.isPairs) this.keys = loop.newKeys(this.capacity);

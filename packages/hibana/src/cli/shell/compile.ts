@@ -3,6 +3,7 @@ import { parseFile } from "@hibana/closure/transform/captures";
 import { Edits } from "@hibana/closure/transform/edits";
 import { eraseTypes } from "@hibana/closure/transform/erase-types";
 import { instrument } from "@hibana/closure/transform/instrument";
+import { bindingsOf } from "@hibana/closure/transform/patterns";
 import { childrenOf, isTypeOnly, loadParser, type Node, type NodeOf, parse } from "@hibana/closure/transform/syntax";
 
 // One input is instrumented as a module in which earlier inputs' names are variables, so that closures capture them.
@@ -46,10 +47,8 @@ export function syntaxFault(input: string): SyntaxFault | undefined {
 
 function boundNames(node: Node | null): string[] {
   switch (node?.type) {
-    case "Identifier":
-      return [node.name];
     case "VariableDeclaration":
-      return node.declarations.flatMap(({ id }) => boundNames(id));
+      return node.declarations.flatMap(({ id }) => bindingsOf(id).map((binding) => binding.node.name));
     case "FunctionDeclaration":
     case "ClassDeclaration":
     case "TSEnumDeclaration":
@@ -58,16 +57,8 @@ function boundNames(node: Node | null): string[] {
       return boundNames(node.declaration);
     case "ImportDeclaration":
       return node.specifiers.flatMap((specifier) => (isTypeOnly(specifier) ? [] : [specifier.local.name]));
-    case "ObjectPattern":
-      return node.properties.flatMap((member) => boundNames(member.type === "Property" ? member.value : member));
-    case "ArrayPattern":
-      return node.elements.flatMap(boundNames);
-    case "AssignmentPattern":
-      return boundNames(node.left);
-    case "RestElement":
-      return boundNames(node.argument);
     default:
-      return [];
+      return node?.type === "Identifier" ? [node.name] : [];
   }
 }
 

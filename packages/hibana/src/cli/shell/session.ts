@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { runInThisContext } from "node:vm";
 import { moduleUrl } from "@hibana/closure/locations";
-import { runtime } from "@hibana/runtime";
+import { orElse, runtime } from "@hibana/runtime";
 import { rememberSource } from "@hibana/ui";
 import { type Cell, type CellHost, compile, syntaxFault } from "./compile.ts";
 
@@ -19,16 +19,6 @@ const load: CellHost["load"] = async (specifier, options, names = []) => {
   if (missing !== undefined) throw new SyntaxError(`"${specifier}" has no export named "${missing}".`);
   return module;
 };
-
-/** A variable whose declaration never ran must not replace an earlier one. */
-function isInitialised(accessors: object, name: string): boolean {
-  try {
-    Reflect.get(accessors, name);
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 /** The variables of one shell, and the means to run more input among them. */
 export class Session {
@@ -55,7 +45,8 @@ export class Session {
       return await cell(this.scope)({ meta, load, declare });
     } finally {
       for (const [name, accessor] of Object.entries(Object.getOwnPropertyDescriptors(declared))) {
-        if (isInitialised(declared, name)) Object.defineProperty(this.scope, name, accessor);
+        // A variable whose declaration never ran cannot be read, and must not replace an earlier one.
+        if (orElse(() => [Reflect.get(declared, name)])) Object.defineProperty(this.scope, name, accessor);
       }
     }
   }

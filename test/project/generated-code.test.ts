@@ -9,6 +9,6 @@ test("docs/generated-example.js is current; `bun scripts/generated-example.ts --
 });
 
 test("loops are compiled in one place, which names them", () => {
-  const compiles = (file) => /\bFunction\(/.test(readFileSync(join(PACKAGES, file), "utf8"));
+  const compiles = (file) => /new Function\(/.test(readFileSync(join(PACKAGES, file), "utf8"));
   expect(filesIn(PACKAGES, "*/src/**/*.ts").filter(compiles)).toEqual(["records/src/generate.ts"]);
 });

@@ -250,7 +250,7 @@ describe("an action", () => {
     expect(error).toBeInstanceOf(TaskFailedError);
     expect(error.cause).toBeInstanceOf(Overdrawn);
     expect([error.attempts, error.cause.account]).toEqual([4, { id: 7n }]);
-    expect(error.cause.stack).toContain(`rdd-async.test.ts:${line}`);
+    expect(error.cause.stack).toContain(`async.test.ts:${line}`);
     const caught = Effect.catchTag(failing.count(), "TaskFailedError", ({ cause }) => Effect.succeed(cause.message));
     expect(await Effect.runPromise(caught)).toBe("no funds");
   });

@@ -155,7 +155,7 @@ test("shared variables of another context are refused", async () => {
 });
 
 test("printing an RDD, an action or the context says what it is", () => {
-  expect(inspect(numbers)).toMatch(/^\[RDD \d+: range at .*rdd-habits\.test\.ts:\d+\]$/);
+  expect(inspect(numbers)).toMatch(/^\[RDD \d+: range at .*habits\.test\.ts:\d+\]$/);
   expect(inspect(numbers.count())).toBe("[Action count: await it for its result]");
   expect(inspect(sc)).toBe(`[HibanaContext ${sc.applicationId}]`);
 });

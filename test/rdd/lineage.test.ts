@@ -79,7 +79,7 @@ test.each(Object.keys(rounds))(
       .map((page) => [page, (page + 1) % 8])
       .partitionBy(1)
       .cache();
-    const { values: published } = sc.driver.services.objects;
+    const published = sc.driver.services.objects;
     let planSize = 0;
     const stop = sc.addListener(({ _tag }) => {
       if (_tag === "TaskStarted")

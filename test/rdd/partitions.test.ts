@@ -260,6 +260,6 @@ test("every operator returns without running a job, and knows the user's line", 
   await sc.range(1).count().finally(stop);
   expect(events.filter(({ _tag }) => _tag === "JobStarted")).toHaveLength(1);
   const lines = (await rdd.toDebugString()).split("\n");
-  expect(lines.filter((line) => !/rdd-partitions\.test\.ts:\d+/.test(line))).toEqual([]);
+  expect(lines.filter((line) => !/partitions\.test\.ts:\d+/.test(line))).toEqual([]);
   expect(lines.join()).toMatch(/MEMORY_ONLY.*shuffle of.*numbered: zipWithIndex/);
 });

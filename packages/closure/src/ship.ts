@@ -9,8 +9,6 @@ import { recipeHandle } from "./recipes.ts";
 import { type Shipment, type Shippable, shipAs } from "./shipment.ts";
 import { uniqueId } from "./symbols.ts";
 
-const versionsByShipment = new WeakMap<Shipment, readonly ClassVersion[]>();
-
 /** Each class's id as of its last snapshot. */
 export const currentClassIds = new Map<object, string>();
 let currentVersions: ClassVersion[] = [];
@@ -27,11 +25,6 @@ export function withClasses<Value>(encode: () => Value): { value: Value; classes
   const classes = currentVersions;
   refreshClassIds();
   return { value, classes };
-}
-
-/** The versions that a shipment keeps alive. */
-export function classesIn(shipment: Shipment | undefined): readonly ClassVersion[] {
-  return (shipment && versionsByShipment.get(shipment)) ?? NONE;
 }
 
 /**
@@ -151,15 +144,14 @@ class Snapshot {
 
 /**
  * Snapshots functions and data, with all that they capture. `handles` are the `Shippable` objects among them.
- * Throws `UnshippableError`.
+ * Keep `classes` for as long as the shipment. Throws `UnshippableError`.
  */
-export function ship(value: unknown): { shipment: Shipment; handles: readonly object[] } {
+export function ship(value: unknown): { shipment: Shipment; handles: readonly object[]; classes: readonly object[] } {
   refreshClassIds();
   const snapshot = new Snapshot();
   const shipment = snapshot.shipmentOf(value);
-  const versions = snapshot.finish();
-  if (versions.length > 0) versionsByShipment.set(shipment, versions);
-  return { shipment, handles: [...snapshot.handles] };
+  const classes = snapshot.finish();
+  return { shipment, handles: [...snapshot.handles], classes };
 }
 
 export function snapshotClass(prototype: object): string {

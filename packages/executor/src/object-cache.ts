@@ -1,4 +1,5 @@
 import { BoundedMap } from "@hibana/runtime";
+import type { ObjectRequest } from "@hibana/task";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as FiberId from "effect/FiberId";
@@ -16,11 +17,10 @@ export class ObjectCache {
     this.#fetch = fetch;
   }
 
-  get(key: string, keep: boolean): Effect.Effect<unknown, Error> {
-    const isPlan = key.startsWith("plan:");
-    if (!keep && !isPlan) return this.#fetch(key);
+  get(key: string, keep: ObjectRequest["keepOnExecutor"]): Effect.Effect<unknown, Error> {
+    if (!keep) return this.#fetch(key);
     return Effect.uninterruptibleMask((restore) => {
-      const table = isPlan ? this.#plans : this.#kept;
+      const table = keep === "whileRecent" ? this.#plans : this.#kept;
       const known = table.get(key);
       const copy = known ?? Deferred.unsafeMake<unknown, Error>(FiberId.none);
       table.delete(key);

@@ -178,7 +178,7 @@ test("a kept object is fetched once for each executor, until it is forgotten", a
   await using local = await startLocal({ driver: { "objects.get": get } });
   const fetch = (key, keepOnExecutor) => `return host.call(FetchObject, ${JSON.stringify({ key, keepOnExecutor })})`;
   const times = (key) => fetched.filter((other) => other === key).length;
-  const sources = [fetch("kept", true), fetch("plan:1", false), fetch("data", false)];
+  const sources = [fetch("kept", true), fetch("plan:1", "whileRecent"), fetch("data", false)];
   await Promise.all(local.launch(sources.flatMap((source) => [source, source, source])));
   expect([times("kept"), times("plan:1"), times("data")]).toEqual([1, 1, 3]);
 

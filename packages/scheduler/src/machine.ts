@@ -8,7 +8,7 @@ import type {
   RddNode,
   Settings,
 } from "@hibana/core";
-import type { Compute, TaskLaunch, TaskReport } from "@hibana/task";
+import type { SinkCall, TaskLaunch, TaskReport } from "@hibana/task";
 import { MapOutputs } from "./outputs/map-outputs.ts";
 import type { PoolLayout } from "./pools/layout.ts";
 import { Executors } from "./tasks/executors.ts";
@@ -50,7 +50,7 @@ export type Command =
 export interface Surroundings {
   cachedOn(rddId: number, partition: number): readonly string[];
   holdsBlocks(executorId: string): boolean;
-  publishPlan(rdd: RddNode, sink: Compute, label: string): PublishedPlan;
+  publishPlan(rdd: RddNode, sink: SinkCall, label: string): PublishedPlan;
   hasListeners(): boolean;
 }
 

@@ -63,11 +63,18 @@ export class Scheduler {
     const { executors, sets, pools } = this.tasks;
     const runningTasks = new Map<string, number>();
     const preferredHosts = new Map<string, number>();
-    for (const { id, load } of executors.byId.values()) if (load > 0) runningTasks.set(id, load);
+    const startedTasks = new Map<string, number>();
+    const resizes = new Map<string, number>();
+    for (const { id, load, running, resizeCount } of executors.byId.values()) {
+      if (load > 0) runningTasks.set(id, load);
+      startedTasks.set(id, running.size);
+      resizes.set(id, resizeCount);
+    }
     for (const set of sets) {
       if (!set.zombie) for (const [host, count] of set.tasks.hostCounts) tally(preferredHosts, host, count);
     }
-    return { pendingTasks: pools.root.pending, runningTasks, preferredHosts, targetExecutors: this.allocation?.target };
+    const targetExecutors = this.allocation?.target;
+    return { pendingTasks: pools.root.pending, runningTasks, startedTasks, resizes, preferredHosts, targetExecutors };
   }
 
   preferredLocations(rdd: RddNode, partition: number): readonly Location[] {

@@ -19,7 +19,7 @@ export { Reservation } from "./keyed/reservation.ts";
 export type { StepKind } from "./operators/fused-source.ts";
 export type { SampleOptions } from "./operators/sample.ts";
 export { partitionData } from "./operators/sources.ts";
-export { HashPartitioner, type Partitioner, RangePartitioner, rangeSources } from "./partitioners.ts";
+export { HashPartitioner, noKeySource, type Partitioner, RangePartitioner } from "./partitioners.ts";
 export type { Code, SharedHandle, Snapshot } from "./plan/call.ts";
 export * from "./plan/operators.ts";
 export * from "./plan/sinks.ts";

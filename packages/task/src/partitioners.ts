@@ -1,3 +1,4 @@
+import { type Shippable, shipAs } from "@hibana/closure";
 import { compareValues, hashKey } from "@hibana/records";
 
 /** Decides which partition each key belongs in. */
@@ -24,8 +25,12 @@ export class HashPartitioner implements Partitioner {
   }
 }
 
-/** The datasets that partitioners take their bounds from, kept apart because a dataset cannot travel to threads. */
-export const rangeSources: WeakMap<RangePartitioner, object> = new WeakMap();
+/** A dataset cannot travel to threads, so a partitioner arrives there with this in place of its source. */
+export function noKeySource(): object {
+  return {};
+}
+
+const asNoKeySource = () => ({ factory: { module: "@hibana/task", export: "noKeySource" }, args: [] });
 
 /** Keeps keys in order across partitions: each partition ends with its bound, and the last has none. */
 export class RangePartitioner implements Partitioner {
@@ -33,6 +38,8 @@ export class RangePartitioner implements Partitioner {
   readonly ascending: boolean;
   /** In partition order. Sampled bounds are known once a job has used the partitioner. */
   bounds: readonly unknown[] | undefined;
+  /** The RDD to sample, until that has been done. */
+  source: ({ readonly pairs?: object } & Shippable) | undefined;
 
   /** Takes its bounds from a sample of the pairs' keys. */
   constructor(numPartitions: number, pairs: object, ascending?: boolean);
@@ -42,7 +49,7 @@ export class RangePartitioner implements Partitioner {
     this.numPartitions = typeof first === "number" ? first : first.length + 1;
     if (typeof first !== "number")
       this.bounds = first.toSorted((a, b) => compareValues(a, b) * (this.ascending ? 1 : -1));
-    else if (typeof second === "object") rangeSources.set(this, second);
+    else if (typeof second === "object") this.source = { pairs: second, [shipAs]: asNoKeySource };
     else throw new TypeError("new RangePartitioner(n, pairs) needs the RDD of pairs whose keys it should sample");
   }
 

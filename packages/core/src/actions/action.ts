@@ -9,6 +9,7 @@ import { currentScope, inScope } from "../driver/job-scope.ts";
 import { attempt, type Origin } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Dataset } from "../lineage/dataset.ts";
+import { withLogger } from "../logging.ts";
 
 export type Work<Value> = Effect.Effect<Value, HibanaError>;
 
@@ -25,7 +26,7 @@ function reportNeverStarted(): void {
 
 /** Throws the failure itself, where `Effect.runPromise` would wrap it. */
 export async function runToPromise<Value>(effect: Effect.Effect<Value, unknown>, signal?: AbortSignal): Promise<Value> {
-  const exit = await Effect.runPromiseExit(effect, { signal });
+  const exit = await Effect.runPromiseExit(withLogger(effect), { signal });
   if (Exit.isSuccess(exit)) return exit.value;
   throw Cause.originalError(Cause.squash(exit.cause));
 }

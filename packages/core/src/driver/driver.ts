@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect";
 import * as FiberId from "effect/FiberId";
 import * as FiberRef from "effect/FiberRef";
 import * as FiberSet from "effect/FiberSet";
+import * as Runtime from "effect/Runtime";
 import type * as Scope from "effect/Scope";
 import { Config, type Settings } from "../config/config.ts";
 import { type HibanaError, JobCancelledError, UsageError } from "../errors.ts";
@@ -57,18 +58,16 @@ export class Driver {
   checkpointDir: string | undefined;
   /** Starts work that nothing waits for, except the next job and `stop`. */
   readonly inBackground: (work: Effect.Effect<void>) => void;
-  readonly openPermitDesk: () => void;
   readonly backgroundDone: Effect.Effect<void>;
   /** The running actions, each with its group. */
   private readonly running = new Map<Deferred.Deferred<never, HibanaError>, string | undefined>();
   private readonly counters = { dataset: 0, shuffle: 0, variable: 0 };
   private isStopped = false;
 
-  private constructor(services: Services, fibers: FiberSet.FiberSet<void, never>, openPermitDesk: () => void) {
-    this.openPermitDesk = openPermitDesk;
+  private constructor(services: Services, fibers: FiberSet.FiberSet<void, never>, runtime: Runtime.Runtime<never>) {
     this.services = services;
     this.settings = services.settings;
-    this.inBackground = (work) => void (this.isStopped || FiberSet.unsafeAdd(fibers, Effect.runFork(work)));
+    this.inBackground = (work) => void (this.isStopped || FiberSet.unsafeAdd(fibers, Runtime.runFork(runtime, work)));
     this.backgroundDone = FiberSet.awaitEmpty(fibers);
     this.cleaner = new Cleaner(this.inBackground);
   }
@@ -76,7 +75,12 @@ export class Driver {
   static readonly make: Effect.Effect<Driver, never, EngineServices | Scope.Scope> = Effect.gen(function* () {
     useClassRegistry({ idOf: classIdOf, prototypeOf });
     yield* serveOutput;
-    const driver = new Driver(yield* Effect.all(tags), yield* FiberSet.make<void, never>(), yield* servePermits);
+    yield* servePermits;
+    const driver = new Driver(
+      yield* Effect.all(tags),
+      yield* FiberSet.make<void, never>(),
+      yield* Effect.runtime<never>(),
+    );
     yield* Effect.addFinalizer(() =>
       Effect.suspend(() => {
         driver.isStopped = true;
@@ -128,9 +132,7 @@ export class Driver {
 
   dropObject(key: string): Effect.Effect<void> {
     return Effect.suspend(() =>
-      this.services.objects.values.delete(key)
-        ? this.tellExecutors({ shuffleIds: [], objectKeys: [key] })
-        : Effect.void,
+      this.services.objects.delete(key) ? this.tellExecutors({ shuffleIds: [], objectKeys: [key] }) : Effect.void,
     );
   }
 

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { classesIn, ship, UnshippableError } from "@hibana/closure";
+import { ship, UnshippableError } from "@hibana/closure";
 import { preview } from "@hibana/records";
 import { asyncRemedy, type Callback, type ErrorReport, reviveError, type Snapshot } from "@hibana/task";
 import * as Effect from "effect/Effect";
@@ -40,8 +40,8 @@ export function now<Value>(work: () => Value): () => Value {
 }
 
 export function snapshot<Value>(value: Value): Snapshot<Value> {
-  const { shipment, handles } = ship(value);
-  return { ...shipment, handles, classes: classesIn(shipment) };
+  const { shipment, handles, classes } = ship(value);
+  return { ...shipment, handles, classes };
 }
 
 /** Shared variables are known by number, so one of another context would be taken for one of this. */

@@ -13,14 +13,10 @@ function print(descriptor: 1 | 2, text: string): Effect.Effect<void> {
 
 /** Shows the user what tasks print on other machines, and tells listeners of what they print anywhere. */
 export const serveOutput: Effect.Effect<void, never, Transport | EventBus | Scope.Scope> = Effect.gen(function* () {
-  const [transport, bus] = yield* Effect.all([Transport, EventBus]);
+  const [transport, bus, clock] = yield* Effect.all([Transport, EventBus, Effect.clock]);
   yield* transport.serve(DRIVER, TasksPrinted, ({ executorId, pieces, isRemote }) => {
-    bus.publish({
-      _tag: "ExecutorPrinted",
-      time: Date.now(),
-      executorId,
-      text: pieces.map(([, text]) => text).join(""),
-    });
+    const text = pieces.map(([, text]) => text).join("");
+    bus.publish({ _tag: "ExecutorPrinted", time: clock.unsafeCurrentTimeMillis(), executorId, text });
     return Effect.forEach(isRemote ? pieces : [], ([descriptor, text]) => print(descriptor, text), { discard: true });
   });
 });

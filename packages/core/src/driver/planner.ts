@@ -1,9 +1,10 @@
-import { type Compute, objectKeys, type PlanNode, type SinkCall, type StagePlan } from "@hibana/task";
+import { type Compute, GetLineage, GetPartitionData, type PlanNode, type StagePlan } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Config } from "../config/config.ts";
 import { type Dataset, DETACH_DEPTH, refsOf, withModules } from "../lineage/dataset.ts";
-import { type PublishedPlan, StagePlanner } from "../services/stage-planner.ts";
+import { StagePlanner } from "../services/stage-planner.ts";
+import { DRIVER, Transport } from "../services/transport.ts";
 import { SharedObjects } from "./shared-objects.ts";
 
 /** Past this many datasets, a table stops at persisted ones, so that an iterative job's plans do not grow. */
@@ -44,38 +45,33 @@ function tableFrom(root: Dataset, known: Map<number, Dataset>): PlanNode[] {
   return Array.from(table, planNode);
 }
 
-export const stagePlannerLayer: Layer.Layer<StagePlanner, never, SharedObjects | Config> = Layer.effect(
+export const stagePlannerLayer: Layer.Layer<StagePlanner, never, SharedObjects | Config | Transport> = Layer.scoped(
   StagePlanner,
   Effect.gen(function* () {
-    const objects = yield* SharedObjects;
+    const [objects, transport] = yield* Effect.all([SharedObjects, Transport]);
     const spareBytes = Math.min(MAX_SPARE_BYTES, ((yield* Config).get("executor.memory") ?? Infinity) / 16);
+    /** For each plan that is on offer, the datasets that its threads may ask about. */
+    const offered = new Map<string, Map<number, Dataset>>();
     let nextPlan = 0;
-    const publish = (root: Dataset, sink: Compute): PublishedPlan => {
-      const key = `plan:${nextPlan++}`;
-      const known = new Map<number, Dataset>();
-      const modules = [...withModules(root.modules, refsOf(sink)).values()];
-      const plan: StagePlan = {
-        nodes: tableFrom(root, known),
-        sink: forThreads(sink) as SinkCall,
-        modules,
-        spareBytes,
-      };
-      const source = (wanted: string): unknown => {
-        const [first, second] = (wanted.match(/\d+/g) ?? []).map(Number);
-        if (wanted === objectKeys.partitionData(first, second)) return known.get(first)?.partitionData?.(second);
-        const start = wanted === objectKeys.lineage(key, second) ? known.get(second) : undefined;
-        return start && tableFrom(start, known);
-      };
-      objects.values.set(key, plan);
-      objects.sources.add(source);
-      return {
-        key,
-        withdraw() {
-          objects.values.delete(key);
-          objects.sources.delete(source);
-        },
-      };
-    };
-    return { publish: (rdd, sink) => publish(rdd as Dataset, sink) };
+    yield* transport.serve(DRIVER, GetPartitionData, ({ planKey, rddId, index }) =>
+      Effect.sync(() => offered.get(planKey)?.get(rddId)?.partitionData?.(index)),
+    );
+    yield* transport.serve(DRIVER, GetLineage, ({ planKey, rddId }) =>
+      Effect.sync(() => {
+        const known = offered.get(planKey);
+        return known?.has(rddId) ? tableFrom(known.get(rddId) as Dataset, known) : undefined;
+      }),
+    );
+    return StagePlanner.of({
+      publish(root: Dataset, sink) {
+        const key = `plan:${nextPlan++}`;
+        const known = new Map<number, Dataset>();
+        const modules = [...withModules(root.modules, refsOf(sink)).values()];
+        const plan: StagePlan = { nodes: tableFrom(root, known), sink: forThreads(sink), modules, spareBytes };
+        objects.set(key, plan);
+        offered.set(key, known);
+        return { key, withdraw: () => objects.delete(key) && offered.delete(key) };
+      },
+    });
   }),
 );

@@ -27,7 +27,6 @@ function checkPositive(name: string, value: number | undefined): number {
 }
 
 export function mapAsync(parent: Dataset, callback: unknown, given: MapAsyncOptions<never> = {}): Dataset {
-  parent.driver.openPermitDesk();
   return narrow("mapAsync", [parent], () => {
     const {
       concurrency = DEFAULT_CONCURRENCY,

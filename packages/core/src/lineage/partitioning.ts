@@ -6,7 +6,6 @@ import {
   type Partitioner,
   RangePartitioner,
   type Routing,
-  rangeSources,
   type Snapshot,
   sink,
 } from "@hibana/task";
@@ -79,13 +78,10 @@ function boundsOf(samples: readonly KeySample[], count: number, ascending: boole
   return bounds;
 }
 
-function byRange(
-  origin: Origin,
-  partitioner: RangePartitioner,
-  source?: Dataset,
-): Effect.Effect<Partitioning, HibanaError> {
+function byRange(origin: Origin, partitioner: RangePartitioner): Effect.Effect<Partitioning, HibanaError> {
   return Effect.gen(function* () {
     const { ascending } = partitioner;
+    const source = (partitioner.source?.pairs as { dataset?: Dataset } | undefined)?.dataset;
     const count = yield* attempt(origin, () => checkPartitionCount(partitioner.numPartitions));
     if (!partitioner.bounds && source && count > 1) {
       const dataset = yield* source.resolve();
@@ -94,24 +90,18 @@ function byRange(
       partitioner.bounds ??= boundsOf(samples, count, ascending);
     }
     partitioner.bounds ??= [];
-    rangeSources.delete(partitioner);
+    partitioner.source = undefined;
     return yield* attempt(origin, () => {
       const bounds = encodeValue(partitioner.bounds, "bounds");
-      return partitioningOf(partitioner, `${count} ${ascending} ${hash("sha256", bounds)}`, {
-        by: "range",
-        bounds,
-        ascending,
-      });
+      const identity = `${count} ${ascending} ${hash("sha256", bounds)}`;
+      return partitioningOf(partitioner, identity, { by: "range", bounds, ascending });
     });
   });
 }
 
 export function choosePartitioning(partitions: Partitions | undefined): Choose {
   if (partitions === undefined) return (origin, parents) => attempt(origin, () => byDefault(parents));
-  if (partitions?.constructor === RangePartitioner) {
-    const partitioner = partitions as RangePartitioner;
-    return (origin) => byRange(origin, partitioner, (rangeSources.get(partitioner) as { dataset?: Dataset })?.dataset);
-  }
+  if (partitions?.constructor === RangePartitioner) return (origin) => byRange(origin, partitions as RangePartitioner);
   const chosen = now(() => {
     if (typeof partitions === "number") return byHash(partitions);
     const partitioner = partitions as Partitioner;
@@ -126,6 +116,6 @@ export function chooseRanges(ascending: boolean, partitions: Partitions | undefi
   if (partitions instanceof RangePartitioner && partitions.ascending === ascending)
     return choosePartitioning(partitions);
   const count = typeof partitions === "object" ? partitions?.numPartitions : partitions;
-  return (origin, [parent]) =>
-    byRange(origin, new RangePartitioner(count ?? Math.max(1, parent.numPartitions), parent, ascending), parent);
+  return (origin, [dataset]) =>
+    byRange(origin, new RangePartitioner(count ?? Math.max(1, dataset.numPartitions), { dataset }, ascending));
 }

@@ -10,7 +10,15 @@ import {
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { collectFrames } from "../driver/jobs.ts";
-import { checkBoolean, checkPartitionCount, checkSynchronous, now, type Origin, snapshot } from "../driver/origin.ts";
+import {
+  attempt,
+  checkBoolean,
+  checkPartitionCount,
+  checkSynchronous,
+  now,
+  type Origin,
+  snapshot,
+} from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import { oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
 import { Dataset, type Layout } from "./dataset.ts";
@@ -77,11 +85,11 @@ export function combineByKey(
   return parent.derive(operation, (origin) => {
     const functions = args();
     const combine = (phase: CombinePhase): OperatorCall => operator("combine", { phase, builtIn }, functions);
-    return Effect.map(choose(origin, [parent]), (partitioning) =>
+    const layOut = (partitioning: Partitioning): Layout =>
       isPlaced(parent, partitioning)
         ? byKey(origin, [parent], partitioning, combine("whole"))
-        : byKey(origin, [inner(origin, parent, combine("map"))], partitioning, combine("reduce")),
-    );
+        : byKey(origin, [inner(origin, parent, combine("map"))], partitioning, combine("reduce"));
+    return Effect.flatMap(choose(origin, [parent]), (partitioning) => attempt(origin, () => layOut(partitioning)));
   });
 }
 
@@ -127,7 +135,7 @@ export function broadcastJoin(left: Dataset, right: Dataset): Dataset {
   const define = (origin: Origin): Effect.Effect<Layout, HibanaError> =>
     Effect.map(collectFrames({ origin, dataset: right }), (frames) => {
       const options = { key: objectKeys.broadcast(driver.nextId("variable")) };
-      driver.services.objects.values.set(options.key, frames);
+      driver.services.objects.set(options.key, frames);
       driver.cleaner.watch(options, driver.dropObject(options.key));
       return { ...partitionwise([left], operator("broadcastJoin", options)), classes: right.classesInLineage };
     });

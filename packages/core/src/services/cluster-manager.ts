@@ -33,8 +33,11 @@ export type ClusterEvent =
 export interface Demand {
   /** Tasks that could start now if there were free slots. */
   readonly pendingTasks: number;
-  /** Running tasks by executor id. */
+  /** Running tasks by executor id, with those that queue there. */
   readonly runningTasks: ReadonlyMap<string, number>;
+  /** For a manager that lends cores: each executor's tasks that have one, and how many resizes have been acted on. */
+  readonly startedTasks?: ReadonlyMap<string, number>;
+  readonly resizes?: ReadonlyMap<string, number>;
   /** Pending tasks by the host that they prefer. */
   readonly preferredHosts: ReadonlyMap<string, number>;
   /** Set under dynamic allocation. */

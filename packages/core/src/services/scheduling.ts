@@ -43,6 +43,8 @@ export class TaskScheduler extends Context.Tag("hibana/TaskScheduler")<
   TaskScheduler,
   {
     readonly executors: Effect.Effect<readonly ExecutorInfo[]>;
+    /** Calls back once the attempt has ended, however it ends, and at once if it has already. */
+    whenEnded(taskId: number, callback: () => void): void;
   }
 >() {}
 

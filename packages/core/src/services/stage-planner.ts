@@ -1,4 +1,4 @@
-import type { Compute } from "@hibana/task";
+import type { SinkCall } from "@hibana/task";
 import * as Context from "effect/Context";
 import type { RddNode } from "../graph.ts";
 
@@ -12,5 +12,5 @@ export interface PublishedPlan {
 /** Turns a stage into the table that threads run, and offers it to executors. */
 export class StagePlanner extends Context.Tag("hibana/StagePlanner")<
   StagePlanner,
-  { publish(rdd: RddNode, sink: Compute, label: string): PublishedPlan }
+  { publish(rdd: RddNode, sink: SinkCall, label: string): PublishedPlan }
 >() {}

@@ -21,7 +21,7 @@ export class Broadcast<Value> implements Shippable {
       throw explain({ operation: "broadcast", callSite: callSite() }, error);
     }
     const { bytes, modules } = this.#held.snapshot;
-    driver.services.objects.values.set(key, { bytes, modules });
+    driver.services.objects.set(key, { bytes, modules });
     driver.cleaner.watch(this, driver.dropObject(key));
   }
 

@@ -1,62 +1,65 @@
-import { type PermitRequest, TradePermits } from "@hibana/task";
+import { TradePermits } from "@hibana/task";
 import * as Effect from "effect/Effect";
+import * as Runtime from "effect/Runtime";
 import type * as Scope from "effect/Scope";
-import { EventBus, type HibanaEvent } from "../events.ts";
+import { sleepInBackground, steadyMillis } from "../clock.ts";
+import { TaskScheduler } from "../services/scheduling.ts";
 import { DRIVER, Transport } from "../services/transport.ts";
-import { type Grant, PermitLedger } from "./permit-ledger.ts";
+import { type Grant, PermitPool } from "./permit-pool.ts";
 
 type Reply = (count: number) => void;
-
-/** Holds every `mapAsync`'s limits for the whole application. */
-class PermitDesk {
-  private readonly ledgers = new Map<number, PermitLedger<Reply>>();
-  private readonly running = new Set<number>();
-  private timer: ReturnType<typeof setTimeout> | undefined;
-
-  trade({ rddId, taskId, returned, wanted, ...limits }: PermitRequest, reply: Reply): void {
-    const ledger = this.ledgers.get(rddId) ?? new PermitLedger<Reply>(limits);
-    this.ledgers.set(rddId, ledger);
-    ledger.giveBack(taskId, returned);
-    // A request may arrive after its task's end, and nothing would then take its permits back.
-    if (wanted > 0 && this.running.has(taskId)) ledger.ask(taskId, wanted, reply);
-    else reply(0);
-    this.settle();
-  }
-
-  hear(event: HibanaEvent): void {
-    if (event._tag === "TaskStarted") this.running.add(event.task.taskId);
-    if (event._tag !== "TaskEnded") return;
-    this.running.delete(event.task.taskId);
-    for (const ledger of this.ledgers.values()) answer(ledger.endTask(event.task.taskId));
-    this.settle();
-  }
-
-  private settle(): void {
-    const now = performance.now();
-    let wakeAt = Infinity;
-    for (const [rddId, ledger] of this.ledgers) {
-      answer(ledger.grant(now));
-      wakeAt = Math.min(wakeAt, ledger.wakeAt ?? Infinity);
-      if (ledger.isIdle(now)) this.ledgers.delete(rddId);
-    }
-    clearTimeout(this.timer);
-    if (wakeAt < Infinity) this.timer = setTimeout(() => this.settle(), Math.ceil(wakeAt - now));
-  }
-}
 
 function answer(grants: readonly Grant<Reply>[]): void {
   for (const { ticket, count } of grants) ticket(count);
 }
 
-/** Gives the function that opens the desk. Until a job needs it, it costs the scheduler no events. */
-export const servePermits: Effect.Effect<() => void, never, Transport | EventBus | Scope.Scope> = Effect.gen(
+/** Holds every `mapAsync`'s limits for the whole application. */
+export const servePermits: Effect.Effect<void, never, Transport | TaskScheduler | Scope.Scope> = Effect.gen(
   function* () {
-    const [transport, events] = yield* Effect.all([Transport, EventBus]);
-    const desk = new PermitDesk();
-    const hear = (event: HibanaEvent): void => desk.hear(event);
-    yield* transport.serve(DRIVER, TradePermits, (request) =>
-      Effect.async<number>((resume) => desk.trade(request, (count) => resume(Effect.succeed(count)))),
+    const [transport, tasks, clock] = yield* Effect.all([Transport, TaskScheduler, Effect.clock]);
+    const fork = Runtime.runFork(yield* Effect.runtime<never>());
+    const pools = new Map<number, PermitPool<Reply>>();
+    const borrowers = new Set<number>();
+    let alarmAt = Infinity;
+
+    function settle(): void {
+      const now = steadyMillis(clock);
+      let wakeAt = Infinity;
+      for (const [rddId, pool] of pools) {
+        answer(pool.grant(now));
+        wakeAt = Math.min(wakeAt, pool.wakeAt ?? Infinity);
+        if (pool.isIdle(now)) pools.delete(rddId);
+      }
+      if (wakeAt >= alarmAt) return;
+      alarmAt = wakeAt;
+      fork(
+        Effect.map(sleepInBackground(Math.ceil(wakeAt - now)), () => {
+          if (alarmAt === wakeAt) alarmAt = Infinity;
+          settle();
+        }),
+      );
+    }
+
+    function takeBackAtEnd(taskId: number): void {
+      borrowers.add(taskId);
+      tasks.whenEnded(taskId, () => {
+        borrowers.delete(taskId);
+        for (const pool of pools.values()) answer(pool.endTask(taskId));
+        settle();
+      });
+    }
+
+    yield* transport.serve(DRIVER, TradePermits, ({ rddId, taskId, returned, wanted, ...limits }) =>
+      Effect.async<number>((resume) => {
+        const pool = pools.get(rddId) ?? new PermitPool<Reply>(limits);
+        pools.set(rddId, pool);
+        pool.giveBack(taskId, returned);
+        if (wanted > 0) pool.ask(taskId, wanted, (count) => resume(Effect.succeed(count)));
+        else resume(Effect.succeed(0));
+        // Before anything is granted, since a request may arrive after its task's end.
+        if (!borrowers.has(taskId)) takeBackAtEnd(taskId);
+        settle();
+      }),
     );
-    return () => void events.subscribe(hear);
   },
 );

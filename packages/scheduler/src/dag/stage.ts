@@ -1,5 +1,5 @@
 import type { Job, RddNode, ShuffleDependency } from "@hibana/core";
-import type { Compute } from "@hibana/task";
+import type { SinkCall } from "@hibana/task";
 import { CommitPermits } from "../outputs/commit-permits.ts";
 import type { Shuffle } from "../outputs/map-outputs.ts";
 import type { TaskSet } from "../tasks/task-set.ts";
@@ -32,7 +32,7 @@ export class ActiveJob {
 /** A stage exists from when a job finds its output missing until that output is whole, or no job needs it. */
 abstract class StageBase {
   readonly rdd: RddNode;
-  readonly sink: Compute;
+  readonly sink: SinkCall;
   readonly operation: string;
   readonly callSite: string;
   readonly jobs = new Set<ActiveJob>();

@@ -21,7 +21,7 @@ import { Callers } from "./callers.ts";
 
 type Fork = (effect: Effect.Effect<void>) => RuntimeFiber<void>;
 
-function sameCounts(a: ReadonlyMap<string, number>, b: ReadonlyMap<string, number>): boolean {
+function sameCounts(a: ReadonlyMap<string, number> = new Map(), b: typeof a = new Map()): boolean {
   return a.size === b.size && a.entries().every(([key, count]) => b.get(key) === count);
 }
 
@@ -30,6 +30,8 @@ function sameDemand(a: Demand, b: Demand): boolean {
     a.pendingTasks === b.pendingTasks &&
     a.targetExecutors === b.targetExecutors &&
     sameCounts(a.runningTasks, b.runningTasks) &&
+    sameCounts(a.startedTasks, b.startedTasks) &&
+    sameCounts(a.resizes, b.resizes) &&
     sameCounts(a.preferredHosts, b.preferredHosts)
   );
 }
@@ -75,6 +77,7 @@ export const driveScheduler = Effect.fnUntraced(function* (scheduler: Scheduler)
   // Chores may wait on other processes, which must not hold up launches.
   const [order, chore] = [0, 1].map(() => inOrder(fork, (defect) => Effect.sync(() => breakDown(defect))));
   const whileJobsRun = setInterval(() => {}, 2 ** 30).unref();
+  const watches = new Set<{ readonly taskId: number; readonly callback: () => void }>();
   let alarm: { readonly ringsAt: number; readonly sleeper: RuntimeFiber<void> } | undefined;
 
   /** A policy or a plugin has thrown, or an assertion. Nothing that the scheduler knows can be trusted any more. */
@@ -101,6 +104,9 @@ export const driveScheduler = Effect.fnUntraced(function* (scheduler: Scheduler)
     if (input._tag === "ExecutorLost") blocks.removeExecutor(input.executorId);
     for (const command of scheduler.step(input, steadyMillis(clock))) guarded(perform, command);
     reportDemand();
+    for (const watch of watches) {
+      if (!scheduler.tasks.attempts.has(watch.taskId) && watches.delete(watch)) watch.callback();
+    }
     if (callers.breakdown) return;
     wakeBy(scheduler.wakeAt);
     if (scheduler.dag.jobs.size > 0) whileJobsRun.ref();
@@ -156,5 +162,7 @@ export const driveScheduler = Effect.fnUntraced(function* (scheduler: Scheduler)
   // The first job finds the executors that are there already.
   for (const event of yield* manager.events.takeAll) dispatch(event);
   yield* Effect.forkScoped(Effect.interruptible(Effect.forever(Effect.map(manager.events.take, dispatch))));
-  return { dispatch, callers };
+  const whenEnded = (taskId: number, callback: () => void): unknown =>
+    scheduler.tasks.attempts.has(taskId) ? watches.add({ taskId, callback }) : callback();
+  return { dispatch, callers, whenEnded };
 });

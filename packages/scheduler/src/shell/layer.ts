@@ -61,7 +61,7 @@ export const schedulerLayer: Layer.Layer<
     const transport = yield* Transport;
     const scheduler = yield* makeScheduler;
     const { outputs, tasks } = scheduler;
-    const { dispatch, callers } = yield* driveScheduler(scheduler);
+    const { dispatch, callers, whenEnded } = yield* driveScheduler(scheduler);
     const send = (input: Input): Effect.Effect<void> => Effect.sync(() => dispatch(input));
     const tracker = MapOutputTracker.of({
       epoch: Effect.sync(() => outputs.epoch),
@@ -82,6 +82,7 @@ export const schedulerLayer: Layer.Layer<
       }),
       Context.add(TaskScheduler, {
         executors: Effect.sync(() => Array.from(tasks.executors.byId.values(), (executor) => executor.info)),
+        whenEnded,
       }),
     );
   }),

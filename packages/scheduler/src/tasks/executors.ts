@@ -11,6 +11,7 @@ export class Executor {
   readonly rack: string | undefined;
   readonly memoryBytes: number;
   cores: number;
+  resizeCount = 0;
   /** The tasks that have a core. */
   readonly running = new Set<Attempt>();
   /** The tasks that were launched ahead, in the order in which they will start. */

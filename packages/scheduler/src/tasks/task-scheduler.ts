@@ -86,6 +86,7 @@ export class TaskSchedulerMachine {
     const executor = this.executors.byId.get(executorId);
     if (!executor) return;
     executor.cores = cores;
+    executor.resizeCount++;
     this.context.publish({ _tag: "ExecutorResized", executorId, cores });
     this.startQueued(executor);
   }

@@ -161,7 +161,7 @@ export class TaskSet implements Leaf {
   /** Counts a failure against a task. It returns the job's error if the task may not be tried again. */
   countFailure({ index, executor }: Attempt, error: ErrorReport, retryable: boolean): HibanaError | undefined {
     // A bad cached block has been dropped by now, so it is held against the task only if it is lost twice.
-    if (error.name === "BlockLost" && !this.excusedLosses.has(`${index}:${error.message}`)) {
+    if (error.fault === "blockLost" && !this.excusedLosses.has(`${index}:${error.message}`)) {
       this.excusedLosses.add(`${index}:${error.message}`);
       return undefined;
     }

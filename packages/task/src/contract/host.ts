@@ -37,13 +37,22 @@ export interface Host {
   isCancelled(): boolean;
 }
 
-/** Reads one of the driver's shared objects: a stage plan, a broadcast, a class or a partition's data. */
-export const FetchObject: Endpoint<{ readonly key: string; readonly keepOnExecutor: boolean }, unknown> =
-  endpoint("objects.fetch");
+export interface ObjectRequest {
+  readonly key: string;
+  /** Whether the executor keeps a copy until it is told to forget it, or only among those that were used last. */
+  readonly keepOnExecutor: boolean | "whileRecent";
+}
+
+/** Reads one of the driver's shared objects: a stage plan, a broadcast or a class. */
+export const FetchObject: Endpoint<ObjectRequest, unknown> = endpoint("objects.fetch");
 
 /** Passes a request on to the driver. */
 export const AskDriver: Endpoint<{ readonly endpoint: string; readonly request: unknown }, unknown> =
   endpoint("driver.ask");
+
+export function askDriver<Request, Reply>(host: Host, { name }: Endpoint<Request, Reply>, request: Request): Reply {
+  return host.call(AskDriver, { endpoint: name, request }) as Reply;
+}
 
 export interface CommitRequest {
   readonly taskId: number;

@@ -1,12 +1,13 @@
 import type { Batch } from "@hibana/records";
 import type { Host } from "./host.ts";
+import type { MapPrint } from "./messages.ts";
 import type { TaskHandle, ThreadPlugins } from "./plugins.ts";
 
 /** A batch, valid until the next step is pulled, or a promise to await before pulling again. */
-export type Step = Batch | Promise<unknown>;
+export type BatchOrWait = Batch | Promise<unknown>;
 
 /** A partition, pulled in bounded batches. One that waits should do so before its first batch, too. */
-export type Cursor = Iterable<Step>;
+export type Cursor = Iterable<BatchOrWait>;
 
 /** Work that may have to wait on the way to its result. Run it with `yield*`. */
 export type Waiting<Result> = Generator<Promise<unknown>, Result, undefined>;
@@ -19,6 +20,8 @@ export interface Task extends TaskHandle {
   readonly signal: AbortSignal;
   /** An error that passed through the user's code on its way up. It fails the attempt even if that code caught it. */
   inputFailure: { readonly error: unknown } | undefined;
+  /** What went into a map-side combine. It stands for the output, which varies with the memory that the task gets. */
+  printBeforeCombining?: MapPrint;
   /** Runs when the attempt ends, however it ends, latest first. */
   defer(cleanUp: () => unknown): void;
   /** Call it between batches. It throws once the attempt has been cancelled. */
@@ -52,6 +55,8 @@ export interface Operation<Options = unknown, Args = unknown> {
   readonly options: Options;
   readonly args: Args;
   readonly wants: Wants;
+  /** By `rddId`, whatever an operator keeps for the tasks of this stage that the thread runs later. */
+  readonly kept: Map<number, unknown>;
 }
 
 /** Computes one partition of a dataset. */

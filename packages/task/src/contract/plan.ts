@@ -2,6 +2,7 @@ import type { ModuleRef } from "@hibana/closure";
 import type { OperatorCall } from "../plan/operators.ts";
 import type { SinkCall } from "../plan/sinks.ts";
 import type { StorageLevel } from "../storage-level.ts";
+import { areCounts, type Endpoint, endpoint } from "./host.ts";
 
 /** Code that a thread runs: an `Operator` for a dataset, or a `Sink` at the end of a stage. */
 export type Compute = OperatorCall | SinkCall;
@@ -31,11 +32,23 @@ export interface StagePlan {
   readonly modules: readonly ModuleRef[];
 }
 
+/** A dataset in a stage that is running. */
+interface InPlan {
+  readonly planKey: string;
+  readonly rddId: number;
+}
+
+/** Served by the driver: more of the table, starting from this dataset. */
+export const GetLineage: Endpoint<InPlan, readonly PlanNode[] | undefined> = endpoint("plans.lineage");
+
+/** Served by the driver: a source's `partitionData`. */
+export const GetPartitionData: Endpoint<InPlan & { readonly index: number }, unknown> = endpoint(
+  "plans.data",
+  ({ index }) => areCounts(index),
+);
+
 /** Keys of the driver's shared objects. */
 export const objectKeys = {
-  /** More of the table: `PlanNode[]`, starting from this dataset. */
-  lineage: (planKey: string, rddId: number): string => `${planKey}/${rddId}`,
-  partitionData: (rddId: number, partition: number): string => `data:${rddId}/${partition}`,
   broadcast: (id: number): string => `broadcast:${id}`,
   class: (id: string): string => `class/${id}`,
 } as const;

@@ -20,7 +20,7 @@ import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";
 import { plus } from "../shared/accumulator.ts";
 import { HashSpill, MAX_SPLITS } from "./hash-spill.ts";
-import { KeyPrint, printsBeforeCombining } from "./key-print.ts";
+import { KeyPrint } from "./key-print.ts";
 import { Reservation } from "./reservation.ts";
 
 export interface Combiner {
@@ -152,7 +152,7 @@ function* combinePartly(task: Task, input: Cursor, fold: Fold): Cursor {
   const memory = new Reservation(task);
   const aggregation = new Aggregation();
   const print = new KeyPrint();
-  printsBeforeCombining.set(task, print);
+  task.printBeforeCombining = print;
   yield* expand(input, (batch) => {
     aggregation.add(batch, fold, print);
     return memory.allows(aggregation.bytes) || aggregation.size === 1 ? [] : aggregation.drain();

@@ -106,18 +106,16 @@ export interface BroadcastSide {
   readonly key: string;
 }
 
-/** The options object lasts as long as the thread keeps the stage, so its tasks share one table. */
-const broadcastTables = new WeakMap<BroadcastSide, Probe>();
-
-export function broadcastJoin({ task, inputs, partition, options }: Operation<BroadcastSide>): Cursor {
-  let probe = broadcastTables.get(options);
+/** A thread builds the table once, for all of its tasks. */
+export function broadcastJoin({ task, rddId, inputs, partition, options, kept }: Operation<BroadcastSide>): Cursor {
+  let probe = kept.get(rddId) as Probe | undefined;
   if (!probe) {
     const groups = new Groups(1);
     const frames = task.host.call(FetchObject, { key: options.key, keepOnExecutor: true }) as Uint8Array[];
     for (const frame of frames) groups.add(0, decodeBatch(frame));
     groups.seal();
     probe = new Probe(groups, shapeOf("inner", false));
-    broadcastTables.set(options, probe);
+    kept.set(rddId, probe);
   }
   return expand(inputs[0].read(partition, { pairs: true }), (batch) => probe.join(batch));
 }

@@ -1,5 +1,4 @@
 import type { MapPrint } from "../contract/messages.ts";
-import type { Task } from "../contract/operator.ts";
 
 /** Digests what decides the reducers of a map task's records, whatever their batches. */
 export class KeyPrint implements MapPrint {
@@ -19,6 +18,3 @@ export class KeyPrint implements MapPrint {
     this.unordered = unordered;
   }
 }
-
-/** The print of what went into a task's map-side combine, as what comes out of it varies with the memory it gets. */
-export const printsBeforeCombining = new WeakMap<Task, KeyPrint>();

@@ -1,8 +1,8 @@
 import { decodeBatch, decodeValue, recordColumn, rows, sequence, take } from "@hibana/records";
 import type { Callback } from "../callbacks.ts";
-import { FetchObject } from "../contract/host.ts";
+import { askDriver } from "../contract/host.ts";
 import type { Cursor, Operation } from "../contract/operator.ts";
-import { objectKeys } from "../contract/plan.ts";
+import { GetPartitionData } from "../contract/plan.ts";
 import { PermanentError } from "../failures.ts";
 import { batchesOfResult } from "./partitions.ts";
 
@@ -11,7 +11,7 @@ export function partitionData(
   { task, rddId, partition }: Pick<Operation, "task" | "rddId" | "partition">,
   index: number = partition,
 ): unknown {
-  return task.host.call(FetchObject, { key: objectKeys.partitionData(rddId, index), keepOnExecutor: false });
+  return askDriver(task.host, GetPartitionData, { planKey: task.launch.planKey, rddId, index });
 }
 
 /** The records of an evenly split collection that fall in one partition. */

@@ -1,5 +1,5 @@
 import { type Batch, decodeBatch, encodeBatch, recordsOf } from "@hibana/records";
-import type { Input, Step, Task, Waiting } from "../contract/operator.ts";
+import type { BatchOrWait, Input, Task, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
 import { Reservation } from "../keyed/reservation.ts";
@@ -20,11 +20,11 @@ function* synchronousBatches(task: Task, input: Input, partition: number): Waiti
   });
 }
 
-function* resumed(first: IteratorResult<Step>, rest: Iterator<Step>): Generator<Step> {
+function* resumed(first: IteratorResult<BatchOrWait>, rest: Iterator<BatchOrWait>): Generator<BatchOrWait> {
   for (let next = first; !next.done; next = rest.next()) yield next.value;
 }
 
-function* buffered(task: Task, steps: Iterable<Step>): Waiting<Iterator<Batch>> {
+function* buffered(task: Task, steps: Iterable<BatchOrWait>): Waiting<Iterator<Batch>> {
   const memory = new Reservation(task);
   const frames: Uint8Array[] = [];
   let bytes = 0;

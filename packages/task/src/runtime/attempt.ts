@@ -1,10 +1,11 @@
 import { rmSync } from "node:fs";
-import { AskDriver, type Host, MayCommit } from "../contract/host.ts";
+import { askDriver, type Host, MayCommit } from "../contract/host.ts";
 import { emptyMetrics, type TaskLaunch, type TaskMetrics } from "../contract/messages.ts";
 import type { Task } from "../contract/operator.ts";
 import type { ThreadPlugins } from "../contract/plugins.ts";
 import { CommitDenied } from "../failures.ts";
 import { taskScratchDir } from "../files/scratch.ts";
+import type { TaskContext } from "../shared/task-context.ts";
 import { collectIfDue } from "./collector.ts";
 
 export class TaskKilled extends Error {
@@ -32,6 +33,8 @@ export class Attempt implements Task {
   readonly metrics: TaskMetrics = emptyMetrics();
   readonly accumulatorUpdates: AccumulatorUpdate[] = [];
   inputFailure: Task["inputFailure"];
+  /** Made when a function first asks for it. */
+  context: TaskContext | undefined;
   private readonly cleanUps: Array<() => unknown> = [];
   private controller: AbortController | undefined;
   private scratch: string | undefined;
@@ -69,8 +72,7 @@ export class Attempt implements Task {
 
   claimCommit(): void {
     const { taskId, stageId, stageAttempt, partition } = this.launch;
-    const request = { taskId, stageId, stageAttempt, partition };
-    if (this.host.call(AskDriver, { endpoint: MayCommit.name, request }) !== true) {
+    if (askDriver(this.host, MayCommit, { taskId, stageId, stageAttempt, partition }) !== true) {
       throw new CommitDenied(`Another attempt commits partition ${partition}`);
     }
   }

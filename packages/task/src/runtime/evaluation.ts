@@ -1,7 +1,7 @@
 import { requireExport } from "@hibana/closure";
 import { decodeBatch, encodeBatch, recordColumn, rows } from "@hibana/records";
 import type { Callback } from "../callbacks.ts";
-import type { Cursor, Input, Operator, Sink, Step, Task, Waiting, Wants } from "../contract/operator.ts";
+import type { BatchOrWait, Cursor, Input, Operator, Sink, Task, Waiting, Wants } from "../contract/operator.ts";
 import type { PlanInput, PlanNode } from "../contract/plan.ts";
 import { consume, wait } from "../cursor.ts";
 import { type FusedStep, fused } from "../operators/fused.ts";
@@ -27,14 +27,15 @@ export class Evaluation {
   }
 
   *result(): Waiting<unknown> {
-    const { sink, nodes } = this.stage.plan;
-    const { rddId } = nodes[0];
     const { task } = this;
+    const { plan, kept } = this.stage;
+    const { sink, nodes } = plan;
+    const { rddId } = nodes[0];
     const args = yield* this.stage.args(-1, sink);
     const inputs = [this.input({ kind: "narrow", rddId })];
     const run = requireExport(sink.code) as Sink;
     const { partition } = task.launch;
-    const result = yield* run({ task, rddId, partition, inputs, options: sink.options, args, wants: NO_WANTS });
+    const result = yield* run({ task, rddId, partition, inputs, options: sink.options, args, wants: NO_WANTS, kept });
     // As in Spark, a partition is persisted whole even if `take` or a function stopped reading it.
     for (const rest of this.filling) yield* consume(rest, () => {});
     return result;
@@ -77,7 +78,7 @@ export class Evaluation {
     this.filling.delete(unclosable);
   }
 
-  private *fill(node: PlanNode, partition: number, level: StorageLevel): Generator<Step, void> {
+  private *fill(node: PlanNode, partition: number, level: StorageLevel): Generator<BatchOrWait, void> {
     const { task } = this;
     const writer = task.plugins.blocks.writer(task, node.rddId, partition, level);
     let isComplete = false;
@@ -110,7 +111,7 @@ export class Evaluation {
       const args = yield* stage.args(rddId, compute);
       const inputs = node.inputs.map((input) => this.input(input));
       const run = requireExport(compute.code) as Operator;
-      cursor = run({ task, rddId, partition, inputs, options: compute.options, args, wants });
+      cursor = run({ task, rddId, partition, inputs, options: compute.options, args, wants, kept: stage.kept });
     } else {
       cursor = yield* this.fuse(node, partition, wants);
     }
@@ -140,7 +141,7 @@ export class Evaluation {
   private *onFreshStack(cursor: Cursor): Cursor {
     const iterator = cursor[Symbol.iterator]();
     this.task.defer(() => iterator.return?.());
-    const pull = async (): Promise<IteratorResult<Step>> => {
+    const pull = async (): Promise<IteratorResult<BatchOrWait>> => {
       for (let pause: unknown; ; ) {
         await pause;
         const next = iterator.next();

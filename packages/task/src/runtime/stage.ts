@@ -1,14 +1,13 @@
 import { prepare } from "@hibana/closure";
-import { FetchObject, type Host } from "../contract/host.ts";
+import { askDriver, FetchObject, type Host } from "../contract/host.ts";
 import type { Waiting } from "../contract/operator.ts";
-import { type Compute, objectKeys, type PlanNode, type StagePlan } from "../contract/plan.ts";
+import { type Compute, GetLineage, type PlanNode, type StagePlan } from "../contract/plan.ts";
 import { wait } from "../cursor.ts";
 import { type Opened, openFor } from "../shared/opening.ts";
 
-function fetchObject<Value>(host: Host, key: string): Value {
-  const value = host.call(FetchObject, { key, keepOnExecutor: true });
-  if (value === undefined) throw new Error(`The driver no longer has ${key}`);
-  return value as Value;
+function found<Value>(value: Value | undefined, planKey: string): Value {
+  if (value === undefined) throw new Error(`The driver no longer has ${planKey}`);
+  return value;
 }
 
 /** A stage's plan and the user's functions, loaded once for all of a thread's tasks. */
@@ -17,12 +16,14 @@ export class Stage {
   readonly plan: StagePlan;
   private readonly host: Host;
   private readonly nodes: Map<number, PlanNode>;
+  /** What operators keep for the stage's later tasks, by dataset. */
+  readonly kept: Map<number, unknown> = new Map();
   private readonly opened = new Map<Compute, Opened>();
 
   private constructor(host: Host, key: string) {
     this.host = host;
     this.key = key;
-    this.plan = fetchObject(host, key);
+    this.plan = found(host.call(FetchObject, { key, keepOnExecutor: "whileRecent" }) as StagePlan | undefined, key);
     this.nodes = new Map(this.plan.nodes.map((node) => [node.rddId, node]));
   }
 
@@ -34,7 +35,7 @@ export class Stage {
 
   node(rddId: number): PlanNode {
     if (!this.nodes.has(rddId)) {
-      for (const node of fetchObject<PlanNode[]>(this.host, objectKeys.lineage(this.key, rddId))) {
+      for (const node of found(askDriver(this.host, GetLineage, { planKey: this.key, rddId }), this.key)) {
         if (!this.nodes.has(node.rddId)) this.nodes.set(node.rddId, node);
       }
     }

@@ -16,15 +16,13 @@ export interface TaskContext {
   onCompletion(listener: () => unknown): void;
 }
 
-const contexts = new WeakMap<object, TaskContext>();
-
 export const TaskContext = {
   /** @example rdd.map((x) => [TaskContext.get().partitionId, x]) */
   get(): TaskContext {
     const attempt = currentAttempt();
     if (!attempt) throw new Error("TaskContext.get() works only inside a function that a task is running");
     const { launch } = attempt;
-    const context = contexts.get(attempt) ?? {
+    attempt.context ??= {
       partitionId: launch.partition,
       attemptNumber: launch.attemptNumber,
       stageId: launch.stageId,
@@ -34,7 +32,6 @@ export const TaskContext = {
       signal: attempt.signal,
       onCompletion: (listener) => attempt.defer(listener),
     };
-    contexts.set(attempt, context);
-    return context;
+    return attempt.context;
   },
 };

@@ -13,7 +13,7 @@ import type { MapPrint } from "../contract/messages.ts";
 import type { Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
-import { KeyPrint, printsBeforeCombining } from "../keyed/key-print.ts";
+import { KeyPrint } from "../keyed/key-print.ts";
 import { Scatter } from "../keyed/scatter.ts";
 import { type Partitioner, partitionOfHash, RangePartitioner } from "../partitioners.ts";
 
@@ -97,7 +97,7 @@ export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
     });
     scatter.finish();
     sizes = writer.commit();
-    return new MapOutput(sizes, printsBeforeCombining.get(task) ?? print);
+    return new MapOutput(sizes, task.printBeforeCombining ?? print);
   } finally {
     if (!sizes) writer.abort();
   }

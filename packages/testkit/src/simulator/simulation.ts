@@ -7,7 +7,7 @@ import {
   type Settings,
 } from "@hibana/core";
 import { type Command, type Input, loadPoolLayout, Scheduler } from "@hibana/scheduler";
-import type { Compute, TaskLaunch } from "@hibana/task";
+import type { SinkCall, TaskLaunch } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { Clock } from "./clock.ts";
 import { SimulatedCluster } from "./cluster.ts";
@@ -35,7 +35,7 @@ export class Simulation implements World, Run {
   readonly network: Network;
   readonly blocks = new BlockTable();
   readonly executors = new Map<string, SimulatedExecutor>();
-  readonly plans = new Map<string, { rdd: RddNode; sink: Compute }>();
+  readonly plans = new Map<string, { rdd: RddNode; sink: SinkCall }>();
   readonly jobs: SimulatedJob[] = [];
   readonly watchers: Watcher[] = [];
   steps = 0;
@@ -126,7 +126,7 @@ export class Simulation implements World, Run {
     });
   }
 
-  private publishPlan(rdd: RddNode, sink: Compute): PublishedPlan {
+  private publishPlan(rdd: RddNode, sink: SinkCall): PublishedPlan {
     for (const watcher of this.watchers) watcher.stageStarting?.(rdd);
     const key = `plan-${this.nextPlan++}`;
     this.plans.set(key, { rdd, sink });

@@ -1,6 +1,6 @@
 import type { RddNode } from "@hibana/core";
 import type { Input, Scheduler } from "@hibana/scheduler";
-import type { Compute, TaskLaunch } from "@hibana/task";
+import type { SinkCall, TaskLaunch } from "@hibana/task";
 import type { Clock } from "./clock.ts";
 import type { SimulatedExecutor } from "./executor.ts";
 import type { Network } from "./network.ts";
@@ -47,7 +47,7 @@ export interface World {
   /** Every executor that there has ever been. */
   readonly executors: Map<string, SimulatedExecutor>;
   /** The stage plans that are on offer. */
-  readonly plans: ReadonlyMap<string, { readonly rdd: RddNode; readonly sink: Compute }>;
+  readonly plans: ReadonlyMap<string, { readonly rdd: RddNode; readonly sink: SinkCall }>;
   dispatch(input: Input): void;
   /** Asks the driver for permission and, if that is given, writes the partition's output file. */
   commit(launch: TaskLaunch, jobId: number, records: readonly number[]): boolean;

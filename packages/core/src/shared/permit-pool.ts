@@ -9,7 +9,7 @@ export interface Grant<Ticket> {
 const CATCH_UP_MS = 4;
 
 /** One `mapAsync`'s permits: a pure state machine, to which time is an input. */
-export class PermitLedger<Ticket> {
+export class PermitPool<Ticket> {
   private readonly limits: CallLimits;
   private readonly held = new Map<number, number>();
   private waiting: Array<{ readonly taskId: number; readonly wanted: number; readonly ticket: Ticket }> = [];

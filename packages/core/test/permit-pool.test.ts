@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { PermitLedger } from "../src/shared/permit-ledger.ts";
+import { PermitPool } from "../src/shared/permit-pool.ts";
 
 const move = fc.tuple(
   fc.constantFrom("ask", "giveBack", "endTask"),
@@ -15,12 +15,12 @@ const limits = fc.record({
 
 test("permits never pass either limit, and every request is answered in the end", async () => {
   const property = fc.property(limits, fc.array(move, { maxLength: 80, size: "max" }), (limit, moves) => {
-    const ledger = new PermitLedger(limit);
+    const pool = new PermitPool(limit);
     const held = [0, 0, 0, 0];
     const starts = [];
     let [now, unanswered] = [0, 0];
     const settle = () => {
-      for (const { ticket, count } of ledger.grant(now)) {
+      for (const { ticket, count } of pool.grant(now)) {
         held[ticket] += count;
         unanswered--;
         starts.push(...Array(count).fill(now));
@@ -29,7 +29,7 @@ test("permits never pass either limit, and every request is answered in the end"
     };
     const apply = ([kind, task, count, pause]) => {
       now += pause;
-      const answers = ledger[kind](task, count, task);
+      const answers = pool[kind](task, count, task);
       unanswered += kind === "ask" ? 1 : -(answers?.length ?? 0);
       if (kind !== "ask") held[task] = kind === "endTask" ? 0 : Math.max(0, held[task] - count);
       settle();

@@ -12,6 +12,7 @@ import { createContext } from "hibana";
 import { ClusterManager } from "hibana/core";
 import { storageLayerWith } from "hibana/storage";
 import * as kit from "hibana/testkit";
+import { backgroundCluster } from "./background-cluster.ts";
 import { heapShuffleLayer } from "./heap-shuffle.ts";
 import { lakeStore } from "./lake-store.ts";
 import { onDemandCluster } from "./on-demand-cluster.ts";
@@ -37,6 +38,16 @@ describe("cluster manager", () => {
     },
     // This manager's executors end abruptly, and the scheduler has not asked for this one to.
     killExecutor: ({ manager }, { id }) => manager && Effect.runPromise(manager.releaseExecutors([id])),
+  });
+  register(contract);
+});
+
+describe("cluster provider", () => {
+  const plugins = { clusterProviders: [backgroundCluster] };
+  const contract = kit.clusterContract({
+    start: () => `background://${join(folder, "applications")}`,
+    connect: (master, conf) => createContext({ master, conf: { ...conf, "background.niceness": 1 }, plugins }),
+    killExecutor: (_, { pid }) => process.kill(pid, "SIGKILL"),
   });
   register(contract);
 });

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import * as Layer from "effect/Layer";
 import { defineConfig } from "hibana";
 import { FileSystem, SchedulingPolicy } from "hibana/core";
+import { backgroundCluster } from "./background-cluster.ts";
 import { onDemandCluster } from "./on-demand-cluster.ts";
 import { roundRobin } from "./round-robin.ts";
 
@@ -13,6 +14,8 @@ export default defineConfig({
   plugins: {
     // A cluster manager replaces `master`, so this one steps aside for a real cluster.
     clusterManager: process.env.HIBANA_MASTER ? undefined : onDemandCluster(2),
+    // Try HIBANA_MASTER=background://applications.
+    clusterProviders: [backgroundCluster],
     schedulingPolicy: Layer.succeed(SchedulingPolicy, roundRobin),
     fileSystem: Layer.succeed(FileSystem, {
       schemes: { lake: { module: import.meta.resolve("./lake-store.ts"), export: "lakeStore", options: { root } } },

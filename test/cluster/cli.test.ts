@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { parseRun } from "../../packages/hibana/src/cli/flags.ts";
+import { parse } from "../../packages/hibana/src/cli/parse.ts";
+import { runCommands } from "../../packages/hibana/src/cli/run.ts";
 import { areGone, descendants } from "./processes.ts";
 import { writeProject } from "./project.ts";
 import { hibana, startCluster, temporaryFolder, until } from "./support.ts";
@@ -9,9 +10,8 @@ import { hibana, startCluster, temporaryFolder, until } from "./support.ts";
 describe("run", () => {
   test("takes its flags on either side of the script, and leaves it the rest", () => {
     const words = "--master local[2] job.ts in --conf=a=b=c -v --executor-memory 2g --out x -- --name y".split(" ");
-    expect(parseRun(words)).toMatchObject({
-      script: "job.ts",
-      args: ["in", "-v", "--out", "x", "--name", "y"],
+    expect(parse(runCommands.run, words, "hibana run")).toMatchObject({
+      operands: ["job.ts", "in", "-v", "--out", "x", "--name", "y"],
       conf: { master: "local[2]", a: "b=c", "executor.memory": "2g" },
     });
   });
@@ -37,6 +37,19 @@ test.each([
   [["run", "--mastr", "local", "job.ts"], "Unknown flag --mastr"],
   [["run", "--supervise", "job.ts"], "--supervise needs --deploy-mode cluster"],
   [["run", "--deploy-mode", "cluster", import.meta.path], "Name a running cluster"],
+  [["run", "--deploy-mode", "far", "job.ts"], '--deploy-mode must be one of client, cluster, not "far".'],
+  [["run", "job.ts", "--master"], "--master needs a value."],
+  [["status", "--conf", "master"], "--conf takes key=value"],
+  [["status", "a", "b"], 'Unexpected argument "b"'],
+  [["status", "--master", "yran://host:4222"], 'Did you mean "yarn"?'],
+  [["status", "--master", "yarn://me:s3cret@host"], 'Bad master "yarn://…@host"'],
+  [["status", "--master", "yarn://host:4222", "--manager", "mesos"], "but the cluster is a yarn one"],
+  [["kill"], "Missing argument <id>"],
+  [["constructor"], 'Unknown command "constructor"'],
+  [["cluster", "upp"], 'Did you mean "up"?'],
+  [["cluster", "up", "--manager", "k8s"], "k8s:// needs no master or worker"],
+  [["cluster", "up", "--masters", "0"], "--masters must be a whole number, 1 or more"],
+  [["worker", "--cores", "1.5"], "--cores must be a whole number"],
   [["status"], "Name a running cluster"],
   [["worker", "--memory", "lots"], "--memory must be a size"],
   [["master", "--conf", "worker.timout=1s"], 'Did you mean "worker.timeout"?'],

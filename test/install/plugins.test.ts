@@ -20,7 +20,7 @@ describe("outside the checkout", () => {
     const run = start(["bun", "test", "--preload", "hibana/preload", "--timeout", "120000", "./contracts.ts"], {
       LAKE_ROOT: project().dir,
     });
-    expect([await run.ended, run.stderr]).toEqual([0, expect.stringMatching(/ 2\d pass\n 0 fail/)]);
+    expect([await run.ended, run.stderr]).toEqual([0, expect.stringMatching(/ [2-9]\d pass\n 0 fail/)]);
   }, 300_000);
 
   test("the examples type-check against the declarations", async () => {
@@ -59,6 +59,16 @@ describe("outside the checkout", () => {
     const { plugins, pids } = usedIn(lake);
     expect(plugins).toEqual(expect.arrayContaining([...ON_EXECUTORS, "fileSystem"]));
     expect(pids.filter((pid) => pid !== run.child.pid)).not.toBeEmpty();
+  });
+
+  test.each(RUNTIMES)("the command line reaches a provider and checks its setting, on %s", async (_, runtime) => {
+    const { dir: lake } = project();
+    const env = { LAKE_ROOT: lake, HIBANA_MASTER: `background://${lake}/applications` };
+    const cli = [...runtime, "node_modules/hibana/packages/exports/cli.js"];
+    expect(await output([...cli, "run", "--conf", "background.niceness=1", "job.ts"], env)).toBe(JOB_OUTPUT);
+    expect(await output([...cli, "status"], env)).toMatch(/job\.ts +finished/);
+    const refused = start([...cli, "status", "--conf", "background.niceness=low"], env);
+    expect([await refused.ended, refused.stderr]).toEqual([1, expect.stringContaining('Bad value "low"')]);
   });
 
   test("plugins travel with a submitted script", async () => {

@@ -20,7 +20,7 @@ export const shuffle = (options) =>
   }));
 
 export function spiedOn(log) {
-  const { clusterManager, schedulingPolicy, sources, memoryStore, fileSystem } = examples.plugins;
+  const { clusterManager, clusterProviders, schedulingPolicy, sources, memoryStore, fileSystem } = examples.plugins;
   const { compute } = sources.numbers;
   const notedCompute = (first) => {
     note(log, "sources");
@@ -32,6 +32,7 @@ export function spiedOn(log) {
     schedulingPolicy: changed(schedulingPolicy, SchedulingPolicy, (it) =>
       noting(log, "schedulingPolicy", it, "compare"),
     ),
+    clusterProviders,
     fileSystem,
     sources: { numbers: { ...sources.numbers, compute: notedCompute } },
     shuffleManager: { module: import.meta.url, export: "shuffle", options: { log } },

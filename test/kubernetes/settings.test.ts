@@ -55,7 +55,7 @@ test("the client library loads only once k8s:// is chosen", async () => {
     const isLoaded = () => Object.keys(require.cache).some((path) => path.includes("@kubernetes/client-node"));
     const { createContext } = await import("./packages/hibana/src/index.ts");
     await import("./packages/hibana/src/cli/commands.ts");
-    await import("./packages/hibana/src/cluster/pod.ts");
+    await import("./packages/cluster-kubernetes/src/index.ts");
     await (await createContext({ master: "local" })).stop();
     const before = isLoaded();
     await createContext({ master: "k8s://" }).catch(() => {});

@@ -1,20 +1,14 @@
-import { type ClusterStatus, dropArchive, type JobStatus, type Submission } from "@hibana/cluster";
+import { type ClusterAdmin, type ClusterStatus, dropArchive, findJob, type JobStatus } from "@hibana/cluster";
 import type { ClusterError, Config, ConfigError } from "@hibana/core";
 import type { V1Job, V1Lease, V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
+import * as Clock from "effect/Clock";
+import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
 import { type Api, cannot, connect, type Stored } from "./api/client.ts";
 import { hasExpired } from "./lease.ts";
 import { CONTAINER, CORES_ANNOTATION, ID_LABEL, MANAGED, NAME_ANNOTATION, selectorOf } from "./pod/spec.ts";
 import { stateOf } from "./pod/state.ts";
 import { NATS_ANNOTATION, onNats, submitDriver } from "./submit.ts";
-
-/** What the command line asks of a namespace. */
-export interface KubernetesAdmin {
-  readonly status: Effect.Effect<ClusterStatus, ClusterError>;
-  submit(submission: Submission, archive: Uint8Array): Effect.Effect<void, ClusterError | ConfigError, Config>;
-  kill(job: JobStatus): Effect.Effect<void, ClusterError, Config>;
-  printLogs(job: JobStatus): Effect.Effect<void, ClusterError>;
-}
 
 type Pods = readonly Stored<V1Pod>[];
 
@@ -46,9 +40,9 @@ function driverStatus({ metadata, status }: Stored<V1Job>, pods: Pods): JobStatu
   return { ...known, state: "waiting", detail: exit ? `Its last run ended because ${exit.reason}` : starting };
 }
 
-function applicationStatus(lease: Stored<V1Lease>, pods: Pods): JobStatus {
+function applicationStatus(lease: Stored<V1Lease>, pods: Pods, now: number): JobStatus {
   const known = { ...basics(lease.metadata, pods), kind: "application" } as const;
-  if (hasExpired(lease, Date.now()))
+  if (hasExpired(lease, now))
     return { ...known, state: "lost", detail: "Its driver fell silent. The next application removes its pods." };
   const obstacle = pods.map((pod) => stateOf(pod, "executor").obstacle).find((each) => each);
   return {
@@ -60,11 +54,11 @@ function applicationStatus(lease: Stored<V1Lease>, pods: Pods): JobStatus {
 
 function statusOf(api: Api): Effect.Effect<ClusterStatus, ClusterError> {
   return Effect.all([api.list("jobs", MANAGED), api.list("leases", MANAGED), api.list("pods", MANAGED)]).pipe(
-    Effect.map(([drivers, applications, pods]): ClusterStatus => {
+    Effect.zipWith(Clock.currentTimeMillis, ([drivers, applications, pods], now): ClusterStatus => {
       const byOwner = Map.groupBy(pods.items, ({ metadata }) => metadata.labels?.[ID_LABEL]);
       const jobs = [
         ...drivers.items.map((job) => driverStatus(job, byOwner.get(job.metadata.name) ?? [])),
-        ...applications.items.map((lease) => applicationStatus(lease, byOwner.get(lease.metadata.name) ?? [])),
+        ...applications.items.map((lease) => applicationStatus(lease, byOwner.get(lease.metadata.name) ?? [], now)),
       ];
       return { masterId: `k8s://${api.server} (namespace ${api.namespace})`, state: "alive", nodes: [], jobs };
     }),
@@ -79,28 +73,30 @@ function kill(api: Api, { id, kind }: JobStatus): Effect.Effect<void, ClusterErr
     yield* api.remove("jobs", id);
     if (!metadata.annotations?.[NATS_ANNOTATION]) return;
     yield* Effect.catchAll(onNats(dropArchive(id)), ({ message }) =>
-      Effect.sync(() => console.error(`The code of ${id} may still be in NATS: ${message}`)),
+      Console.error(`The code of ${id} may still be in NATS: ${message}`),
     );
   }).pipe(cannot(`kill ${id}`));
 }
 
-function printLogs(api: Api, { id, state }: JobStatus): Effect.Effect<void, ClusterError> {
+function printLogs(api: Api, id: string): Effect.Effect<void, ClusterError> {
   return Effect.gen(function* () {
-    const { items } = yield* api.list("pods", selectorOf(id));
+    const { state } = yield* findJob(yield* statusOf(api), id);
+    const reading = cannot(`read the logs of ${id}`);
+    const { items } = yield* reading(api.list("pods", selectorOf(id)));
     const started = oldestFirst(items).filter(({ status }) => status?.phase !== "Pending");
-    if (started.length === 0) console.error(`No pod has a log of ${id}, which is ${state}.`);
+    if (started.length === 0) yield* Console.error(`No pod has a log of ${id}, which is ${state}.`);
     for (const { metadata, spec } of started) {
-      console.error(`== ${metadata.name} on ${spec?.nodeName} ==`);
-      yield* api.printLog(metadata.name, CONTAINER);
+      yield* Console.error(`== ${metadata.name} on ${spec?.nodeName} ==`);
+      yield* reading(api.printLog(metadata.name, CONTAINER));
     }
-  }).pipe(cannot(`read the logs of ${id}`));
+  });
 }
 
-export function kubernetesAdmin(master: string): Effect.Effect<KubernetesAdmin, ConfigError, Config> {
+export function kubernetesAdmin(master: string): Effect.Effect<ClusterAdmin, ConfigError, Config> {
   return Effect.map(connect(master), (api) => ({
     status: statusOf(api),
     submit: (submission, archive) => submitDriver(api, submission, archive),
-    kill: (job) => Effect.map(kill(api, job), () => console.log(`${job.id} is being killed.`)),
-    printLogs: (job) => printLogs(api, job),
+    kill: (job) => Effect.as(kill(api, job), `${job.id} is being killed.`),
+    printLogs: (id) => printLogs(api, id),
   }));
 }

@@ -1,3 +1,13 @@
-export { type KubernetesAdmin, kubernetesAdmin } from "./admin.ts";
-export { kubernetesLayer } from "./layer.ts";
-export { runPod } from "./pod/run.ts";
+import type { ClusterProvider } from "@hibana/cluster";
+import { kubernetesAdmin } from "./admin.ts";
+import { kubernetesLayer } from "./layer.ts";
+import { runPod } from "./pod/run.ts";
+
+export { kubernetesLayer };
+
+export const kubernetesProvider: ClusterProvider = {
+  scheme: "k8s",
+  layer: kubernetesLayer,
+  admin: kubernetesAdmin,
+  pod: runPod,
+};

@@ -1,13 +1,13 @@
 import { X509Certificate } from "node:crypto";
-import { attempt, driverLinkLayer, linkedClusterManagerLayer, readAccess, type Tls } from "@hibana/cluster";
 import {
-  type Application,
-  type ClusterError,
-  type ClusterManager,
-  Config,
-  type ConfigError,
-  type Transport,
-} from "@hibana/core";
+  attempt,
+  type ClusterLayer,
+  driverLinkLayer,
+  linkedClusterManagerLayer,
+  readAccess,
+  type Tls,
+} from "@hibana/cluster";
+import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { cannot, connect } from "./api/client.ts";
@@ -20,9 +20,7 @@ function byName(tls: Tls): Tls {
 }
 
 /** Runs executors as pods. `master` is `k8s://`, and then a kubeconfig context, an API server's URL, or nothing. */
-export function kubernetesLayer(
-  master: string,
-): Layer.Layer<ClusterManager | Transport, ClusterError | ConfigError, Config | Application> {
+export function kubernetesLayer(master: string): ClusterLayer {
   return Layer.unwrapEffect(
     Effect.gen(function* () {
       const config = yield* Config;

@@ -1,6 +1,7 @@
 import type { Pulse } from "@hibana/cluster";
 import { type ClusterError, Config } from "@hibana/core";
 import type { V1Lease } from "@kubernetes/client-node";
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { type Api, type ApiError, cannot, type Stored } from "./api/client.ts";
@@ -45,16 +46,17 @@ export function holdLease(api: Api, identity: Identity): Effect.Effect<HeldLease
     const timeoutMs = config.get("kubernetes.driver.leaseTimeout");
     const spec = { holderIdentity: identity.id, leaseDurationSeconds: Math.ceil(timeoutMs / 1000) };
     const warn = ({ message }: ApiError): Effect.Effect<void> =>
-      Effect.sync(() => console.error(`hibana: The pods of ${identity.id} stay until its Lease expires: ${message}`));
+      Effect.logWarning(`The pods of ${identity.id} stay until its Lease expires: ${message}`);
     const lease = yield* Effect.acquireRelease(
       api.create("leases", { metadata: metadataOf(identity, owner), spec }).pipe(cannot("start on Kubernetes")),
       () => Effect.catchAll(api.remove("leases", identity.id), warn),
     );
     // All times are the server's, so that no driver's clock matters.
-    const offset = timeOf(lease.metadata.creationTimestamp) - Date.now();
-    yield* sweep(api, Date.now() + offset).pipe(cannot("look for abandoned applications"));
-    const isGone = Effect.suspend(() => {
-      const renewTime = new Date(Date.now() + offset).toISOString().replace("Z", "000Z");
+    const offset = timeOf(lease.metadata.creationTimestamp) - (yield* Clock.currentTimeMillis);
+    const serverTime = Effect.map(Clock.currentTimeMillis, (now) => now + offset);
+    yield* sweep(api, yield* serverTime).pipe(cannot("look for abandoned applications"));
+    const isGone = Effect.flatMap(serverTime, (now) => {
+      const renewTime = new Date(now).toISOString().replace("Z", "000Z");
       return api.patch("leases", identity.id, { spec: { renewTime } });
     }).pipe(Effect.match({ onFailure: ({ status }) => status === 404, onSuccess: () => false }));
     const intervalMs = Math.min(LONGEST_RENEWAL_MS, timeoutMs / 4);

@@ -1,4 +1,11 @@
-import { HoldingAgent, type ManagerPlugin, runMaster, serveAsWorker } from "@hibana/cluster";
+import {
+  type ClusterProvider,
+  HoldingAgent,
+  type ManagerPlugin,
+  natsProvider,
+  runMaster,
+  serveAsWorker,
+} from "@hibana/cluster";
 import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { serveAsFramework } from "./driver-role.ts";
@@ -23,3 +30,5 @@ export const mesosManager: ManagerPlugin = {
   worker: (agent) => serveAsWorker(new HoldingAgent(agent)),
   application: serveAsFramework,
 };
+
+export const mesosProvider: ClusterProvider = natsProvider("mesos", mesosManager);

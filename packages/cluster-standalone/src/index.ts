@@ -1,4 +1,4 @@
-import { type ManagerPlugin, runMaster, serveAsWorker } from "@hibana/cluster";
+import { type ClusterProvider, type ManagerPlugin, natsProvider, runMaster, serveAsWorker } from "@hibana/cluster";
 import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { serveAsApplication } from "./application-role.ts";
@@ -26,3 +26,5 @@ export const standaloneManager: ManagerPlugin = {
   worker: serveAsWorker,
   application: serveAsApplication,
 };
+
+export const standaloneProvider: ClusterProvider = natsProvider("standalone", standaloneManager);

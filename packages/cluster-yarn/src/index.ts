@@ -1,4 +1,4 @@
-import { type ManagerPlugin, runMaster } from "@hibana/cluster";
+import { type ClusterProvider, type ManagerPlugin, natsProvider, runMaster } from "@hibana/cluster";
 import { Config, ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { runApplicationMaster } from "./application-master.ts";
@@ -58,3 +58,5 @@ export const yarnManager: ManagerPlugin = {
     };
   },
 };
+
+export const yarnProvider: ClusterProvider = natsProvider("yarn", yarnManager);

@@ -86,12 +86,3 @@ export function signalProcess(pid: number, name: NodeJS.Signals): void {
     if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
   }
 }
-
-/** Hibana's command line, which daemons and submitted drivers are started through. */
-export interface Cli {
-  readonly module: URL;
-  /** The environment variable from which it reads settings, as JSON. That keeps secrets off command lines. */
-  readonly confVariable: string;
-  /** The variable that tells a submitted driver where the copy of its submitter's folder is. */
-  readonly originVariable: string;
-}

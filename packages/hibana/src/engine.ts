@@ -61,7 +61,7 @@ export function engineLayer(settings: Settings, plugins: Plugins): Layer.Layer<E
     add(applicationLayer),
     add(EventBus.layer),
     add(monitorLayer(homeFolder("history"))),
-    add(plugins.clusterManager ?? clusterLayerFor(settings.get("master"))),
+    add(plugins.clusterManager ?? clusterLayerFor(settings.get("master"), plugins)),
     add(blockManagerMasterLayer),
     add(SharedObjects.layer),
     add(stagePlannerLayer),

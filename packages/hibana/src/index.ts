@@ -1,5 +1,6 @@
 import "@hibana/closure/autoload";
 
+export type { ClusterLayer, ClusterProvider } from "@hibana/cluster";
 export {
   type Accumulator,
   type Action,
@@ -34,4 +35,4 @@ export { applicationLayer } from "./application.ts";
 export { contextFromLayer, createContext, makeContext, type RequiredServices } from "./context.ts";
 export { executorServices } from "./executor-services.ts";
 export { type ContextOptions, defineConfig } from "./options.ts";
-export type { ClusterLayer, Plugins } from "./plugins.ts";
+export type { Plugins } from "./plugins.ts";

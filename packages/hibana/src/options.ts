@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Conf, ConfigError, didYouMean, makeSettingsWith, type Settings } from "@hibana/core";
+import { COMMAND_LINE_VARIABLE, ORIGIN_VARIABLE } from "@hibana/core/config/variables";
 import * as Effect from "effect/Effect";
-import { COMMAND_LINE_VARIABLE, ORIGIN_VARIABLE } from "./cli/flags.ts";
 import { checkPlugins, type Plugins, settingsOfPlugins } from "./plugins.ts";
 
 export interface ContextOptions {
@@ -32,7 +32,7 @@ function checkOptions(where: string, options: ContextOptions): Effect.Effect<Con
   return new ConfigError({ message: `Unknown option "${unknown}" in ${where}.${hint}` });
 }
 
-function readConfigFile(folder = "."): Effect.Effect<ContextOptions, ConfigError> {
+export function readConfigFile(folder = "."): Effect.Effect<ContextOptions, ConfigError> {
   const path = resolve(folder, CONFIG_FILE);
   if (!existsSync(path)) return Effect.succeed({});
   return Effect.tryPromise({

@@ -1,7 +1,7 @@
+import type { ClusterLayer, ClusterProvider } from "@hibana/cluster";
 import {
   type AnySource,
   type Application,
-  type ClusterManager,
   type Conf,
   type Config,
   ConfigError,
@@ -14,7 +14,6 @@ import {
   isPluginRef,
   type SchedulingPolicy,
   type SettingTable,
-  type Transport,
 } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -22,13 +21,12 @@ import { loadLayer } from "./executor-services.ts";
 
 export type Basics = Config | Application | EventBus;
 
-/** A cluster manager comes with the transport that reaches its executors. */
-export type ClusterLayer = Layer.Layer<ClusterManager | Transport, HibanaError, Basics>;
-
 /** Services to use in place of the built-in ones. */
 export interface Plugins extends ExecutorPlugins {
   /** Replaces whatever `master` names. */
   readonly clusterManager?: ClusterLayer | undefined;
+  /** More kinds of cluster for `master` to name. */
+  readonly clusterProviders?: readonly ClusterProvider[] | undefined;
   readonly schedulingPolicy?: Layer.Layer<SchedulingPolicy, HibanaError, Basics> | undefined;
   readonly fileSystem?: Layer.Layer<FileSystem, HibanaError, Basics> | undefined;
   /** What `sc.source("name")` reads. */
@@ -39,6 +37,7 @@ export interface Plugins extends ExecutorPlugins {
 
 const DRIVER_PLUGIN_NAMES: readonly string[] = [
   "clusterManager",
+  "clusterProviders",
   "schedulingPolicy",
   "fileSystem",
   "sources",
@@ -53,6 +52,12 @@ function check(name: string, plugin: unknown): Effect.Effect<unknown, ConfigErro
     return new ConfigError({ message: `Unknown plugin "${name}".${hint}` });
   }
   if (name === "settings") return Effect.void;
+  if (name === "clusterProviders") {
+    const isProvider = (it?: ClusterProvider): boolean => /^[a-z][a-z\d-]*$/.test(it?.scheme ?? "") && !!it?.layer;
+    if (Array.isArray(plugin) && plugin.every(isProvider)) return Effect.void;
+    const message = `plugins.${name} must be a list of { scheme, layer }. A scheme has small letters, digits and -.`;
+    return new ConfigError({ message });
+  }
   if (name === "sources") {
     const isSource = (source: unknown): boolean => typeof Object(source).compute === "function";
     if (typeof plugin === "object" && plugin !== null && Object.values(plugin).every(isSource)) return Effect.void;

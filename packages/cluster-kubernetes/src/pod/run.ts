@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import {
   attempt,
-  type Cli,
   dropArchive,
   getArchive,
+  type Installation,
   messagingLayer,
   runExecutor,
   runPacked,
@@ -39,7 +39,7 @@ function execute(
   });
 }
 
-function drive(order: DriverOrder, pod: Pod, cli: Cli): Effect.Effect<number, Error> {
+function drive(order: DriverOrder, pod: Pod, cli: URL): Effect.Effect<number, Error> {
   return Effect.gen(function* () {
     const { driverId, launch, nats } = order;
     const conf = {
@@ -64,7 +64,7 @@ function drive(order: DriverOrder, pod: Pod, cli: Cli): Effect.Effect<number, Er
 }
 
 /** What `hibana pod` does: it becomes the executor or driver that its Secret describes. Gives the exit code. */
-export function runPod(services: ExecutorServices, cli: Cli): Effect.Effect<number, Error> {
+export function runPod({ executorServices, cli }: Installation): Effect.Effect<number, Error> {
   return Effect.gen(function* () {
     const given = Object.entries(VARIABLES).map(([field, name]) => [field, process.env[name]]);
     if (given.some(([, value]) => !value))
@@ -77,6 +77,6 @@ export function runPod(services: ExecutorServices, cli: Cli): Effect.Effect<numb
       const message = `The image has Hibana ${VERSION}, but the application has ${order.version}. Build the image again.`;
       return yield* new ClusterError({ message });
     }
-    return yield* order._tag === "Executor" ? execute(order, pod, services) : drive(order, pod, cli);
+    return yield* order._tag === "Executor" ? execute(order, pod, executorServices) : drive(order, pod, cli);
   }).pipe(Effect.scoped);
 }

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ClusterError, type Conf, Config, type ConfigError } from "@hibana/core";
+import { COMMAND_LINE_VARIABLE, ORIGIN_VARIABLE } from "@hibana/core/config/variables";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { ContainerOrder, DriverLaunch, Membership } from "../agent/container.ts";
@@ -11,7 +12,7 @@ import { unpackScript } from "../code/archive.ts";
 import { inMirror } from "../code/layout.ts";
 import { getArchive } from "../nats/archives.ts";
 import { messagingLayer, urlOf } from "../nats/messaging.ts";
-import { type Cli, runtimeCommand } from "../processes.ts";
+import { runtimeCommand } from "../processes.ts";
 
 export interface DriverPlace {
   /** Where the script is unpacked. */
@@ -27,19 +28,19 @@ export function runPacked(
   archive: Uint8Array,
   launch: DriverLaunch,
   place: DriverPlace,
-  cli: Cli,
+  cli: URL,
 ): Effect.Effect<number, ClusterError> {
   return attempt("run the submitted script", async () => {
     const { mirror, conf } = place;
     await unpackScript(archive, mirror);
     const env = {
       ...process.env,
-      [cli.confVariable]: JSON.stringify({ ...launch.conf, ...conf }),
-      [cli.originVariable]: inMirror(mirror, launch.cwd),
+      [COMMAND_LINE_VARIABLE]: JSON.stringify({ ...launch.conf, ...conf }),
+      [ORIGIN_VARIABLE]: inMirror(mirror, launch.cwd),
     };
     // Never the scratch folder: what the script saves to a relative path must outlive it.
     const cwd = existsSync(launch.cwd) ? launch.cwd : place.cwd;
-    const [program, ...args] = runtimeCommand(cli.module, "run", inMirror(mirror, launch.script), "--", ...launch.args);
+    const [program, ...args] = runtimeCommand(cli, "run", inMirror(mirror, launch.script), "--", ...launch.args);
     const script = spawn(program, args, { env, cwd, stdio: "inherit" });
     process.on("SIGTERM", () => script.kill());
     const [code] = await once(script, "exit");
@@ -51,7 +52,7 @@ export function runPacked(
 export function runDriver(
   order: ContainerOrder,
   launch: DriverLaunch,
-  cli: Cli,
+  cli: URL,
 ): Effect.Effect<number, ClusterError | ConfigError> {
   const { cluster, conf, cwd } = order.membership as Membership;
   const place = { mirror: join(order.localDir, "code"), cwd, conf: { ...conf, master: urlOf(cluster) } };

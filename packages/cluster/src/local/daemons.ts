@@ -2,6 +2,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { basename, join } from "node:path";
 import { ClusterError, type Conf, Config, type ConfigError, type Settings } from "@hibana/core";
+import { COMMAND_LINE_VARIABLE } from "@hibana/core/config/variables";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schedule from "effect/Schedule";
@@ -10,7 +11,7 @@ import { attempt } from "../attempt.ts";
 import { GetStatus } from "../master/admin.ts";
 import { NoAnswer } from "../nats/connect.ts";
 import { type ClusterAddress, Messaging, messagingLayer, patiently, urlOf } from "../nats/messaging.ts";
-import { type Cli, ManagedProcess, runtimeCommand } from "../processes.ts";
+import { ManagedProcess, runtimeCommand } from "../processes.ts";
 import { announcedPort, findNatsServer, INSTALL_ADVICE, type NatsSetup, writeNatsConfig } from "./nats-server.ts";
 
 export const SECRET_FILE = "secret";
@@ -23,7 +24,7 @@ export interface DaemonOptions extends Omit<NatsSetup, "tls"> {
   readonly workers: number;
   readonly cores: number;
   readonly memoryBytes: number;
-  readonly cli: Cli;
+  readonly cli: URL;
   /** Whether they end with this process. */
   readonly tethered: boolean;
 }
@@ -81,7 +82,7 @@ export function startDaemons(
     const conf = memberConfig(config, options);
     const env = {
       ...process.env,
-      [cli.confVariable]: JSON.stringify({ "master.ui.enabled": !options.tethered, ...conf }),
+      [COMMAND_LINE_VARIABLE]: JSON.stringify({ "master.ui.enabled": !options.tethered, ...conf }),
     };
     const tether = options.tethered ? "SIGTERM" : undefined;
     const start = (name: string, command: string[]): ManagedProcess =>
@@ -103,7 +104,7 @@ export function startDaemons(
     };
 
     const daemon = (role: string, index: number, ...args: string[]): ManagedProcess =>
-      start(`${role}-${index}`, runtimeCommand(cli.module, role, "--master", urlOf(cluster), ...args));
+      start(`${role}-${index}`, runtimeCommand(cli, role, "--master", urlOf(cluster), ...args));
     const size = ["--cores", String(options.cores), "--memory", String(options.memoryBytes)];
     const worker = (index: number): ManagedProcess =>
       daemon("worker", index, ...size, "--name", `host-${index}`, "--work-dir", join(folder, `worker-${index}`));

@@ -1,43 +1,39 @@
 import { randomUUID } from "node:crypto";
 import { availableParallelism, hostname } from "node:os";
 import { join, resolve } from "node:path";
-import * as Command from "@effect/cli/Command";
-import * as Options from "@effect/cli/Options";
-import { Messaging, runWorker, startDetached, stopDetached, urlOf } from "@hibana/cluster";
-import { Config, ConfigError, settingOf } from "@hibana/core";
+import {
+  joinLayer,
+  type ManagerPlugin,
+  type Messaging,
+  runWorker,
+  startDetached,
+  stopDetached,
+  urlOf,
+} from "@hibana/cluster";
+import { Config, ConfigError, type HibanaError, integer, size, text } from "@hibana/core";
 import { machineMemoryBytes } from "@hibana/executor";
 import { readShuffleFiles, shuffleFolder } from "@hibana/shuffle";
+import * as Console from "effect/Console";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import * as Option from "effect/Option";
-import { cli, homeFolder, loadManager } from "../cluster/managers.ts";
+import { daemonsOf, installation, providerOf } from "../cluster/providers.ts";
+import { homeFolder } from "../home.ts";
+import { readConfigFile, resolveOptions } from "../options.ts";
 import { pageAnnouncedIn, serveMasterPage } from "./master-page.ts";
-import { conf, manager, onTarget, optional, settingsFrom, target } from "./settings.ts";
+import { command } from "./parse.ts";
+import { EXAMPLE_CLUSTER } from "./run.ts";
+import { onTarget, type Target, target } from "./target.ts";
 
 const GIB = 2 ** 30;
 
-function count(name: string, description: string, least = 1): Options.Options<number | undefined> {
-  const enough = Option.liftPredicate((value: number) => value >= least);
-  return optional(Options.filterMap(Options.integer(name), enough, `--${name} must be ${least} or more.`), description);
-}
-
-const asBytes = (text: string): Option.Option<number> =>
-  Option.fromNullable(settingOf("executor.memory")?.parse(text) as number);
-
-const size = {
-  cores: count("cores", "Cores for each worker to offer. The default is the machine's."),
-  memory: optional(
-    Options.filterMap(Options.text("memory"), asBytes, '--memory must be a size such as "512m" or "8g".'),
-    "Memory for each worker to offer, such as 8g. The default is the machine's, less 1g.",
-  ),
+const offer = {
+  cores: integer(undefined, "Cores for each worker to offer. The default is the machine's.", 1),
+  memory: size(undefined, "Memory for each worker to offer, such as 8g. The default is the machine's, less 1g.", "1m"),
 };
 
 /** Workers on one machine share it. */
-function shareOf(
-  given: { cores: number | undefined; memory: number | undefined },
-  workers = 1,
-): { cores: number; memoryBytes: number } {
+function shareOf(given: { cores?: number; memory?: number }, workers = 1): { cores: number; memoryBytes: number } {
   return {
     cores: given.cores ?? Math.max(1, Math.floor(availableParallelism() / workers)),
     memoryBytes: given.memory ?? Math.max(GIB, Math.floor((machineMemoryBytes() - GIB) / workers)),
@@ -53,83 +49,110 @@ function catchSignals(): { readonly first: Effect.Effect<void>; readonly second:
   return { first: Deferred.await(first), second: Deferred.await(second) };
 }
 
-const plugin = Effect.flatMap(Messaging, ({ cluster }) => loadManager(cluster.manager));
+/** Joins the cluster, and runs one of its provider's daemons there. */
+function asDaemon(
+  target: Target,
+  run: (daemons: ManagerPlugin) => Effect.Effect<void, HibanaError, Messaging | Config>,
+): Effect.Effect<void, HibanaError> {
+  return onTarget(target, (master, plugins) =>
+    Effect.flatMap(daemonsOf(master, plugins), (daemons) =>
+      Effect.provide(
+        Effect.suspend(() => run(daemons)),
+        joinLayer(master, installation),
+      ),
+    ),
+  );
+}
 
-export const master = Command.make("master", target, (options) =>
-  onTarget(
-    options,
-    Effect.flatMap(plugin, ({ master }) =>
+export const master = command({
+  summary: "Run a master. If another leads, this one stands by.",
+  examples: [`${EXAMPLE_CLUSTER} --conf cluster.secretFile=secret.txt`],
+  flags: target,
+  run: (input) =>
+    asDaemon(input, ({ master }) =>
       Effect.scoped(Effect.raceFirst(Effect.zipRight(serveMasterPage, master), catchSignals().first)),
     ),
-  ),
-);
+});
 
-const workerOptions = {
-  ...target,
-  ...size,
-  id: optional(Options.text("id"), "The worker's id, which no other may have. The default is made up."),
-  name: optional(Options.text("name"), "Its host's name, for locality. The default is the machine's."),
-  rack: optional(Options.text("rack"), "Its rack, for locality."),
-  workDir: optional(Options.text("work-dir"), "Where it keeps logs. The default is ~/.hibana/work."),
-};
-
-export const worker = Command.make("worker", workerOptions, (options) =>
-  Effect.gen(function* () {
-    const host = options.name ?? hostname();
-    const id = options.id ?? `worker-${host.replace(/[^\w-]/g, "-").slice(0, 100)}-${randomUUID().slice(0, 8)}`;
+export const worker = command({
+  summary: "Run a worker. SIGTERM drains it, and a second one ends it at once.",
+  examples: [`${EXAMPLE_CLUSTER} --cores 8 --memory 16g --conf cluster.secretFile=secret.txt`],
+  flags: {
+    ...target,
+    ...offer,
+    id: text(undefined, "The worker's id, which no other may have. The default is made up."),
+    name: text(undefined, "Its host's name, for locality. The default is the machine's."),
+    rack: text(undefined, "Its rack, for locality."),
+    "work-dir": text(undefined, "Where it keeps logs. The default is ~/.hibana/work."),
+  },
+  run({ flags, conf }) {
+    const host = flags.name ?? hostname();
+    const id = flags.id ?? `worker-${host.replace(/[^\w-]/g, "-").slice(0, 100)}-${randomUUID().slice(0, 8)}`;
     if (!/^\w[\w-]{0,199}$/.test(id))
-      return yield* new ConfigError({ message: "--id may hold only letters, digits, _ and -." });
+      return new ConfigError({ message: "--id may hold only letters, digits, _ and -." });
     const agent = {
-      node: { id, host, rack: options.rack, ...shareOf(options) },
-      workDir: options.workDir ?? homeFolder("work"),
-      entry: new URL("../cluster/container.ts", import.meta.url),
+      node: { id, host, rack: flags.rack, ...shareOf(flags) },
+      workDir: flags["work-dir"] ?? homeFolder("work"),
+      entry: installation.container,
       shuffleFiles: { read: readShuffleFiles, folder: shuffleFolder },
     };
-    const serve = Effect.flatMap(plugin, (manager) => {
+    return asDaemon({ flags, conf }, (daemons) => {
       const { first, second } = catchSignals();
-      return Effect.raceFirst(runWorker(manager, agent, first), second);
+      return Effect.raceFirst(runWorker(daemons, agent, first), second);
     });
-    yield* onTarget(options, serve);
-  }),
-);
+  },
+});
 
-const upOptions = {
-  manager,
-  conf,
-  ...size,
-  workers: count("workers", "How many workers. The default is 1.", 0),
-  masters: count("masters", "How many masters. The default is 1."),
-  port: count("port", "The port for NATS. The default is a free one."),
-};
-
-const up = Command.make("up", upOptions, (options) =>
-  Effect.gen(function* () {
-    const { manager = "standalone", workers = 1, masters = 1, port = 0 } = options;
-    const folder = resolve(homeFolder("cluster"));
-    const address = (yield* Config).get("cluster.host") ?? "127.0.0.1";
-    const cluster = yield* startDetached({
-      folder,
-      address,
-      port,
-      manager,
-      masters,
-      workers,
-      cli,
-      ...shareOf(options, workers || 1),
-    });
-    console.log(urlOf(cluster));
-    const page = pageAnnouncedIn(join(folder, "master-0.log"));
-    if (page) console.error(page);
-    console.error(
-      `The cluster is up. Its secret and logs are in ${folder}.\nTry: hibana run --master ${urlOf(cluster)} job.ts`,
+const up = command({
+  summary: "Start NATS, a master and workers on this machine, and print the master URL.",
+  examples: ["", "--workers 2 --cores 4 --memory 8g"],
+  flags: {
+    manager: text("standalone", "The kind of cluster: standalone, yarn, mesos or a plugin's scheme."),
+    ...offer,
+    workers: integer(1, "How many workers."),
+    masters: integer(1, "How many masters.", 1),
+    port: integer(0, "The port for NATS, where 0 picks a free one."),
+  },
+  run: Effect.fnUntraced(function* ({ flags, conf }) {
+    const { manager, workers, masters, port } = flags;
+    const { settings, plugins } = yield* resolveOptions({ conf });
+    yield* daemonsOf(`${manager}://`, plugins);
+    const folder = resolve(installation.clusterFolder);
+    const address = settings.get("cluster.host") ?? "127.0.0.1";
+    const daemons = { manager, masters, workers, cli: installation.cli, ...shareOf(flags, workers || 1) };
+    const url = urlOf(
+      yield* Effect.provideService(startDetached({ folder, address, port, ...daemons }), Config, settings),
     );
-  }).pipe(Effect.provideServiceEffect(Config, settingsFrom(options.conf))),
-).pipe(Command.withDescription("Start NATS, a master and workers on this machine, and print the master URL."));
+    yield* Console.log(url);
+    const page = pageAnnouncedIn(join(folder, "master-0.log"));
+    if (page) yield* Console.error(page);
+    yield* Console.error(
+      `The cluster is up. Its secret and logs are in ${folder}.\nTry: hibana run --master ${url} job.ts`,
+    );
+  }),
+});
 
-const down = Command.make("down", {}, () =>
-  Effect.map(stopDetached(homeFolder("cluster")), (wasUp) =>
-    console.log(wasUp ? "The cluster is down." : "No cluster was up."),
-  ),
-).pipe(Command.withDescription("Stop what `cluster up` started."));
+const down = command({
+  summary: "Stop what `cluster up` started.",
+  examples: [""],
+  run: () =>
+    Effect.flatMap(stopDetached(installation.clusterFolder), (wasUp) =>
+      Console.log(wasUp ? "The cluster is down." : "No cluster was up."),
+    ),
+});
 
-export const cluster = Command.make("cluster").pipe(Command.withSubcommands([up, down]));
+export const cluster = command({
+  summary: "Start (up) or stop (down) a cluster on this machine.",
+  examples: ["up", "down"],
+  commands: { up, down },
+});
+
+export const pod = command({
+  summary: "What a pod runs, to become the executor or driver that it was created for.",
+  examples: [""],
+  operands: [{ name: "scheme", doc: "That of the provider that created it. The default is k8s." }],
+  run: Effect.fnUntraced(function* ({ operands: [scheme = "k8s"] }) {
+    const provider = yield* providerOf(`${scheme}://`, (yield* readConfigFile()).plugins ?? {});
+    return yield* provider.pod?.(installation) ?? new ConfigError({ message: `${scheme}:// creates no pods.` });
+  }),
+});

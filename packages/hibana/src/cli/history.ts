@@ -1,30 +1,24 @@
 import { existsSync } from "node:fs";
-import * as Command from "@effect/cli/Command";
-import * as Options from "@effect/cli/Options";
 import { Config, FileError } from "@hibana/core";
 import { historyOptions } from "@hibana/ui";
+import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
 import { homeFolder } from "../home.ts";
-import { conf, optional, settingsFrom } from "./settings.ts";
+import { resolveOptions } from "../options.ts";
+import { command } from "./parse.ts";
 
-const flags = {
-  dir: optional(Options.text("dir"), "The folder of recorded runs. The default is ~/.hibana/history."),
-  port: optional(Options.text("port"), "The port. The default is 18080, and 0 picks a free one."),
-  host: optional(Options.text("host"), "The address to listen on. Any but loopback needs a token, which is printed."),
-  conf,
-};
-
-export const history = Command.make("history", flags, ({ dir, port, host, conf }) =>
-  Effect.gen(function* () {
-    const given = Object.entries({ "eventLog.dir": dir, "history.ui.port": port, "ui.host": host });
-    const pairs = given.flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`]));
-    const settings = yield* settingsFrom([...conf, ...pairs]);
+export const history = command({
+  summary: "Serve the web UI for past runs.",
+  examples: ["", "--dir /shared/runs --port 9000"],
+  flags: { dir: "eventLog.dir", port: "history.ui.port", host: "ui.host" },
+  run: Effect.fnUntraced(function* ({ flags, conf }) {
+    const { settings } = yield* resolveOptions({ conf });
     const options = historyOptions(settings, homeFolder("history"));
-    if (dir !== undefined && !existsSync(options.dir))
+    if (flags.dir !== undefined && !existsSync(options.dir))
       return yield* new FileError({ message: `There is no folder at ${options.dir}.`, path: options.dir });
     const { serveHistory } = yield* Effect.promise(() => import("@hibana/ui/web/history-server"));
-    console.log(yield* Effect.provideService(serveHistory(options), Config, settings));
-    console.error(`Serving the runs in ${options.dir}. Ctrl-C stops it.`);
+    yield* Console.log(yield* Effect.provideService(serveHistory(options), Config, settings));
+    yield* Console.error(`Serving the runs in ${options.dir}. Ctrl-C stops it.`);
     return yield* Effect.never;
-  }).pipe(Effect.scoped),
-);
+  }, Effect.scoped),
+});

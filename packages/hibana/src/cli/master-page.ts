@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { GetStatus, Messaging, urlOf } from "@hibana/cluster";
 import { Config } from "@hibana/core";
+import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 
@@ -20,7 +21,7 @@ export const serveMasterPage: Effect.Effect<void, never, Messaging | Config | Sc
   const { clusterSite, serve } = yield* Effect.promise(() => import("@hibana/ui/web/index"));
   const status = Effect.orElseSucceed(messaging.request(GetStatus, null), () => undefined);
   const site = clusterSite(urlOf(messaging.cluster), () => Effect.runPromise(status));
-  console.error(
+  yield* Console.error(
     yield* Effect.match(serve(site, "master.ui.port"), {
       onFailure: ({ message }) => message,
       onSuccess: (url) => ANNOUNCEMENT + url,

@@ -1,13 +1,14 @@
-import * as Command from "@effect/cli/Command";
-import * as Options from "@effect/cli/Options";
 import * as Effect from "effect/Effect";
-import { conf, optional, settingsFrom } from "./settings.ts";
+import { resolveOptions } from "../options.ts";
+import { command } from "./parse.ts";
+import { EXAMPLE_CLUSTER } from "./run.ts";
 
-const master = optional(Options.text("master"), "Where jobs run. The default is local[*].");
-
-export const shell = Command.make("shell", { master, conf }, (options) =>
-  Effect.gen(function* () {
-    const { written } = yield* settingsFrom(options.conf, options.master);
+export const shell = command({
+  summary: "Try things out at a prompt, with `sc` ready.",
+  examples: ["", EXAMPLE_CLUSTER, "< steps.ts"],
+  flags: { master: "master" },
+  run: Effect.fnUntraced(function* ({ conf }) {
+    const { written } = (yield* resolveOptions({ conf })).settings;
     // With the transform in place, the files that the user imports are instrumented, and nothing restarts.
     yield* Effect.promise(() => import("@hibana/closure/preload"));
     const [{ makeContext }, { runShell }] = yield* Effect.promise(() =>
@@ -17,5 +18,5 @@ export const shell = Command.make("shell", { master, conf }, (options) =>
       conf: { "app.name": "shell", "ui.enabled": Boolean(process.stdin.isTTY), ...written },
     });
     return yield* Effect.promise(() => runShell(sc));
-  }).pipe(Effect.scoped),
-);
+  }, Effect.scoped),
+});

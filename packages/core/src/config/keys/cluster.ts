@@ -1,12 +1,8 @@
-import { duration, flag, integer, oneOf, secret, size, text } from "../setting.ts";
+import { duration, flag, integer, secret, size, text } from "../setting.ts";
 
 export const clusterKeys = {
   "local.executors": integer(1, "Executors in local mode, each with the master's cores and its own pretend host.", 1),
-  "localCluster.manager": oneOf(
-    ["standalone", "yarn", "mesos"],
-    "standalone",
-    "The manager that local-cluster[…] starts.",
-  ),
+  "localCluster.manager": text("standalone", "The scheme of the manager that local-cluster[…] starts."),
 
   "cores.max": integer(undefined, "The most cores that the application takes from a cluster.", 1),
   "executor.cores": integer(undefined, "Cores for each executor. The default is all that a worker can give.", 1),

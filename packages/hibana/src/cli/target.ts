@@ -1,0 +1,53 @@
+import { type ClusterAdmin, type ClusterProvider, findDetached, urlOf } from "@hibana/cluster";
+import { Config, ConfigError, type HibanaError, text } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { installation, providerOf } from "../cluster/providers.ts";
+import { resolveOptions } from "../options.ts";
+import type { Plugins } from "../plugins.ts";
+import type { Input } from "./parse.ts";
+
+/** The flags of every command that talks to a cluster. */
+export const target = {
+  master: text(undefined, "The cluster's URL, such as standalone://host:port, or only its NATS servers."),
+  manager: text(undefined, "The scheme, where --master has none: standalone (the default), yarn, mesos or a plugin's."),
+};
+
+export interface Target {
+  readonly flags: Partial<Input<typeof target>["flags"]>;
+  readonly conf?: Input["conf"];
+}
+
+/** Runs `use` with the URL that the settings name, or else that of the cluster that `hibana cluster up` started. */
+export function onTarget<Value>(
+  { flags: { master: named, manager }, conf }: Target,
+  use: (master: string, plugins: Plugins) => Effect.Effect<Value, HibanaError, Config | Scope.Scope>,
+): Effect.Effect<Value, HibanaError> {
+  return Effect.gen(function* () {
+    const { settings, plugins } = yield* resolveOptions({ master: named, conf });
+    let master = settings.get("master");
+    if (/^local($|\[|-cluster\[)/.test(master)) {
+      const own = findDetached(installation.clusterFolder);
+      const message =
+        "Name a running cluster with --master standalone://host:port, or start one with `hibana cluster up`.";
+      master = own ? urlOf(own.cluster) : yield* new ConfigError({ message });
+    } else if (!master.includes("://")) master = `${manager ?? "standalone"}://${master}`;
+    const [scheme] = master.split("://");
+    if (manager !== undefined && manager !== scheme)
+      return yield* new ConfigError({ message: `--manager is ${manager}, but the cluster is a ${scheme} one.` });
+    return yield* Effect.provideService(Effect.scoped(use(master, plugins)), Config, settings);
+  });
+}
+
+export function withAdmin<Value>(
+  target: Target,
+  use: (admin: ClusterAdmin, provider: ClusterProvider) => Effect.Effect<Value, HibanaError, Config>,
+): Effect.Effect<Value, HibanaError> {
+  return onTarget(target, (master, plugins) =>
+    Effect.flatMap(providerOf(master, plugins), (provider) =>
+      provider.admin
+        ? Effect.flatMap(provider.admin(master, installation), (admin) => use(admin, provider))
+        : new ConfigError({ message: `${provider.scheme}:// cannot show, submit or kill jobs.` }),
+    ),
+  );
+}

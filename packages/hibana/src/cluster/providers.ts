@@ -1,0 +1,80 @@
+import {
+  type ClusterLayer,
+  type ClusterProvider,
+  driverLayer,
+  type Installation,
+  localClusterLayer,
+  type ManagerPlugin,
+  withoutPassword,
+} from "@hibana/cluster";
+import { Config, ConfigError, didYouMean, type HibanaError, makeSettings } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { executorServices } from "../executor-services.ts";
+import { homeFolder } from "../home.ts";
+import type { Plugins } from "../plugins.ts";
+
+const BUILT_IN: Readonly<Record<string, () => Promise<ClusterProvider>>> = {
+  standalone: async () => (await import("@hibana/cluster-standalone")).standaloneProvider,
+  yarn: async () => (await import("@hibana/cluster-yarn")).yarnProvider,
+  mesos: async () => (await import("@hibana/cluster-mesos")).mesosProvider,
+  k8s: async () => (await import("@hibana/cluster-kubernetes")).kubernetesProvider,
+};
+
+const LOCAL_CLUSTER = /^local-cluster\[\s*([1-9]\d*)\s*,\s*([1-9]\d*)\s*,\s*([1-9]\d*)\s*\]$/;
+
+export const installation: Installation = {
+  cli: new URL("../cli/main.ts", import.meta.url),
+  container: new URL("./container.ts", import.meta.url),
+  executorServices,
+  get clusterFolder(): string {
+    return homeFolder("cluster");
+  },
+};
+
+/** The provider of a master URL. A plugin's comes before a built-in one with the same scheme. */
+export function providerOf(master: string, plugins: Plugins): Effect.Effect<ClusterProvider, ConfigError> {
+  const loaders = new Map(Object.entries(BUILT_IN));
+  for (const provider of plugins.clusterProviders ?? []) loaders.set(provider.scheme, async () => provider);
+  const [scheme, rest] = master.split("://");
+  const load = loaders.get(scheme);
+  if (load && rest !== undefined) return Effect.promise(load);
+  const schemes = Array.from(loaders.keys(), (name) => `${name}://…`).join(", ");
+  const hint = scheme === "spark" ? "" : didYouMean(scheme, [...loaders.keys(), "local"]);
+  return new ConfigError({
+    message: `Unknown master "${withoutPassword(master)}": expected local, local[N], local[*], local-cluster[W,C,MB], ${schemes}.${hint}`,
+  });
+}
+
+export function daemonsOf(master: string, plugins: Plugins): Effect.Effect<ManagerPlugin, ConfigError> {
+  return Effect.flatMap(providerOf(master, plugins), ({ scheme, daemons }) =>
+    daemons
+      ? Effect.succeed(daemons)
+      : new ConfigError({ message: `${scheme}:// needs no master or worker: each driver gets its own executors.` }),
+  );
+}
+
+function onLocalCluster(master: string, plugins: Plugins): Effect.Effect<ClusterLayer, HibanaError, Config> {
+  return Effect.gen(function* () {
+    const [workers, cores, mebibytes] = LOCAL_CLUSTER.exec(master)?.slice(1).map(Number) ?? [];
+    if (!workers) {
+      const message = `Bad master "${master}": expected local-cluster[workers,cores,MB], such as local-cluster[2,1,1024].`;
+      return yield* new ConfigError({ message });
+    }
+    const config = yield* Config;
+    const memoryBytes = mebibytes * 2 ** 20;
+    const manager = config.get("localCluster.manager").toLowerCase();
+    const daemons = yield* daemonsOf(`${manager}://`, plugins);
+    const fit = daemons.fitLocalCluster?.({ workers, cores, memoryBytes }, config);
+    const size = { workers, cores, memoryBytes: fit?.memoryBytes ?? memoryBytes };
+    const joined = localClusterLayer({ manager, ...size, cli: installation.cli });
+    const fitted = makeSettings({ "executor.memory": Math.min(memoryBytes, 2 ** 30) }, fit?.conf, config.written);
+    return Layer.provide(driverLayer(daemons, joined), Layer.effect(Config, fitted));
+  });
+}
+
+/** For every master whose executors are other processes. */
+export function remoteClusterLayer(master: string, plugins: Plugins): ClusterLayer {
+  if (/^local-cluster(?!.*:\/\/)/.test(master)) return Layer.unwrapEffect(onLocalCluster(master, plugins));
+  return Layer.unwrapEffect(Effect.map(providerOf(master, plugins), (it) => it.layer(master, installation)));
+}

@@ -37,6 +37,14 @@ export class ClusterError extends Data.TaggedError("ClusterError")<Explained> {}
 /** A peer could not be reached (`unreachable`), or its handler failed. */
 export class TransportError extends Data.TaggedError("TransportError")<Explained & { readonly unreachable: boolean }> {}
 
+/** An executor could not store or read a block or a map output. */
+export class StorageError extends Data.TaggedError("StorageError")<Explained> {}
+
+/** Stops a state machine whose books do not add up, before it can give a wrong result. It is on in production. */
+export function invariant(holds: unknown, rule: string): asserts holds {
+  if (!holds) throw new Error(`This is a bug in Hibana, which broke its rule that ${rule}.`);
+}
+
 /** Every way in which an action can fail. */
 export type HibanaError =
   | ConfigError

@@ -1,3 +1,5 @@
+import { invariant } from "@hibana/core";
+
 export function append<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
   const list = lists.get(key);
   if (list) list.push(value);
@@ -7,6 +9,7 @@ export function append<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Va
 /** Changes a count and returns it. A count of zero leaves the map. */
 export function tally<Key>(counts: Map<Key, number>, key: Key, change: number): number {
   const count = (counts.get(key) ?? 0) + change;
+  invariant(count >= 0, "no count falls below zero");
   if (count === 0) counts.delete(key);
   else counts.set(key, count);
   return count;

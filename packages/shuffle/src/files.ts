@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import type { ShuffleChunk, ShuffleFetch } from "@hibana/core";
 import { isDataLoss, readSpans, type Spans, sliceSpans, spannedBytes } from "@hibana/task";
-import { lookUp, type Placement } from "./map-index.ts";
+import { type FileLayout, lookUp } from "./map-index.ts";
 
 /** The most that one reply carries, whatever was asked for. */
 export const MAX_CHUNK_BYTES = 4 * 1024 * 1024;
@@ -31,7 +31,7 @@ export function indexPath(localDir: string, { shuffleId, mapId }: MapOutputId): 
   return join(shuffleFolder(localDir, shuffleId), `map-${mapId}.index`);
 }
 
-export function dataPath(localDir: string, id: MapOutputId, { layout, core }: Placement, reducer: number): string {
+export function dataPath(localDir: string, id: MapOutputId, { layout, core }: FileLayout, reducer: number): string {
   const owner = layout === "consolidated" ? `core-${core}` : `map-${id.mapId}`;
   return join(shuffleFolder(localDir, id.shuffleId), layout === "sort" ? `${owner}.data` : `${owner}-${reducer}.data`);
 }

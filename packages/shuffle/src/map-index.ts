@@ -17,7 +17,7 @@ const LAYOUTS = ["sort", "hash", "consolidated"] as const;
 export type Layout = (typeof LAYOUTS)[number];
 
 /** What the names of a map output's data files follow from. */
-export interface Placement {
+export interface FileLayout {
   readonly layout: Layout;
   readonly core: number;
 }
@@ -41,7 +41,7 @@ export class IndexBuilder {
     return Float64Array.from(this.spans, spannedBytes);
   }
 
-  encode({ layout, core }: Placement): Uint8Array {
+  encode({ layout, core }: FileLayout): Uint8Array {
     const numReducers = this.spans.length;
     const start = spansStart(numReducers);
     const bytes = new Uint8Array(start + this.spans.reduce((sum, spans) => sum + spans.length * 8, 0));
@@ -66,7 +66,7 @@ export function lookUp(
   indexBytes: number,
   read: (offset: number, length: number) => Uint8Array,
   reducer: number,
-): Placement & { readonly spans: Spans } {
+): FileLayout & { readonly spans: Spans } {
   const checked = (offset: number, length: number): Uint8Array => {
     if (offset + length > indexBytes) throw new CorruptDataError("its index is truncated or damaged");
     return read(offset, length);

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import * as fc from "fast-check";
 import { PAGE_BYTES, SpanCursor } from "../src/memory/addresses.ts";
 import { Arena } from "../src/memory/arena.ts";
-import { limitsFor } from "../src/memory/ledger.ts";
+import { limitsFor } from "../src/memory/budget.ts";
 import { PagePool } from "../src/memory/page-pool.ts";
 import { canReturnPages, createSlab, returnPages, SLAB_BYTES, viewOf } from "../src/memory/slabs.ts";
 
@@ -56,9 +56,9 @@ test.if(canReturnPages())("idle pages are given back when execution needs their 
   const arena = new Arena(limitsFor(4 << 20, 0.5, 1, true));
   const fill = Effect.map(arena.allocate({ kind: "cache", id: 0 }, 3 << 20), (block) => block.views(0, 3 << 20)[0]);
   const pages = (await Effect.runPromise(Effect.scoped(fill))).fill(1);
-  arena.ledger.startTask(0);
-  const grant = () => arena.ledger.charge(0, 3 << 20);
-  await Effect.runPromise(arena.admit(() => arena.ledger.planExecution(0, 3 << 20), grant));
+  arena.budget.startTask(0);
+  const grant = () => arena.budget.charge(0, 3 << 20);
+  await Effect.runPromise(arena.admit(() => arena.budget.planExecution(0, 3 << 20), grant));
   expect(arena.usage()).toEqual({ cacheBytes: 0, shuffleBytes: 0, executionBytes: 3 << 20, idleBytes: 1 << 20 });
   expect(pages.reduce((a, b) => a + b, 0)).toBeLessThan(1.2 * 2 ** 20);
 });

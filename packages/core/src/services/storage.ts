@@ -1,8 +1,27 @@
-import { type Endpoint, endpoint, type Spans, type Tenant, type Written } from "@hibana/task";
+import { rm } from "node:fs/promises";
+import { DiskFullError, type Endpoint, endpoint, type Spans, type Tenant, type Written } from "@hibana/task";
 import * as Context from "effect/Context";
-import type * as Effect from "effect/Effect";
+import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import { StorageError } from "../errors.ts";
 import type { HasThreadPart, TaskCaller } from "./executor.ts";
+
+/** How the built-in stores and shuffles fail. The interfaces below say `Error`, as a plugin may have its own. */
+export type StorageFailure = StorageError | DiskFullError;
+
+export function storageFailure(cause: unknown): StorageFailure {
+  if (cause instanceof DiskFullError || cause instanceof StorageError) return cause;
+  return new StorageError({ message: (cause as Error).message, cause });
+}
+
+export function tryStorage<Value>(run: () => Promise<Value>): Effect.Effect<Value, StorageFailure> {
+  return Effect.tryPromise({ try: run, catch: storageFailure });
+}
+
+/** Removes scratch files or folders. What cannot be removed now goes with the executor's folder. */
+export function discardPaths(paths: readonly string[]): Effect.Effect<void> {
+  return Effect.ignore(tryStorage(() => Promise.all(paths.map((path) => rm(path, { force: true, recursive: true })))));
+}
 
 /** Bytes that count against the budget. They are freed as soon as they are neither pinned nor kept. */
 export interface Resident {

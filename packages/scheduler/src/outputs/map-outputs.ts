@@ -1,4 +1,4 @@
-import type { ShuffleBlockLocation } from "@hibana/core";
+import { invariant, type ShuffleBlockLocation } from "@hibana/core";
 import { tally } from "../collections.ts";
 import { type BlockSizes, compressSizes } from "./block-sizes.ts";
 
@@ -53,8 +53,8 @@ export class MapOutputs {
     return epoch <= (this.filesLostAt.get(executorId) ?? -1);
   }
 
-  /** The partition must be missing: reducers may have read the output that it has. */
   add(shuffle: Shuffle, mapIndex: number, executorId: string, mapId: number, sizes: Float64Array): void {
+    invariant(!shuffle.outputs[mapIndex], "output that reducers may have read is never replaced");
     shuffle.outputs[mapIndex] = { executorId, mapId, sizes: compressSizes(sizes) };
     shuffle.missing--;
     shuffle.wasWhole ||= shuffle.missing === 0;

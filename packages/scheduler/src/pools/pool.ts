@@ -1,4 +1,4 @@
-import type { Contender, Policy, SchedulingMode } from "@hibana/core";
+import { type Contender, invariant, type Policy, type SchedulingMode } from "@hibana/core";
 import type { SchedulerContext } from "../machine.ts";
 import { type PoolDefinition, type PoolLayout, plainPool } from "./layout.ts";
 import { compareFifo, defaultPolicy } from "./policy.ts";
@@ -46,6 +46,7 @@ export class Pool<Member extends Leaf> implements Contender {
     if (runningChange > 0 || this.pending === 0) this.waitingSince = now;
     this.running += runningChange;
     this.pending += pendingChange;
+    invariant(this.running >= member.running && this.pending >= member.pending, "a pool counts its members' tasks");
     if (pendingChange < 0 && member.pending === 0) this.withdraw(member);
     if (pendingChange > 0 && member.pending === pendingChange) this.enter(member);
     this.parent?.update(this, runningChange, pendingChange, now);
@@ -94,6 +95,7 @@ export class PoolTree<Member extends Leaf> {
   }
 
   remove(member: Member | Pool<Member>, pool: Pool<Member>): void {
+    invariant(member.running + member.pending === 0, "nothing leaves its pool while it has tasks");
     pool.members.delete(member);
     if (pool.members.size > 0 || !pool.parent) return;
     this.active.delete(pool.name);

@@ -2,6 +2,8 @@ import {
   FetchShuffle,
   type ShuffleBlockLocation,
   type ShuffleChunk,
+  type StorageFailure,
+  storageFailure,
   type Transport,
   type TransportError,
 } from "@hibana/core";
@@ -11,7 +13,7 @@ import * as Fiber from "effect/Fiber";
 import type * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
 import { type Deliveries, type Delivery, type FetchFailed, failureOf } from "../protocol.ts";
-import type { MapOutputs } from "./outputs.ts";
+import type { LocalOutputs } from "./outputs.ts";
 
 /** Steps that are fetched at once. */
 export const STEPS_IN_FLIGHT = 4;
@@ -22,7 +24,7 @@ const SLACK_BYTES = 64 * 1024;
 export interface FetchSettings {
   readonly executorId: string;
   readonly transport: Transport["Type"];
-  readonly outputs: MapOutputs;
+  readonly outputs: LocalOutputs;
   readonly stepBytes: number;
   readonly retries: Schedule.Schedule<unknown, TransportError>;
 }
@@ -31,14 +33,14 @@ export interface FetchSettings {
 type Chunks = ReadonlyMap<number, ShuffleChunk | TransportError>;
 
 /** Neighbouring blocks that fit in one reply together, or one chunk of a larger block. */
-interface Step {
+interface FetchStep {
   readonly blocks: readonly ShuffleBlockLocation[];
   /** Into the first block. */
   readonly offset: number;
   fetching?: Fiber.Fiber<Chunks>;
 }
 
-function planSteps(blocks: readonly ShuffleBlockLocation[], stepBytes: number): Step[] {
+function planSteps(blocks: readonly ShuffleBlockLocation[], stepBytes: number): FetchStep[] {
   const groups: ShuffleBlockLocation[][] = [];
   let bytes = Infinity;
   for (const block of blocks) {
@@ -59,7 +61,7 @@ export class Fetcher {
   private readonly reducer: number;
   private readonly scope: Scope.Scope;
   /** The next step is last. */
-  private readonly steps: Step[];
+  private readonly steps: FetchStep[];
   private readonly unpins: Array<() => void> = [];
   private inFlight = 0;
 
@@ -76,14 +78,14 @@ export class Fetcher {
     this.steps = planSteps(blocks, settings.stepBytes).reverse();
   }
 
-  next(): Effect.Effect<Deliveries | FetchFailed, Error> {
+  next(): Effect.Effect<Deliveries | FetchFailed, StorageFailure> {
     return Effect.gen(this, function* () {
       this.unpin();
       yield* this.fetchAhead();
       const step = this.steps.pop() ?? { blocks: [], offset: 0 };
       const chunks: Chunks = step.fetching ? yield* Fiber.join(step.fetching) : new Map();
       if (step.fetching) this.inFlight--;
-      const deliveries = yield* Effect.try({ try: () => this.deliver(step, chunks), catch: (error) => error as Error });
+      const deliveries = yield* Effect.try({ try: () => this.deliver(step, chunks), catch: storageFailure });
       if (!Array.isArray(deliveries)) return deliveries;
       const isLast = this.steps.length === 0;
       if (!isLast) yield* this.fetchAhead();
@@ -115,7 +117,7 @@ export class Fetcher {
     });
   }
 
-  private fetch(step: Step, remote: readonly ShuffleBlockLocation[]): Effect.Effect<Chunks> {
+  private fetch(step: FetchStep, remote: readonly ShuffleBlockLocation[]): Effect.Effect<Chunks> {
     const { transport, stepBytes, retries } = this.settings;
     const { shuffleId, reducer } = this;
     const chunks = new Map<number, ShuffleChunk | TransportError>();
@@ -138,7 +140,7 @@ export class Fetcher {
   }
 
   /** Goes as far as the chunks allow. What they did not cover becomes the next steps. */
-  private deliver(step: Step, chunks: Chunks): Delivery[] | FetchFailed {
+  private deliver(step: FetchStep, chunks: Chunks): Delivery[] | FetchFailed {
     const { shuffleId, reducer } = this;
     const deliveries: Delivery[] = [];
     for (const [index, block] of step.blocks.entries()) {

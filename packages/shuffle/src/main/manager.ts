@@ -6,6 +6,7 @@ import {
   GetShuffleBlocks,
   MemoryManager,
   ShuffleManager,
+  storageFailure,
   TaskLeases,
   Transport,
   type TransportError,
@@ -18,11 +19,13 @@ import { MAX_CHUNK_BYTES, readChunks } from "../files.ts";
 import type { Layout } from "../map-index.ts";
 import { BeginFiles, CloseReader, CommitEnds, CommitMemory, NextBlocks, type ShuffleOptions } from "../protocol.ts";
 import { Fetcher, type FetchSettings, STEPS_IN_FLIGHT } from "./fetcher.ts";
-import { MapOutputs } from "./outputs.ts";
+import { LocalOutputs } from "./outputs.ts";
 
 export type ShuffleLayer = Layer.Layer<ShuffleManager, never, ExecutorEnv | Transport | Config | MemoryManager>;
 
-function serveReaders(outputs: MapOutputs): Effect.Effect<void, never, ExecutorEnv | Transport | Config | Scope.Scope> {
+function serveReaders(
+  outputs: LocalOutputs,
+): Effect.Effect<void, never, ExecutorEnv | Transport | Config | Scope.Scope> {
   return Effect.gen(function* () {
     const env = yield* ExecutorEnv;
     const transport = yield* Transport;
@@ -67,7 +70,7 @@ export function shuffleLayer(layout: Layout): ShuffleLayer {
     Effect.gen(function* () {
       const env = yield* ExecutorEnv;
       const config = yield* Config;
-      const outputs = new MapOutputs(env.localDir, layout, yield* MemoryManager);
+      const outputs = new LocalOutputs(env.localDir, layout, yield* MemoryManager);
 
       yield* serveReaders(outputs);
       yield* env.serveThreads(BeginFiles, ({ shuffleId, numReducers }, caller) =>
@@ -83,7 +86,7 @@ export function shuffleLayer(layout: Layout): ShuffleLayer {
         Effect.try({
           try: () =>
             readChunks(request, (mapId) => outputs.open({ shuffleId: request.shuffleId, mapId }, request.reducer)),
-          catch: (error) => error as Error,
+          catch: storageFailure,
         }),
       );
 

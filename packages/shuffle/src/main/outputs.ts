@@ -1,6 +1,13 @@
 import { rmSync, truncateSync } from "node:fs";
-import { rm } from "node:fs/promises";
-import type { MemoryManager, Resident, ShuffleBlockLocation, TaskCaller } from "@hibana/core";
+import {
+  discardPaths,
+  type MemoryManager,
+  type Resident,
+  type ShuffleBlockLocation,
+  type StorageFailure,
+  type TaskCaller,
+  tryStorage,
+} from "@hibana/core";
 import { CorruptDataError } from "@hibana/records";
 import { joinPieces, sliceSpans, spannedBytes, type Written, writeScratchFile } from "@hibana/task";
 import * as Effect from "effect/Effect";
@@ -26,7 +33,7 @@ type Output =
   /** It fitted neither in memory nor on disk, and its task did not wait to hear so. */
   | { readonly kind: "failed"; readonly error: Error };
 
-interface Shuffle {
+interface LocalShuffle {
   readonly outputs: Map<number, Output>;
   /** For each core, where its consolidated files end. Nothing before these positions is ever written again. */
   readonly ends: Map<number, Float64Array>;
@@ -37,12 +44,6 @@ interface Shuffle {
 
 const SORTED = { layout: "sort", core: 0 } as const;
 
-function removePaths(paths: readonly string[]): Effect.Effect<void> {
-  return Effect.ignore(
-    Effect.tryPromise(() => Promise.all(paths.map((path) => rm(path, { force: true, recursive: true })))),
-  );
-}
-
 type InMemory = Extract<Output, { kind: "memory" }>;
 
 function lookUpInMemory({ resident, indexStart }: InMemory, reducer: number): ReturnType<typeof lookUp> {
@@ -51,8 +52,8 @@ function lookUpInMemory({ resident, indexStart }: InMemory, reducer: number): Re
 }
 
 /** One executor's map outputs. Each attempt has its own, under its task id, so attempts never disturb one another. */
-export class MapOutputs {
-  private readonly shuffles = new Map<number, Shuffle>();
+export class LocalOutputs {
+  private readonly shuffles = new Map<number, LocalShuffle>();
   private readonly localDir: string;
   private readonly layout: Layout;
   private readonly memory: MemoryManager["Type"];
@@ -73,7 +74,7 @@ export class MapOutputs {
       if (layout === "consolidated") this.cutBack(id, shuffle, caller.slot, numReducers);
       const count = { sort: 1, hash: numReducers, consolidated: 0 }[layout];
       const data = Array.from({ length: count }, (_, reducer) => dataPath(localDir, id, { layout, core: 0 }, reducer));
-      return removePaths([indexPath(localDir, id), ...data]);
+      return discardPaths([indexPath(localDir, id), ...data]);
     });
     return Effect.as(this.discardOnFailure(caller, id, shuffle, removeFiles), shuffle.ends.get(caller.slot) ?? null);
   }
@@ -99,7 +100,7 @@ export class MapOutputs {
         yield* this.moveToDisk(id, shuffle, [written.subarray(0, indexStart)], [written.subarray(indexStart)]);
       }
     });
-    const removeFiles = Effect.suspend(() => removePaths(shuffle.hasFiles ? this.sortFiles(id) : []));
+    const removeFiles = Effect.suspend(() => discardPaths(shuffle.hasFiles ? this.sortFiles(id) : []));
     return Effect.scoped(commit).pipe(
       Effect.catchAll((error) => Effect.sync(() => shuffle.outputs.set(id.mapId, { kind: "failed", error }))),
       Effect.zipRight(this.discardOnFailure(caller, id, shuffle, removeFiles)),
@@ -136,11 +137,11 @@ export class MapOutputs {
       const shuffle = this.shuffles.get(shuffleId);
       this.shuffles.delete(shuffleId);
       for (const output of shuffle?.outputs.values() ?? []) if (output.kind === "memory") output.resident.drop();
-      return shuffle?.hasFiles ? removePaths([shuffleFolder(this.localDir, shuffleId)]) : Effect.void;
+      return shuffle?.hasFiles ? discardPaths([shuffleFolder(this.localDir, shuffleId)]) : Effect.void;
     });
   }
 
-  private shuffle(shuffleId: number): Shuffle {
+  private shuffle(shuffleId: number): LocalShuffle {
     const shuffle = this.shuffles.get(shuffleId) ?? {
       outputs: new Map(),
       ends: new Map(),
@@ -166,7 +167,7 @@ export class MapOutputs {
    * Takes a failed attempt's bytes off its core's files, all at once so that the next task cannot begin meanwhile. One
    * that has begun already overwrites them.
    */
-  private cutBack(id: MapOutputId, shuffle: Shuffle, core: number, numReducers: number): void {
+  private cutBack(id: MapOutputId, shuffle: LocalShuffle, core: number, numReducers: number): void {
     if (this.shuffles.get(id.shuffleId) !== shuffle || shuffle.writers.get(core) !== id.mapId) return;
     for (let reducer = 0; reducer < numReducers; reducer++) {
       const path = dataPath(this.localDir, id, { layout: "consolidated", core }, reducer);
@@ -192,20 +193,17 @@ export class MapOutputs {
 
   private moveToDisk(
     id: MapOutputId,
-    shuffle: Shuffle,
+    shuffle: LocalShuffle,
     data: Uint8Array[],
     index: Uint8Array[],
-  ): Effect.Effect<void, Error> {
+  ): Effect.Effect<void, StorageFailure> {
     const [dataFile, indexFile] = this.sortFiles(id);
     shuffle.hasFiles = true;
-    return Effect.tryPromise({
-      try: async () => {
-        if (this.layout === "sort") await writeScratchFile(dataFile, data);
-        await writeScratchFile(indexFile, index);
-      },
-      catch: (error) => error as Error,
+    return tryStorage(async () => {
+      if (this.layout === "sort") await writeScratchFile(dataFile, data);
+      await writeScratchFile(indexFile, index);
     }).pipe(
-      Effect.tapError(() => removePaths([dataFile, indexFile])),
+      Effect.tapError(() => discardPaths([dataFile, indexFile])),
       Effect.flatMap(() => {
         shuffle.outputs.delete(id.mapId);
         return this.removeLeftovers(id.shuffleId);
@@ -215,13 +213,13 @@ export class MapOutputs {
 
   /** Files may have been written after their shuffle was removed. */
   private removeLeftovers(shuffleId: number): Effect.Effect<void> {
-    return this.shuffles.has(shuffleId) ? Effect.void : removePaths([shuffleFolder(this.localDir, shuffleId)]);
+    return this.shuffles.has(shuffleId) ? Effect.void : discardPaths([shuffleFolder(this.localDir, shuffleId)]);
   }
 
   private discardOnFailure(
     caller: TaskCaller,
     id: MapOutputId,
-    shuffle: Shuffle,
+    shuffle: LocalShuffle,
     removeFiles: Effect.Effect<void>,
   ): Effect.Effect<void> {
     const discard = Effect.suspend(() => {

@@ -8,7 +8,7 @@ import {
   writeAt,
 } from "@hibana/task";
 import { dataPath, indexPath, type MapOutputId } from "../files.ts";
-import { IndexBuilder, type Placement } from "../map-index.ts";
+import { type FileLayout, IndexBuilder } from "../map-index.ts";
 import { CommitMemory, type ShuffleOptions } from "../protocol.ts";
 import { RunBuffer } from "./run-buffer.ts";
 
@@ -27,13 +27,13 @@ export abstract class MapWriter implements ShuffleWriter {
   protected readonly index: IndexBuilder;
   protected readonly runs: RunBuffer;
   private readonly id: MapOutputId;
-  private readonly placement: Placement;
+  private readonly fileLayout: FileLayout;
 
   constructor(writing: Writing) {
     const { host, memory, options, task, shuffleId, numReducers } = writing;
     this.writing = writing;
     this.id = { shuffleId, mapId: task.launch.taskId };
-    this.placement = { layout: options.layout, core: host.slot };
+    this.fileLayout = { layout: options.layout, core: host.slot };
     this.index = new IndexBuilder(numReducers);
     this.runs = new RunBuffer(task, memory, numReducers, (reducer, pieces) => this.writeRun(reducer, pieces));
   }
@@ -46,7 +46,7 @@ export abstract class MapWriter implements ShuffleWriter {
   commit(): Float64Array {
     this.runs.flush();
     this.runs.release();
-    this.publish(this.index.encode(this.placement));
+    this.publish(this.index.encode(this.fileLayout));
     const sizes = this.index.sizes();
     this.writing.task.metrics.shuffleWriteBytes += sizes.reduce((sum, size) => sum + size, 0);
     return sizes;
@@ -61,7 +61,7 @@ export abstract class MapWriter implements ShuffleWriter {
   }
 
   protected dataPath(reducer: number): string {
-    return dataPath(this.writing.host.localDir, this.id, this.placement, reducer);
+    return dataPath(this.writing.host.localDir, this.id, this.fileLayout, reducer);
   }
 
   /** Gives none when output must be readable from its files alone. */

@@ -1,4 +1,4 @@
-import type { BlockId } from "@hibana/core";
+import { type BlockId, invariant } from "@hibana/core";
 import { BlockTable } from "../stores/block-table.ts";
 import type { BlockQuery, BlockUpdate } from "./protocol.ts";
 
@@ -26,6 +26,7 @@ export class BlockDirectory {
   /** Returns the blocks that it held. */
   removeExecutor(id: string): BlockId[] {
     const lost = this.holdsBlocks(id) ? this.holders.blocks().filter((block) => this.forget(block, id)) : [];
+    invariant(!this.holdsBlocks(id), "an executor's blocks are counted exactly");
     this.executors.delete(id);
     return lost;
   }

@@ -1,14 +1,15 @@
-import { rm } from "node:fs/promises";
 import {
   type BlockData,
   BlockManager,
   type Config,
   DiskStore,
   DRIVER,
+  discardPaths,
   ExecutorEnv,
   MemoryManager,
   MemoryStore,
   OffHeapStore,
+  StorageError,
   type TaskCaller,
   TaskLeases,
   Transport,
@@ -16,7 +17,7 @@ import {
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
-import { attempt, bytesData, chunkOf, fileData, residentData } from "../stores/block-data.ts";
+import { bytesData, chunkOf, fileData, residentData } from "../stores/block-data.ts";
 import { offHeapCapacity } from "../stores/file-store.ts";
 import { LocalBlocks } from "./local-blocks.ts";
 import { type FoundBlock, Peers } from "./peers.ts";
@@ -48,7 +49,7 @@ function serveReaders(local: LocalBlocks, peers: Peers): Effect.Effect<void, nev
     );
     yield* env.serveThreads(ReadBlock, ({ readerId, offset }, caller) => {
       const found = readers.get(caller, readerId);
-      if (!found) return Effect.fail(new Error("The block is not open."));
+      if (!found) return new StorageError({ message: "The block is not open." });
       return Effect.catchAll(chunkOf(found.data, offset), (error) => Effect.succeed(error.message));
     });
   });
@@ -66,9 +67,7 @@ function serveWriters(
       if ("path" in data) return Effect.succeed(fileData(data.path, data.length));
       return Effect.map(memory.adopt(caller, data), residentData);
     };
-    yield* env.serveThreads(StageFile, (path, caller) =>
-      Scope.addFinalizer(caller.scope, Effect.ignore(attempt(() => rm(path, { force: true })))),
-    );
+    yield* env.serveThreads(StageFile, (path, caller) => Scope.addFinalizer(caller.scope, discardPaths([path])));
     yield* env.serveThreads(CommitBlock, (commit, caller) =>
       Effect.gen(function* () {
         const { block, level } = commit;

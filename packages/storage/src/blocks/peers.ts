@@ -1,4 +1,4 @@
-import { type BlockData, type BlockId, DRIVER, type Transport } from "@hibana/core";
+import { type BlockData, type BlockId, DRIVER, StorageError, type Transport } from "@hibana/core";
 import type { StorageLevel } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
@@ -46,7 +46,7 @@ export class Peers {
         Effect.flatMap(local.open(copy.block), (open) =>
           open?.copy.stamp === copy.stamp
             ? open.data.read(offset, length)
-            : Effect.fail(new Error(`executor ${executorId} no longer holds it`)),
+            : new StorageError({ message: `executor ${executorId} no longer holds it` }),
         ).pipe(Effect.scoped),
       );
       yield* transport.serve(executorId, Replicate, ({ copy, level, source }) =>
@@ -103,7 +103,7 @@ export class Peers {
         Effect.filterOrFail(
           this.transport.call(holder, FetchBlock, { copy, offset, length }),
           (bytes) => bytes.length === length,
-          () => new Error(`executor ${holder} sent a chunk of the wrong size`),
+          () => new StorageError({ message: `executor ${holder} sent a chunk of the wrong size` }),
         ),
     };
   }

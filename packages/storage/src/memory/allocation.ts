@@ -1,8 +1,8 @@
-import type { Resident } from "@hibana/core";
+import { invariant, type Resident } from "@hibana/core";
 import { joinPieces, pushSpan, type Spans, sliceSpans, type Tenant } from "@hibana/task";
 import type * as Effect from "effect/Effect";
 import { wholePages } from "./addresses.ts";
-import type { Holding, Ledger } from "./ledger.ts";
+import type { Holding, MemoryBudget } from "./budget.ts";
 import type { PagePool } from "./page-pool.ts";
 
 /** Storage memory, first as a task's lease and then as a block or a map output. It begins with one pin. */
@@ -15,12 +15,12 @@ export class Allocation implements Resident, Holding {
   beforeEviction: Effect.Effect<void, Error> | undefined;
   private pages: number[] = [];
   private inline: Uint8Array | undefined;
-  private readonly ledger: Ledger<Allocation>;
+  private readonly budget: MemoryBudget<Allocation>;
   private readonly pool: PagePool;
 
-  constructor(tenant: Tenant, ledger: Ledger<Allocation>, pool: PagePool) {
+  constructor(tenant: Tenant, budget: MemoryBudget<Allocation>, pool: PagePool) {
     this.tenant = tenant;
-    this.ledger = ledger;
+    this.budget = budget;
     this.pool = pool;
   }
 
@@ -32,7 +32,7 @@ export class Allocation implements Resident, Holding {
     const added = this.pool.take(bytes);
     for (let i = 0; i < added.length; i += 2) pushSpan(this.pages, added[i], added[i + 1]);
     this.length += bytes;
-    this.ledger.resize(this, this.length);
+    this.budget.resize(this, this.length);
     return added;
   }
 
@@ -40,7 +40,7 @@ export class Allocation implements Resident, Holding {
   placeInline(length: number, bytes: number): void {
     this.inline = new Uint8Array(length);
     this.length = length;
-    this.ledger.resize(this, bytes);
+    this.budget.resize(this, bytes);
   }
 
   /** Frees the pages beyond `length`. */
@@ -49,7 +49,7 @@ export class Allocation implements Resident, Holding {
     this.pool.free(sliceSpans(this.pages, bytes, Infinity));
     this.pages = sliceSpans(this.pages, 0, bytes);
     this.length = length;
-    this.ledger.resize(this, bytes);
+    this.budget.resize(this, bytes);
   }
 
   views(offset: number, length: number): Uint8Array[] {
@@ -68,12 +68,13 @@ export class Allocation implements Resident, Holding {
   }
 
   pin(): () => void {
-    this.ledger.pin(this, 1);
+    invariant(!this.isFreed, "freed memory is not read");
+    this.budget.pin(this, 1);
     return () => this.unpin();
   }
 
   unpin(): void {
-    this.ledger.pin(this, -1);
+    this.budget.pin(this, -1);
     if (this.isFreed) this.truncate(0);
   }
 

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { wholePages } from "./addresses.ts";
 import { Allocation } from "./allocation.ts";
-import { Ledger, type Limits } from "./ledger.ts";
+import { type Limits, MemoryBudget } from "./budget.ts";
 import { PagePool } from "./page-pool.ts";
 import { INLINE_BYTES } from "./protocol.ts";
 import { SLAB_BYTES } from "./slabs.ts";
@@ -12,35 +12,35 @@ import { SLAB_BYTES } from "./slabs.ts";
 /** About what the objects that track one small block take. */
 const BOOKKEEPING_BYTES = 512;
 
-/** Carries out the ledger's plans: evicts, hands out pages, and gives idle ones back when execution needs the room. */
+/** Carries out the budget's plans: evicts, hands out pages, and gives idle ones back when execution needs the room. */
 export class Arena {
-  readonly ledger: Ledger<Allocation>;
+  readonly budget: MemoryBudget<Allocation>;
   readonly pool: PagePool;
   private readonly limits: Limits;
   private readonly evicting = Effect.unsafeMakeSemaphore(1);
 
   constructor(limits: Limits) {
     this.limits = limits;
-    this.ledger = new Ledger(limits);
+    this.budget = new MemoryBudget(limits);
     this.pool = new PagePool(Math.min(SLAB_BYTES, wholePages(limits.budget)));
   }
 
   usage(): MemoryUsage {
-    const { stored, executionBytes } = this.ledger;
+    const { stored, executionBytes } = this.budget;
     return { cacheBytes: stored.cache, shuffleBytes: stored.shuffle, executionBytes, idleBytes: this.pool.idleBytes };
   }
 
   /** An empty allocation, pinned until the scope closes. */
   open(tenant: Tenant): Effect.Effect<Allocation, never, Scope.Scope> {
     return Effect.acquireRelease(
-      Effect.sync(() => new Allocation(tenant, this.ledger, this.pool)),
+      Effect.sync(() => new Allocation(tenant, this.budget, this.pool)),
       (allocation) => Effect.sync(() => allocation.unpin()),
     );
   }
 
   addPages(allocation: Allocation, bytes: number): Effect.Effect<Spans | undefined, Error> {
     return this.admit(
-      () => (allocation.isFreed ? undefined : this.ledger.planStorage(allocation.tenant, bytes)),
+      () => (allocation.isFreed ? undefined : this.budget.planStorage(allocation.tenant, bytes)),
       () => allocation.addPages(bytes),
     );
   }
@@ -50,7 +50,7 @@ export class Arena {
     const bytes = isInline ? length + BOOKKEEPING_BYTES : wholePages(length);
     return Effect.flatMap(this.open(tenant), (allocation) =>
       this.admit(
-        () => (allocation.isFreed ? undefined : this.ledger.planStorage(tenant, bytes)),
+        () => (allocation.isFreed ? undefined : this.budget.planStorage(tenant, bytes)),
         () => {
           if (isInline) allocation.placeInline(length, bytes);
           else allocation.addPages(bytes);

@@ -1,26 +1,26 @@
-import { Config, ExecutorEnv, MemoryManager, type TaskCaller, TaskLeases } from "@hibana/core";
+import { Config, ExecutorEnv, MemoryManager, StorageError, type TaskCaller, TaskLeases } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import { wholePages } from "./addresses.ts";
 import type { Allocation } from "./allocation.ts";
 import { Arena } from "./arena.ts";
-import { limitsFor } from "./ledger.ts";
+import { limitsFor } from "./budget.ts";
 import { AcquireMemory, EndLease, GetSlab, LeasePages, type MemoryOptions, ReleaseMemory } from "./protocol.ts";
 import { canReturnPages } from "./slabs.ts";
 
 const MAX_STEP_BYTES = 8 * 1024 * 1024;
 
 function serveExecution(arena: Arena): Effect.Effect<void, never, ExecutorEnv | Scope.Scope> {
-  const { ledger } = arena;
+  const { budget } = arena;
   const accounts = new TaskLeases<void>();
   const openAccount = (caller: TaskCaller): Effect.Effect<void> =>
     accounts.open(
       caller,
       0,
       Effect.acquireRelease(
-        Effect.sync(() => ledger.startTask(caller.launch.taskId)),
-        () => Effect.sync(() => ledger.endTask(caller.launch.taskId)),
+        Effect.sync(() => budget.startTask(caller.launch.taskId)),
+        () => Effect.sync(() => budget.endTask(caller.launch.taskId)),
       ),
     );
   return Effect.gen(function* () {
@@ -28,16 +28,16 @@ function serveExecution(arena: Arena): Effect.Effect<void, never, ExecutorEnv | 
     yield* env.serveThreads(AcquireMemory, (bytes, caller) => {
       const { taskId } = caller.launch;
       const admitted = arena.admit(
-        () => ledger.planExecution(taskId, bytes),
+        () => budget.planExecution(taskId, bytes),
         () => {
-          ledger.charge(taskId, bytes);
+          budget.charge(taskId, bytes);
           return true;
         },
       );
       return Effect.zipRight(openAccount(caller), Effect.map(admitted, Boolean));
     });
     yield* env.serveThreads(ReleaseMemory, (bytes, caller) =>
-      Effect.sync(() => ledger.charge(caller.launch.taskId, -bytes)),
+      Effect.sync(() => budget.charge(caller.launch.taskId, -bytes)),
     );
   });
 }
@@ -70,7 +70,8 @@ export const memoryManagerLayer: Layer.Layer<MemoryManager, never, ExecutorEnv |
       adopt: (caller, { leaseId, length }) =>
         Effect.gen(function* () {
           const allocation = leases.get(caller, leaseId);
-          if (!allocation) return yield* Effect.fail(new Error("The task's pages were reclaimed, as it has ended."));
+          if (!allocation)
+            return yield* new StorageError({ message: "The task's pages were reclaimed, as it has ended." });
           allocation.truncate(length);
           yield* Effect.acquireRelease(
             Effect.sync(() => allocation.pin()),

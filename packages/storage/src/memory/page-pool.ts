@@ -1,3 +1,4 @@
+import { invariant, StorageError } from "@hibana/core";
 import { pushSpan, type Spans } from "@hibana/task";
 import { SLAB_STRIDE, viewAt } from "./addresses.ts";
 import { createSlab, releaseSlab, returnPages, type Slab } from "./slabs.ts";
@@ -11,6 +12,8 @@ class FreeList {
     const { spans } = this;
     let at = 0;
     while (at < spans.length && spans[at] < start) at += 2;
+    const previousEnd = at === 0 ? 0 : spans[at - 2] + spans[at - 1];
+    invariant(previousEnd <= start && start + length <= (spans[at] ?? Infinity), "a page is freed once");
     spans.splice(at, 0, start, length);
     for (const next of [at + 2, at]) {
       if (next > 0 && spans[next - 2] + spans[next - 1] === spans[next]) spans[next - 1] += spans.splice(next, 2)[1];
@@ -98,6 +101,6 @@ export class PagePool {
 
   /** A peer's request may still be under way when the executor stops, and the slabs may have a new owner. */
   private assertOpen(): void {
-    if (this.isClosed) throw new Error("The executor has stopped.");
+    if (this.isClosed) throw new StorageError({ message: "The executor has stopped." });
   }
 }

@@ -1,15 +1,10 @@
 import { open } from "node:fs/promises";
-import type { BlockData, Resident } from "@hibana/core";
-import { CorruptDataError } from "@hibana/records";
+import { type BlockData, type Resident, StorageError, tryStorage } from "@hibana/core";
 import { joinPieces } from "@hibana/task";
 import * as Effect from "effect/Effect";
 
 /** The most of a block that one message carries. */
 export const CHUNK_BYTES = 2 * 1024 * 1024;
-
-export function attempt<Value>(run: () => Promise<Value>): Effect.Effect<Value, Error> {
-  return Effect.tryPromise({ try: run, catch: (error) => error as Error });
-}
 
 export function bytesData(bytes: Uint8Array): BlockData {
   return { length: bytes.length, read: (offset, length) => Effect.sync(() => bytes.slice(offset, offset + length)) };
@@ -28,7 +23,7 @@ export function fileData(path: string, total: number): BlockData {
       const bytes = new Uint8Array(length);
       for (let done = 0; done < length; ) {
         const { bytesRead } = await file.read(bytes, done, length - done, offset + done);
-        if (bytesRead === 0) throw new CorruptDataError("the file is truncated");
+        if (bytesRead === 0) throw new StorageError({ message: "the file is truncated" });
         done += bytesRead;
       }
       return bytes;
@@ -36,7 +31,7 @@ export function fileData(path: string, total: number): BlockData {
       await file.close();
     }
   };
-  return { length: total, path, read: (offset, length) => attempt(() => read(offset, length)) };
+  return { length: total, path, read: (offset, length) => tryStorage(() => read(offset, length)) };
 }
 
 /** The chunk that starts at `offset`. */

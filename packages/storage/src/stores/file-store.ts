@@ -1,4 +1,4 @@
-import { readdir, rename, rm } from "node:fs/promises";
+import { readdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import {
   type BlockData,
@@ -6,16 +6,20 @@ import {
   type BlockStore,
   Config,
   DiskStore,
+  discardPaths,
   ExecutorEnv,
   OffHeapStore,
+  runToPromise,
   type SharedBlockStore,
+  type StorageFailure,
+  tryStorage,
 } from "@hibana/core";
-import { DiskFullError, explainWriteError, writeScratchFile } from "@hibana/task";
+import { explainWriteError, writeScratchFile } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import { blockFolder } from "../blocks/protocol.ts";
-import { attempt, CHUNK_BYTES, chunkOf, fileData } from "./block-data.ts";
+import { CHUNK_BYTES, chunkOf, fileData } from "./block-data.ts";
 import { BlockTable } from "./block-table.ts";
 
 /** `rdd-dataset-partition-length-unique.v1`. The length exposes truncation, and no reader ever sees its file replaced. */
@@ -33,17 +37,9 @@ interface ListedFile extends BlockId {
   readonly length: number;
 }
 
-function discard(path: string): Effect.Effect<void> {
-  return Effect.ignore(attempt(() => rm(path, { force: true })));
-}
-
 async function* chunksOf(data: BlockData): AsyncGenerator<Uint8Array> {
   if (data.resident) return yield* data.resident.views(0, data.length);
-  for (let offset = 0; offset < data.length; offset += CHUNK_BYTES) {
-    const chunk = await Effect.runPromise(Effect.either(chunkOf(data, offset)));
-    if (chunk._tag === "Left") throw chunk.left;
-    yield chunk.right;
-  }
+  for (let offset = 0; offset < data.length; offset += CHUNK_BYTES) yield runToPromise(chunkOf(data, offset));
 }
 
 /** A file for each block. */
@@ -57,23 +53,23 @@ class FileStore implements BlockStore {
     this.folder = blockFolder(root);
   }
 
-  put(block: BlockId, data: BlockData): Effect.Effect<boolean, Error> {
+  put(block: BlockId, data: BlockData): Effect.Effect<boolean, StorageFailure> {
     const { folder } = this;
     const path = join(folder, `rdd-${block.rddId}-${block.partition}-${data.length}-${crypto.randomUUID()}.v1`);
     const isStagedHere = data.path !== undefined && dirname(data.path) === folder;
     const staged = isStagedHere ? data.path : `${path}.tmp`;
-    return attempt(async () => {
+    return tryStorage(async () => {
       if (!isStagedHere) await writeScratchFile(staged, chunksOf(data));
       await rename(staged, path).catch((error) => Promise.reject(explainWriteError(error, path)));
       this.track(block, path, data.length);
       return true;
     }).pipe(
-      Effect.onError(() => discard(staged)),
+      Effect.onError(() => discardPaths([staged])),
       Effect.uninterruptible,
     );
   }
 
-  open(block: BlockId): Effect.Effect<BlockData | undefined, Error, Scope.Scope> {
+  open(block: BlockId): Effect.Effect<BlockData | undefined, never, Scope.Scope> {
     return Effect.acquireRelease(
       Effect.sync(() => {
         const file = this.files.get(block);
@@ -98,7 +94,7 @@ class FileStore implements BlockStore {
     if (!file || --file.users > 0) return Effect.void;
     this.pathsInUse.delete(file.path);
     this.usedBytes -= file.length;
-    return discard(file.path);
+    return discardPaths([file.path]);
   }
 }
 
@@ -113,16 +109,13 @@ class SharedFileStore extends FileStore implements SharedBlockStore {
     this.capacity = capacity;
   }
 
-  override put(block: BlockId, data: BlockData): Effect.Effect<boolean, Error> {
+  override put(block: BlockId, data: BlockData): Effect.Effect<boolean, StorageFailure> {
     return Effect.suspend(() => {
       if (this.usedBytes + data.length > this.capacity) return Effect.succeed(false);
       this.listed.delete(block);
       this.usedBytes += data.length;
       return super.put(block, data).pipe(
-        Effect.catchIf(
-          (error) => error instanceof DiskFullError,
-          () => Effect.succeed(false),
-        ),
+        Effect.catchTag("DiskFullError", () => Effect.succeed(false)),
         Effect.ensuring(
           Effect.sync(() => {
             this.usedBytes -= data.length;
@@ -132,7 +125,7 @@ class SharedFileStore extends FileStore implements SharedBlockStore {
     });
   }
 
-  override open(block: BlockId): Effect.Effect<BlockData | undefined, Error, Scope.Scope> {
+  override open(block: BlockId): Effect.Effect<BlockData | undefined, never, Scope.Scope> {
     return Effect.gen(this, function* () {
       if (this.files.get(block)) return;
       if (!this.listed.get(block)) for (const file of yield* this.list()) this.listed.set(file, file);
@@ -146,18 +139,14 @@ class SharedFileStore extends FileStore implements SharedBlockStore {
       for (const block of this.files.blocksOf(rddId)) yield* this.remove(block);
       for (const block of this.listed.blocksOf(rddId)) this.listed.delete(block);
       for (const file of yield* this.list()) {
-        if (file.rddId === rddId && !this.pathsInUse.has(file.path)) yield* discard(file.path);
+        if (file.rddId === rddId && !this.pathsInUse.has(file.path)) yield* discardPaths([file.path]);
       }
     });
   }
 
   private list(): Effect.Effect<ListedFile[]> {
-    const names = Effect.orElseSucceed(
-      attempt(() => readdir(this.folder)),
-      () => [],
-    );
-    return Effect.map(names, (all) =>
-      all.flatMap((name) => {
+    return Effect.promise(async () =>
+      (await readdir(this.folder).catch(() => [])).flatMap((name) => {
         const [, rddId, partition, length] = FILE_NAME.exec(name)?.map(Number) ?? [];
         return rddId === undefined ? [] : [{ rddId, partition, length, path: join(this.folder, name) }];
       }),

@@ -2,6 +2,7 @@ import { dirname } from "node:path";
 import { CorruptDataError } from "@hibana/records";
 
 export class DiskFullError extends Error {
+  readonly _tag = "DiskFullError";
   override name = "DiskFullError";
 }
 

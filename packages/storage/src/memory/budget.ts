@@ -1,3 +1,4 @@
+import { invariant } from "@hibana/core";
 import type { Tenant } from "@hibana/task";
 
 export interface Limits {
@@ -10,7 +11,7 @@ export interface Limits {
   readonly cores: number;
 }
 
-/** Some storage memory. Only the ledger changes it. */
+/** Some storage memory. Only `MemoryBudget` changes it. */
 export interface Holding {
   readonly tenant: Tenant;
   bytes: number;
@@ -38,7 +39,7 @@ export function limitsFor(budget: number, storageFraction: number, cores: number
  * The accounts of one budget. It does no I/O: a plan names what must be evicted before a request fits, which is nothing
  * if it fits already, and a plan of `undefined` is a refusal.
  */
-export class Ledger<Held extends Holding> {
+export class MemoryBudget<Held extends Holding> {
   readonly stored = { cache: 0, shuffle: 0 };
   executionBytes = 0;
   private readonly limits: Limits;
@@ -72,6 +73,7 @@ export class Ledger<Held extends Holding> {
   }
 
   startTask(taskId: number): void {
+    invariant(!this.tasks.has(taskId), "a task has one account");
     this.tasks.set(taskId, 0);
   }
 
@@ -97,6 +99,7 @@ export class Ledger<Held extends Holding> {
 
   /** Adds a pin or takes one away. A holding that loses its last pin becomes the most recently used. */
   pin(holding: Held, change: 1 | -1): void {
+    invariant(holding.pins + change >= 0, "a pin is taken away once");
     this.count(holding, -1);
     holding.pins += change;
     this.count(holding, 1);

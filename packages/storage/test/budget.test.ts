@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { Ledger, limitsFor } from "../src/memory/ledger.ts";
+import { limitsFor, MemoryBudget } from "../src/memory/budget.ts";
 
 const BUDGET = 1000;
 const sum = (holdings) => holdings.reduce((total, { bytes }) => total + bytes, 0);
@@ -17,7 +17,7 @@ const action = fc.oneof(
 
 /** Plays actions on a ledger, beside a plain list of holdings in order of use, and shows each request to `check`. */
 function play(actions, limits, check) {
-  const ledger = new Ledger(limits);
+  const ledger = new MemoryBudget(limits);
   const tasks = new Map();
   let holdings = [];
   const free = (holding) => {
@@ -123,7 +123,7 @@ test("no task gets more than an even share", () =>
 
 test("tasks that come late get half an even share, however greedy the earlier ones were", async () => {
   const property = fc.property(fc.integer({ min: 1, max: 16 }), (cores) => {
-    const ledger = new Ledger(limitsFor(3200, 0.5, cores, true));
+    const ledger = new MemoryBudget(limitsFor(3200, 0.5, cores, true));
     for (let task = 0; task < cores; task++) {
       ledger.startTask(task);
       while (ledger.planExecution(task, 1)) ledger.charge(task, 1);

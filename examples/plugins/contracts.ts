@@ -43,7 +43,8 @@ describe("cluster manager", () => {
 });
 
 describe("cluster provider", () => {
-  const plugins = { clusterProviders: [backgroundCluster] };
+  // The cluster manager of this folder's hibana.config.ts would replace the master.
+  const plugins = { clusterProviders: [backgroundCluster], clusterManager: undefined };
   const contract = kit.clusterContract({
     start: () => `background://${join(folder, "applications")}`,
     connect: (master, conf) => createContext({ master, conf: { ...conf, "background.niceness": 1 }, plugins }),

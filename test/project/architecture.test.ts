@@ -97,7 +97,7 @@ test("task threads load no Effect", () => {
     "{storage,shuffle}/src/thread.ts",
     "executor/src/thread/*.ts",
     "cluster/src/executor/thread.ts",
-    "io/src/{formats,stores}/**/*.ts",
+    "io/src/{formats,stores,read,write}/**/*.ts",
   ].map((pattern) => filesIn(PACKAGES, pattern));
   expect(threadCode.filter((files) => files.length === 0)).toEqual([]);
   const breaches = loadedBy(...threadCode.flat()).filter(({ specifier }) => /^@?effect\b/.test(specifier));

@@ -4,6 +4,7 @@ import {
   EventBus,
   FileFormats,
   type HibanaError,
+  NamedFormats,
   NamedSources,
   type Settings,
   SharedObjects,
@@ -68,6 +69,7 @@ export function engineLayer(settings: Settings, plugins: Plugins): Layer.Layer<E
     add(plugins.schedulingPolicy ?? defaultPolicyLayer),
     add(schedulerLayer),
     add(plugins.fileSystem ?? Layer.empty),
+    add(plugins.formats ? Layer.succeed(NamedFormats, plugins.formats) : Layer.empty),
     add(lazyFileFormatsLayer),
     Layer.scopedContext,
   );

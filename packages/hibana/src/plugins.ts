@@ -10,6 +10,7 @@ import {
   EXECUTOR_PLUGIN_NAMES,
   type ExecutorPlugins,
   type FileSystem,
+  type FormatRef,
   type HibanaError,
   isPluginRef,
   type SchedulingPolicy,
@@ -29,6 +30,8 @@ export interface Plugins extends ExecutorPlugins {
   readonly clusterProviders?: readonly ClusterProvider[] | undefined;
   readonly schedulingPolicy?: Layer.Layer<SchedulingPolicy, HibanaError, Basics> | undefined;
   readonly fileSystem?: Layer.Layer<FileSystem, HibanaError, Basics> | undefined;
+  /** File formats, by the names that `sc.read` and `saveAs` take. */
+  readonly formats?: Readonly<Record<string, FormatRef>> | undefined;
   /** What `sc.source("name")` reads. */
   readonly sources?: Readonly<Record<string, AnySource>> | undefined;
   /** The settings of plugins that are Layers. A format or a cluster provider has `settings` of its own. */
@@ -40,6 +43,7 @@ const DRIVER_PLUGIN_NAMES: readonly string[] = [
   "clusterProviders",
   "schedulingPolicy",
   "fileSystem",
+  "formats",
   "sources",
   "settings",
 ];
@@ -57,6 +61,10 @@ function check(name: string, plugin: unknown): Effect.Effect<unknown, ConfigErro
     if (Array.isArray(plugin) && plugin.every(isProvider)) return Effect.void;
     const message = `plugins.${name} must be a list of { scheme, layer }. A scheme has small letters, digits and -.`;
     return new ConfigError({ message });
+  }
+  if (name === "formats") {
+    if (typeof plugin === "object" && plugin !== null && Object.values(plugin).every(isPluginRef)) return Effect.void;
+    return new ConfigError({ message: "plugins.formats must give { module: import.meta.url, export } for each name." });
   }
   if (name === "sources") {
     const isSource = (source: unknown): boolean => typeof Object(source).compute === "function";

@@ -1,5 +1,3 @@
-export { toJson, toText } from "@hibana/task";
-
 /** Whether the text may hold an integer that a number cannot. It looks at one character in 16 until it finds a digit. */
 export function hasLongInteger(text: string): boolean {
   const isDigit = (index: number): boolean => text.charCodeAt(index) >= 48 && text.charCodeAt(index) <= 57;

@@ -14,7 +14,7 @@ import {
 } from "../driver/origin.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { randomSeed, sample } from "../lineage/sampled.ts";
-import type { SaveFormat, SaveOptions } from "../services/files.ts";
+import type { SaveOptions } from "../services/files.ts";
 import { type Action, action, command, type Work } from "./action.ts";
 
 export function collect<T>(origin: Origin, dataset: Dataset): Work<T[]> {
@@ -159,7 +159,7 @@ export function forEach(operation: "foreach" | "foreachPartition", dataset: Data
 export function save(
   operation: string,
   dataset: Dataset,
-  format: SaveFormat,
+  format: string,
   dir: string,
   given: SaveOptions = {},
 ): Action<void> {

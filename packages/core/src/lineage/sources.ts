@@ -16,7 +16,7 @@ import {
   snapshot,
 } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
-import type { Awaitable, Paths, ReadFormat, ReadOptions } from "../services/files.ts";
+import type { Awaitable, Paths, ReadOptions } from "../services/files.ts";
 import { Dataset, type Layout } from "./dataset.ts";
 
 /** A collection up to this size travels with the plan. */
@@ -83,7 +83,7 @@ export function empty(driver: Driver): Dataset {
 export function files(
   driver: Driver,
   operation: string,
-  format: ReadFormat,
+  format: string,
   paths: Paths,
   given: ReadOptions = {},
 ): Dataset {

@@ -3,13 +3,13 @@ import { files } from "../lineage/sources.ts";
 import type {
   CsvOptions,
   FileOptions,
-  JsonLinesOptions,
+  Formats,
   ParquetOptions,
   Paths,
-  ReadFormat,
   ReadOptions,
   RecordOf,
   TextOptions,
+  TypesOf,
 } from "../services/files.ts";
 import { RDD } from "./rdd.ts";
 
@@ -23,6 +23,18 @@ export abstract class FileReaders {
   }
 
   /**
+   * The records of files in a built-in format, or one from `plugins.formats`.
+   * @example sc.read("logfmt", "logs/*.gz", { onBadRecord: "skip" })
+   */
+  read<Name extends keyof Formats, const Options extends ReadOptions & TypesOf<Name>["read"]>(
+    format: Name,
+    paths: Paths,
+    options?: Options,
+  ): RDD<RecordOf<Options, TypesOf<Name>["row"]>> {
+    return this.files("read", format, paths, options);
+  }
+
+  /**
    * The lines of text files.
    * @example sc.textFile("logs/*.log.gz")
    */
@@ -32,7 +44,7 @@ export abstract class FileReaders {
   ): RDD<Record<"value" | Name, string>>;
   textFile(paths: Paths, options?: number | TextOptions): RDD<string>;
   textFile(paths: Paths, options?: number | TextOptions): RDD<unknown> {
-    return this.read("textFile", "text", paths, options);
+    return this.files("textFile", "text", paths, options);
   }
 
   /**
@@ -40,7 +52,7 @@ export abstract class FileReaders {
    * @example sc.wholeTextFiles("docs")
    */
   wholeTextFiles(paths: Paths, options?: number | TextOptions): RDD<[path: string, text: string]> {
-    return this.read("wholeTextFiles", "wholeText", paths, options);
+    return this.files("wholeTextFiles", "wholeText", paths, options);
   }
 
   /**
@@ -48,7 +60,7 @@ export abstract class FileReaders {
    * @example sc.binaryFiles("images/*.png")
    */
   binaryFiles(paths: Paths, options?: number | FileOptions): RDD<[path: string, bytes: Uint8Array]> {
-    return this.read("binaryFiles", "binary", paths, options);
+    return this.files("binaryFiles", "binary", paths, options);
   }
 
   /**
@@ -56,18 +68,18 @@ export abstract class FileReaders {
    * @example sc.objectFile<Point>("points")
    */
   objectFile<T = unknown>(paths: Paths, options?: number | FileOptions): RDD<T> {
-    return this.read("objectFile", "object", paths, options);
+    return this.files("objectFile", "object", paths, options);
   }
 
   /**
    * One JSON value for each line.
    * @example sc.jsonLines("events", { schema: Event })
    */
-  jsonLines<T = unknown, const Options extends JsonLinesOptions = JsonLinesOptions>(
+  jsonLines<T = unknown, const Options extends ReadOptions = ReadOptions>(
     paths: Paths,
     options?: Options,
   ): RDD<RecordOf<Options, T>> {
-    return this.read("jsonLines", "jsonLines", paths, options);
+    return this.files("jsonLines", "jsonLines", paths, options);
   }
 
   /**
@@ -78,7 +90,7 @@ export abstract class FileReaders {
     paths: Paths,
     options?: Options,
   ): RDD<RecordOf<Options, Options extends { readonly header: false } ? string[] : T>> {
-    return this.read("csv", "csv", paths, options);
+    return this.files("csv", "csv", paths, options);
   }
 
   /**
@@ -89,10 +101,10 @@ export abstract class FileReaders {
     paths: Paths,
     options?: Options,
   ): RDD<RecordOf<Options, T>> {
-    return this.read("parquet", "parquet", paths, options);
+    return this.files("parquet", "parquet", paths, options);
   }
 
-  private read<T>(operation: string, format: ReadFormat, paths: Paths, options?: number | ReadOptions): RDD<T> {
+  private files<T>(operation: string, format: string, paths: Paths, options?: number | ReadOptions): RDD<T> {
     const given = typeof options === "number" ? { minPartitions: options } : options;
     return new RDD(files(this.driver, operation, format, paths, given));
   }

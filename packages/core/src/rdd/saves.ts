@@ -1,10 +1,29 @@
 import type { Action } from "../actions/action.ts";
 import { save } from "../actions/gather.ts";
-import type { CsvSaveOptions, FolderOptions, ParquetSaveOptions, RecordSaveOptions } from "../services/files.ts";
+import type {
+  CsvSaveOptions,
+  FolderOptions,
+  Formats,
+  RecordSaveOptions,
+  SaveOptions,
+  TypesOf,
+} from "../services/files.ts";
 import { ActionRDD } from "./actions.ts";
 
 /** Saves write one `part-NNNNN` file for each partition and then `_SUCCESS`, or leave nothing. */
 export abstract class SavingRDD<T> extends ActionRDD<T> {
+  /**
+   * Writes files of a built-in format, or one from `plugins.formats`.
+   * @example await entries.saveAs("logfmt", "out", { compression: "zstd" })
+   */
+  saveAs<Name extends keyof Formats>(
+    format: Name,
+    dir: string,
+    options?: SaveOptions & TypesOf<Name>["save"],
+  ): Action<void> {
+    return save("saveAs", this.dataset, format, dir, options);
+  }
+
   /**
    * Writes each record as a line of text.
    * @example await lines.saveAsTextFile("out", { compression: "gzip" })
@@ -33,7 +52,7 @@ export abstract class SavingRDD<T> extends ActionRDD<T> {
    * Writes objects as Parquet, with one schema for all parts.
    * @example await events.saveAsParquet("s3://bucket/events")
    */
-  saveAsParquet(dir: string, options?: ParquetSaveOptions): Action<void> {
+  saveAsParquet(dir: string, options?: SaveOptions): Action<void> {
     return save("saveAsParquet", this.dataset, "parquet", dir, options);
   }
 

@@ -1,35 +1,17 @@
-import type { Shipment } from "@hibana/closure";
+import type { ModuleRef, Shipment } from "@hibana/closure";
 import type { PluginRef, SinkCall } from "@hibana/task";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
+import type { SettingTable } from "../config/setting.ts";
 import type { HibanaError } from "../errors.ts";
 import type { SourceSpec } from "../graph.ts";
 
 export type Paths = string | readonly string[];
 
-export type ReadFormat = "text" | "wholeText" | "binary" | "object" | "jsonLines" | "csv" | "parquet";
-export type SaveFormat = "text" | "object" | "jsonLines" | "csv" | "parquet";
-
-/** The part of the Standard Schema interface that validation needs. */
-export interface StandardSchema<Output = unknown> {
-  readonly "~standard": {
-    readonly types?: { readonly output: Output } | undefined;
-    validate(value: unknown): Awaitable<StandardResult>;
-  };
-}
-
-export interface StandardResult {
-  readonly value?: unknown;
-  readonly issues?:
-    | ReadonlyArray<{
-        readonly message: string;
-        readonly path?: ReadonlyArray<PropertyKey | { readonly key: PropertyKey }> | undefined;
-      }>
-    | undefined;
-}
-
 /** An Effect Schema or any Standard Schema. */
-export type RecordSchema<Output = unknown> = { readonly Type: Output; readonly ast: unknown } | StandardSchema<Output>;
+export type RecordSchema<Output = unknown> =
+  { readonly Type: Output; readonly ast: unknown } | StandardSchemaV1<unknown, Output>;
 
 /** A record that could not be parsed, or that the schema refused. */
 export interface BadRecord {
@@ -60,7 +42,8 @@ export interface RecordOptions extends FileOptions, Pick<LineOptions, "pathField
   readonly onBadRecord?: "fail" | "skip" | "keep" | ((record: BadRecord) => unknown) | undefined;
 }
 
-export interface JsonLinesOptions extends RecordOptions, TextOptions {}
+/** What the engine does for a format's reader, unless the format declines it. */
+export interface ReadOptions extends RecordOptions, TextOptions {}
 
 export interface CsvDialect {
   /** One character. Readers find it among comma, semicolon, tab and bar, and writers use a comma. */
@@ -69,7 +52,7 @@ export interface CsvDialect {
   readonly escapeFormulas?: boolean | undefined;
 }
 
-export interface CsvOptions extends RecordOptions, TextOptions, CsvDialect {
+export interface CsvOptions extends ReadOptions, CsvDialect {
   /** For files with no header: the columns' names, or `false` to get each row as an array. */
   readonly header?: boolean | readonly string[] | undefined;
   /** Lines to pass over at the top of each file. */
@@ -84,7 +67,7 @@ export interface ParquetOptions extends RecordOptions {
 
 type SchemaOutput<Schema, Fallback> = Schema extends { readonly Type: infer Output; readonly ast: unknown }
   ? Output
-  : Schema extends StandardSchema<infer Output>
+  : Schema extends StandardSchemaV1<unknown, infer Output>
     ? Output
     : Fallback;
 
@@ -96,8 +79,6 @@ type WithPath<Row, Options> = Options extends { readonly pathField: infer Name e
 export type RecordOf<Options, Row> =
   | WithPath<Options extends { readonly schema: infer Schema } ? SchemaOutput<Schema, Row> : Row, Options>
   | (Options extends { readonly onBadRecord: "keep" } ? { readonly badRecord: BadRecord } : never);
-
-export interface ReadOptions extends CsvOptions, ParquetOptions {}
 
 export interface FolderOptions {
   readonly mode?: "error" | "append" | "overwrite" | undefined;
@@ -136,14 +117,42 @@ export interface ColumnTypes {
   readonly [name: string]: ColumnType;
 }
 
-export interface ParquetSaveOptions extends FolderOptions {
+export interface SaveOptions extends FolderOptions {
+  /** Only Parquet takes column types. */
   readonly schema?: RecordSchema | ColumnTypes | undefined;
 }
 
-export interface SaveOptions extends Omit<CsvSaveOptions, "schema">, ParquetSaveOptions {}
+/** Never set: it carries the types of a format's records, and of its own options for reading and for saving. */
+export interface FormatTypes<Row, Read = object, Save = object> {
+  readonly types?: { readonly row: Row; readonly read: Read; readonly save: Save };
+}
+
+/**
+ * The formats that `sc.read` and `saveAs` are typed by. A plugin adds its own.
+ * @example declare module "hibana/core" { interface Formats { logfmt: typeof logfmt } }
+ */
+export interface Formats {
+  text: FormatTypes<string>;
+  jsonLines: FormatTypes<unknown>;
+  csv: FormatTypes<Record<string, string>, CsvOptions, CsvSaveOptions>;
+  parquet: FormatTypes<Record<string, unknown>, ParquetOptions>;
+  object: FormatTypes<unknown>;
+  wholeText: FormatTypes<[path: string, text: string]>;
+  binary: FormatTypes<[path: string, bytes: Uint8Array]>;
+}
+
+export type TypesOf<Name extends keyof Formats> = NonNullable<Formats[Name]["types"]>;
+
+/** Names a `Format`, from `hibana/io`, that any thread can load. */
+export interface FormatRef extends ModuleRef {
+  readonly settings?: SettingTable | undefined;
+}
+
+/** Formats by name, beside the built-in ones. An engine may leave it out. */
+export class NamedFormats extends Context.Tag("hibana/NamedFormats")<NamedFormats, Record<string, FormatRef>>() {}
 
 export interface ReadRequest {
-  readonly format: ReadFormat;
+  readonly format: string;
   readonly paths: Paths;
   readonly options: ReadOptions;
   /** `{ schema, onBadRecord }`, shipped when the reader was called. */
@@ -152,7 +161,7 @@ export interface ReadRequest {
 }
 
 export interface SaveRequest {
-  readonly format: SaveFormat;
+  readonly format: string;
   readonly dir: string;
   readonly options: SaveOptions;
   readonly args: Shipment | undefined;

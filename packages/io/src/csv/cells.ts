@@ -1,5 +1,5 @@
+import { toText } from "@hibana/task";
 import Papa from "papaparse";
-import { toText } from "../json.ts";
 
 /** What a spreadsheet would run, and what would be mistaken for an escaped form of that. */
 const FORMULA = /^'*[=+\-@\t\r]/;

@@ -1,3 +1,4 @@
+import type { CsvOptions } from "@hibana/core";
 import { PermanentError, type Waiting } from "@hibana/task";
 import { CR, LF } from "../read/blocks.ts";
 import { briefly, taking } from "../read/bytes.ts";
@@ -90,7 +91,7 @@ function afterLines(bytes: Buffer, from: number, count: number): number {
   return position;
 }
 
-function namesOf(cells: readonly string[], split: OpenSplit, refuse: (problem: string) => never): string[] {
+function namesOf(cells: readonly string[], split: OpenSplit<CsvOptions>, refuse: (problem: string) => never): string[] {
   const names = cells
     .slice(0, usedWidth(cells))
     .map((cell, index) => (split.options.escapeFormulas === false ? cell : unescapeFormula(cell)) || `_c${index}`);
@@ -119,7 +120,7 @@ function mayBeRecord([first, second]: readonly Row[]): boolean {
   );
 }
 
-function layoutWithHeader(split: OpenSplit, sample: Sample, { delimiter, rows, titles }: Reading): Layout {
+function layoutWithHeader(split: OpenSplit<CsvOptions>, sample: Sample, { delimiter, rows, titles }: Reading): Layout {
   const header = rows[titles];
   const lineOf = (row: Row): number => countBreaks(sample.bytes.subarray(0, row.start)) + 1;
   const line = lineOf(header);
@@ -166,7 +167,7 @@ function layoutWithHeader(split: OpenSplit, sample: Sample, { delimiter, rows, t
 }
 
 /** Gives `undefined` if the sample is too short to tell. */
-function layoutFrom(split: OpenSplit, bytes: Buffer, isWhole: boolean): Layout | undefined {
+function layoutFrom(split: OpenSplit<CsvOptions>, bytes: Buffer, isWhole: boolean): Layout | undefined {
   const { header = true, skipLines = 0 } = split.options;
   const top = afterLines(bytes, bytes.subarray(0, BOM.length).equals(BOM) ? BOM.length : 0, skipLines);
   const declared = /^"?sep=([^"\r\n])"?[\r\n]/i.exec(bytes.toString("latin1", top, top + 8))?.[1];
@@ -181,7 +182,7 @@ function layoutFrom(split: OpenSplit, bytes: Buffer, isWhole: boolean): Layout |
   return { delimiter: reading.delimiter, names, headerText: undefined, isSpaced: false, dataStart: sample.start };
 }
 
-export function* layoutOf(split: OpenSplit): Waiting<Layout> {
+export function* layoutOf(split: OpenSplit<CsvOptions>): Waiting<Layout> {
   const { limit } = split.options;
   for (let size = SAMPLE_BYTES; ; size = Math.min(size * 8, limit.bytes + SAMPLE_BYTES)) {
     const bytes = yield* briefly(split, function* (source) {

@@ -1,8 +1,9 @@
+import type { CsvOptions } from "@hibana/core";
 import type { Cursor } from "@hibana/task";
 import { recordFromCells } from "../fields.ts";
 import { storedRange } from "../read/bytes.ts";
-import { contentDecoder, isStream } from "../read/content.ts";
-import { BLANK, type Emit } from "../read/records.ts";
+import { contentDecoder } from "../read/content.ts";
+import { BLANK } from "../read/records.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { countBreaks, type TextBlock, TextBlocks } from "../read/text-blocks.ts";
 import { Refusal } from "../schema.ts";
@@ -70,11 +71,11 @@ function recordMaker({
   };
 }
 
-export function* readCsv(split: OpenSplit, emit: Emit): Cursor {
-  const { file, options } = split;
+export function* readCsv(split: OpenSplit<CsvOptions>): Cursor {
+  const { options } = split;
   const layout = yield* layoutOf(split);
   const { delimiter, dataStart } = layout;
-  if (split.end < dataStart && !isStream(file.path, options.encoding)) return;
+  if (split.end < dataStart) return;
   const midRecord = split.start > 0 && split.start >= dataStart;
   const lookBack = { delimiter, dataStart, maxRecordSize: options.limit.bytes, read: storedRange.bind(null, split) };
   const breaks = new RecordBreaks(delimiter, midRecord ? yield* stateAt(split.start, lookBack) : State.fieldStart);
@@ -98,7 +99,7 @@ export function* readCsv(split: OpenSplit, emit: Emit): Cursor {
         ? makeRecord(mayBeEscaped ? cells.map(unescapeFormula) : cells, source)
         : malformed(source());
     }
-    yield* emit(records, function* (index) {
+    yield* split.emit(records, function* (index) {
       const { line, text } = sources()[index];
       return { line: yield* blocks.lineAt(line), text };
     });

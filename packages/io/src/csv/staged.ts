@@ -3,13 +3,12 @@ import { type Cursor, wait } from "@hibana/task";
 import { recordFromCells } from "../fields.ts";
 import { BlockReader } from "../read/blocks.ts";
 import { type OpenFile, storedChunks } from "../read/bytes.ts";
-import type { SinkOptions } from "../write/parts.ts";
 import { cellsOf, quoted, unescapeFormula } from "./cells.ts";
 import { RecordBreaks, rawRecords } from "./scanner.ts";
-import type { Written } from "./writer.ts";
+import type { CsvPartOptions, Written } from "./writer.ts";
 
 /** Reads back what the writer staged. Unlike the reader, it takes short rows, and tells null from empty text. */
-export function* readStaged(source: OpenFile, { names = [] }: Written, options: SinkOptions): Cursor {
+export function* readStaged(source: OpenFile, { names = [] }: Written, options: CsvPartOptions): Cursor {
   const { delimiter = ",", compression, escapeFormulas = true } = options;
   const build = recordFromCells(names);
 

@@ -1,9 +1,15 @@
+import type { CsvSaveOptions } from "@hibana/core";
 import { preview, recordsOf } from "@hibana/records";
 import { PermanentError, type Waiting } from "@hibana/task";
 import { fieldOf, hasFields } from "../fields.ts";
-import { type Encoder, type Output, writeLines } from "../write/encoder.ts";
-import type { SinkOptions } from "../write/parts.ts";
+import type { Encoder, Part } from "../format.ts";
+import { writeLines } from "../write/lines.ts";
 import { cellWriter } from "./cells.ts";
+
+export interface CsvPartOptions extends CsvSaveOptions {
+  /** The columns of all the parts, once those are known. */
+  readonly names?: readonly string[];
+}
 
 /** What a staged file holds. */
 export interface Written {
@@ -15,7 +21,7 @@ export interface Written {
 
 const MAX_COLUMNS = 10_000;
 
-export function csvEncoder(output: Output, options: SinkOptions): Encoder {
+export function csvEncoder({ output, options }: Part<unknown, CsvPartOptions>): Encoder {
   const { delimiter = ",", escapeFormulas = true, header = true, partitionBy } = options;
   const cellOf = cellWriter(delimiter, escapeFormulas);
   const given = typeof header === "boolean" ? options.names : header.filter((name) => !partitionBy.includes(name));

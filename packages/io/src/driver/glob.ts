@@ -1,10 +1,8 @@
-const TOKEN = /\\.|\*\*\/?|\[[!^]?[^\]/]+\]|./gs;
+import { createRequire } from "node:module";
 
-function literal(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-}
+const SYNTAX = { dot: true, posix: true, strictSlashes: true, nobrace: true, nonegate: true, noextglob: true };
 
-/** Expands `{a,b}` groups, innermost first. */
+/** Expands `{a,b}` groups, innermost first, so that only the folders of some choice are listed. */
 function alternatives(pattern: string): string[] {
   const group = /(?<!\\)\{([^{}]*)\}/.exec(pattern);
   if (!group) return [pattern];
@@ -12,15 +10,17 @@ function alternatives(pattern: string): string[] {
   return group[1].split(",").flatMap((choice) => alternatives(before + choice + after));
 }
 
-function sourceOf(pattern: string): string {
-  return pattern.replace(TOKEN, (token) => {
-    if (token === "**/") return "(?:.*/)?";
-    if (token === "**") return ".*";
-    if (token === "*") return "[^/]*";
-    if (token === "?") return "[^/]";
-    if (token.length > 2) return token.replace(/^\[[!^]/, "[^/");
-    return literal(token[token.length - 1]);
-  });
+/** picomatch takes `(a|b)` for a group, and stops at a folder where `**` is only part of a name. */
+function respelled(token: string): string {
+  if (token[0] === "*") return token === "**/" ? "{,*/**/}" : "{*,*/**/*}";
+  return token.length === 1 ? `[${token}]` : token;
+}
+
+/** The library loads only for a path that has wildcards. */
+function matcherOf(patterns: readonly string[]): (path: string) => boolean {
+  const special = /\\.|\[[^\]/]+\]|[()|+"$]|(?<=[^/])\*\*\/?|\*\*(?=[^/])/g;
+  const spelled = patterns.flatMap((pattern) => alternatives(pattern.replace(special, respelled)));
+  return createRequire(import.meta.url)("picomatch")(spelled, { ...SYNTAX, literalBrackets: false, flags: "s" });
 }
 
 export interface Glob {
@@ -40,14 +40,9 @@ export function hasWildcards(path: string): boolean {
 
 export function compileGlob(pattern: string): Glob {
   const choices = alternatives(pattern);
-  const whole = new RegExp(`^(?:${choices.map(sourceOf).join("|")})(?:/|$)`, "s");
-  const beginnings = choices.flatMap((choice) =>
-    choice.split("/").map((_, depth, segments) => sourceOf(segments.slice(0, depth + 1).join("/"))),
+  const matches = matcherOf(choices.flatMap((choice) => [choice, `${choice}/**`]));
+  const begins = matcherOf(
+    choices.flatMap((choice) => choice.split("/").map((_, depth, names) => names.slice(0, depth + 1).join("/"))),
   );
-  const beginning = new RegExp(`^(?:${beginnings.join("|")})$`, "s");
-  return {
-    matches: (path) => whole.test(path),
-    enters: (folder) => whole.test(folder) || beginning.test(folder),
-    deep: pattern.startsWith("**"),
-  };
+  return { matches, enters: (folder) => matches(folder) || begins(folder), deep: pattern.startsWith("**") };
 }

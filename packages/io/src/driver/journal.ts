@@ -1,9 +1,8 @@
 import { type FileEntry, FileError } from "@hibana/core";
-import { emptyMetrics } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import { childOf, nameOf, parentOf } from "../paths.ts";
-import { storedRange } from "../read/bytes.ts";
+import { onDriver, storedRange } from "../read/bytes.ts";
 import { complete } from "../settle.ts";
 import { isStaging, ownerOf } from "./owner.ts";
 import { CONCURRENT, remove, statOf, type Volume, writeText } from "./volume.ts";
@@ -84,9 +83,7 @@ function readJournal(volume: Volume, staging: string): Effect.Effect<Journal | u
   return volume.use("finish the interrupted save in", staging, async (store) => {
     const file = await store.stat(childOf(staging, JOURNAL));
     if (!file) return undefined;
-    const bytes = await complete(
-      storedRange({ store, file, metrics: emptyMetrics(), readers: new Set() }, 0, file.size),
-    );
+    const bytes = await complete(storedRange(onDriver(store, file), 0, file.size));
     const journal: Journal & { version: number } = JSON.parse(bytes.toString());
     if (journal.version !== VERSION) throw new Error(`its journal has version ${journal.version}, not ${VERSION}`);
     const escapes = (path: string): boolean => path.split("/").some((name) => /^\.{0,2}$/.test(name));

@@ -1,13 +1,14 @@
 import process from "node:process";
-import { Config, FileFormats, FileSystem, type Settings } from "@hibana/core";
+import { Config, FileFormats, FileSystem, NamedFormats, type Settings } from "@hibana/core";
 import type { PluginRef } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import type { S3Options } from "../stores/s3/client.ts";
+import { builtInFormats, loadFormat } from "./formats.ts";
 import { listInputs } from "./listing.ts";
 import { save } from "./saves.ts";
-import { planRead, sourceOf, wholeSplit } from "./sources.ts";
+import { planRead, sourceOf } from "./sources.ts";
 import { locate, remove, type Stores } from "./volume.ts";
 
 function s3Store(config: Settings): PluginRef {
@@ -27,28 +28,26 @@ function s3Store(config: Settings): PluginRef {
   return { module: "@hibana/io/stores/s3/store", export: "s3Store", options };
 }
 
-/** It also serves the schemes of a `FileSystem`, if one is provided. */
+/** It also serves the schemes of a `FileSystem` and the formats of `NamedFormats`, if those are provided. */
 export const fileFormatsLayer: Layer.Layer<FileFormats, never, Config> = Layer.effect(
   FileFormats,
   Effect.gen(function* () {
     const config = yield* Config;
     const custom = Option.getOrUndefined(yield* Effect.serviceOption(FileSystem));
     const stores: Stores = { file: "local", s3: s3Store(config), ...custom?.schemes };
+    const formats = { ...builtInFormats, ...Option.getOrUndefined(yield* Effect.serviceOption(NamedFormats)) };
+    const catalog = { config, stores, formats };
     return {
-      read: (request) => planRead(config, stores, request),
-      save: (request) => save(stores, request),
+      read: (request) => planRead(catalog, request),
+      save: (request) => save(catalog, request),
       checkpoint: (dir, runJob) =>
         Effect.gen(function* () {
-          const code = { format: "object", options: {}, args: undefined } as const;
-          yield* save(stores, { ...code, options: { mode: "overwrite" }, dir, runJob });
+          const own = { ...catalog, formats: builtInFormats };
+          yield* save(own, { format: "object", options: { mode: "overwrite" }, args: undefined, dir, runJob });
           // Sorting by length first keeps part-100000 after part-99999.
           const files = (yield* listInputs(stores, dir)).sort((a, b) => a.file.path.length - b.file.path.length);
-          return sourceOf(
-            config,
-            stores,
-            code,
-            files.map((file) => [wholeSplit(file)]),
-          );
+          const partitions = files.map((file) => [file]);
+          return sourceOf(own, yield* loadFormat(own, "object", "read"), partitions);
         }),
       remove: (dir) => Effect.flatMap(locate(stores, dir), ({ volume, path }) => remove(volume, path)),
     };

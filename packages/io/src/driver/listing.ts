@@ -1,16 +1,15 @@
 import { type FileEntry, FileError, type Paths } from "@hibana/core";
 import * as Effect from "effect/Effect";
-import { type FolderFields, folderFields } from "../hive.ts";
+import { folderFields } from "../hive.ts";
 import { nameOf, parentOf, relativeTo } from "../paths.ts";
+import type { Split } from "../read/split.ts";
 import { compileGlob, everything, type Glob, hasWildcards } from "./glob.ts";
 import { finishCommits } from "./journal.ts";
 import { isStaging } from "./owner.ts";
 import { attempt, CONCURRENT, childrenOf, locate, type Place, type Stores, statOf, type Volume } from "./volume.ts";
 
-export interface InputFile {
-  readonly volume: Volume;
-  readonly file: FileEntry;
-  readonly fields: FolderFields;
+function wholeFile({ scheme }: Volume, root: string, file: FileEntry): Split {
+  return { scheme, file, fields: folderFields(root, file.path), start: 0, end: file.size };
 }
 
 /** Names that start with `_` or `.` are hidden, but for `key=value` folders. */
@@ -18,9 +17,9 @@ function isHidden(relativePath: string): boolean {
   return /(?:^|\/)[_.](?![^/=]*=[^/]*\/)/.test(relativePath);
 }
 
-function walk({ volume, path: root }: Place, glob: Glob): Effect.Effect<InputFile[], FileError> {
+function walk({ volume, path: root }: Place, glob: Glob): Effect.Effect<Split[], FileError> {
   return Effect.gen(function* () {
-    const found: InputFile[] = [];
+    const found: Split[] = [];
     for (let folders = [root]; folders.length > 0; ) {
       const list = (folder: string): Effect.Effect<readonly FileEntry[], FileError> =>
         volume.use("list", folder, (store) => store.list(folder, glob.deep || glob.matches(relativeTo(root, folder))));
@@ -31,20 +30,19 @@ function walk({ volume, path: root }: Place, glob: Glob): Effect.Effect<InputFil
         const relative = relativeTo(root, file.path);
         if (isHidden(file.isFolder ? `${relative}/` : relative)) continue;
         if (file.isFolder && glob.enters(relative)) folders.push(file.path);
-        if (!file.isFolder && glob.matches(relative))
-          found.push({ volume, file, fields: folderFields(root, file.path) });
+        if (!file.isFolder && glob.matches(relative)) found.push(wholeFile(volume, root, file));
       }
     }
     return found.sort((a, b) => (a.file.path < b.file.path ? -1 : 1));
   });
 }
 
-export function filesBelow(folder: Place): Effect.Effect<InputFile[], FileError> {
+export function filesBelow(folder: Place): Effect.Effect<Split[], FileError> {
   return walk(folder, everything);
 }
 
 /** A folder that only a running or killed save has made is not an empty dataset. */
-function listFolder({ volume, path }: Place): Effect.Effect<InputFile[], FileError> {
+function listFolder({ volume, path }: Place): Effect.Effect<Split[], FileError> {
   return Effect.gen(function* () {
     const files = yield* filesBelow({ volume, path });
     const children = files.length === 0 ? yield* childrenOf(volume, path) : [];
@@ -56,13 +54,13 @@ function listFolder({ volume, path }: Place): Effect.Effect<InputFile[], FileErr
   });
 }
 
-function expand(stores: Stores, written: string): Effect.Effect<InputFile[], FileError> {
+function expand(stores: Stores, written: string): Effect.Effect<Split[], FileError> {
   return Effect.gen(function* () {
     const { volume, path } = yield* locate(stores, written);
     // What exists is taken literally, so `report[1].csv` needs no escaping.
     const file = yield* statOf(volume, path);
     if (file?.isFolder) return yield* listFolder({ volume, path });
-    if (file) return [{ volume, file, fields: folderFields(path, path) }];
+    if (file) return [wholeFile(volume, path, file)];
     if (!hasWildcards(path)) {
       if (written.includes(",")) return yield* listInputs(stores, written.split(","));
       return yield* new FileError({ path, message: `The input path ${path} does not exist.` });
@@ -75,8 +73,8 @@ function expand(stores: Stores, written: string): Effect.Effect<InputFile[], Fil
   });
 }
 
-/** The files that the paths name, in the order given and then by name. */
-export function listInputs(stores: Stores, paths: Paths): Effect.Effect<InputFile[], FileError> {
+/** The files that the paths name, each as one split, in the order given and then by name. */
+export function listInputs(stores: Stores, paths: Paths): Effect.Effect<Split[], FileError> {
   const lists = Effect.forEach([paths].flat(), (path) => expand(stores, path), CONCURRENT);
   return Effect.map(lists, (files) => files.flat());
 }

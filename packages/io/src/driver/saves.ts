@@ -1,29 +1,17 @@
-import { isSchema } from "@hibana/closure";
-import { type HibanaError, type SaveFormat, type SaveRequest, UsageError } from "@hibana/core";
+import { type FileError, type FileStore, type HibanaError, type SaveRequest, UsageError } from "@hibana/core";
 import { saveSink } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { compressedExtension } from "../paths.ts";
-import type { SinkOptions, TaskOutput } from "../write/parts.ts";
-import { openCommitter } from "./committer.ts";
-import { checkOptions, type OptionName } from "./options.ts";
-import { refit, unifyCsv } from "./unify.ts";
-import { locate, modulesOf, type Stores } from "./volume.ts";
-
-interface Writer {
-  readonly file: string;
-  readonly extension: string;
-  readonly options: readonly OptionName[];
-  /** Whether an empty partition still gets its part. Other tools cannot read a table's part that has no columns. */
-  readonly keepsEmpty: boolean;
-}
-
-const writers: Readonly<Record<SaveFormat, Writer>> = {
-  text: { file: "text", extension: "", options: [], keepsEmpty: true },
-  object: { file: "objects", extension: "", options: [], keepsEmpty: true },
-  jsonLines: { file: "json-lines", extension: ".jsonl", options: [], keepsEmpty: true },
-  csv: { file: "csv", extension: ".csv", options: ["delimiter", "header", "escapeFormulas"], keepsEmpty: false },
-  parquet: { file: "parquet-writer", extension: ".parquet", options: [], keepsEmpty: false },
-};
+import { sharedSaveOptions } from "../options.ts";
+import { childOf, compressedExtension, parentOf } from "../paths.ts";
+import { onDriver } from "../read/bytes.ts";
+import type { Split } from "../read/split.ts";
+import { complete } from "../settle.ts";
+import type { TaskOutput } from "../write/parts.ts";
+import type { SavePlan, StagedFile } from "../write/staging.ts";
+import { type OutputSpec, openCommitter } from "./committer.ts";
+import { type Catalog, checkOptions, importsOf, loadFormat, orUsageError } from "./formats.ts";
+import { filesBelow } from "./listing.ts";
+import { locate } from "./volume.ts";
 
 function checkPartitionFields(outputs: readonly TaskOutput[]): Effect.Effect<void, UsageError> {
   const written = outputs.filter(({ files }) => files.length > 0);
@@ -32,41 +20,51 @@ function checkPartitionFields(outputs: readonly TaskOutput[]): Effect.Effect<voi
   return new UsageError({ message: `No record has the field "${field}", which "partitionBy" names.` });
 }
 
-export function save(stores: Stores, request: SaveRequest): Effect.Effect<void, HibanaError> {
+/** One of the parts that a save leaves in its output, beside its own. */
+function keptPart(output: OutputSpec, written: readonly StagedFile[]): Effect.Effect<Split | undefined, FileError> {
+  const { mode, partitionBy } = output;
+  if (written.length === 0 || (mode !== "append" && partitionBy.length === 0)) return Effect.succeed(undefined);
+  const replaced = new Set(mode === "append" ? [] : written.map(({ folder }) => childOf(output.path, folder)));
+  const stays = ({ file }: Split): boolean => file.size > 0 && !replaced.has(`${parentOf(file.path)}/`);
+  return Effect.map(filesBelow(output), (files) => files.findLast(stays));
+}
+
+export function save(catalog: Catalog, request: SaveRequest): Effect.Effect<void, HibanaError> {
   return Effect.gen(function* () {
-    const writer = writers[request.format];
-    const isParquet = request.format === "parquet";
-    const hasTypes = isParquet && request.options.schema !== undefined && !isSchema(request.options.schema);
-    const checked = hasTypes ? { ...request.options, schema: undefined } : request.options;
-    yield* checkOptions(checked, ["mode", "compression", "partitionBy", "schema", ...writer.options]);
+    const [format, forTasks] = yield* loadFormat(catalog, request.format, "write");
+    yield* checkOptions(request.options, { ...sharedSaveOptions, ...format.saveOptions });
     const { mode = "error", schema, ...plain } = request.options;
     const partitionBy = [plain.partitionBy ?? []].flat();
-    const parquet = isParquet ? yield* Effect.promise(() => import("./parquet-output.ts")) : undefined;
-    const columns = parquet && (yield* parquet.givenType(schema, partitionBy));
-    const output = { ...(yield* locate(stores, request.dir)), mode, partitionBy };
+    const prepared = yield* orUsageError(() => format.prepare?.({ ...plain, partitionBy, schema }));
+    const options = { ...plain, partitionBy, ...prepared };
+    const output = { ...(yield* locate(catalog.stores, request.dir)), mode, partitionBy };
     const { staging, jobId, commit } = yield* openCommitter(output);
-    const { keepsEmpty } = writer;
-    const options: SinkOptions = { ...plain, staging, partitionBy, compressesFile: !isParquet, keepsEmpty, columns };
-    const code = { module: `@hibana/io/formats/${writer.file}`, imports: modulesOf([staging.store]) };
-    const outputs = yield* request.runJob<TaskOutput>(saveSink({ ...code, export: "write" }, options, request.args));
+    const code = { module: "@hibana/io/write/parts", imports: importsOf(forTasks, [staging.store]) };
+    const plan: SavePlan = { ...forTasks, staging, options };
+    const outputs = yield* request.runJob<TaskOutput>(saveSink({ ...code, export: "write" }, plan, request.args));
     yield* checkPartitionFields(outputs);
-    const staged = outputs.map(({ files }) => files);
-    const unified = parquet
-      ? yield* parquet.unifyParquet(output, staged.flat(), hasTypes)
-      : request.format === "csv" && (yield* unifyCsv(staged.flat()));
-    const rewrite = (changes: object): Effect.Effect<unknown, HibanaError> =>
-      request.runJob(saveSink({ ...code, export: "rewrite" }, { ...options, ...changes }));
-    const parts = unified ? yield* refit(staged, unified, rewrite) : staged;
-    const packed = plain.compression && !isParquet ? compressedExtension[plain.compression] : "";
-    const suffix = `${mode === "append" ? `-${jobId}` : ""}${writer.extension}${packed}`;
+    let parts = outputs.map(({ files }) => files);
+    const { unifier, extension = "", ownsCompression } = format;
+    if (unifier) {
+      const { describe } = unifier;
+      const file = describe && (yield* keptPart(output, parts.flat()))?.file;
+      const read = (store: FileStore): unknown => file && complete(describe(onDriver(store, file), options));
+      const kept = file && { path: file.path, detail: yield* output.volume.use("add parts beside", file.path, read) };
+      const details = parts.flat().map(({ detail }) => detail);
+      const unified = yield* orUsageError(() => unifier.unify(details, options, kept));
+      const misfits = parts.map((files) => files.filter(({ detail }) => !unified.fits(detail)));
+      if (misfits.flat().length > 0) {
+        const refit: SavePlan = { ...plan, options: { ...options, ...unified.options }, misfits };
+        const copies = yield* request.runJob<StagedFile[]>(saveSink({ ...code, export: "rewrite" }, refit));
+        parts = parts.map((files, index) => [...files.filter(({ detail }) => unified.fits(detail)), ...copies[index]]);
+      }
+    }
+    const packed = plain.compression && !ownsCompression ? compressedExtension[plain.compression] : "";
+    const suffix = `${mode === "append" ? `-${jobId}` : ""}${extension}${packed}`;
     yield* commit(
-      parts.flatMap((files, partition) =>
-        files.map(({ path, folder }) => ({ path, target: `${folder}${partName(partition)}${suffix}` })),
+      parts.flatMap((files, index) =>
+        files.map(({ path, folder }) => ({ path, target: `${folder}part-${String(index).padStart(5, "0")}${suffix}` })),
       ),
     );
   }).pipe(Effect.scoped);
-}
-
-function partName(partition: number): string {
-  return `part-${String(partition).padStart(5, "0")}`;
 }

@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { ModuleRef } from "@hibana/closure";
 import { type Awaitable, didYouMean, type FileEntry, FileError, type FileStore } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { complete, messageOf } from "../settle.ts";
@@ -83,10 +82,4 @@ export function statOf(volume: Volume, path: string): Effect.Effect<FileEntry | 
 
 export function childrenOf(volume: Volume, folder: string): Effect.Effect<readonly FileEntry[], FileError> {
   return volume.use("list", folder, (store) => store.list(folder, false));
-}
-
-/** The modules of users' file systems, which must reach executors as the imports of a dataset's code do. */
-export function modulesOf(refs: readonly StoreRef[]): ModuleRef[] {
-  const foreign = refs.filter((ref) => ref !== "local").filter(({ module }) => !module.startsWith("@hibana/"));
-  return foreign.map((ref) => ({ module: ref.module, export: ref.export }));
 }

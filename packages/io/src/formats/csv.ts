@@ -1,20 +1,44 @@
-import type { Operator, Sink } from "@hibana/task";
+import type { CsvOptions } from "@hibana/core";
 import { readCsv } from "../csv/reader.ts";
 import { readStaged } from "../csv/staged.ts";
-import { csvEncoder, type Written } from "../csv/writer.ts";
-import { type RecordArgs, readRecords } from "../read/records.ts";
-import type { SourceOptions } from "../read/split.ts";
-import { type SinkArgs, type SinkOptions, writeParts } from "../write/parts.ts";
-import { type RewriteOptions, rewriteParts } from "../write/rewrite.ts";
+import { type CsvPartOptions, csvEncoder, type Written } from "../csv/writer.ts";
+import type { Format, Unifier } from "../format.ts";
+import { count, isNameList, type OptionRules } from "../options.ts";
 
-export const read: Operator<SourceOptions, RecordArgs> = (operation) => readRecords(operation, "line", readCsv);
+const dialect: OptionRules = {
+  delimiter: [
+    "one ASCII character, other than a quote or a line break",
+    (value) => typeof value === "string" && Buffer.byteLength(value) === 1 && !'"\r\n'.includes(value),
+  ],
+  header: [
+    "true, false or a list of distinct names",
+    (value) => typeof value === "boolean" || (isNameList(value) && value.length > 0),
+  ],
+  escapeFormulas: ["true or false", (value) => typeof value === "boolean"],
+};
 
-export const write: Sink<SinkOptions, SinkArgs> = (operation) =>
-  writeParts(operation, (output) => csvEncoder(output, operation.options));
+const unify: Unifier<CsvPartOptions, Written>["unify"] = (details) => {
+  const names = [...new Set(details.flatMap((written) => written.names ?? []))];
+  const named = details.filter((written) => written.names).length;
+  if (named > 0 && named < details.length) throw new Error("CSV records must be all objects or all arrays.");
+  if (named > 0 && names.length === 0) {
+    throw new Error(`A CSV file needs a column, but the records have no field outside "partitionBy".`);
+  }
+  return {
+    options: { names },
+    fits: ({ names: own = [], isRagged }) => !isRagged && JSON.stringify(own) === JSON.stringify(names),
+  };
+};
 
-export const rewrite: Sink<RewriteOptions> = (operation) =>
-  rewriteParts(
-    operation,
-    (output) => csvEncoder(output, operation.options),
-    (source, detail) => readStaged(source, detail as Written, operation.options),
-  );
+export const csv: Format<unknown, CsvOptions, CsvPartOptions> = {
+  read: readCsv,
+  readOptions: { ...dialect, skipLines: count },
+  splittable: true,
+  limit: "files.maxCsvRecordSize",
+  write: csvEncoder,
+  saveOptions: dialect,
+  extension: ".csv",
+  // Other tools cannot read a part that has no columns.
+  keepsEmpty: ({ header }, partition) => partition === 0 && Array.isArray(header),
+  unifier: { unify, readStaged },
+};

@@ -2,21 +2,11 @@ import { randomBytes } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { classIdOf, open, prototypeOf, type Shipment } from "@hibana/closure";
 import { bytesSource, CorruptDataError, decodeBatch, encodeBatch, openFrames, sealFrame } from "@hibana/records";
-import {
-  type Cursor,
-  FetchObject,
-  type Operator,
-  objectKeys,
-  PermanentError,
-  type Sink,
-  type Task,
-  type Waiting,
-} from "@hibana/task";
+import { type Cursor, FetchObject, objectKeys, PermanentError, type Task, type Waiting } from "@hibana/task";
+import type { Encoder, Format, Part } from "../format.ts";
 import { briefly, storedRange, type Take, taking } from "../read/bytes.ts";
-import { contentChunks, isStream } from "../read/content.ts";
-import { type OpenSplit, readSplits, type SourceOptions } from "../read/split.ts";
-import type { Encoder, Output } from "../write/encoder.ts";
-import { type SinkArgs, type SinkOptions, writeParts } from "../write/parts.ts";
+import { contentChunks } from "../read/content.ts";
+import type { OpenSplit } from "../read/split.ts";
 
 // An object file is the magic text, a 16-bit version, and then sections. Each has a header and a checksummed envelope.
 // The header is the file's random marker, by which a split finds its first section; a 16-bit kind; the section's own
@@ -77,38 +67,40 @@ function storedName(id: string): string {
   return JSON.stringify([id, prototypeOf(id).constructor.name]);
 }
 
-function classResolver(task: Task): (label: string, path: string) => string {
-  const ids = new Map<string, string>();
-  function resolve(label: string, path: string): string {
-    const [id, name] = JSON.parse(label) as [string, string];
-    if (id.startsWith("{")) return id;
-    const shipment = task.host.call(FetchObject, { key: objectKeys.class(label), keepOnExecutor: false });
-    if (shipment) return classIdOf(open(shipment as Shipment).value as object);
-    throw new PermanentError(
-      `${path} holds instances of ${name}, but this application has no class of that name, or has several. Declare it, or load its file with import "./file.ts".`,
-    );
-  }
-  return (label, path) => {
-    if (!ids.has(label)) ids.set(label, resolve(label, path));
-    return ids.get(label) as string;
-  };
+/** Kept for a task, since each look-up asks the driver and a task may read many files. */
+const classIds = new WeakMap<Task, Map<string, string>>();
+
+function findClass({ task, file }: OpenSplit, label: string): string {
+  const [id, name] = JSON.parse(label) as [string, string];
+  if (id.startsWith("{")) return id;
+  const shipment = task.host.call(FetchObject, { key: objectKeys.class(label), keepOnExecutor: false });
+  if (shipment) return classIdOf(open(shipment as Shipment).value as object);
+  throw new PermanentError(
+    `${file.path} holds instances of ${name}, but this application has no class of that name, or has several. Declare it, or load its file with import "./file.ts".`,
+  );
+}
+
+function resolveClass(split: OpenSplit, label: string): string {
+  const ids = classIds.get(split.task) ?? new Map<string, string>();
+  if (!ids.has(label)) classIds.set(split.task, ids.set(label, findClass(split, label)));
+  return ids.get(label) as string;
 }
 
 /** A split also checks the header that follows its last section, so that no damage falls between two splits. */
-function* readSplit(split: OpenSplit, resolveClass: (label: string, path: string) => string): Cursor {
+function* read(split: OpenSplit): Cursor {
   const { path } = split.file;
-  const end = isStream(path, "utf-8") ? Infinity : Math.max(split.end, HEAD_BYTES);
+  const end = Math.max(split.end, HEAD_BYTES);
   try {
     let position = split.start === 0 ? HEAD_BYTES : yield* firstSection(split);
     if (position === undefined) return;
-    const take = taking(yield* contentChunks(split, split.start === 0 ? 0 : position, split.end));
+    const take = yield* split.open(split.start === 0 ? 0 : position);
     if (split.start === 0) yield* readHead(take, path);
     for (;;) {
       const { kind, length } = yield* readHeader(take, position);
       if (position > end) return;
       const [frame] = openFrames(bytesSource(yield* takeWhole(take, length)));
       if (kind === Section.end) break;
-      yield decodeBatch(frame, (label) => resolveClass(label, path));
+      yield decodeBatch(frame, (label) => resolveClass(split, label));
       position += HEADER_BYTES + length;
     }
     if ((yield* take(1)).length > 0) throw new CorruptDataError("more data follows its end");
@@ -117,12 +109,7 @@ function* readSplit(split: OpenSplit, resolveClass: (label: string, path: string
   }
 }
 
-export const read: Operator<SourceOptions> = (operation) => {
-  const resolveClass = classResolver(operation.task);
-  return readSplits(operation, (split) => readSplit(split, resolveClass));
-};
-
-function objectEncoder(output: Output): Encoder {
+function write({ output }: Part): Encoder {
   const marker = randomBytes(MARKER_BYTES);
   let position = HEAD_BYTES;
   function* writeSection(kind: number, frame: Uint8Array): Waiting<void> {
@@ -141,4 +128,4 @@ function objectEncoder(output: Output): Encoder {
   };
 }
 
-export const write: Sink<SinkOptions, SinkArgs> = (operation) => writeParts(operation, objectEncoder);
+export const objects: Format = { read, sharedOptions: [], splittable: true, write };

@@ -2,7 +2,7 @@ import { preview } from "@hibana/records";
 import { PermanentError } from "@hibana/task";
 import type { SchemaElement } from "hyparquet";
 import { type Fields, fieldOf, hasFields, recordFromCells } from "../fields.ts";
-import { assertEncodable } from "../write/encoder.ts";
+import { assertEncodable } from "../write/lines.ts";
 import { NANOS_PER_DAY, nanosOf, unscaledDecimal } from "./exact.ts";
 import { isList, PLACEHOLDER, pathTo, type Scalar, type Struct, type Type, typeName } from "./types.ts";
 

@@ -1,8 +1,8 @@
 import { meanBytes, preview, recordsOf } from "@hibana/records";
 import { PermanentError, type Waiting } from "@hibana/task";
 import { type Fields, hasFields } from "../fields.ts";
+import type { Encoder, Output } from "../format.ts";
 import type { Compression } from "../paths.ts";
-import type { Encoder, Output } from "../write/encoder.ts";
 import { ParquetFile } from "./file.ts";
 import type { Values } from "./plain.ts";
 import { elementsOf, fieldChecker, storedFields, storer } from "./to-stored.ts";

@@ -1,6 +1,6 @@
-import type { Waiting } from "@hibana/task";
+import type { FileEntry, FileStore } from "@hibana/core";
+import { emptyMetrics, type TaskMetrics, type Waiting } from "@hibana/task";
 import { settle } from "../settle.ts";
-import { closeAll, type OpenSplit } from "./split.ts";
 
 /** Gives a stream's next bytes, or `undefined` at its end. */
 export type Chunks = () => Waiting<Buffer | undefined>;
@@ -8,7 +8,22 @@ export type Chunks = () => Waiting<Buffer | undefined>;
 /** Gives exactly this many more bytes, or fewer at the end of the stream. */
 export type Take = (length: number) => Waiting<Buffer>;
 
-export type OpenFile = Pick<OpenSplit, "store" | "file" | "metrics" | "readers">;
+export interface OpenFile {
+  readonly store: FileStore;
+  readonly file: FileEntry;
+  readonly metrics: TaskMetrics;
+  /** Closed when the file has been read. */
+  readonly readers: Set<{ close(): void }>;
+}
+
+export function onDriver(store: FileStore, file: FileEntry): OpenFile {
+  return { store, file, metrics: emptyMetrics(), readers: new Set() };
+}
+
+export function closeAll(readers: OpenFile["readers"]): void {
+  for (const reader of readers) reader.close();
+  readers.clear();
+}
 
 /** The file's bytes as they are stored, from `start` on. */
 export function* storedChunks(source: OpenFile, start: number, end: number): Waiting<Chunks> {

@@ -1,5 +1,8 @@
 import type { Cursor } from "@hibana/task";
+import { Refusal } from "../schema.ts";
+import { messageOf } from "../settle.ts";
 import { lineBreaks, linesOf } from "./blocks.ts";
+import { BLANK } from "./records.ts";
 import type { OpenSplit } from "./split.ts";
 import { TextBlocks } from "./text-blocks.ts";
 
@@ -14,4 +17,26 @@ export function* readLines(
     yield* toBatches(lines, block.text, blocks);
     blocks.pass(count);
   }
+}
+
+/** `parserFor` sees each block's text first, so that it can choose a faster way for all of its lines. */
+export function parseLines(
+  split: OpenSplit,
+  parserFor: (text: string) => (line: string) => unknown,
+  reasonOf = messageOf,
+): Cursor {
+  return readLines(split, (lines, text, blocks) => {
+    const parse = parserFor(text);
+    const records = lines.map((line) => {
+      try {
+        const record = line === "" ? undefined : parse(line);
+        return record === undefined ? BLANK : record;
+      } catch (error) {
+        return line.trim() === "" ? BLANK : new Refusal(reasonOf(error));
+      }
+    });
+    return split.emit(records, function* (index) {
+      return { line: yield* blocks.lineAt(index), text: lines[index] };
+    });
+  });
 }

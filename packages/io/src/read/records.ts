@@ -1,10 +1,10 @@
 import type { BadRecord, RecordOptions } from "@hibana/core";
 import { preview, rows } from "@hibana/records";
-import { type Cursor, type Operation, PermanentError, type Waiting } from "@hibana/task";
+import { type Cursor, PermanentError, toJson, type Waiting } from "@hibana/task";
 import { hasFields, setField } from "../fields.ts";
-import { Refusal, type Validate, validatorOf } from "../schema.ts";
+import { Refusal, type Validate } from "../schema.ts";
 import { settle } from "../settle.ts";
-import { type OpenSplit, readSplits, type SourceOptions } from "./split.ts";
+import type { OpenSplit } from "./split.ts";
 
 export type RecordArgs = Pick<RecordOptions, "schema" | "onBadRecord"> | undefined;
 
@@ -13,9 +13,6 @@ export const BLANK = new Refusal("blank");
 
 /** Says where a record of the current batch came from. It is asked only about bad ones. */
 export type Locate = (index: number) => Waiting<Pick<BadRecord, "line" | "text">>;
-
-/** Takes parsed records, with a `Refusal` for each that would not parse, and yields what the dataset holds. */
-export type Emit = (records: unknown[], locate: Locate) => Cursor;
 
 function addFolderFields(records: readonly unknown[], { fields, options }: OpenSplit): void {
   for (const [name, value] of fields) {
@@ -39,42 +36,34 @@ function addPath(records: readonly unknown[], name: string, path: string): void 
   }
 }
 
-function emitter(split: OpenSplit, unit: string, validate: Validate | undefined, args: RecordArgs): Emit {
-  const { path } = split.file;
-  const policy = args?.onBadRecord ?? "fail";
-  function* resolveRefusals(records: readonly unknown[], locate: Locate): Waiting<unknown[]> {
-    const kept: unknown[] = [];
-    for (const [index, record] of records.entries()) {
-      if (!(record instanceof Refusal)) kept.push(record);
-      if (!(record instanceof Refusal) || record === BLANK || policy === "skip") continue;
-      const badRecord: BadRecord = { path, ...(yield* locate(index)), reason: record.reason };
-      if (policy === "keep") kept.push({ badRecord });
-      else if (policy !== "fail") yield* settle(policy(badRecord));
-      else {
-        const advice = `The record is ${preview(badRecord.text)}. The "onBadRecord" option can skip or keep such records.`;
-        const message = `${path}, ${unit} ${badRecord.line}: ${record.reason.slice(0, 500)}. ${advice}`;
-        throw Object.assign(new PermanentError(message), { badRecord });
-      }
-    }
-    return kept;
-  }
-  return function* (records, locate) {
-    addFolderFields(records, split);
-    if (validate) yield* validate(records);
-    if (split.options.pathField !== undefined) addPath(records, split.options.pathField, path);
-    const kept = records.some((record) => record instanceof Refusal)
-      ? yield* resolveRefusals(records, locate)
-      : records;
-    if (kept.length > 0) yield rows(kept);
-  };
-}
-
-/** What JSON Lines, CSV and Parquet share: folder fields, the schema, the source's path and bad records. */
-export function* readRecords(
-  operation: Operation<SourceOptions, RecordArgs>,
-  unit: "line" | "row",
-  read: (split: OpenSplit, emit: Emit) => Cursor,
+export function* emit(
+  split: OpenSplit,
+  parsed: unknown[],
+  where: number | Locate,
+  validate: Validate | undefined,
+  policy: RecordOptions["onBadRecord"] = "fail",
 ): Cursor {
-  const validate = yield* validatorOf(operation.args?.schema, "decode");
-  yield* readSplits(operation, (split) => read(split, emitter(split, unit, validate, operation.args)));
+  const { path } = split.file;
+  const isRows = typeof where === "number";
+  // A row has no text of its own, so it is kept as it was parsed, to show if it is refused.
+  const records = isRows ? [...parsed] : parsed;
+  addFolderFields(records, split);
+  if (validate) yield* validate(records);
+  if (split.options.pathField !== undefined) addPath(records, split.options.pathField, path);
+  if (records.length > 0 && !records.some((record) => record instanceof Refusal)) return yield rows(records);
+  const kept: unknown[] = [];
+  for (const [index, record] of records.entries()) {
+    if (!(record instanceof Refusal)) kept.push(record);
+    if (!(record instanceof Refusal) || record === BLANK || policy === "skip") continue;
+    const place = isRows ? { line: where + index + 1, text: toJson(parsed[index]) } : yield* where(index);
+    const badRecord: BadRecord = { path, ...place, reason: record.reason };
+    if (policy === "keep") kept.push({ badRecord });
+    else if (policy !== "fail") yield* settle(policy(badRecord));
+    else {
+      const advice = `The record is ${preview(place.text)}. The "onBadRecord" option can skip or keep such records.`;
+      const message = `${path}, ${isRows ? "row" : "line"} ${place.line}: ${record.reason.slice(0, 500)}. ${advice}`;
+      throw Object.assign(new PermanentError(message), { badRecord });
+    }
+  }
+  if (kept.length > 0) yield rows(kept);
 }

@@ -1,7 +1,8 @@
-import type { FileEntry, FileStore, ReadOptions } from "@hibana/core";
-import { type Cursor, type Operation, partitionData, type TaskMetrics } from "@hibana/task";
+import type { FileEntry, ReadOptions } from "@hibana/core";
+import type { Cursor, Task, Waiting } from "@hibana/task";
 import type { FolderFields } from "../hive.ts";
-import { connect, type StoreRef } from "../stores/connect.ts";
+import type { OpenFile, Take } from "./bytes.ts";
+import type { Locate } from "./records.ts";
 
 /** The records of a file that begin after `start` and no later than `end`. One that starts at 0 has the first too. */
 export interface Split {
@@ -12,48 +13,27 @@ export interface Split {
   readonly fields: FolderFields;
 }
 
-export interface SourceOptions extends Omit<ReadOptions, "schema" | "onBadRecord"> {
-  readonly stores: Readonly<Record<string, StoreRef>>;
+export interface SourceOptions extends Pick<ReadOptions, "pathField"> {
   readonly encoding: string;
+  /** The fields that are wanted, if not all. */
+  readonly columns?: readonly string[] | undefined;
   /** The largest record, and the setting that says so. */
   readonly limit: { readonly bytes: number; readonly setting: string };
 }
 
-interface Closable {
-  close(): void;
-}
-
-/** A split that a task is reading. */
-export interface OpenSplit extends Split {
-  readonly store: FileStore;
-  readonly options: SourceOptions;
-  readonly metrics: TaskMetrics;
-  /** Closed when the split ends. */
-  readonly readers: Set<Closable>;
-}
-
-export function closeAll(readers: Set<Closable>): void {
-  for (const reader of readers) reader.close();
-  readers.clear();
-}
-
-/** Reads a partition's splits in turn. */
-export function* readSplits(operation: Operation<SourceOptions>, read: (split: OpenSplit) => Cursor): Cursor {
-  const { task, options } = operation;
-  const readers = new Set<Closable>();
-  const stores = new Map<string, FileStore>();
-  task.defer(() => closeAll(readers));
-  try {
-    for (const split of partitionData(operation) as readonly Split[]) {
-      const store = stores.get(split.scheme) ?? (yield* connect(options.stores[split.scheme]));
-      stores.set(split.scheme, store);
-      for (const step of read({ ...split, store, options, metrics: task.metrics, readers })) {
-        if (!(step instanceof Promise)) task.metrics.inputRecords += step.length;
-        yield step;
-      }
-      closeAll(readers);
-    }
-  } finally {
-    closeAll(readers);
-  }
+/** A split that a task is reading. If its content is not what is stored, as when compressed, `end` is `Infinity`. */
+export interface OpenSplit<Options = object> extends Split, OpenFile {
+  readonly task: Task;
+  readonly options: Options & SourceOptions;
+  /** The values of the format's own settings. */
+  readonly settings: Readonly<Record<string, unknown>>;
+  /** Emits a record for each line that is not empty. `undefined` leaves a line out, and a throw makes it a bad record. */
+  lines(parse: (line: string) => unknown): Cursor;
+  /** Opens the file's content at a position. */
+  open(start: number): Waiting<Take>;
+  /**
+   * Gives a batch its folder fields, schema and path, and deals with bad records, which a `Refusal` may stand for.
+   * `where` is the number of rows in the file before the batch, or a way to find their lines.
+   */
+  emit(records: unknown[], where: number | Locate): Cursor;
 }

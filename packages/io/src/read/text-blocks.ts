@@ -1,7 +1,7 @@
 import { PermanentError, type Waiting } from "@hibana/task";
 import { type BlockRange, BlockReader, CR, LF, linesOf } from "./blocks.ts";
 import { briefly } from "./bytes.ts";
-import { contentChunks, contentDecoder, invalidBytes, isStream } from "./content.ts";
+import { contentChunks, contentDecoder, invalidBytes } from "./content.ts";
 import type { OpenSplit } from "./split.ts";
 
 /** Counts line breaks. With `afterCr`, an LF at the start only completes the break before it. */
@@ -47,9 +47,8 @@ export class TextBlocks {
   #linesPassed = 0;
 
   static *open(split: OpenSplit, from: Start): Waiting<TextBlocks> {
-    const { file, options } = split;
-    const end = isStream(file.path, options.encoding) ? Infinity : split.end;
-    const chunks = yield* contentChunks(split, from.start, split.end);
+    const { end, options } = split;
+    const chunks = yield* contentChunks(split, from.start, end);
     return new TextBlocks(split, new BlockReader(chunks, { ...from, end, maxRecordSize: options.limit.bytes }));
   }
 

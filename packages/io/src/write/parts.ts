@@ -1,30 +1,17 @@
+import { requireExport } from "@hibana/closure";
 import type { SaveOptions } from "@hibana/core";
 import { type Batch, preview, recordsOf, rows } from "@hibana/records";
 import { type Operation, PermanentError, type Waiting } from "@hibana/task";
-import type { Columns } from "../parquet/types.ts";
+import type { Format } from "../format.ts";
+import { closeAll, type OpenFile } from "../read/bytes.ts";
 import { Refusal, type Validate, validatorOf } from "../schema.ts";
-import type { Encoder, Output } from "./encoder.ts";
-import { PartitionedWriter } from "./partitioned.ts";
-import { type OpenPart, type StagedFile, Staging, type StagingRef } from "./staging.ts";
-
-export interface SinkOptions extends Omit<SaveOptions, "schema" | "mode"> {
-  readonly staging: StagingRef;
-  readonly partitionBy: readonly string[];
-  /** Whether `compression` applies to the whole file, as opposed to being the format's own business. */
-  readonly compressesFile: boolean;
-  /** Whether an empty partition gets a file. */
-  readonly keepsEmpty: boolean;
-  /** For Parquet. */
-  readonly columns: Columns | undefined;
-  /** For CSV, the columns of all the parts, once those are known. */
-  readonly names?: readonly string[];
-}
-
-export type SinkArgs = Pick<SaveOptions, "schema"> | undefined;
+import { settle } from "../settle.ts";
+import { partitionedWriter } from "./partitioned.ts";
+import { type OpenPart, openStaging, type SavePlan, type StagedFile } from "./staging.ts";
 
 export interface TaskOutput {
   readonly files: readonly StagedFile[];
-  /** The `partitionBy` fields that none of the task's records had. */
+  /** The `partitionBy` fields that none of the task's records had, which are probably misspelt. */
   readonly unseenFields: readonly string[];
 }
 
@@ -39,31 +26,48 @@ function* validated(batch: Batch, validate: Validate): Waiting<Batch> {
 }
 
 /** Writes a partition into the job's staging folder. */
-export function* writeParts(
-  { task, options, args, inputs, partition }: Operation<SinkOptions, SinkArgs>,
-  makeEncoder: (output: Output) => Encoder,
-): Waiting<TaskOutput> {
-  const { partitionBy } = options;
-  const staging = yield* Staging.open(task, options.staging);
+export function* write(operation: Operation<SavePlan, SaveOptions | undefined>): Waiting<TaskOutput> {
+  const { task, options: plan, args, inputs, partition } = operation;
+  const format = requireExport(plan.format) as Format;
+  const staging = yield* openStaging(task, format, plan);
   const validate = yield* validatorOf(args?.schema, "encode");
-  const create = (folder: string): Waiting<OpenPart> =>
-    staging.create(folder, makeEncoder, options.compressesFile ? options.compression : undefined);
-  const folders = partitionBy.length > 0 ? new PartitionedWriter(task, partitionBy, create) : undefined;
-  // An empty dataset still gets one part if that can say what its columns are.
-  const showsColumns = partition === 0 && (options.columns?.type.kind === "struct" || Array.isArray(options.header));
-  let part = (options.keepsEmpty || showsColumns) && !folders ? yield* create("") : undefined;
+  const { partitionBy } = plan.options;
+  const keepsEmpty = format.keepsEmpty?.(plan.options, partition) ?? true;
+  const folders = partitionBy.length > 0 ? partitionedWriter(task, partitionBy, staging.create) : undefined;
+  let part = keepsEmpty && !folders ? yield* staging.create("") : undefined;
   for (const step of inputs[0].read(partition)) {
     if (step instanceof Promise) yield step;
     if (step instanceof Promise || step.length === 0) continue;
     task.metrics.outputRecords += step.length;
     const batch = validate ? yield* validated(step, validate) : step;
-    if (folders) yield* folders.write(recordsOf(batch));
-    else {
-      part ??= yield* create("");
-      yield* part.write(batch);
-    }
+    if (!folders) part ??= yield* staging.create("");
+    yield* (folders ?? (part as OpenPart)).write(batch);
   }
-  const files = part ? [yield* part.close()] : folders ? yield* folders.close() : [];
+  const output = folders ? yield* folders.close() : { files: part ? [yield* part.close()] : [], unseenFields: [] };
   staging.commit();
-  return { files, unseenFields: folders?.unseenFields ?? [] };
+  return output;
+}
+
+/** Copies a partition's staged files into the output's final columns. It does not read the dataset. */
+export function* rewrite({ task, options: plan, partition }: Operation<SavePlan>): Waiting<StagedFile[]> {
+  const files: StagedFile[] = [];
+  if (!plan.misfits?.[partition].length) return files;
+  const format = requireExport(plan.format) as Format;
+  const staging = yield* openStaging(task, format, plan);
+  const readers: OpenFile["readers"] = new Set();
+  task.defer(() => closeAll(readers));
+  for (const { path, folder, detail } of plan.misfits[partition]) {
+    const file = yield* settle(staging.store.stat(path));
+    if (!file) throw new PermanentError(`${path} was removed before the save could finish.`);
+    const part = yield* staging.create(folder);
+    const source = { store: staging.store, file, metrics: task.metrics, readers };
+    for (const step of format.unifier?.readStaged(source, detail, plan.options) ?? []) {
+      if (step instanceof Promise) yield step;
+      else yield* part.write(step);
+    }
+    closeAll(readers);
+    files.push(yield* part.close());
+  }
+  staging.commit();
+  return files;
 }

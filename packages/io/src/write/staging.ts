@@ -1,11 +1,13 @@
 import type { FileStore, FileWriter } from "@hibana/core";
 import type { Batch } from "@hibana/records";
 import { PermanentError, type Task, type Waiting, wait } from "@hibana/task";
-import { type Compression, childOf } from "../paths.ts";
+import type { TaskFormat } from "../driver/formats.ts";
+import type { Format, Output, PartOptions } from "../format.ts";
+import { childOf } from "../paths.ts";
 import { settle } from "../settle.ts";
 import { connect, type StoreRef } from "../stores/connect.ts";
 import { SHARED_FOLDER_ADVICE } from "../stores/local.ts";
-import type { Encoder, Output } from "./encoder.ts";
+import { lineEncoder } from "./lines.ts";
 
 /** The job's own hidden folder. Only the driver moves files out of it. */
 export interface StagingRef {
@@ -15,6 +17,13 @@ export interface StagingRef {
   readonly marker: string;
 }
 
+export interface SavePlan extends TaskFormat {
+  readonly staging: StagingRef;
+  readonly options: PartOptions;
+  /** For a rewrite, each partition's files that lack the output's final columns. */
+  readonly misfits?: ReadonlyArray<readonly StagedFile[]>;
+}
+
 export interface StagedFile {
   readonly path: string;
   /** The `key=value/` folders that it belongs in, or nothing. */
@@ -22,53 +31,58 @@ export interface StagedFile {
   readonly detail: unknown;
 }
 
-export interface OpenPart {
+export interface OpenPart<Result = StagedFile> {
   write(batch: Batch): Waiting<void>;
-  close(): Waiting<StagedFile>;
+  close(): Waiting<Result>;
 }
 
 /** The files that one attempt writes. They are removed unless it gets to commit them. */
-export class Staging {
+export interface Staging {
   readonly store: FileStore;
-  readonly #task: Task;
-  readonly #folder: string;
-  readonly #writers = new Map<string, FileWriter>();
-  #committed = false;
+  create(folder: string): Waiting<OpenPart>;
+  commit(): void;
+}
 
-  static *open(task: Task, ref: StagingRef): Waiting<Staging> {
-    const store = yield* connect(ref.store);
-    if (yield* settle(store.stat(ref.marker))) return new Staging(task, store, ref.folder);
-    const advice = ref.store === "local" ? SHARED_FOLDER_ADVICE : "Something has removed it.";
-    throw new PermanentError(
-      `Executor ${task.host.executorId} cannot see the driver's folder ${ref.folder}. ${advice}`,
+export function* openStaging(task: Task, format: Format, { staging, options, settings }: SavePlan): Waiting<Staging> {
+  const store = yield* connect(staging.store);
+  if (!(yield* settle(store.stat(staging.marker)))) {
+    const advice = staging.store === "local" ? SHARED_FOLDER_ADVICE : "Something has removed it.";
+    const problem = `Executor ${task.host.executorId} cannot see the driver's folder ${staging.folder}.`;
+    throw new PermanentError(`${problem} ${advice}`);
+  }
+  const writers = new Map<string, FileWriter>();
+  let committed = false;
+
+  async function discard(): Promise<void> {
+    await Promise.allSettled(
+      Array.from(writers, async ([path, writer]) => {
+        await writer.abort();
+        await store.remove(path);
+      }),
     );
+    // An attempt that outlived its job may have made the folder again.
+    await store.prune?.(staging.folder);
   }
 
-  private constructor(task: Task, store: FileStore, folder: string) {
-    this.store = store;
-    this.#task = task;
-    this.#folder = folder;
-    task.defer(() => (this.#committed ? undefined : this.#discard()));
-  }
-
-  *create(folder: string, makeEncoder: (output: Output) => Encoder, compression?: Compression): Waiting<OpenPart> {
-    const { launch, metrics } = this.#task;
-    const path = childOf(this.#folder, `${launch.taskId}-${this.#writers.size}`);
-    const file = yield* settle(this.store.create(path));
-    this.#writers.set(path, file);
+  function* create(folder: string): Waiting<OpenPart> {
+    const path = childOf(staging.folder, `${task.launch.taskId}-${writers.size}`);
+    const file = yield* settle(store.create(path));
     let writer: FileWriter = {
       write(bytes) {
-        metrics.outputBytes += bytes.length;
+        task.metrics.outputBytes += bytes.length;
         return file.write(bytes);
       },
       close: () => file.close(),
       abort: () => file.abort(),
     };
-    if (compression) {
-      writer = (yield* wait(import("./compress.ts"))).compressing(writer, compression);
-      this.#writers.set(path, writer);
+    writers.set(path, writer);
+    if (options.compression && !format.ownsCompression) {
+      writer = (yield* wait(import("./compress.ts"))).compressing(writer, options.compression);
+      writers.set(path, writer);
     }
-    const encoder = makeEncoder((bytes) => settle(writer.write(bytes)));
+    const output: Output = (bytes) => settle(writer.write(bytes));
+    const part = { options, settings, output, lines: lineEncoder.bind(null, output) };
+    const encoder = yield* settle((format as Required<Format>).write(part));
     return {
       write: (batch) => encoder.write(batch),
       *close() {
@@ -79,19 +93,11 @@ export class Staging {
     };
   }
 
-  commit(): void {
-    this.#task.claimCommit();
-    this.#committed = true;
+  function commit(): void {
+    task.claimCommit();
+    committed = true;
   }
 
-  async #discard(): Promise<void> {
-    await Promise.allSettled(
-      Array.from(this.#writers, async ([path, writer]) => {
-        await writer.abort();
-        await this.store.remove(path);
-      }),
-    );
-    // An attempt that outlived its job may have made the folder again.
-    await this.store.prune?.(this.#folder);
-  }
+  task.defer(() => (committed ? undefined : discard()));
+  return { store, create, commit };
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { PermanentError } from "@hibana/task";
 import { AwsV4Signer } from "aws4fetch";
 import { messageOf } from "../../settle.ts";
-import { textOf } from "./xml.ts";
+import { rootOf, textOf } from "./xml.ts";
 
 export interface S3Options {
   readonly endpoint: string | undefined;
@@ -76,8 +76,8 @@ function refusal(
   { status, headers, body }: S3Reply,
 ): Error | undefined {
   // A copy or a completed upload can fail after its status of 200 has been sent.
-  const xml = status >= 300 || method !== "GET" ? body.toString() : "";
-  if (status < 300 && !xml.includes("<Error>")) return undefined;
+  if (status < 300 && (method === "GET" || !body.includes("<Error>"))) return undefined;
+  const xml = rootOf(body);
   const code = textOf(xml, "Code");
   const region = headers.get("x-amz-bucket-region");
   const message = [

@@ -2,7 +2,7 @@ import type { FileEntry, FileStore } from "@hibana/core";
 import { bucketAndKey, type S3Options, type Send, s3Client } from "./client.ts";
 import { rangedReader } from "./reader.ts";
 import { copy, uploader } from "./upload.ts";
-import { elements, textOf } from "./xml.ts";
+import { elements, rootOf, textOf } from "./xml.ts";
 
 const DELETES_AT_ONCE = 16;
 
@@ -25,8 +25,8 @@ async function* pages(
   let token: string | undefined;
   do {
     const page = { "list-type": "2", prefix, "continuation-token": token, ...query };
-    const xml = (await send({ method: "GET", path: root, query: page })).body.toString();
-    if (!xml.includes("<ListBucketResult")) throw new Error("the endpoint's answer is not an S3 listing");
+    const xml = rootOf((await send({ method: "GET", path: root, query: page })).body);
+    if (xml?.name !== "ListBucketResult") throw new Error("the endpoint's answer is not an S3 listing");
     const files = elements(xml, "Contents").map((item) => ({
       path: `${root}/${textOf(item, "Key")}`,
       isFolder: false,
@@ -51,7 +51,7 @@ async function statObject(send: Send, path: string): Promise<FileEntry | undefin
 async function abortUploads(send: Send, folder: string): Promise<void> {
   const { root, prefix } = prefixOf(folder);
   const { body } = await send({ method: "GET", path: root, query: { uploads: "", prefix }, allow: [403, 404, 501] });
-  for (const upload of elements(body.toString(), "Upload")) {
+  for (const upload of elements(rootOf(body), "Upload")) {
     const query = { uploadId: textOf(upload, "UploadId") };
     await send({ method: "DELETE", path: `${root}/${textOf(upload, "Key")}`, query, allow: [403, 404] });
   }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { FileWriter } from "@hibana/core";
 import { encodePath, type S3Request, type Send } from "./client.ts";
-import { textOf } from "./xml.ts";
+import { rootOf, textOf } from "./xml.ts";
 
 const PART_BYTES = 8 * 1024 * 1024;
 /** Parts grow by their first size after this many, since an upload may have only 10,000. */
@@ -33,12 +33,12 @@ class MultipartUpload {
   async add(part: Part): Promise<void> {
     const path = this.#path;
     this.#uploadId ??= textOf(
-      `${(await this.#send({ method: "POST", path, query: { uploads: "" } })).body}`,
+      rootOf((await this.#send({ method: "POST", path, query: { uploads: "" } })).body),
       "UploadId",
     );
     const query = { partNumber: String(this.parts + 1), uploadId: this.#uploadId };
     const { headers, body } = await this.#send({ method: "PUT", path, query, ...part });
-    this.#tags.push(textOf(body.toString(), "ETag") ?? headers.get("etag") ?? "");
+    this.#tags.push(textOf(rootOf(body), "ETag") ?? headers.get("etag") ?? "");
   }
 
   async complete(): Promise<void> {

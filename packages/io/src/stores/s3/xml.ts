@@ -1,16 +1,24 @@
-const ENTITIES: Readonly<Record<string, string>> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
+import { parseXml, XmlElement } from "@rgrove/parse-xml";
 
-/** The raw content of each element of this name. S3's replies never nest an element within its own kind. */
-export function elements(xml: string, name: string): string[] {
-  return Array.from(xml.matchAll(new RegExp(`<${name}>(.*?)</${name}>`, "gs")), (match) => match[1]);
+/** A key may hold control characters, which S3 writes as references that XML forbids, so those are resolved here. */
+const resolveUndefinedEntity = (entity: string): string =>
+  String.fromCodePoint(Number(entity.slice(2, -1).replace("x", "0x")));
+
+/** A reply's root element, if it is XML. A slow reply begins with spaces, which keep its connection open. */
+export function rootOf(body: Buffer): XmlElement | undefined {
+  try {
+    return parseXml(`${body}`.trim().replaceAll("&#", "&_"), { resolveUndefinedEntity }).root ?? undefined;
+  } catch {
+    return undefined;
+  }
 }
 
-export function textOf(xml: string, name: string): string | undefined {
-  const start = xml.indexOf(`<${name}>`);
-  if (start < 0) return undefined;
-  return xml
-    .slice(start + name.length + 2, xml.indexOf(`</${name}>`, start))
-    .replace(/&(#?)(\w+);/g, (entity, numeric, code) =>
-      numeric ? String.fromCodePoint(Number(code.replace("x", "0x"))) : (ENTITIES[code] ?? entity),
-    );
+export function elements(parent: XmlElement | undefined, name: string): XmlElement[] {
+  return (
+    parent?.children.filter((child): child is XmlElement => child instanceof XmlElement && child.name === name) ?? []
+  );
+}
+
+export function textOf(parent: XmlElement | undefined, name: string): string | undefined {
+  return elements(parent, name)[0]?.text;
 }

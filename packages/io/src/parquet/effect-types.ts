@@ -1,5 +1,5 @@
 import * as AST from "effect/SchemaAST";
-import { NULL, type Scalar, type Type } from "../parquet/types.ts";
+import { NULL, type Scalar, type Type } from "./types.ts";
 
 const KEYWORDS: Partial<Record<AST.AST["_tag"], Scalar>> = {
   StringKeyword: "string",
@@ -23,7 +23,7 @@ function typeOf(ast: AST.AST): Type {
 }
 
 /** What an Effect Schema says of its encoded form. Whatever it leaves open is inferred from the records. */
-export function typeOfEffectSchema(schema: object | undefined): Type {
-  const isEffect = schema && Symbol.for("effect/Schema") in schema && "ast" in schema;
+export function typeOfEffectSchema(schema: object): Type {
+  const isEffect = Symbol.for("effect/Schema") in schema && "ast" in schema;
   return isEffect ? typeOf(AST.encodedAST(schema.ast as AST.AST)) : NULL;
 }

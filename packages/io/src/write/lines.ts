@@ -1,14 +1,6 @@
-import { type Batch, preview, recordsOf } from "@hibana/records";
+import { preview, recordsOf } from "@hibana/records";
 import { PermanentError, type Waiting } from "@hibana/task";
-
-export type Output = (bytes: Uint8Array) => Waiting<void>;
-
-/** Turns records into one file's bytes. */
-export interface Encoder {
-  write(batch: Batch): Waiting<void>;
-  /** Writes whatever closes the file. Its result reaches the driver as the file's `detail`. */
-  end?(): Waiting<unknown>;
-}
+import type { Encoder, Output } from "../format.ts";
 
 export function assertEncodable(text: string): void {
   if (text.isWellFormed()) return;

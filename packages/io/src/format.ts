@@ -1,0 +1,76 @@
+import type { Awaitable, ConfigKey, FormatRef, FormatTypes, RecordOptions, SaveOptions } from "@hibana/core";
+import type { Batch } from "@hibana/records";
+import type { Cursor, Waiting } from "@hibana/task";
+import type { OptionRules } from "./options.ts";
+import type { OpenFile } from "./read/bytes.ts";
+import type { OpenSplit } from "./read/split.ts";
+
+/**
+ * A kind of file, as plain code that the driver and task threads both load. It needs `read`, `write` or both. The
+ * engine lists, cuts and decompresses its files, and partitions, compresses and commits what it writes.
+ */
+export interface Format<Row = unknown, Read = object, Save = object> extends FormatTypes<Row, Read, Save> {
+  /** Gives a split's records, usually through `split.lines` or `split.emit`. */
+  read?(split: OpenSplit<Read>): Cursor;
+  readonly readOptions?: OptionRules;
+  /** Which of the engine's options `read` honours, if not all. */
+  readonly sharedOptions?: ReadonlyArray<"encoding" | Exclude<keyof RecordOptions, "minPartitions">>;
+  /** Whether a file may be cut at any byte. If not, each split is a whole file. */
+  readonly splittable?: boolean;
+  /** Whether `read` yields promises of its own. */
+  readonly waits?: boolean;
+  /** The setting that bounds a record's size. The default is `files.maxLineSize`. */
+  readonly limit?: ConfigKey;
+  /** Whether the format sees to compression itself, and so reads and writes the bytes as they are stored. */
+  readonly ownsCompression?: boolean;
+
+  /** Starts one file. */
+  write?(part: Part<Row, Save>): Awaitable<Encoder>;
+  readonly saveOptions?: OptionRules;
+  readonly extension?: string;
+  /** Runs on the driver before a save starts. It may refuse the options, or work out more of them for the tasks. */
+  prepare?(options: PartOptions<Save>): Promise<Partial<Save>>;
+  /** Whether an empty partition still gets its part. By default it does. */
+  keepsEmpty?(options: PartOptions<Save>, partition: number): boolean;
+  readonly unifier?: Unifier<Save>;
+}
+
+/** A format that says where it is, so that it can be given to `plugins.formats` as it stands. */
+export type FormatPlugin<Row = unknown, Read = object, Save = object> = Format<Row, Read, Save> & FormatRef;
+
+export type PartOptions<Save = object> = Save & Omit<SaveOptions, "mode"> & { readonly partitionBy: readonly string[] };
+
+export type Output = (bytes: Uint8Array) => Waiting<void>;
+
+/** A file that a task is writing. */
+export interface Part<Row = unknown, Save = object> {
+  readonly options: PartOptions<Save>;
+  /** The values of the format's own settings. */
+  readonly settings: Readonly<Record<string, unknown>>;
+  readonly output: Output;
+  /** An encoder that writes a line for each record. */
+  lines(lineOf: (record: Row) => string): Encoder;
+}
+
+/** Turns records into one file's bytes. */
+export interface Encoder {
+  write(batch: Batch): Waiting<void>;
+  /** Writes whatever closes the file. Its result reaches the `Unifier` as the file's detail. */
+  end?(): Waiting<unknown>;
+}
+
+/**
+ * For tables whose parts must share their columns. Each task infers its own, and they nearly always agree. Parts that
+ * differ are rewritten from their staged files, so the dataset is never computed twice.
+ */
+export interface Unifier<Save, Detail = unknown> {
+  /** The detail of a part that was in the output already, and stays. */
+  describe?(file: OpenFile, options: PartOptions<Save>): Waiting<Detail>;
+  /** Runs on the driver. It gives the options that fix the columns of all the parts, and says which have them. */
+  unify(
+    details: readonly Detail[],
+    options: PartOptions<Save>,
+    kept?: { readonly path: string; readonly detail: Detail },
+  ): { readonly options: Partial<Save>; fits(detail: Detail): boolean };
+  readStaged(file: OpenFile, detail: Detail, options: PartOptions<Save>): Cursor;
+}

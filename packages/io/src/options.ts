@@ -1,0 +1,44 @@
+import { isSchema } from "@hibana/closure";
+
+/** For each option, what it expects, to follow "expected", and whether a value is that. */
+export type OptionRules = Readonly<Record<string, Rule>>;
+
+type Rule = readonly [expects: string, accepts: (value: unknown) => boolean];
+
+const isName = (value: unknown): boolean => typeof value === "string" && value !== "";
+
+export function isNameList(value: unknown): value is string[] {
+  return Array.isArray(value) && value.every(isName) && new Set(value).size === value.length;
+}
+
+export function oneOf(...choices: readonly string[]): Rule {
+  return [`one of ${choices.map((choice) => `"${choice}"`).join(", ")}`, (value) => choices.includes(value as string)];
+}
+
+export const count: Rule = ["a whole number, 0 or more", (value) => Number.isSafeInteger(value) && Number(value) >= 0];
+
+/** The standard name of an encoding, or `undefined` for an unknown label. */
+export function encodingNamed(label: unknown): string | undefined {
+  try {
+    return new TextDecoder(label as "utf-8").encoding;
+  } catch {
+    return undefined;
+  }
+}
+
+export const sharedReadOptions: OptionRules = {
+  encoding: ['a label such as "utf-8", "windows-1252" or "utf-16le"', (value) => encodingNamed(value) !== undefined],
+  schema: ["an Effect Schema or a Standard Schema", isSchema],
+  onBadRecord: [
+    '"fail", "skip", "keep" or a function',
+    (value) => typeof value === "function" || oneOf("fail", "skip", "keep")[1](value),
+  ],
+  pathField: ["a field's name", isName],
+};
+
+export const sharedSaveOptions: OptionRules = {
+  mode: oneOf("error", "append", "overwrite"),
+  compression: oneOf("gzip", "zstd"),
+  partitionBy: ["a field's name, or a list of distinct ones", (value) => isName(value) || isNameList(value)],
+  schema: sharedReadOptions.schema,
+};

@@ -1,0 +1,56 @@
+import { requireExport } from "@hibana/closure";
+import type { FileStore } from "@hibana/core";
+import { type Cursor, type Operation, partitionData } from "@hibana/task";
+import type { TaskFormat } from "../driver/formats.ts";
+import type { Format } from "../format.ts";
+import { validatorOf } from "../schema.ts";
+import { connect, type StoreRef } from "../stores/connect.ts";
+import { closeAll, storedChunks, taking } from "./bytes.ts";
+import { contentChunks, isStream } from "./content.ts";
+import { parseLines } from "./lines.ts";
+import { emit, type RecordArgs } from "./records.ts";
+import type { OpenSplit, SourceOptions, Split } from "./split.ts";
+
+export interface ReadPlan extends TaskFormat {
+  readonly stores: Readonly<Record<string, StoreRef>>;
+  readonly options: SourceOptions;
+}
+
+/** Reads a partition's splits in turn. */
+export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
+  const { task, options: plan, args } = operation;
+  const { options, settings } = plan;
+  const format = requireExport(plan.format) as Required<Format>;
+  const validate = yield* validatorOf(args?.schema, "decode");
+  const readers: OpenSplit["readers"] = new Set();
+  const stores = new Map<string, FileStore>();
+  task.defer(() => closeAll(readers));
+  try {
+    for (const listed of partitionData(operation) as readonly Split[]) {
+      const store = stores.get(listed.scheme) ?? (yield* connect(plan.stores[listed.scheme]));
+      stores.set(listed.scheme, store);
+      const split: OpenSplit = {
+        ...listed,
+        end: !format.ownsCompression && isStream(listed.file.path, options.encoding) ? Infinity : listed.end,
+        store,
+        options,
+        settings,
+        task,
+        metrics: task.metrics,
+        readers,
+        lines: (parse) => parseLines(split, () => parse),
+        *open(start) {
+          return taking(yield* (format.ownsCompression ? storedChunks : contentChunks)(split, start, listed.end));
+        },
+        emit: (records, where) => emit(split, records, where, validate, args?.onBadRecord),
+      };
+      for (const step of format.read(split)) {
+        if (!(step instanceof Promise)) task.metrics.inputRecords += step.length;
+        yield step;
+      }
+      closeAll(readers);
+    }
+  } finally {
+    closeAll(readers);
+  }
+}

@@ -49,34 +49,31 @@ interface Running extends Executor {
 type Needs = Config | Transport | Application;
 
 /** Starts executors in this process, each with its own scope and scratch folder. */
-function makeStarter<Failure>(
+const makeStarter = Effect.fnUntraced(function* <Failure>(
   { cores, services, threadEntry }: LocalOptions<Failure>,
   hostCount: number,
-): Effect.Effect<(id: string, host: string) => Effect.Effect<Running, Failure>, FileError, Needs | Scope.Scope> {
-  return Effect.gen(function* () {
-    const config = yield* Config;
-    const applicationId = (yield* Application).id;
-    const context = yield* Effect.context<Config | Transport>();
-    const memoryBytes = config.get("executor.memory") ?? Math.floor(machineMemoryBytes() / 2 / hostCount);
-    const root = yield* scratchFolder(config.get("local.dir") ?? tmpdir());
-    const offHeapRoot = yield* sharedMemoryFolder(root);
-    const parent = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.parallel);
-    return (id, host) =>
-      Effect.gen(function* () {
-        const scope = yield* Scope.fork(parent, ExecutionStrategy.sequential);
-        const localDir = join(root, `executor-${id}`);
-        const offHeapDir = join(offHeapRoot, `off-heap-${host}`);
-        mkdirSync(localDir, { mode: 0o700 });
-        yield* Scope.addFinalizer(scope, removeFolder(localDir));
-        const info = { id, host, cores, memoryBytes };
-        const executor = yield* makeExecutor({ info, applicationId, localDir, offHeapDir, services, threadEntry }).pipe(
-          Scope.extend(scope),
-          Effect.provide(context),
-        );
-        return { ...executor, host, scope };
-      });
+) {
+  const config = yield* Config;
+  const applicationId = (yield* Application).id;
+  const context = yield* Effect.context<Config | Transport>();
+  const memoryBytes = config.get("executor.memory") ?? Math.floor(machineMemoryBytes() / 2 / hostCount);
+  const root = yield* scratchFolder(config.get("local.dir") ?? tmpdir());
+  const offHeapRoot = yield* sharedMemoryFolder(root);
+  const parent = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.parallel);
+  return Effect.fnUntraced(function* (id: string, host: string) {
+    const scope = yield* Scope.fork(parent, ExecutionStrategy.sequential);
+    const localDir = join(root, `executor-${id}`);
+    const offHeapDir = join(offHeapRoot, `off-heap-${host}`);
+    mkdirSync(localDir, { mode: 0o700 });
+    yield* Scope.addFinalizer(scope, removeFolder(localDir));
+    const info = { id, host, cores, memoryBytes };
+    const executor = yield* makeExecutor({ info, applicationId, localDir, offHeapDir, services, threadEntry }).pipe(
+      Scope.extend(scope),
+      Effect.provide(context),
+    );
+    return { ...executor, host, scope };
   });
-}
+});
 
 /** Local mode: executors inside the driver's process. With more than one, each pretends to be on its own host. */
 export function localClusterManagerLayer<Failure = never>(
@@ -108,16 +105,15 @@ export function localClusterManagerLayer<Failure = never>(
       const error = new ClusterError({ message: `An executor could not start: ${cause}`, cause });
       return events.offer({ _tag: "Failed", error });
     });
-    const end = (executorId: string, crashed: boolean): Effect.Effect<void> =>
-      Effect.gen(function* () {
-        const executor = running.get(executorId);
-        if (!executor) return;
-        running.delete(executorId);
-        if (crashed) yield* executor.halt;
-        yield* Scope.close(executor.scope, Exit.void);
-        const loss = { reason: crashed ? "it crashed" : "it was released", causedByApplication: crashed };
-        yield* events.offer({ _tag: "ExecutorLost", executorId, ...loss, shuffleFilesSurvive: false });
-      });
+    const end = Effect.fnUntraced(function* (executorId: string, crashed: boolean) {
+      const executor = running.get(executorId);
+      if (!executor) return;
+      running.delete(executorId);
+      if (crashed) yield* executor.halt;
+      yield* Scope.close(executor.scope, Exit.void);
+      const loss = { reason: crashed ? "it crashed" : "it was released", causedByApplication: crashed };
+      yield* events.offer({ _tag: "ExecutorLost", executorId, ...loss, shuffleFilesSurvive: false });
+    });
     const change = (step: Effect.Effect<unknown>): Effect.Effect<void> =>
       inTurn(Effect.uninterruptible(Effect.asVoid(Effect.zipRight(step, refill))));
     const changeLater = (step: Effect.Effect<unknown>): Effect.Effect<void> =>

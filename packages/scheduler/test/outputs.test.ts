@@ -29,7 +29,7 @@ test("with many reducers, a huge block keeps its size", () => {
 
 test("output that has moved is not unregistered", () => {
   const outputs = new MapOutputs();
-  const shuffle = outputs.register(0, 1);
+  const shuffle = outputs.of({ shuffleId: 0, parent: { numPartitions: 1 } });
   outputs.add(shuffle, 0, "a", 10, Float64Array.of(1));
   outputs.removeOutput(0, 0, 10);
   expect([outputs.blocks(0, 0), outputs.epoch]).toEqual([null, 1]);

@@ -1,3 +1,4 @@
+import { invariant } from "@hibana/core";
 import type { SchedulerContext } from "../machine.ts";
 import type { TaskSchedulerMachine } from "../tasks/task-scheduler.ts";
 
@@ -35,6 +36,7 @@ export class CachePurge {
   }
 
   dropped(): void {
+    invariant(this.dropsUnderWay > 0, "a drop is confirmed once");
     this.dropsUnderWay--;
   }
 }

@@ -1,11 +1,12 @@
-import type { RddNode, ShuffleDependency } from "@hibana/core";
-import type { MapOutputs, Shuffle } from "../outputs/map-outputs.ts";
+import type { RddNode } from "@hibana/core";
+import { type MapOutputs, Shuffle } from "../outputs/map-outputs.ts";
 import type { Stage } from "./stage.ts";
 
 /** Stored data that may come out differently when it is computed again: a shuffle's output, or cached partitions. */
 interface StoredData {
-  readonly shuffleId: number | undefined;
-  readonly rddId: number | undefined;
+  readonly isShuffle: boolean;
+  /** Of the shuffle or the dataset. */
+  readonly id: number;
   /** What was computed from it. */
   readonly derived: Set<StoredData>;
   readonly sources: Set<StoredData>;
@@ -19,16 +20,16 @@ export interface StaleData {
   hasRead(stage: Stage): boolean;
 }
 
-function link(sources: Iterable<StoredData>, product: StoredData): void {
+function link(sources: Iterable<StoredData>, data: StoredData): void {
   for (const source of sources) {
-    source.derived.add(product);
-    product.sources.add(source);
+    source.derived.add(data);
+    data.sources.add(source);
   }
 }
 
 /** Remembers what was computed from what, in this job or an earlier one. */
 export class Derivations {
-  private readonly products = new WeakMap<Shuffle | RddNode, StoredData>();
+  private readonly stored = new WeakMap<Shuffle | RddNode, StoredData>();
   private readonly reads = new WeakMap<Stage, Set<StoredData>>();
   /** For each series of jobs, what it has handed over, and how often that had been rolled back by then. */
   private readonly handedOver = new WeakMap<object, Map<StoredData, number>>();
@@ -42,42 +43,42 @@ export class Derivations {
   record(stage: Stage): void {
     const { rdds, cached, shuffles } = stage.lineage;
     const sources = this.reads.get(stage) ?? new Set();
-    for (const dependency of shuffles.values()) sources.add(this.ofDependency(dependency));
+    for (const dependency of shuffles.values()) sources.add(this.of(this.outputs.of(dependency)));
     for (const rdd of rdds) {
       if (!rdd.level) continue;
       // A dataset that is partly cached is both read and stored.
-      sources.add(this.ofCached(rdd));
-      if (!cached.has(rdd)) link(this.nearestBehind(rdd), this.ofCached(rdd));
+      sources.add(this.of(rdd));
+      if (!cached.has(rdd)) link(this.nearestBehind(rdd), this.of(rdd));
     }
-    if (stage.kind === "map") link(sources, this.ofShuffle(stage.shuffle));
+    if (stage.kind === "map") link(sources, this.of(stage.shuffle));
     this.reads.set(stage, sources);
   }
 
   /** The shuffle, and all that came of it. None of it counts as derived any longer. */
   invalidate(shuffle: Shuffle): StaleData {
-    const stale = new Set([this.ofShuffle(shuffle)]);
-    for (const product of stale) for (const derived of product.derived) stale.add(derived);
-    for (const product of stale) {
-      product.rollbacks++;
-      this.unlink(product);
+    const stale = new Set([this.of(shuffle)]);
+    for (const data of stale) for (const derived of data.derived) stale.add(derived);
+    for (const data of stale) {
+      data.rollbacks++;
+      this.unlink(data);
     }
     return {
-      shuffleIds: new Set([...stale].flatMap(({ shuffleId }) => shuffleId ?? [])),
-      rddIds: [...stale].flatMap(({ rddId }) => rddId ?? []),
+      shuffleIds: new Set([...stale].flatMap(({ isShuffle, id }) => (isShuffle ? id : []))),
+      rddIds: [...stale].flatMap(({ isShuffle, id }) => (isShuffle ? [] : id)),
       hasRead: (stage) => this.reads.get(stage)?.isDisjointFrom(stale) === false,
     };
   }
 
   /** The stage's job has succeeded, and the later jobs of its series must agree with it. */
   handOver(stage: Stage, series: object): void {
-    const products = this.handedOver.get(series) ?? new Map<StoredData, number>();
-    for (const product of this.reads.get(stage) ?? []) products.set(product, product.rollbacks);
-    this.handedOver.set(series, products);
+    const stored = this.handedOver.get(series) ?? new Map<StoredData, number>();
+    for (const data of this.reads.get(stage) ?? []) stored.set(data, data.rollbacks);
+    this.handedOver.set(series, stored);
   }
 
   isOutdated(series: object): boolean {
-    const products = this.handedOver.get(series) ?? new Map<StoredData, number>();
-    return products.entries().some(([product, rollbacks]) => product.rollbacks !== rollbacks);
+    const stored = this.handedOver.get(series) ?? new Map<StoredData, number>();
+    return stored.entries().some(([data, rollbacks]) => data.rollbacks !== rollbacks);
   }
 
   /** The stage starts over, so what it had read no longer matters. */
@@ -86,49 +87,38 @@ export class Derivations {
   }
 
   forgetShuffle(shuffle: Shuffle): void {
-    const product = this.products.get(shuffle);
-    if (product) this.unlink(product);
+    const data = this.stored.get(shuffle);
+    if (data) this.unlink(data);
   }
 
-  private unlink(product: StoredData): void {
-    for (const source of product.sources) source.derived.delete(product);
-    for (const derived of product.derived) derived.sources.delete(product);
-    product.sources.clear();
-    product.derived.clear();
+  private unlink(data: StoredData): void {
+    for (const source of data.sources) source.derived.delete(data);
+    for (const derived of data.derived) derived.sources.delete(data);
+    data.sources.clear();
+    data.derived.clear();
   }
 
   private *nearestBehind(root: RddNode): Generator<StoredData> {
     const rdds = new Set([root]);
     for (const rdd of rdds) {
       for (const dependency of rdd.dependencies) {
-        if (dependency.kind === "shuffle") yield this.ofDependency(dependency);
-        else if (dependency.parent.level) yield this.ofCached(dependency.parent);
+        if (dependency.kind === "shuffle") yield this.of(this.outputs.of(dependency));
+        else if (dependency.parent.level) yield this.of(dependency.parent);
         else rdds.add(dependency.parent);
       }
     }
   }
 
-  private ofDependency({ shuffleId, parent }: ShuffleDependency): StoredData {
-    return this.ofShuffle(this.outputs.register(shuffleId, parent.numPartitions));
-  }
-
-  private ofCached(rdd: RddNode): StoredData {
-    return this.productOf(rdd, undefined, rdd.id);
-  }
-
-  private ofShuffle(shuffle: Shuffle): StoredData {
-    return this.productOf(shuffle, shuffle.id, undefined);
-  }
-
-  private productOf(key: Shuffle | RddNode, shuffleId: number | undefined, rddId: number | undefined): StoredData {
-    const product = this.products.get(key) ?? {
-      shuffleId,
-      rddId,
+  private of(key: Shuffle | RddNode): StoredData {
+    const isShuffle = key instanceof Shuffle;
+    const data = this.stored.get(key) ?? {
+      isShuffle,
+      id: key.id,
       derived: new Set(),
       sources: new Set(),
       rollbacks: 0,
     };
-    this.products.set(key, product);
-    return product;
+    this.stored.set(key, data);
+    return data;
   }
 }

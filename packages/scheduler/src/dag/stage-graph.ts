@@ -1,4 +1,4 @@
-import type { RddInfo, RddNode, ShuffleDependency, StageInfo } from "@hibana/core";
+import type { RddInfo, RddNode, StageInfo } from "@hibana/core";
 import type { SchedulerContext } from "../machine.ts";
 import type { Shuffle } from "../outputs/map-outputs.ts";
 import { lineageOf } from "./lineage.ts";
@@ -35,7 +35,7 @@ export class StageGraph {
     for (const stage of planned) {
       stage.lineage = lineageOf(stage.rdd, stage.missedShuffles, this.context.surroundings);
       for (const dependency of stage.lineage.shuffles.values()) {
-        const shuffle = this.shuffleOf(dependency);
+        const shuffle = this.context.outputs.of(dependency);
         if (shuffle.stageId < 0) unnumbered.add(shuffle);
         if (shuffle.missing === 0) continue;
         let parent = this.byShuffle.get(shuffle.id);
@@ -56,7 +56,8 @@ export class StageGraph {
   }
 
   hasInputs(stage: Stage): boolean {
-    for (const dependency of stage.lineage.shuffles.values()) if (this.shuffleOf(dependency).missing > 0) return false;
+    for (const dependency of stage.lineage.shuffles.values())
+      if (this.context.outputs.of(dependency).missing > 0) return false;
     return true;
   }
 
@@ -78,7 +79,7 @@ export class StageGraph {
       operation: stage.operation,
       callSite: stage.callSite,
       numPartitions: stage.kind === "map" ? stage.rdd.numPartitions : stage.job.request.partitions.length,
-      parentIds: Array.from(shuffles.values(), (dependency) => this.shuffleOf(dependency).stageId),
+      parentIds: Array.from(shuffles.values(), (dependency) => this.context.outputs.of(dependency).stageId),
       rdds: Array.from(rdds, (rdd) => describeRdd(rdd, cached.has(rdd))),
       skipped: false,
     };
@@ -88,7 +89,7 @@ export class StageGraph {
   describeJob(job: ActiveJob): StageInfo[] {
     const infos = new Map(Array.from(job.stages, (stage) => [stage.id, this.describe(stage)]));
     for (const dependency of job.stages.values().flatMap((stage) => stage.lineage.shuffles.values())) {
-      const { stageId } = this.shuffleOf(dependency);
+      const { stageId } = this.context.outputs.of(dependency);
       if (infos.has(stageId)) continue;
       const { shuffleId, operation, callSite, parent } = dependency;
       const { numPartitions } = parent;
@@ -105,10 +106,6 @@ export class StageGraph {
       });
     }
     return [...infos.values()].sort((a, b) => a.stageId - b.stageId);
-  }
-
-  private shuffleOf({ shuffleId, parent }: ShuffleDependency): Shuffle {
-    return this.context.outputs.register(shuffleId, parent.numPartitions);
   }
 
   /** The job needs this stage, and so all that the stage waits for. */

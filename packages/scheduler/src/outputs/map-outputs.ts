@@ -1,4 +1,4 @@
-import { invariant, type ShuffleBlockLocation } from "@hibana/core";
+import { invariant, type ShuffleBlockLocation, type ShuffleDependency } from "@hibana/core";
 import { tally } from "../collections.ts";
 import { type BlockSizes, compressSizes } from "./block-sizes.ts";
 
@@ -42,8 +42,9 @@ export class MapOutputs {
   /** For each executor, the last epoch whose tasks may have written files that are now gone. */
   private readonly filesLostAt = new Map<string, number>();
 
-  register(shuffleId: number, numMaps: number): Shuffle {
-    const shuffle = this.shuffles.get(shuffleId) ?? new Shuffle(shuffleId, numMaps);
+  /** A shuffle is registered when it is first asked for. */
+  of({ shuffleId, parent }: ShuffleDependency): Shuffle {
+    const shuffle = this.shuffles.get(shuffleId) ?? new Shuffle(shuffleId, parent.numPartitions);
     this.shuffles.set(shuffleId, shuffle);
     return shuffle;
   }

@@ -21,7 +21,11 @@ const MAX_BLOCKS_PER_STEP = 1024;
 /** Allows for sizes that were underestimated. */
 const SLACK_BYTES = 64 * 1024;
 
-export interface FetchSettings {
+interface FetchSettings {
+  readonly shuffleId: number;
+  readonly reducer: number;
+  /** Fetches that are under way end with it. */
+  readonly scope: Scope.Scope;
   readonly executorId: string;
   readonly transport: Transport["Type"];
   readonly outputs: LocalOutputs;
@@ -57,24 +61,13 @@ function planSteps(blocks: readonly ShuffleBlockLocation[], stepBytes: number): 
 /** Brings one reducer its blocks in order, a step at a time. It fetches a few steps ahead, and pins only the current one. */
 export class Fetcher {
   private readonly settings: FetchSettings;
-  private readonly shuffleId: number;
-  private readonly reducer: number;
-  private readonly scope: Scope.Scope;
   /** The next step is last. */
   private readonly steps: FetchStep[];
   private readonly unpins: Array<() => void> = [];
   private inFlight = 0;
 
-  constructor(
-    settings: FetchSettings,
-    request: { readonly shuffleId: number; readonly reducer: number },
-    blocks: readonly ShuffleBlockLocation[],
-    scope: Scope.Scope,
-  ) {
+  constructor(settings: FetchSettings, blocks: readonly ShuffleBlockLocation[]) {
     this.settings = settings;
-    this.shuffleId = request.shuffleId;
-    this.reducer = request.reducer;
-    this.scope = scope;
     this.steps = planSteps(blocks, settings.stepBytes).reverse();
   }
 
@@ -108,7 +101,7 @@ export class Fetcher {
         if (remote.length === 0) continue;
         // The next step always starts. Steps that began earlier may have been pushed back behind it.
         if (!step.fetching && (this.inFlight < STEPS_IN_FLIGHT || step === this.steps.at(-1))) {
-          step.fetching = yield* Effect.forkIn(Effect.interruptible(this.fetch(step, remote)), this.scope);
+          step.fetching = yield* Effect.forkIn(Effect.interruptible(this.fetch(step, remote)), this.settings.scope);
           this.inFlight++;
         }
         // The rest of a large block comes first, once its first chunk has told its length.
@@ -118,8 +111,7 @@ export class Fetcher {
   }
 
   private fetch(step: FetchStep, remote: readonly ShuffleBlockLocation[]): Effect.Effect<Chunks> {
-    const { transport, stepBytes, retries } = this.settings;
-    const { shuffleId, reducer } = this;
+    const { transport, stepBytes, retries, shuffleId, reducer } = this.settings;
     const chunks = new Map<number, ShuffleChunk | TransportError>();
     const byExecutor = Map.groupBy(remote, (block) => block.executorId);
     const fetchFrom = ([executorId, blocks]: [string, ShuffleBlockLocation[]]): Effect.Effect<unknown> => {
@@ -141,7 +133,7 @@ export class Fetcher {
 
   /** Goes as far as the chunks allow. What they did not cover becomes the next steps. */
   private deliver(step: FetchStep, chunks: Chunks): Delivery[] | FetchFailed {
-    const { shuffleId, reducer } = this;
+    const { shuffleId, reducer } = this.settings;
     const deliveries: Delivery[] = [];
     for (const [index, block] of step.blocks.entries()) {
       if (!this.isRemote(block)) {

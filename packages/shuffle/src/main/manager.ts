@@ -14,55 +14,49 @@ import {
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schedule from "effect/Schedule";
-import type * as Scope from "effect/Scope";
 import { MAX_CHUNK_BYTES, readChunks } from "../files.ts";
 import type { Layout } from "../map-index.ts";
 import { BeginFiles, CloseReader, CommitEnds, CommitMemory, NextBlocks, type ShuffleOptions } from "../protocol.ts";
-import { Fetcher, type FetchSettings, STEPS_IN_FLIGHT } from "./fetcher.ts";
+import { Fetcher, STEPS_IN_FLIGHT } from "./fetcher.ts";
 import { LocalOutputs } from "./outputs.ts";
 
 export type ShuffleLayer = Layer.Layer<ShuffleManager, never, ExecutorEnv | Transport | Config | MemoryManager>;
 
-function serveReaders(
-  outputs: LocalOutputs,
-): Effect.Effect<void, never, ExecutorEnv | Transport | Config | Scope.Scope> {
-  return Effect.gen(function* () {
-    const env = yield* ExecutorEnv;
-    const transport = yield* Transport;
-    const config = yield* Config;
-    const settings: FetchSettings = {
-      executorId: env.info.id,
-      transport,
-      outputs,
-      stepBytes: Math.min(MAX_CHUNK_BYTES, Math.floor(config.get("reducer.maxSizeInFlight") / STEPS_IN_FLIGHT)),
-      retries: Schedule.exponential(config.get("shuffle.io.retryWait")).pipe(
-        Schedule.intersect(Schedule.recurs(config.get("shuffle.io.maxRetries"))),
-        Schedule.whileInput((error: TransportError) => error.unreachable),
-      ),
-    };
-    const readers = new TaskLeases<Fetcher | undefined>();
-    const openReader = (shuffleId: number, reducer: number): Effect.Effect<Fetcher | undefined, Error, Scope.Scope> =>
-      Effect.gen(function* () {
-        const blocks = yield* transport.call(DRIVER, GetShuffleBlocks, { shuffleId, reducer });
-        if (!blocks) return undefined;
-        const fetcher = new Fetcher(settings, { shuffleId, reducer }, blocks, yield* Effect.scope);
-        yield* Effect.addFinalizer(() => Effect.sync(() => fetcher.unpin()));
-        return fetcher;
-      });
-
-    yield* env.serveThreads(CloseReader, (readerId, caller) => readers.close(caller, readerId));
-    yield* env.serveThreads(NextBlocks, ({ readerId, shuffleId, reducer }, caller) =>
-      Effect.gen(function* () {
-        const fetcher = yield* readers.open(caller, readerId, openReader(shuffleId, reducer));
-        if (!fetcher) return { origin: { shuffleId, unreachable: false }, reason: "some map output has no location" };
-        const reply = yield* fetcher.next();
-        // The task may have ended while remote blocks were on their way.
-        if (readers.get(caller, readerId) !== fetcher) fetcher.unpin();
-        return reply;
-      }),
-    );
+const serveReaders = Effect.fnUntraced(function* (outputs: LocalOutputs) {
+  const env = yield* ExecutorEnv;
+  const transport = yield* Transport;
+  const config = yield* Config;
+  const settings = {
+    executorId: env.info.id,
+    transport,
+    outputs,
+    stepBytes: Math.min(MAX_CHUNK_BYTES, Math.floor(config.get("reducer.maxSizeInFlight") / STEPS_IN_FLIGHT)),
+    retries: Schedule.exponential(config.get("shuffle.io.retryWait")).pipe(
+      Schedule.intersect(Schedule.recurs(config.get("shuffle.io.maxRetries"))),
+      Schedule.whileInput((error: TransportError) => error.unreachable),
+    ),
+  };
+  const readers = new TaskLeases<Fetcher | undefined>();
+  const openReader = Effect.fnUntraced(function* (shuffleId: number, reducer: number) {
+    const blocks = yield* transport.call(DRIVER, GetShuffleBlocks, { shuffleId, reducer });
+    if (!blocks) return undefined;
+    const fetcher = new Fetcher({ ...settings, shuffleId, reducer, scope: yield* Effect.scope }, blocks);
+    yield* Effect.addFinalizer(() => Effect.sync(() => fetcher.unpin()));
+    return fetcher;
   });
-}
+
+  yield* env.serveThreads(CloseReader, (readerId, caller) => readers.close(caller, readerId));
+  yield* env.serveThreads(NextBlocks, ({ readerId, shuffleId, reducer }, caller) =>
+    Effect.gen(function* () {
+      const fetcher = yield* readers.open(caller, readerId, openReader(shuffleId, reducer));
+      if (!fetcher) return { origin: { shuffleId, unreachable: false }, reason: "some map output has no location" };
+      const reply = yield* fetcher.next();
+      // The task may have ended while remote blocks were on their way.
+      if (readers.get(caller, readerId) !== fetcher) fetcher.unpin();
+      return reply;
+    }),
+  );
+});
 
 export function shuffleLayer(layout: Layout): ShuffleLayer {
   return Layer.scoped(

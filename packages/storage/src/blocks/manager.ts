@@ -33,52 +33,45 @@ import {
   UpdateBlock,
 } from "./protocol.ts";
 
-function serveReaders(local: LocalBlocks, peers: Peers): Effect.Effect<void, never, ExecutorEnv | Scope.Scope> {
+const serveReaders = Effect.fnUntraced(function* (local: LocalBlocks, peers: Peers) {
   const readers = new TaskLeases<FoundBlock | undefined>();
-  return Effect.gen(function* () {
-    const env = yield* ExecutorEnv;
-    yield* env.serveThreads(CloseBlock, (readerId, caller) => readers.close(caller, readerId));
-    yield* env.serveThreads(RejectBlock, (readerId, caller) => readers.get(caller, readerId)?.reject ?? Effect.void);
-    yield* env.serveThreads(OpenBlock, ({ readerId, block }, caller) =>
-      Effect.flatMap(readers.open(caller, readerId, peers.find(block)), (found) => {
-        local.noteTask(caller);
-        if (!found) return Effect.as(readers.close(caller, readerId), null);
-        const { length, resident, path } = found.data;
-        return Effect.succeed({ length, isPristine: found.isPristine, memory: resident?.share([0, length]), path });
-      }),
-    );
-    yield* env.serveThreads(ReadBlock, ({ readerId, offset }, caller) => {
-      const found = readers.get(caller, readerId);
-      if (!found) return new StorageError({ message: "The block is not open." });
-      return Effect.catchAll(chunkOf(found.data, offset), (error) => Effect.succeed(error.message));
-    });
+  const env = yield* ExecutorEnv;
+  yield* env.serveThreads(CloseBlock, (readerId, caller) => readers.close(caller, readerId));
+  yield* env.serveThreads(RejectBlock, (readerId, caller) => readers.get(caller, readerId)?.reject ?? Effect.void);
+  yield* env.serveThreads(OpenBlock, ({ readerId, block }, caller) =>
+    Effect.flatMap(readers.open(caller, readerId, peers.find(block)), (found) => {
+      local.noteTask(caller);
+      if (!found) return Effect.as(readers.close(caller, readerId), null);
+      const { length, resident, path } = found.data;
+      return Effect.succeed({ length, isPristine: found.isPristine, memory: resident?.share([0, length]), path });
+    }),
+  );
+  yield* env.serveThreads(ReadBlock, ({ readerId, offset }, caller) => {
+    const found = readers.get(caller, readerId);
+    if (!found) return new StorageError({ message: "The block is not open." });
+    return Effect.catchAll(chunkOf(found.data, offset), (error) => Effect.succeed(error.message));
   });
-}
+});
 
-function serveWriters(
-  local: LocalBlocks,
-  peers: Peers,
-): Effect.Effect<void, never, ExecutorEnv | MemoryManager | Scope.Scope> {
-  return Effect.gen(function* () {
-    const env = yield* ExecutorEnv;
-    const memory = yield* MemoryManager;
-    const staged = ({ data }: Commit, caller: TaskCaller): Effect.Effect<BlockData, Error, Scope.Scope> => {
-      if (data instanceof Uint8Array) return Effect.succeed(bytesData(data));
-      if ("path" in data) return Effect.succeed(fileData(data.path, data.length));
-      return Effect.map(memory.adopt(caller, data), residentData);
-    };
-    yield* env.serveThreads(StageFile, (path, caller) => Scope.addFinalizer(caller.scope, discardPaths([path])));
-    yield* env.serveThreads(CommitBlock, (commit, caller) =>
-      Effect.gen(function* () {
-        const { block, level } = commit;
-        const data = yield* staged(commit, caller);
-        if (local.wasDroppedDuring(caller, block.rddId)) return;
-        const isStored = yield* local.put(block, level, data);
-        if (isStored && level.replicas > 1) yield* peers.replicate(block, level);
-      }).pipe(Effect.scoped),
-    );
-  });
-}
+const serveWriters = Effect.fnUntraced(function* (local: LocalBlocks, peers: Peers) {
+  const env = yield* ExecutorEnv;
+  const memory = yield* MemoryManager;
+  const staged = ({ data }: Commit, caller: TaskCaller): Effect.Effect<BlockData, Error, Scope.Scope> => {
+    if (data instanceof Uint8Array) return Effect.succeed(bytesData(data));
+    if ("path" in data) return Effect.succeed(fileData(data.path, data.length));
+    return Effect.map(memory.adopt(caller, data), residentData);
+  };
+  yield* env.serveThreads(StageFile, (path, caller) => Scope.addFinalizer(caller.scope, discardPaths([path])));
+  yield* env.serveThreads(CommitBlock, (commit, caller) =>
+    Effect.gen(function* () {
+      const { block, level } = commit;
+      const data = yield* staged(commit, caller);
+      if (local.wasDroppedDuring(caller, block.rddId)) return;
+      const isStored = yield* local.put(block, level, data);
+      if (isStored && level.replicas > 1) yield* peers.replicate(block, level);
+    }).pipe(Effect.scoped),
+  );
+});
 
 export const blockManagerLayer: Layer.Layer<
   BlockManager,

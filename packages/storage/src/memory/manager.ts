@@ -1,7 +1,6 @@
 import { Config, ExecutorEnv, MemoryManager, StorageError, type TaskCaller, TaskLeases } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import type * as Scope from "effect/Scope";
 import { wholePages } from "./addresses.ts";
 import type { Allocation } from "./allocation.ts";
 import { Arena } from "./arena.ts";
@@ -11,7 +10,7 @@ import { canReturnPages } from "./slabs.ts";
 
 const MAX_STEP_BYTES = 8 * 1024 * 1024;
 
-function serveExecution(arena: Arena): Effect.Effect<void, never, ExecutorEnv | Scope.Scope> {
+const serveExecution = Effect.fnUntraced(function* (arena: Arena) {
   const { budget } = arena;
   const accounts = new TaskLeases<void>();
   const openAccount = (caller: TaskCaller): Effect.Effect<void> =>
@@ -23,24 +22,22 @@ function serveExecution(arena: Arena): Effect.Effect<void, never, ExecutorEnv | 
         () => Effect.sync(() => budget.endTask(caller.launch.taskId)),
       ),
     );
-  return Effect.gen(function* () {
-    const env = yield* ExecutorEnv;
-    yield* env.serveThreads(AcquireMemory, (bytes, caller) => {
-      const { taskId } = caller.launch;
-      const admitted = arena.admit(
-        () => budget.planExecution(taskId, bytes),
-        () => {
-          budget.charge(taskId, bytes);
-          return true;
-        },
-      );
-      return Effect.zipRight(openAccount(caller), Effect.map(admitted, Boolean));
-    });
-    yield* env.serveThreads(ReleaseMemory, (bytes, caller) =>
-      Effect.sync(() => budget.charge(caller.launch.taskId, -bytes)),
+  const env = yield* ExecutorEnv;
+  yield* env.serveThreads(AcquireMemory, (bytes, caller) => {
+    const { taskId } = caller.launch;
+    const admitted = arena.admit(
+      () => budget.planExecution(taskId, bytes),
+      () => {
+        budget.charge(taskId, bytes);
+        return true;
+      },
     );
+    return Effect.zipRight(openAccount(caller), Effect.map(admitted, Boolean));
   });
-}
+  yield* env.serveThreads(ReleaseMemory, (bytes, caller) =>
+    Effect.sync(() => budget.charge(caller.launch.taskId, -bytes)),
+  );
+});
 
 export const memoryManagerLayer: Layer.Layer<MemoryManager, never, ExecutorEnv | Config> = Layer.scoped(
   MemoryManager,

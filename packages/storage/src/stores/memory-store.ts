@@ -4,18 +4,16 @@ import * as Layer from "effect/Layer";
 import { chunkOf, residentData } from "./block-data.ts";
 import { BlockTable } from "./block-table.ts";
 
-function fill(resident: Resident, data: BlockData): Effect.Effect<void, Error> {
-  return Effect.gen(function* () {
-    for (let offset = 0; offset < data.length; ) {
-      let chunk = yield* chunkOf(data, offset);
-      for (const view of resident.views(offset, chunk.length)) {
-        view.set(chunk.subarray(0, view.length));
-        chunk = chunk.subarray(view.length);
-        offset += view.length;
-      }
+const fill = Effect.fnUntraced(function* (resident: Resident, data: BlockData) {
+  for (let offset = 0; offset < data.length; ) {
+    let chunk = yield* chunkOf(data, offset);
+    for (const view of resident.views(offset, chunk.length)) {
+      view.set(chunk.subarray(0, view.length));
+      chunk = chunk.subarray(view.length);
+      offset += view.length;
     }
-  });
-}
+  }
+});
 
 /** Keeps blocks in the memory manager's pages, from which it evicts the least recently used. */
 export const memoryStoreLayer: Layer.Layer<MemoryStore, never, MemoryManager> = Layer.effect(

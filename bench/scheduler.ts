@@ -35,7 +35,7 @@ function measureMapOutputs(maps: number, reducers: number): number {
   const sizes = Float64Array.from({ length: reducers }, (_, reducer) => (reducer % 10) * 1000);
   const before = used();
   const outputs = new MapOutputs();
-  const shuffle = outputs.register(0, maps);
+  const shuffle = outputs.of({ shuffleId: 0, parent: { numPartitions: maps } });
   for (let map = 0; map < maps; map++) outputs.add(shuffle, map, `e${map % EXECUTORS}`, map, sizes);
   const bytes = used() - before;
   if (outputs.blocks(0, 1)?.length !== maps) throw new Error("Map output is missing.");

@@ -18,7 +18,7 @@ export interface PoolOptions extends Pick<ThreadOwner, "handlers" | "fork"> {
   readonly onRunaway: (() => void) | undefined;
 }
 
-/** Runs tasks on worker threads, in order, at most `cores` at a time. */
+/** Runs tasks on worker threads, in order, at most `cores` at a time. Threads obey no `Clock`, so its timers are real. */
 export class ThreadPool {
   readonly #options: PoolOptions;
   readonly #owner: ThreadOwner;

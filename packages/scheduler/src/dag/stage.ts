@@ -1,4 +1,4 @@
-import type { Job, RddNode, ShuffleDependency } from "@hibana/core";
+import { invariant, type Job, type RddNode, type ShuffleDependency } from "@hibana/core";
 import type { SinkCall } from "@hibana/task";
 import { CommitPermits } from "../outputs/commit-permits.ts";
 import type { Shuffle } from "../outputs/map-outputs.ts";
@@ -70,7 +70,8 @@ abstract class StageBase {
   get owner(): ActiveJob {
     let owner: ActiveJob | undefined;
     for (const job of this.jobs) if (!owner || job.id < owner.id) owner = job;
-    return owner as ActiveJob;
+    invariant(owner, "a stage runs only for a job");
+    return owner;
   }
 }
 

@@ -1,4 +1,4 @@
-import { invariant, type ShuffleBlockLocation, type ShuffleDependency } from "@hibana/core";
+import { invariant, type ShuffleBlockLocation } from "@hibana/core";
 import { tally } from "../collections.ts";
 import { type BlockSizes, compressSizes } from "./block-sizes.ts";
 
@@ -43,7 +43,7 @@ export class MapOutputs {
   private readonly filesLostAt = new Map<string, number>();
 
   /** A shuffle is registered when it is first asked for. */
-  of({ shuffleId, parent }: ShuffleDependency): Shuffle {
+  of({ shuffleId, parent }: { shuffleId: number; parent: { numPartitions: number } }): Shuffle {
     const shuffle = this.shuffles.get(shuffleId) ?? new Shuffle(shuffleId, parent.numPartitions);
     this.shuffles.set(shuffleId, shuffle);
     return shuffle;

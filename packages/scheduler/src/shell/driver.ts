@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   BlockManagerMaster,
   ClusterError,
@@ -21,21 +22,6 @@ import { Callers } from "./callers.ts";
 
 type Fork = (effect: Effect.Effect<void>) => RuntimeFiber<void>;
 
-function sameCounts(a: ReadonlyMap<string, number> = new Map(), b: typeof a = new Map()): boolean {
-  return a.size === b.size && a.entries().every(([key, count]) => b.get(key) === count);
-}
-
-function sameDemand(a: Demand, b: Demand): boolean {
-  return (
-    a.pendingTasks === b.pendingTasks &&
-    a.targetExecutors === b.targetExecutors &&
-    sameCounts(a.runningTasks, b.runningTasks) &&
-    sameCounts(a.startedTasks, b.startedTasks) &&
-    sameCounts(a.resizes, b.resizes) &&
-    sameCounts(a.preferredHosts, b.preferredHosts)
-  );
-}
-
 /** Gives the function that runs effects one after another. */
 function inOrder(fork: Fork, onDefect: (defect: unknown) => Effect.Effect<void>): (work: Effect.Effect<void>) => void {
   const queue = new SerialQueue();
@@ -50,7 +36,7 @@ function demandReporter(scheduler: Scheduler, manager: ClusterManager["Type"], f
   const report = Effect.suspend(() => {
     isQueued = false;
     const demand = scheduler.demand();
-    if (last && sameDemand(last, demand)) return Effect.void;
+    if (isDeepStrictEqual(last, demand)) return Effect.void;
     last = demand;
     return manager.setDemand(demand);
   });

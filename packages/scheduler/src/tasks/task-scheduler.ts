@@ -1,4 +1,4 @@
-import { type ExecutorInfo, JobAbortedError } from "@hibana/core";
+import { type ExecutorInfo, invariant, JobAbortedError } from "@hibana/core";
 import type { CommitRequest, TaskLaunch, TaskMetrics, TaskReport } from "@hibana/task";
 import { append, first } from "../collections.ts";
 import type { SchedulerContext, SchedulerOptions } from "../machine.ts";
@@ -210,6 +210,7 @@ export class TaskSchedulerMachine {
 
   private launch(set: TaskSet, placement: Placement, epoch: number): void {
     const { index, executor, locality, speculative } = placement;
+    invariant(!set.zombie && !executor.leaving, "only a live stage attempt launches tasks, on executors that stay");
     const { stageId, stageAttempt, partitions, plan } = set.spec;
     const launch: TaskLaunch = {
       taskId: this.nextTaskId++,

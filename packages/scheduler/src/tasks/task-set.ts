@@ -1,4 +1,11 @@
-import { type HibanaError, JobAbortedError, type Location, type PublishedPlan, TaskFailedError } from "@hibana/core";
+import {
+  type HibanaError,
+  invariant,
+  JobAbortedError,
+  type Location,
+  type PublishedPlan,
+  TaskFailedError,
+} from "@hibana/core";
 import type { ErrorReport, TaskOutcome } from "@hibana/task";
 import type { SchedulerContext } from "../machine.ts";
 import type { CommitPermits } from "../outputs/commit-permits.ts";
@@ -123,6 +130,7 @@ export class TaskSet implements Leaf {
   /** Notes that an attempt has ended. Unless the task is done or has another copy, it waits to be launched again. */
   release(attempt: Attempt, neverStarted: boolean): void {
     const { index } = attempt;
+    invariant(this.attempts.has(attempt), "an attempt ends once");
     this.attempts.delete(attempt);
     this.speculation?.stragglers.delete(index);
     if (neverStarted && this.launches[index] === attempt.launch.attemptNumber + 1) this.launches[index]--;
@@ -147,6 +155,7 @@ export class TaskSet implements Leaf {
 
   /** Marks a task as done, and returns its attempts that have not ended, other than the winner. */
   complete(index: number, winner?: Attempt): Attempt[] {
+    invariant(!this.isDone(index), "a task is completed once");
     this.done[index] = 1;
     this.tasks.delete(index);
     this.speculation?.stragglers.delete(index);

@@ -20,7 +20,7 @@ import * as Scope from "effect/Scope";
 import { bytesData, chunkOf, fileData, residentData } from "../stores/block-data.ts";
 import { offHeapCapacity } from "../stores/file-store.ts";
 import { LocalBlocks } from "./local-blocks.ts";
-import { type FoundBlock, Peers } from "./peers.ts";
+import { type FoundBlock, type Peers, servePeers } from "./peers.ts";
 import {
   type BlockOptions,
   CloseBlock,
@@ -86,8 +86,7 @@ export const blockManagerLayer: Layer.Layer<
     const local = new LocalBlocks(stores, (update) =>
       transport.send(DRIVER, UpdateBlock, { ...update, executorId: info.id }),
     );
-    const peers = new Peers(info.id, transport, local);
-    yield* peers.serve();
+    const peers = yield* servePeers(info.id, local);
     yield* serveReaders(local, peers);
     yield* serveWriters(local, peers);
     const options: BlockOptions = { offHeapDir, offHeapBytes: yield* offHeapCapacity };

@@ -104,11 +104,11 @@ test("task threads load no Effect", () => {
   expect(breaches.map(shown)).toEqual([]);
 });
 
-test("importing hibana loads no cluster, file or database code, and no library but Effect", () => {
+test("importing hibana loads no cluster, file or database code beyond their settings, and no library but Effect", () => {
   const breaches = loadedBy("hibana/src/index.ts").filter((edge) =>
     isLibrary(edge)
       ? libraryOf(edge.specifier) !== "effect"
-      : /^(cluster|io\/|testkit|node:sqlite)/.test(edge.target ?? edge.specifier),
+      : /^(?![\w-]+\/src\/settings\.ts)(cluster|io\/|testkit|node:sqlite)/.test(edge.target ?? edge.specifier),
   );
   expect(breaches.map(shown)).toEqual([]);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
-import { settings } from "@hibana/core";
+import "hibana";
+import { builtInSettings as settings } from "@hibana/core";
 import { currentPage, PAGE } from "../../scripts/configuration.ts";
 
 const page = readFileSync(PAGE, "utf8");

@@ -42,10 +42,7 @@ export function onNats(
   use: Effect.Effect<void, ClusterError, Messaging | Config>,
 ): Effect.Effect<void, Failure, Config> {
   return Effect.flatMap(Config, (config) =>
-    Effect.provide(
-      use,
-      messagingLayer(natsAt(config.get("kubernetes.submission.nats") ?? config.get("kubernetes.nats"))),
-    ),
+    Effect.provide(use, messagingLayer(natsAt(config.get("kubernetes.submission.nats")))),
   );
 }
 

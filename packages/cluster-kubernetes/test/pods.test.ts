@@ -12,7 +12,11 @@ describe("a pod's template", () => {
   async function describeWith(template, conf = {}) {
     using folder = temporaryFolder();
     writeFileSync(join(folder.path, "pod.yaml"), template);
-    const config = Config.layer({ "kubernetes.executor.podTemplateFile": join(folder.path, "pod.yaml"), ...conf });
+    const config = Config.layer({
+      master: "k8s://",
+      "kubernetes.executor.podTemplateFile": join(folder.path, "pod.yaml"),
+      ...conf,
+    });
     return await scoped().run(Effect.provide(describePod(plan), config));
   }
 

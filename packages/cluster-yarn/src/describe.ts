@@ -1,3 +1,4 @@
+import "./settings.ts";
 import { executorSettings, type Room, type Submission } from "@hibana/cluster";
 import { makeSettings, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { type ClusterError, Config, ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { attempt } from "./attempt.ts";
+import { defaultSecret } from "./settings.ts";
 
 /** PEM text. */
 export interface Tls {
@@ -74,14 +75,14 @@ function readSetFile(key: FileKey): Effect.Effect<string | undefined, ClusterErr
 
 export const readAccess: Effect.Effect<Access, ClusterError | ConfigError, Config> = Effect.gen(function* () {
   const config = yield* Config;
-  const written = config.get("cluster.secret") || (yield* readSetFile("cluster.secretFile"));
+  const secret = config.get("cluster.secret") || (yield* readSetFile("cluster.secretFile")) || defaultSecret(config);
   const credentials = yield* readSetFile("nats.credentials");
   const [ca, cert, key] = yield* Effect.forEach(["ssl.ca", "ssl.cert", "ssl.key"] as const, readSetFile);
   const tls = ca && cert && key ? { ca, cert, key } : undefined;
   if (!tls && (ca || cert || key)) {
     return yield* new ConfigError({ message: 'TLS needs all three of "ssl.ca", "ssl.cert" and "ssl.key".' });
   }
-  return { secret: written || process.env.HIBANA_SECRET?.trim() || undefined, credentials, tls };
+  return { secret, credentials, tls };
 });
 
 /** `seenAs` is the address to use when no setting gives one. */

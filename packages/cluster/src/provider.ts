@@ -2,10 +2,12 @@ import {
   type Application,
   ClusterError,
   type ClusterManager,
+  type Conf,
   type Config,
   didYouMean,
   type EventBus,
   type HibanaError,
+  type Settings,
   type SettingTable,
   type Transport,
 } from "@hibana/core";
@@ -25,6 +27,8 @@ export interface ClusterProvider {
   readonly scheme: string;
   /** Accepted and checked as the built-in ones are, whatever the master. */
   readonly settings?: SettingTable;
+  /** Other defaults for an application on this kind of cluster, which `sc.conf` then shows. */
+  defaults?(settings: Settings): Conf;
   /** Gets a driver its executors. */
   layer(master: string, installation: Installation): ClusterLayer;
   admin?(master: string, installation: Installation): Effect.Effect<ClusterAdmin, HibanaError, Config | Scope.Scope>;

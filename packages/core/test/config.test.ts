@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
+import "../../hibana/src/settings.ts";
 import { Effect } from "effect";
-import { makeSettings, makeSettingsWith, settings } from "../src/config/config.ts";
+import { makeSettings, makeSettingsWith } from "../src/config/config.ts";
 import { derived, integer, secret, size } from "../src/config/setting.ts";
 
 const read = (...sources) => Effect.runSync(makeSettings(...sources));
@@ -13,7 +14,7 @@ test("later sources win, with or without Spark's prefix, and undefined sets noth
 });
 
 test("every default is a valid value", () => {
-  const withDefaults = [...settings].filter(([, { fallback }]) => fallback !== undefined);
+  const withDefaults = [...read().declared].filter(([key]) => read().inputOf(key) !== undefined);
   expect(withDefaults.filter(([key]) => read().get(key) === undefined)).toEqual([]);
 });
 

@@ -1,5 +1,4 @@
 import { mkdirSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import {
   Application,
@@ -19,7 +18,6 @@ import * as Layer from "effect/Layer";
 import * as Queue from "effect/Queue";
 import * as Scope from "effect/Scope";
 import { type Executor, type ExecutorServices, makeExecutor } from "./executor.ts";
-import { machineMemoryBytes } from "./machine.ts";
 import { removeFolder, scratchFolder, sharedMemoryFolder } from "./scratch.ts";
 
 export interface LocalOptions<Failure> {
@@ -51,13 +49,12 @@ type Needs = Config | Transport | Application;
 /** Starts executors in this process, each with its own scope and scratch folder. */
 const makeStarter = Effect.fnUntraced(function* <Failure>(
   { cores, services, threadEntry }: LocalOptions<Failure>,
-  hostCount: number,
+  memoryBytes: number,
 ) {
   const config = yield* Config;
   const applicationId = (yield* Application).id;
   const context = yield* Effect.context<Config | Transport>();
-  const memoryBytes = config.get("executor.memory") ?? Math.floor(machineMemoryBytes() / 2 / hostCount);
-  const root = yield* scratchFolder(config.get("local.dir") ?? tmpdir());
+  const root = yield* scratchFolder(config.get("local.dir"));
   const offHeapRoot = yield* sharedMemoryFolder(root);
   const parent = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.parallel);
   return Effect.fnUntraced(function* (id: string, host: string) {
@@ -83,7 +80,9 @@ export function localClusterManagerLayer<Failure = never>(
     const config = yield* Config;
     const count = options.executors ?? config.get("local.executors");
     const hosts = count === 1 ? ["localhost"] : Array.from({ length: count }, (_, index) => `host-${index}`);
-    const start = yield* makeStarter(options, count);
+    // The default is a share for each of local.executors, which the option overrides.
+    const share = "executor.memory" in config.written ? 1 : config.get("local.executors") / count;
+    const start = yield* makeStarter(options, Math.floor(config.get("executor.memory") * share));
     const events = yield* Queue.unbounded<ClusterEvent>();
     const inTurn = (yield* Effect.makeSemaphore(1)).withPermits(1);
     const scope = yield* Effect.scope;

@@ -18,6 +18,7 @@ import * as Option from "effect/Option";
 import * as Scope from "effect/Scope";
 import { engineLayer } from "./engine.ts";
 import { followProcess } from "./lifetime.ts";
+import { clusterFor } from "./master.ts";
 import { type ContextOptions, resolveOptions } from "./options.ts";
 
 /** What `contextFromLayer` needs. `FileFormats`, `NamedSources` and `Monitor` are used if they are there. */
@@ -62,7 +63,7 @@ function defaultEngine(options: ContextOptions): Layer.Layer<RequiredServices, H
     Effect.gen(function* () {
       reportUncaughtFailures();
       const { settings, plugins } = yield* resolveOptions(options);
-      return engineLayer(settings, plugins);
+      return engineLayer(yield* clusterFor(settings, plugins), plugins);
     }),
   );
 }

@@ -6,7 +6,6 @@ import {
   type HibanaError,
   NamedFormats,
   NamedSources,
-  type Settings,
   SharedObjects,
   stagePlannerLayer,
 } from "@hibana/core";
@@ -18,8 +17,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
 import { applicationLayer } from "./application.ts";
-import { homeFolder } from "./home.ts";
-import { clusterLayerFor } from "./master.ts";
+import type { Cluster } from "./master.ts";
 import type { Plugins } from "./plugins.ts";
 
 /** A job that touches no files never loads the code for them. */
@@ -56,13 +54,16 @@ function add<Adds, Failure, Needs>(layer: Layer.Layer<Adds, Failure, Needs>) {
 }
 
 /** The default composition. */
-export function engineLayer(settings: Settings, plugins: Plugins): Layer.Layer<EngineServices | Monitor, HibanaError> {
+export function engineLayer(
+  { settings, layer }: Cluster,
+  plugins: Plugins,
+): Layer.Layer<EngineServices | Monitor, HibanaError> {
   const sources = new Map(Object.entries(plugins.sources ?? {}));
   return Effect.succeed(Context.add(Context.make(Config, settings), NamedSources, sources)).pipe(
     add(applicationLayer),
     add(EventBus.layer),
-    add(monitorLayer(homeFolder("history"))),
-    add(plugins.clusterManager ?? clusterLayerFor(settings.get("master"), plugins)),
+    add(monitorLayer()),
+    add(layer),
     add(blockManagerMasterLayer),
     add(SharedObjects.layer),
     add(stagePlannerLayer),

@@ -1,3 +1,4 @@
+import "./settings.ts";
 import { loadExport } from "@hibana/closure";
 import {
   Config,

@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
 import type { ClusterLayer } from "@hibana/cluster";
+import type { ConfigError, Settings } from "@hibana/core";
 import { inProcessTransportLayer, localClusterManagerLayer, warmThreads } from "@hibana/executor";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -8,15 +9,22 @@ import type { Plugins } from "./plugins.ts";
 
 const LOCAL = /^local(?:\[\s*(\*|[1-9]\d*)\s*\])?$/;
 
-/** The cluster manager and transport that a `master` setting names. */
-export function clusterLayerFor(master: string, plugins: Plugins): ClusterLayer {
-  const local = LOCAL.exec(master);
+/** A cluster manager and its transport, and the settings with that cluster's own defaults. */
+export interface Cluster {
+  readonly layer: ClusterLayer;
+  readonly settings: Settings;
+}
+
+/** The cluster that the plugins give, or else the one that `master` names. */
+export function clusterFor(settings: Settings, plugins: Plugins): Effect.Effect<Cluster, ConfigError> {
+  if (plugins.clusterManager) return Effect.succeed({ layer: plugins.clusterManager, settings });
+  const local = LOCAL.exec(settings.get("master"));
   if (!local) {
-    return Layer.unwrapEffect(
-      Effect.promise(async () => (await import("./cluster/providers.ts")).remoteClusterLayer(master, plugins)),
-    );
+    const providers = Effect.promise(() => import("./cluster/providers.ts"));
+    return Effect.flatMap(providers, ({ remoteCluster }) => remoteCluster(settings, plugins));
   }
   const cores = local[1] === "*" ? availableParallelism() : Number(local[1] ?? 1);
   warmThreads(cores);
-  return Layer.provideMerge(localClusterManagerLayer({ cores, services: executorServices }), inProcessTransportLayer);
+  const manager = localClusterManagerLayer({ cores, services: executorServices });
+  return Effect.succeed({ layer: Layer.provideMerge(manager, inProcessTransportLayer), settings });
 }

@@ -1,3 +1,4 @@
+import "./settings.ts";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";

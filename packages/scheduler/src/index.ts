@@ -1,3 +1,5 @@
+import "./settings.ts";
+
 export type { Command, Input, SchedulerOptions, Surroundings } from "./machine.ts";
 export { MapOutputs } from "./outputs/map-outputs.ts";
 export { loadPoolLayout, type PoolDefinition, type PoolLayout } from "./pools/layout.ts";

@@ -12,9 +12,9 @@ import { Tracker } from "./model/tracker.ts";
 /** Watches one application: its progress bars, its history and its web UI. */
 export class Monitor extends Context.Tag("hibana/Monitor")<Monitor, { readonly uiUrl: string | undefined }>() {}
 
-export function historyOptions(settings: Settings, defaultDir: string): HistoryOptions {
+export function historyOptions(settings: Settings, defaultDir?: string): HistoryOptions {
   return {
-    dir: resolve(settings.get("eventLog.dir") ?? defaultDir),
+    dir: resolve("eventLog.dir" in settings.written || !defaultDir ? settings.get("eventLog.dir") : defaultDir),
     maxRuns: settings.get("history.fs.cleaner.maxNum"),
     maxAgeMs: settings.get("history.fs.cleaner.maxAge"),
     maxBytes: settings.get("history.store.maxDiskUsage"),
@@ -28,7 +28,7 @@ function listen(listener: Listener): Effect.Effect<void, never, EventBus | Scope
   });
 }
 
-function record(tracker: Tracker, settings: Settings, defaultDir: string): Effect.Effect<void, never, Scope.Scope> {
+function record(tracker: Tracker, settings: Settings, defaultDir?: string): Effect.Effect<void, never, Scope.Scope> {
   const options = historyOptions(settings, defaultDir);
   // A read-only home is normal in a container, so only those who asked for a history hear that it failed.
   const wasAskedFor = "eventLog.dir" in settings.written || "eventLog.enabled" in settings.written;
@@ -62,7 +62,7 @@ function serveLive(tracker: Tracker): Effect.Effect<string, ConfigError, Config 
 }
 
 /** It must be built before the scheduler, so as to hear of the first executors. Each part loads only if it is on. */
-export function monitorLayer(defaultDir: string): Layer.Layer<Monitor, ConfigError, Config | Application | EventBus> {
+export function monitorLayer(defaultDir?: string): Layer.Layer<Monitor, ConfigError, Config | Application | EventBus> {
   return Layer.scoped(
     Monitor,
     Effect.gen(function* () {

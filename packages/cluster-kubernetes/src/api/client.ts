@@ -1,3 +1,4 @@
+import "../settings.ts";
 import * as http from "node:http";
 import * as https from "node:https";
 import { createInterface } from "node:readline";

@@ -1,3 +1,4 @@
+import "../settings.ts";
 import { readFile } from "node:fs/promises";
 import { messageOf, VERSION } from "@hibana/cluster";
 import { Config, ConfigError, type Settings } from "@hibana/core";
@@ -85,19 +86,17 @@ function environmentOf({ id, env }: PodPlan): V1EnvVar[] {
   ];
 }
 
-/** The memory setting covers cached and shuffled data. Threads' heaps and the runtime come on top of it. */
 function resourcesOf(
   config: Settings,
-  { role, cores, memoryBytes }: PodPlan,
+  { role, memoryBytes }: PodPlan,
   base: V1ResourceRequirements = {},
 ): V1ResourceRequirements {
-  const overhead =
-    config.get(`kubernetes.${role}.memoryOverhead`) ?? Math.max(0.4 * memoryBytes, 256 * MIB) + 256 * MIB * cores;
+  const overhead = config.get(`kubernetes.${role}.memoryOverhead`);
   const memory = `${Math.ceil((memoryBytes + overhead) / MIB)}Mi`;
   const cpuLimit = config.get(`kubernetes.${role}.limit.cores`);
   return {
     ...base,
-    requests: { ...base.requests, memory, cpu: config.get(`kubernetes.${role}.request.cores`) ?? String(cores) },
+    requests: { ...base.requests, memory, cpu: config.get(`kubernetes.${role}.request.cores`) },
     limits: { ...base.limits, memory, ...(cpuLimit && { cpu: cpuLimit }) },
   };
 }

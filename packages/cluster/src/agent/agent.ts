@@ -1,5 +1,4 @@
 import { mkdir } from "node:fs/promises";
-import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { type ClusterError, Config, type FileError, type Settings, type Transport } from "@hibana/core";
 import { removeFolder, scratchFolder, sharedMemoryFolder } from "@hibana/executor";
@@ -184,7 +183,7 @@ export function makeNodeAgent(
     const messaging = yield* Messaging;
     const logDir = resolve(options.workDir, "logs");
     yield* attempt(`make the work folder ${options.workDir}`, () => mkdir(logDir, { recursive: true, mode: 0o700 }));
-    const scratch = yield* scratchFolder(config.get("local.dir") ?? tmpdir());
+    const scratch = yield* scratchFolder(config.get("local.dir"));
     const offHeap = yield* sharedMemoryFolder(scratch);
     const owners = new Map<string, Owner>();
     // The drivers set the pace of these connections, and may be busy for as long as their executors would wait.

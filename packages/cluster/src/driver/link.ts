@@ -93,7 +93,7 @@ export function driverLinkLayer(
       events.unsafeOffer(event);
       pulse.wake();
     };
-    const keepsShuffleFiles = !("shuffle.service.enabled" in config.written) || config.get("shuffle.service.enabled");
+    const keepsShuffleFiles = config.get("shuffle.service.enabled");
     const roster = new Roster({ local, pass, tls: network.tls, liveness: livenessOf(config), keepsShuffleFiles, emit });
 
     yield* local.serve(DRIVER, ExecutorReady, (id) => Effect.sync(() => roster.ready(id)));
@@ -158,5 +158,5 @@ export function linkedClusterManagerLayer<Failure, Needs>(
 /** The target under dynamic allocation, until the scheduler has set one. */
 export function initialExecutors(config: Settings): number | undefined {
   if (!config.get("dynamicAllocation.enabled")) return undefined;
-  return config.get("dynamicAllocation.initialExecutors") ?? config.get("dynamicAllocation.minExecutors");
+  return config.get("dynamicAllocation.initialExecutors");
 }

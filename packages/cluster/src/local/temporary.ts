@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { tmpdir } from "node:os";
 import { type ClusterError, Config, type ConfigError, type FileError } from "@hibana/core";
 import { scratchFolder } from "@hibana/executor";
 import * as Effect from "effect/Effect";
@@ -16,7 +15,7 @@ export function localClusterLayer(
 ): Layer.Layer<Messaging, ClusterError | ConfigError | FileError, Config> {
   const start = Effect.gen(function* () {
     const config = yield* Config;
-    const folder = yield* scratchFolder(config.get("local.dir") ?? tmpdir());
+    const folder = yield* scratchFolder(config.get("local.dir"));
     const setup = {
       ...options,
       folder,

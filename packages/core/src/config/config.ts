@@ -2,38 +2,16 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { ConfigError } from "../errors.ts";
-import { applicationKeys } from "./keys/application.ts";
-import { clusterKeys } from "./keys/cluster.ts";
-import { filesKeys } from "./keys/files.ts";
-import { kubernetesKeys } from "./keys/kubernetes.ts";
-import { managerKeys } from "./keys/managers.ts";
-import { pluginKeys } from "./keys/plugins.ts";
-import { schedulerKeys } from "./keys/scheduler.ts";
-import { storageKeys } from "./keys/storage.ts";
-import { uiKeys } from "./keys/ui.ts";
-import { Derived, type Setting, type SettingTable } from "./setting.ts";
+import "../settings.ts";
+import { builtInSettings, Derived, type Setting, type SettingTable } from "./setting.ts";
 import { didYouMean } from "./suggest.ts";
-
-const keys = {
-  ...applicationKeys,
-  ...schedulerKeys,
-  ...storageKeys,
-  ...filesKeys,
-  ...clusterKeys,
-  ...managerKeys,
-  ...kubernetesKeys,
-  ...uiKeys,
-  ...pluginKeys,
-};
 
 declare global {
   /**
    * The tables of settings that `conf` and `get` are typed by. A package or a plugin adds its own under any name.
    * @example declare global { interface HibanaSettings { lake: typeof lakeSettings } }
    */
-  interface HibanaSettings {
-    core: typeof keys;
-  }
+  interface HibanaSettings {}
 }
 
 type Tables = HibanaSettings[keyof HibanaSettings];
@@ -55,24 +33,23 @@ export type Conf = {
 export interface Settings {
   /** The value in force: what was set, or else the default. */
   get<Key extends ConfigKey>(key: Key): ValueOf<Key>;
+  /** The value in force, as a user would write it. */
+  inputOf(key: string): unknown;
   /** The members of a family that are set, by the rest of their names. */
   family<Key extends ConfigKey & `${string}.*`>(key: Key): Readonly<Record<string, NonNullable<ValueOf<Key>>>>;
   /** What was set, as it was written, secrets included. Another process can rebuild the same settings from it. */
   readonly written: Readonly<Record<string, unknown>>;
   /** The packages' settings, and those of this application's plugins. */
   readonly declared: Declarations;
+  /** The same settings, with these values for the keys that are not set. They then count as written. */
+  withDefaults(conf: Conf | undefined): Effect.Effect<Settings, ConfigError>;
 }
 
 type Declarations = ReadonlyMap<string, Setting<unknown>>;
 type Sources = ReadonlyArray<object | undefined>;
 
-const builtIn = new Map<string, Setting<unknown>>(Object.entries(keys));
-
-/** What the packages that are loaded have declared. */
-export const settings: Declarations = builtIn;
-
 /** The setting that governs a key, which may belong to a family. */
-export function settingOf(key: string, declared = settings): Setting<unknown> | undefined {
+export function settingOf(key: string, declared = builtInSettings): Setting<unknown> | undefined {
   const isFamily = (name: string): boolean => name.endsWith(".*") && key.startsWith(name.slice(0, -1));
   return declared.get(key) ?? declared.get([...declared.keys()].find(isFamily) ?? key);
 }
@@ -103,31 +80,37 @@ export function makeSettingsWith(plugins: SettingTable, ...sources: Sources): Ef
       .map(([spelling, input]) => [spelling.replace(/^spark\./, ""), input] as const);
     const written = Object.fromEntries(given);
     const own = Object.entries(plugins).filter(([key, setting]) => setting !== settingOf(key));
-    const declared = new Map([...Object.entries(written[PLUGIN_VALUES] ?? {}).map(carried), ...builtIn, ...own]);
+    const declared = new Map([
+      ...Object.entries(written[PLUGIN_VALUES] ?? {}).map(carried),
+      ...builtInSettings,
+      ...own,
+    ]);
     const values = new Map<string, unknown>();
     for (const [key, input] of given) if (key !== PLUGIN_VALUES) values.set(key, yield* validate(key, input, declared));
 
-    const defaultOf = (key: string): unknown => {
-      const fallback = declared.get(key)?.fallback;
-      return fallback instanceof Derived ? fallback.from(resolved) : fallback;
+    const inputs = new Map(given);
+    const inputOf = (key: string): unknown => {
+      if (!inputs.has(key)) {
+        const fallback = declared.get(key)?.fallback;
+        inputs.set(key, fallback instanceof Derived ? fallback.from(resolved) : fallback);
+      }
+      return inputs.get(key);
     };
     const get = (key: string): never => {
-      if (!values.has(key)) {
-        const input = defaultOf(key);
-        values.set(key, input === undefined ? undefined : declared.get(key)?.parse(input));
-      }
+      if (!values.has(key))
+        values.set(key, inputOf(key) === undefined ? undefined : declared.get(key)?.parse(inputOf(key)));
       return values.get(key) as never;
     };
     const family = (key: string): Record<string, never> => {
       const members = Object.keys(written).filter((name) => name.startsWith(key.slice(0, -1)));
       return Object.fromEntries(members.map((name) => [name.slice(key.length - 1), get(name)]));
     };
-    const resolved: Settings = { get, family, written, declared };
+    const withDefaults: Settings["withDefaults"] = (conf) => makeSettingsWith(plugins, conf, written);
+    const resolved: Settings = { get, inputOf, family, written, declared, withDefaults };
 
     for (const [key] of own) {
       if (settingOf(key)) return yield* new ConfigError({ message: `A plugin declares "${key}", which is built in.` });
-      const input = key in written ? undefined : defaultOf(key);
-      if (input !== undefined) values.set(key, yield* validate(key, input, declared));
+      if (inputOf(key) !== undefined) values.set(key, yield* validate(key, inputOf(key), declared));
     }
     const ofPlugins = [...values].filter(([key]) => !settingOf(key));
     if (ofPlugins.length > 0) written[PLUGIN_VALUES] = { ...written[PLUGIN_VALUES], ...Object.fromEntries(ofPlugins) };

@@ -20,6 +20,17 @@ export interface Setting<Value, Input = Value> {
 /** What a package or a plugin declares. A key that ends in `.*` stands for a family, such as `executorEnv.PATH`. */
 export type SettingTable = Readonly<Record<string, Setting<unknown>>>;
 
+const builtIn = new Map<string, Setting<unknown>>();
+
+/** What the packages that are loaded have declared. */
+export const builtInSettings: ReadonlyMap<string, Setting<unknown>> = builtIn;
+
+/** For Hibana's own packages. A plugin's settings count only in the contexts that it is plugged into. */
+export function declareSettings<Table extends SettingTable>(table: Table): Table {
+  for (const [key, setting] of Object.entries(table)) builtIn.set(key, setting);
+  return table;
+}
+
 /** A default that depends on other settings or on the machine. `rule` says how, for the manual. */
 export class Derived<Input> {
   readonly rule: string;
@@ -37,6 +48,16 @@ export class Derived<Input> {
  */
 export function derived<Input>(rule: string, from: (settings: Settings) => Input): Derived<Input> {
   return new Derived(rule, from);
+}
+
+/** The default of a setting that follows another, which must itself have a default. */
+export function sameAs(key: string): Derived<never> {
+  return derived(key, (settings) => settings.inputOf(key) as never);
+}
+
+/** A setting that reads as `undefined` until it is set. `rule` says what happens then. */
+export function unset(rule: string): Derived<undefined> {
+  return derived(rule, () => undefined);
 }
 
 type Fallback<Input> = Input | Derived<Input | undefined> | undefined;
@@ -89,7 +110,7 @@ export function decimal<F extends Fallback<number>>(
   doc: string,
   min: number,
   max = Infinity,
-): Defaulted<number, number, F> {
+): Defaulted<number, number | string, F> {
   const expects = max === Infinity ? `a number, ${min} or more` : `a number from ${min} to ${max}`;
   return setting(fallback, doc, expects, (input) => {
     const value = numeric(input);

@@ -49,7 +49,7 @@ export const stagePlannerLayer: Layer.Layer<StagePlanner, never, SharedObjects |
   StagePlanner,
   Effect.gen(function* () {
     const [objects, transport] = yield* Effect.all([SharedObjects, Transport]);
-    const spareBytes = Math.min(MAX_SPARE_BYTES, ((yield* Config).get("executor.memory") ?? Infinity) / 16);
+    const spareBytes = Math.min(MAX_SPARE_BYTES, (yield* Config).get("executor.memory") / 16);
     /** For each plan that is on offer, the datasets that its threads may ask about. */
     const offered = new Map<string, Map<number, Dataset>>();
     let nextPlan = 0;

@@ -10,15 +10,22 @@ import {
   stopDetached,
   urlOf,
 } from "@hibana/cluster";
-import { Config, ConfigError, type HibanaError, integer, size, text } from "@hibana/core";
-import { machineMemoryBytes } from "@hibana/executor";
+import {
+  Config,
+  ConfigError,
+  type HibanaError,
+  homeFolder,
+  integer,
+  machineMemoryBytes,
+  size,
+  text,
+} from "@hibana/core";
 import { readShuffleFiles, shuffleFolder } from "@hibana/shuffle";
 import * as Console from "effect/Console";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import { daemonsOf, installation, providerOf } from "../cluster/providers.ts";
-import { homeFolder } from "../home.ts";
 import { readConfigFile, resolveOptions } from "../options.ts";
 import { pageAnnouncedIn, serveMasterPage } from "./master-page.ts";
 import { command } from "./parse.ts";

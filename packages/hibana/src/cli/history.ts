@@ -3,7 +3,6 @@ import { Config, FileError } from "@hibana/core";
 import { historyOptions } from "@hibana/ui";
 import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
-import { homeFolder } from "../home.ts";
 import { resolveOptions } from "../options.ts";
 import { command } from "./parse.ts";
 
@@ -13,7 +12,7 @@ export const history = command({
   flags: { dir: "eventLog.dir", port: "history.ui.port", host: "ui.host" },
   run: Effect.fnUntraced(function* ({ flags, conf }) {
     const { settings } = yield* resolveOptions({ conf });
-    const options = historyOptions(settings, homeFolder("history"));
+    const options = historyOptions(settings);
     if (flags.dir !== undefined && !existsSync(options.dir))
       return yield* new FileError({ message: `There is no folder at ${options.dir}.`, path: options.dir });
     const { serveHistory } = yield* Effect.promise(() => import("@hibana/ui/web/history-server"));

@@ -20,7 +20,8 @@ export function submit(script: string, args: readonly string[], supervise: boole
       const others = yield* pluginFiles;
       const submission = {
         driverId,
-        name: config.get("app.name") ?? basename(script),
+        // The default would name this command, and not the script.
+        name: "app.name" in config.written ? config.get("app.name") : basename(script),
         cores: config.get("driver.cores"),
         memoryBytes: config.get("driver.memory"),
         supervise,

@@ -1,5 +1,4 @@
 import {
-  type ClusterLayer,
   type ClusterProvider,
   driverLayer,
   type Installation,
@@ -7,11 +6,10 @@ import {
   type ManagerPlugin,
   withoutPassword,
 } from "@hibana/cluster";
-import { Config, ConfigError, didYouMean, type HibanaError, makeSettings } from "@hibana/core";
+import { ConfigError, didYouMean, homeFolder, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
-import * as Layer from "effect/Layer";
 import { executorServices } from "../executor-services.ts";
-import { homeFolder } from "../home.ts";
+import type { Cluster } from "../master.ts";
 import type { Plugins } from "../plugins.ts";
 
 const BUILT_IN: Readonly<Record<string, () => Promise<ClusterProvider>>> = {
@@ -54,27 +52,33 @@ export function daemonsOf(master: string, plugins: Plugins): Effect.Effect<Manag
   );
 }
 
-function onLocalCluster(master: string, plugins: Plugins): Effect.Effect<ClusterLayer, HibanaError, Config> {
+function onLocalCluster(config: Settings, plugins: Plugins): Effect.Effect<Cluster, ConfigError> {
   return Effect.gen(function* () {
+    const master = config.get("master");
     const [workers, cores, mebibytes] = LOCAL_CLUSTER.exec(master)?.slice(1).map(Number) ?? [];
     if (!workers) {
       const message = `Bad master "${master}": expected local-cluster[workers,cores,MB], such as local-cluster[2,1,1024].`;
       return yield* new ConfigError({ message });
     }
-    const config = yield* Config;
     const memoryBytes = mebibytes * 2 ** 20;
     const manager = config.get("localCluster.manager").toLowerCase();
     const daemons = yield* daemonsOf(`${manager}://`, plugins);
     const fit = daemons.fitLocalCluster?.({ workers, cores, memoryBytes }, config);
     const size = { workers, cores, memoryBytes: fit?.memoryBytes ?? memoryBytes };
     const joined = localClusterLayer({ manager, ...size, cli: installation.cli });
-    const fitted = makeSettings({ "executor.memory": Math.min(memoryBytes, 2 ** 30) }, fit?.conf, config.written);
-    return Layer.provide(driverLayer(daemons, joined), Layer.effect(Config, fitted));
+    return { settings: yield* config.withDefaults(fit?.conf), layer: driverLayer(daemons, joined) };
   });
 }
 
 /** For every master whose executors are other processes. */
-export function remoteClusterLayer(master: string, plugins: Plugins): ClusterLayer {
-  if (/^local-cluster(?!.*:\/\/)/.test(master)) return Layer.unwrapEffect(onLocalCluster(master, plugins));
-  return Layer.unwrapEffect(Effect.map(providerOf(master, plugins), (it) => it.layer(master, installation)));
+export function remoteCluster(settings: Settings, plugins: Plugins): Effect.Effect<Cluster, ConfigError> {
+  const master = settings.get("master");
+  if (/^local-cluster(?!.*:\/\/)/.test(master)) return onLocalCluster(settings, plugins);
+  return Effect.gen(function* () {
+    const provider = yield* providerOf(master, plugins);
+    return {
+      settings: yield* settings.withDefaults(provider.defaults?.(settings)),
+      layer: provider.layer(master, installation),
+    };
+  });
 }

@@ -1,4 +1,4 @@
-import process from "node:process";
+import "../settings.ts";
 import { Config, FileFormats, FileSystem, NamedFormats, type Settings } from "@hibana/core";
 import type { PluginRef } from "@hibana/task";
 import * as Effect from "effect/Effect";
@@ -12,15 +12,12 @@ import { planRead, sourceOf } from "./sources.ts";
 import { locate, remove, type Stores } from "./volume.ts";
 
 function s3Store(config: Settings): PluginRef {
-  const variable = (...names: string[]): string | undefined => names.map((name) => process.env[name]).find(Boolean);
-  // A key from the settings is never paired with a secret or token from the environment.
-  const ownKey = config.get("s3.accessKeyId") !== undefined;
   const options: S3Options = {
-    endpoint: config.get("s3.endpoint") ?? variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
-    region: config.get("s3.region") ?? variable("AWS_REGION", "AWS_DEFAULT_REGION") ?? "us-east-1",
-    accessKeyId: config.get("s3.accessKeyId") ?? variable("AWS_ACCESS_KEY_ID"),
-    secretAccessKey: config.get("s3.secretAccessKey") ?? (ownKey ? undefined : variable("AWS_SECRET_ACCESS_KEY")),
-    sessionToken: config.get("s3.sessionToken") ?? (ownKey ? undefined : variable("AWS_SESSION_TOKEN")),
+    endpoint: config.get("s3.endpoint"),
+    region: config.get("s3.region"),
+    accessKeyId: config.get("s3.accessKeyId"),
+    secretAccessKey: config.get("s3.secretAccessKey"),
+    sessionToken: config.get("s3.sessionToken"),
     virtualHosts: config.get("s3.virtualHosts"),
     maxAttempts: config.get("s3.maxAttempts"),
     timeoutMs: config.get("s3.timeout"),

@@ -78,7 +78,6 @@ export function loadPoolLayout(settings: Settings): Effect.Effect<PoolLayout, Co
       try: () => defineAll(Object.entries(settings.get("scheduler.pools") ?? {})),
       catch: blame("scheduler.pools"),
     });
-    const impliesFair = pools.size > 0 && !("scheduler.mode" in settings.written);
-    return { mode: impliesFair ? "FAIR" : settings.get("scheduler.mode"), pools };
+    return { mode: settings.get("scheduler.mode"), pools };
   });
 }

@@ -21,7 +21,7 @@ export class DynamicAllocation {
     this.context = context;
     this.max = settings.get("dynamicAllocation.maxExecutors") ?? Infinity;
     this.min = settings.get("dynamicAllocation.minExecutors");
-    this.target = this.clamp(settings.get("dynamicAllocation.initialExecutors") ?? 0);
+    this.target = this.clamp(settings.get("dynamicAllocation.initialExecutors"));
   }
 
   /** Whether time alone may yet change something. */

@@ -56,7 +56,7 @@ export class DelayScheduling {
 
   private waitAt(level: WaitingLevel, typicalMs: number): number {
     const { settings } = this.context;
-    const longest = settings.get(`locality.wait.${level}`) ?? settings.get("locality.wait");
+    const longest = settings.get(`locality.wait.${level}`);
     return Math.min(longest, Math.max(SHORTEST_WAIT_MS, WAIT_IN_TASK_LENGTHS * typicalMs));
   }
 }

@@ -1,3 +1,4 @@
+import "../settings.ts";
 import {
   Config,
   DRIVER,

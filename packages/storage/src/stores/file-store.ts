@@ -159,10 +159,8 @@ export const diskStoreLayer: Layer.Layer<DiskStore, never, ExecutorEnv> = Layer.
   Effect.map(ExecutorEnv, (env) => new FileStore(env.localDir)),
 );
 
-export const offHeapCapacity: Effect.Effect<number, never, ExecutorEnv | Config> = Effect.zipWith(
-  Config,
-  ExecutorEnv,
-  (config, env) => config.get("memory.offHeap.size") ?? env.info.memoryBytes,
+export const offHeapCapacity: Effect.Effect<number, never, Config> = Effect.map(Config, (config) =>
+  config.get("memory.offHeap.size"),
 );
 
 export const offHeapStoreLayer: Layer.Layer<OffHeapStore, never, ExecutorEnv | Config> = Layer.effect(

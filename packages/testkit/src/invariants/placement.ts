@@ -87,7 +87,7 @@ export const coresDoNotIdle: Invariant = {
   watch({ scheduler, settings }) {
     const { sets, executors } = scheduler.tasks;
     const waits = (["process", "node", "rack"] as const).map((level) => settings.get(`locality.wait.${level}`));
-    const longestWait = waits.reduce((sum: number, wait) => sum + (wait ?? settings.get("locality.wait")), 0.001);
+    const longestWait = waits.reduce((sum, wait) => sum + wait, 0.001);
     let waitingSince = new Map<unknown, number>();
     return {
       afterStep({ time }) {

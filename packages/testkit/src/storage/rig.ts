@@ -107,7 +107,7 @@ export class StorageRig {
   }
 
   async addExecutor(id: string, host: string): Promise<void> {
-    const memoryBytes = Context.get(this.context, Config).get("executor.memory") ?? 0;
+    const memoryBytes = Context.get(this.context, Config).get("executor.memory");
     const info = { id, host, cores: this.options.cores ?? 2, memoryBytes };
     const scope = await this.use(Scope.fork(this.scope, ExecutionStrategy.sequential));
     const services = Layer.tap(this.options.services, (built) =>

@@ -1,4 +1,4 @@
-import { settings as known, type Settings, settingOf } from "@hibana/core";
+import { Derived, PLUGIN_VALUES, type Settings, settingOf } from "@hibana/core";
 
 export const HIDDEN = "(hidden)";
 
@@ -10,9 +10,13 @@ export type Redact = (text: string) => string;
 
 /** Takes this application's secrets, and the passwords of URLs, out of text that will be kept or shown. */
 export function redactor(settings: Settings): Redact {
-  const written = Object.entries(settings.written).filter(([key]) => settingOf(key)?.secret);
-  const secrets = [...written.map(([, value]) => String(value)), ...SECRET_VARIABLES.map((name) => process.env[name])]
-    .filter((secret): secret is string => secret !== undefined && secret.length >= SHORTEST_SECRET)
+  const keys = [...settings.declared.keys(), ...Object.keys(settings.written)];
+  const inputs = keys.filter((key) => settingOf(key, settings.declared)?.secret).map(settings.inputOf);
+  const secrets = [
+    ...inputs.map((input) => (typeof input === "number" ? String(input) : input)),
+    ...SECRET_VARIABLES.map((name) => process.env[name]),
+  ]
+    .filter((secret): secret is string => typeof secret === "string" && secret.length >= SHORTEST_SECRET)
     .sort((a, b) => b.length - a.length);
   return (text) =>
     secrets
@@ -20,13 +24,26 @@ export function redactor(settings: Settings): Redact {
       .replace(/:\/\/[^\s/@"'`]{1,500}@/g, `://${HIDDEN}@`);
 }
 
-export function shownSettings(settings: Settings, redact: Redact): Array<[key: string, value: string]> {
-  return Object.entries(settings.written).map(([key, value]) => [
-    key,
-    settingOf(key)?.secret ? HIDDEN : redact(typeof value === "object" ? JSON.stringify(value) : String(value)),
-  ]);
+/** What was set, and the defaults in force. A default that has no value is shown as its rule. */
+export function shownSettings(
+  settings: Settings,
+  redact: Redact,
+): Record<"written" | "defaults", Record<string, string>> {
+  const show = (key: string): [string, string] => {
+    const [input, setting] = [settings.inputOf(key), settingOf(key, settings.declared)];
+    if (input === undefined) return [key, setting?.fallback instanceof Derived ? `(${setting.fallback.rule})` : ""];
+    const text = typeof input === "object" ? JSON.stringify(input) : String(input);
+    return [key, setting?.secret && text !== "{}" ? HIDDEN : redact(text)];
+  };
+  const written = Object.keys(settings.written).filter((key) => key !== PLUGIN_VALUES);
+  return {
+    written: Object.fromEntries(written.map(show)),
+    defaults: Object.fromEntries(settings.declared.keys().map(show)),
+  };
 }
 
-export function shownDefaults(): Record<string, string> {
-  return Object.fromEntries(Array.from(known, ([key, { fallback }]) => [key, String(fallback ?? "")]));
+/** The meanings of plugins' settings, which `hibana history` could not otherwise know. */
+export function pluginMeanings({ declared, written }: Settings): Record<string, string> {
+  const keys = [...declared.keys(), ...Object.keys(written)].filter((key) => !settingOf(key));
+  return Object.fromEntries(keys.map((key) => [key, settingOf(key, declared)?.doc ?? ""]));
 }

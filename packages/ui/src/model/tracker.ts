@@ -1,3 +1,4 @@
+import "../settings.ts";
 import { hostname } from "node:os";
 import {
   type EventError,
@@ -13,7 +14,7 @@ import { emptyMetrics } from "@hibana/task";
 import { Blocks } from "./blocks.ts";
 import { type Change, keepLatest, Ledger } from "./ledger.ts";
 import { type AppSummary, noTasks, type Run } from "./run.ts";
-import { type Redact, redactor, shownDefaults, shownSettings } from "./secrets.ts";
+import { pluginMeanings, type Redact, redactor, shownSettings } from "./secrets.ts";
 import { sourceReader } from "./sources.ts";
 import { type OpenStage, Stages, type TaskChunk } from "./stages.ts";
 import { Tally } from "./tally.ts";
@@ -61,8 +62,10 @@ export class Tracker {
       ledger.drop("executors", key);
       ledger.drop("logs", key);
     });
-    for (const [key, value] of shownSettings(settings, this.redact)) ledger.set("settings", key, value);
-    ledger.set("defaults", "", shownDefaults());
+    const { written, defaults } = shownSettings(settings, this.redact);
+    for (const [key, value] of Object.entries(written)) ledger.set("settings", key, value);
+    ledger.set("defaults", "", defaults);
+    ledger.set("defaults", "meanings", pluginMeanings(settings));
     const app: AppSummary = {
       ...{ id: application.id, name: application.name, master: this.redact(settings.get("master")) },
       ...{ runtime: runtime.description, host: hostname(), pid: process.pid },

@@ -170,7 +170,8 @@ export const poolsPage: ListPage = (visit) => {
 };
 
 export const configPage: ListPage = ({ run }) => {
-  const describe = (key: string, value: string) => ({ key, value, doc: settingOf(key)?.doc ?? "" });
+  const meanings = run.defaults.get("meanings") ?? {};
+  const describe = (key: string, value: string) => ({ key, value, doc: meanings[key] ?? settingOf(key)?.doc ?? "" });
   const written = Array.from(run.settings, ([key, value]) => describe(key, value));
   const defaults = Object.entries(run.defaults.get("") ?? {}).flatMap(([key, value]) =>
     run.settings.has(key) ? [] : describe(key, value),

@@ -1,5 +1,5 @@
 import type { PluginRef } from "@hibana/task";
-import type { Setting } from "../setting.ts";
+import type { Setting } from "./setting.ts";
 
 export const EXECUTOR_PLUGIN_NAMES = ["shuffleManager", "memoryStore", "diskStore", "offHeapStore"] as const;
 
@@ -14,7 +14,7 @@ export function isPluginRef(value: unknown): value is PluginRef {
   return typeof ref.export === "string" && typeof ref.module === "string" && /^(file:|@hibana\/)/.test(ref.module);
 }
 
-const executorPlugins: Setting<ExecutorPlugins> = {
+export const executorPlugins: Setting<ExecutorPlugins> = {
   doc: "How `plugins` tells executors of a shuffle manager and of stores. Set them there.",
   expects: "an object that gives `{ module, export }` for each plugin",
   fallback: {},
@@ -23,5 +23,3 @@ const executorPlugins: Setting<ExecutorPlugins> = {
   parse: (input) =>
     typeof input === "object" && input !== null && Object.values(input).every(isPluginRef) ? input : undefined,
 };
-
-export const pluginKeys = { "executor.plugins": executorPlugins };

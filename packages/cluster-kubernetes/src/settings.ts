@@ -1,14 +1,37 @@
-import { duration, integer, oneOf, size, text } from "../setting.ts";
+import {
+  type Derived,
+  declareSettings,
+  derived,
+  duration,
+  integer,
+  oneOf,
+  sameAs,
+  size,
+  text,
+  unset,
+} from "@hibana/core/config/setting";
 
-const OVERHEAD = "The default is 40% of it, and at least 256m, plus 256m for each core.";
+type Role = "executor" | "driver";
 
-export const kubernetesKeys = {
-  "kubernetes.namespace": text(undefined, "Where pods run. The default is the kubeconfig context's namespace."),
-  "kubernetes.container.image": text(undefined, "The image for executor and driver pods."),
+function coresOf(role: Role): Derived<string> {
+  return derived(`${role}.cores`, (settings) => String(settings.get(`${role}.cores`) ?? 1));
+}
+
+/** The memory setting covers cached and shuffled data. Threads' heaps and the runtime come on top of it. */
+function overheadOf(role: Role): Derived<string> {
+  return derived("40% of it, and at least 256m, plus 256m for each core", (settings) => {
+    const share = Math.ceil((0.4 * settings.get(`${role}.memory`)) / 2 ** 20);
+    return `${Math.max(share, 256) + 256 * (settings.get(`${role}.cores`) ?? 1)}m`;
+  });
+}
+
+export const kubernetesSettings = declareSettings({
+  "kubernetes.namespace": text(unset("the kubeconfig context's"), "Where pods run."),
+  "kubernetes.container.image": text(unset("the pod template's"), "The image for executor and driver pods."),
   "kubernetes.container.image.pullPolicy": oneOf(
     ["IfNotPresent", "Always", "Never"],
     "IfNotPresent",
-    "When nodes pull the image.",
+    "When nodes pull the image. A pod template's own wins over the default.",
   ),
   "kubernetes.container.image.pullSecrets": text(undefined, "Secrets for pulling the image, separated by commas."),
   "kubernetes.container.image.pullTimeout": duration("2m", "How long a pod may go on failing to pull its image."),
@@ -20,16 +43,16 @@ export const kubernetesKeys = {
     "Pods in a row that fail to start before the application does.",
     1,
   ),
-  "kubernetes.executor.memoryOverhead": size(undefined, `A pod's memory beyond executor.memory. ${OVERHEAD}`),
-  "kubernetes.executor.request.cores": text(undefined, "A pod's CPU request, such as 500m. The default is its cores."),
-  "kubernetes.executor.limit.cores": text(undefined, "An executor pod's CPU limit. The default is none."),
+  "kubernetes.executor.memoryOverhead": size(overheadOf("executor"), "A pod's memory beyond executor.memory."),
+  "kubernetes.executor.request.cores": text(coresOf("executor"), "A pod's CPU request, such as 500m."),
+  "kubernetes.executor.limit.cores": text(unset("no limit"), "An executor pod's CPU limit."),
   "kubernetes.executor.label.*": text(undefined, "A label for executor pods."),
   "kubernetes.executor.annotation.*": text(undefined, "An annotation for executor pods."),
   "kubernetes.executor.podTemplateFile": text(undefined, "A pod, as YAML, on which executor pods are based."),
 
-  "kubernetes.driver.memoryOverhead": size(undefined, `A driver pod's memory beyond driver.memory. ${OVERHEAD}`),
-  "kubernetes.driver.request.cores": text(undefined, "A driver pod's CPU request. The default is driver.cores."),
-  "kubernetes.driver.limit.cores": text(undefined, "A driver pod's CPU limit. The default is none."),
+  "kubernetes.driver.memoryOverhead": size(overheadOf("driver"), "A driver pod's memory beyond driver.memory."),
+  "kubernetes.driver.request.cores": text(coresOf("driver"), "A driver pod's CPU request."),
+  "kubernetes.driver.limit.cores": text(unset("no limit"), "A driver pod's CPU limit."),
   "kubernetes.driver.label.*": text(undefined, "A label for the driver pod."),
   "kubernetes.driver.annotation.*": text(undefined, "An annotation for the driver pod."),
   "kubernetes.driver.podTemplateFile": text(undefined, "A pod, as YAML, on which the driver pod is based."),
@@ -42,5 +65,14 @@ export const kubernetesKeys = {
     "hibana-nats:4222",
     "The NATS servers that hold large submitted scripts, as pods reach them.",
   ),
-  "kubernetes.submission.nats": text(undefined, "The same servers as this machine reaches them, where that differs."),
-};
+  "kubernetes.submission.nats": text(
+    sameAs("kubernetes.nats"),
+    "The same servers as this machine reaches them, where that differs.",
+  ),
+});
+
+declare global {
+  interface HibanaSettings {
+    kubernetes: typeof kubernetesSettings;
+  }
+}

@@ -1,5 +1,17 @@
-import type { PoolSpecs } from "../../services/scheduling.ts";
-import { decimal, duration, flag, integer, oneOf, type Setting, text } from "../setting.ts";
+import type { PoolSpecs, SchedulingMode, Settings } from "@hibana/core";
+import {
+  decimal,
+  declareSettings,
+  derived,
+  duration,
+  flag,
+  integer,
+  oneOf,
+  type Setting,
+  sameAs,
+  text,
+  unset,
+} from "@hibana/core/config/setting";
 
 /** The scheduler checks the fields, as it does those of an allocation file. */
 const pools: Setting<object | undefined, PoolSpecs | string> = {
@@ -16,20 +28,31 @@ const pools: Setting<object | undefined, PoolSpecs | string> = {
   },
 };
 
-export const schedulerKeys = {
-  "scheduler.mode": oneOf(["FIFO", "FAIR"], "FIFO", "How jobs share cores. Defining pools makes FAIR the default."),
+function impliedMode(settings: Settings): SchedulingMode {
+  const hasPools = Object.keys(settings.get("scheduler.pools") ?? {}).length > 0;
+  return hasPools || settings.get("scheduler.allocation.file") !== undefined ? "FAIR" : "FIFO";
+}
+
+export const schedulerSettings = declareSettings({
+  "scheduler.mode": oneOf(
+    ["FIFO", "FAIR"],
+    derived("FAIR with pools or an allocation file, and otherwise FIFO", impliedMode),
+    "How jobs share cores.",
+  ),
   "scheduler.pools": pools,
   "scheduler.allocation.file": text(undefined, "A fairscheduler.xml file that defines pools."),
   "scheduler.launchAhead": flag(true, "Queue very short tasks on executors, so that cores never wait for the driver."),
   "scheduler.resourceWarningDelay": duration("5s", "How long tasks wait with no executor before a warning says why."),
-  "scheduler.resourceTimeout": duration(undefined, "How long tasks wait with no executor before their jobs fail."),
+  "scheduler.resourceTimeout": duration(
+    unset("no limit"),
+    "How long tasks wait with no executor before their jobs fail.",
+  ),
   "task.maxFailures": integer(4, "Failed attempts of one task that fail its job.", 1),
-  "stage.maxConsecutiveAttempts": integer(4, "Attempts in a row that a stage may lose to missing shuffle output.", 1),
   "stage.resubmitDelay": duration("50ms", "How long fetch failures are gathered before stages run again."),
   "locality.wait": duration("500ms", "The longest that a stage refuses cores at one level of locality."),
-  "locality.wait.process": duration(undefined, "locality.wait for an executor that holds the data."),
-  "locality.wait.node": duration(undefined, "locality.wait for a host that holds the data."),
-  "locality.wait.rack": duration(undefined, "locality.wait for a rack that holds the data."),
+  "locality.wait.process": duration(sameAs("locality.wait"), "locality.wait for an executor that holds the data."),
+  "locality.wait.node": duration(sameAs("locality.wait"), "locality.wait for a host that holds the data."),
+  "locality.wait.rack": duration(sameAs("locality.wait"), "locality.wait for a rack that holds the data."),
   "shuffle.reduceLocality.enabled": flag(true, "Prefer executors that hold at least a fifth of a reducer's input."),
   speculation: flag(false, "Run a second copy of unusually slow tasks."),
   "speculation.interval": duration("100ms", "How often to look for slow tasks."),
@@ -56,14 +79,10 @@ export const schedulerKeys = {
     "120s",
     "How long a task that is excluded everywhere waits for dynamic allocation to bring a fresh executor.",
   ),
-  "dynamicAllocation.enabled": flag(false, "Ask for executors while tasks wait, and release idle ones."),
-  "dynamicAllocation.minExecutors": integer(0, "The fewest executors to keep."),
-  "dynamicAllocation.initialExecutors": integer(undefined, "Executors to start with. The default is the minimum."),
-  "dynamicAllocation.maxExecutors": integer(undefined, "The most executors to ask for.", 1),
-  "dynamicAllocation.schedulerBacklogTimeout": duration("1s", "How long tasks wait before each request for more."),
-  "dynamicAllocation.executorIdleTimeout": duration("60s", "How long an executor idles before it is released."),
-  "dynamicAllocation.cachedExecutorIdleTimeout": duration(
-    undefined,
-    "How long an executor with cached partitions idles before it is released. The default is for ever.",
-  ),
-};
+});
+
+declare global {
+  interface HibanaSettings {
+    scheduler: typeof schedulerSettings;
+  }
+}

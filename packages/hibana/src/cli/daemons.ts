@@ -22,9 +22,8 @@ import {
 } from "@hibana/core";
 import { readShuffleFiles, shuffleFolder } from "@hibana/shuffle";
 import * as Console from "effect/Console";
-import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
+import * as Layer from "effect/Layer";
 import { daemonsOf, installation, providerOf } from "../cluster/providers.ts";
 import { readConfigFile, resolveOptions } from "../options.ts";
 import { pageAnnouncedIn, serveMasterPage } from "./master-page.ts";
@@ -47,27 +46,20 @@ function shareOf(given: { cores?: number; memory?: number }, workers = 1): { cor
   };
 }
 
-/** From now on, SIGTERM and SIGINT do not end the process, but complete these in turn. */
-function catchSignals(): { readonly first: Effect.Effect<void>; readonly second: Effect.Effect<void> } {
-  const [first, second] = [0, 1].map(() => Effect.runSync(Deferred.make<void>()));
-  let heard = 0;
-  for (const signal of ["SIGTERM", "SIGINT"])
-    process.on(signal, () => Deferred.unsafeDone(heard++ ? second : first, Exit.void));
-  return { first: Deferred.await(first), second: Deferred.await(second) };
-}
-
-/** Joins the cluster, and runs one of its provider's daemons there. */
+/** Joins the cluster, and runs a daemon. SIGTERM and SIGINT then complete `signals` in turn, and end no process. */
 function asDaemon(
   target: Target,
-  run: (daemons: ManagerPlugin) => Effect.Effect<void, HibanaError, Messaging | Config>,
+  run: (daemons: ManagerPlugin, signals: Effect.Effect<void>[]) => Effect.Effect<void, HibanaError, Messaging | Config>,
 ): Effect.Effect<void, HibanaError> {
-  return onTarget(target, (master, plugins) =>
-    Effect.flatMap(daemonsOf(master, plugins), (daemons) =>
-      Effect.provide(
-        Effect.suspend(() => run(daemons)),
-        joinLayer(master, installation),
-      ),
-    ),
+  return onTarget(target, (provider, master) =>
+    Effect.gen(function* () {
+      const daemons = yield* daemonsOf(provider);
+      const joined = yield* Layer.build(joinLayer(master, installation));
+      const awaited = yield* Effect.replicateEffect(Effect.makeLatch(), 2);
+      const signals = awaited.map((latch) => latch.await);
+      for (const name of ["SIGTERM", "SIGINT"]) process.on(name, () => awaited.shift()?.unsafeOpen());
+      yield* Effect.provide(run(daemons, signals), joined);
+    }),
   );
 }
 
@@ -76,8 +68,8 @@ export const master = command({
   examples: [`${EXAMPLE_CLUSTER} --conf cluster.secretFile=secret.txt`],
   flags: target,
   run: (input) =>
-    asDaemon(input, ({ master }) =>
-      Effect.scoped(Effect.raceFirst(Effect.zipRight(serveMasterPage, master), catchSignals().first)),
+    asDaemon(input, ({ master }, [stop]) =>
+      Effect.scoped(Effect.raceFirst(Effect.zipRight(serveMasterPage, master), stop)),
     ),
 });
 
@@ -103,10 +95,9 @@ export const worker = command({
       entry: installation.container,
       shuffleFiles: { read: readShuffleFiles, folder: shuffleFolder },
     };
-    return asDaemon({ flags, conf }, (daemons) => {
-      const { first, second } = catchSignals();
-      return Effect.raceFirst(runWorker(daemons, agent, first), second);
-    });
+    return asDaemon({ flags, conf }, (daemons, [drain, stop]) =>
+      Effect.raceFirst(runWorker(daemons, agent, drain), stop),
+    );
   },
 });
 
@@ -123,7 +114,7 @@ const up = command({
   run: Effect.fnUntraced(function* ({ flags, conf }) {
     const { manager, workers, masters, port } = flags;
     const { settings, plugins } = yield* resolveOptions({ conf });
-    yield* daemonsOf(`${manager}://`, plugins);
+    yield* daemonsOf(yield* providerOf(`${manager}://`, plugins));
     const folder = resolve(installation.clusterFolder);
     const address = settings.get("cluster.host") ?? "127.0.0.1";
     const daemons = { manager, masters, workers, cli: installation.cli, ...shareOf(flags, workers || 1) };

@@ -14,14 +14,8 @@ function plain(text: string): string {
 function table(rows: readonly (readonly (string | number)[])[]): string {
   const cells = rows.map((row) => row.map((cell) => plain(String(cell)).split("\n")[0]));
   const widths = cells[0].map((_, column) => Math.max(...cells.map((row) => row[column].length)));
-  return cells
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column]))
-        .join("  ")
-        .trimEnd(),
-    )
-    .join("\n");
+  const lines = cells.map((row) => row.map((cell, column) => cell.padEnd(widths[column])).join("  "));
+  return lines.map((line) => line.trimEnd()).join("\n");
 }
 
 function describeCluster({ masterId, state, nodes, jobs, tables = [] }: ClusterStatus, hasWorkers: boolean): string {
@@ -74,11 +68,9 @@ export const kill = command({
   summary: "Kill a driver or an application.",
   run: (input) =>
     withAdmin(input, (admin) =>
-      admin.status.pipe(
-        Effect.flatMap((cluster) => findJob(cluster, input.operands[0])),
-        Effect.flatMap((job) => admin.kill(job)),
-        Effect.flatMap(Console.log),
-      ),
+      Effect.gen(function* () {
+        yield* Console.log(yield* admin.kill(yield* findJob(yield* admin.status, input.operands[0])));
+      }),
     ),
 });
 

@@ -4,7 +4,6 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { installation, providerOf } from "../cluster/providers.ts";
 import { resolveOptions } from "../options.ts";
-import type { Plugins } from "../plugins.ts";
 import type { Input } from "./parse.ts";
 
 /** The flags of every command that talks to a cluster. */
@@ -21,7 +20,7 @@ export interface Target {
 /** Runs `use` with the URL that the settings name, or else that of the cluster that `hibana cluster up` started. */
 export function onTarget<Value>(
   { flags: { master: named, manager }, conf }: Target,
-  use: (master: string, plugins: Plugins) => Effect.Effect<Value, HibanaError, Config | Scope.Scope>,
+  use: (provider: ClusterProvider, master: string) => Effect.Effect<Value, HibanaError, Config | Scope.Scope>,
 ): Effect.Effect<Value, HibanaError> {
   return Effect.gen(function* () {
     const { settings, plugins } = yield* resolveOptions({ master: named, conf });
@@ -32,10 +31,11 @@ export function onTarget<Value>(
         "Name a running cluster with --master standalone://host:port, or start one with `hibana cluster up`.";
       master = own ? urlOf(own.cluster) : yield* new ConfigError({ message });
     } else if (!master.includes("://")) master = `${manager ?? "standalone"}://${master}`;
-    const [scheme] = master.split("://");
+    const provider = yield* providerOf(master, plugins);
+    const { scheme } = provider;
     if (manager !== undefined && manager !== scheme)
       return yield* new ConfigError({ message: `--manager is ${manager}, but the cluster is a ${scheme} one.` });
-    return yield* Effect.provideService(Effect.scoped(use(master, plugins)), Config, settings);
+    return yield* Effect.provideService(Effect.scoped(use(provider, master)), Config, settings);
   });
 }
 
@@ -43,11 +43,9 @@ export function withAdmin<Value>(
   target: Target,
   use: (admin: ClusterAdmin, provider: ClusterProvider) => Effect.Effect<Value, HibanaError, Config>,
 ): Effect.Effect<Value, HibanaError> {
-  return onTarget(target, (master, plugins) =>
-    Effect.flatMap(providerOf(master, plugins), (provider) =>
-      provider.admin
-        ? Effect.flatMap(provider.admin(master, installation), (admin) => use(admin, provider))
-        : new ConfigError({ message: `${provider.scheme}:// cannot show, submit or kill jobs.` }),
-    ),
+  return onTarget(target, (provider, master) =>
+    provider.admin
+      ? Effect.flatMap(provider.admin(master, installation), (admin) => use(admin, provider))
+      : new ConfigError({ message: `${provider.scheme}:// cannot show, submit or kill jobs.` }),
   );
 }

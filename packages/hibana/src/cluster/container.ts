@@ -6,7 +6,7 @@ import * as Layer from "effect/Layer";
 import { executorServices } from "../executor-services.ts";
 import { exitWith } from "../exit.ts";
 import { readConfigFile } from "../options.ts";
-import { daemonsOf, installation } from "./providers.ts";
+import { installation, providerOf } from "./providers.ts";
 
 // What a worker starts for each executor or driver. Its argument is the path of its order.
 
@@ -17,8 +17,8 @@ function run(order: ContainerOrder): Effect.Effect<number, Error> {
   // A manager's own program has its worker's plugins, and is a member of its cluster.
   const { cluster, conf, cwd } = order.membership as Membership;
   return readConfigFile(cwd).pipe(
-    Effect.flatMap(({ plugins = {} }) => daemonsOf(urlOf(cluster), plugins)),
-    Effect.flatMap((daemons) => daemons.container?.(order.spec, launch.program) ?? Effect.void),
+    Effect.flatMap(({ plugins = {} }) => providerOf(urlOf(cluster), plugins)),
+    Effect.flatMap(({ daemons }) => daemons?.container?.(order.spec, launch.program) ?? Effect.void),
     Effect.provide(Layer.provideMerge(messagingLayer(cluster), Config.layer(conf as Conf))),
     Effect.as(0),
   );

@@ -44,12 +44,9 @@ export function providerOf(master: string, plugins: Plugins): Effect.Effect<Clus
   });
 }
 
-export function daemonsOf(master: string, plugins: Plugins): Effect.Effect<ManagerPlugin, ConfigError> {
-  return Effect.flatMap(providerOf(master, plugins), ({ scheme, daemons }) =>
-    daemons
-      ? Effect.succeed(daemons)
-      : new ConfigError({ message: `${scheme}:// needs no master or worker: each driver gets its own executors.` }),
-  );
+export function daemonsOf({ scheme, daemons }: ClusterProvider): Effect.Effect<ManagerPlugin, ConfigError> {
+  if (daemons) return Effect.succeed(daemons);
+  return new ConfigError({ message: `${scheme}:// needs no master or worker: each driver gets its own executors.` });
 }
 
 function onLocalCluster(config: Settings, plugins: Plugins): Effect.Effect<Cluster, ConfigError> {
@@ -62,7 +59,7 @@ function onLocalCluster(config: Settings, plugins: Plugins): Effect.Effect<Clust
     }
     const memoryBytes = mebibytes * 2 ** 20;
     const manager = config.get("localCluster.manager").toLowerCase();
-    const daemons = yield* daemonsOf(`${manager}://`, plugins);
+    const daemons = yield* daemonsOf(yield* providerOf(`${manager}://`, plugins));
     const fit = daemons.fitLocalCluster?.({ workers, cores, memoryBytes }, config);
     const size = { workers, cores, memoryBytes: fit?.memoryBytes ?? memoryBytes };
     const joined = localClusterLayer({ manager, ...size, cli: installation.cli });

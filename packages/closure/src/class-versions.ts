@@ -1,3 +1,4 @@
+import { cached } from "@hibana/runtime";
 import type { Shipment } from "./shipment.ts";
 import { uniqueId } from "./symbols.ts";
 import { WeakValues } from "./weak-values.ts";
@@ -22,13 +23,11 @@ export function familyIn(id: string): string {
 }
 
 export function familyFor(prototype: object): string {
-  let family = families.get(prototype);
-  if (family === undefined) {
-    family = uniqueId();
-    families.set(prototype, family);
+  return cached(families, prototype, () => {
+    const family = uniqueId();
     originals.set(family, prototype);
-  }
-  return family;
+    return family;
+  });
 }
 
 /** The prototype that this thread shipped under the id. It outlives its versions. */

@@ -1,6 +1,5 @@
-import { BoundedMap, runtime } from "@hibana/runtime";
+import { BoundedMap, cached, runtime } from "@hibana/runtime";
 import type { PartPath } from "./borrowing.ts";
-import { require } from "./modules.ts";
 
 // biome-ignore lint/complexity/noBannedTypes: any function or class at all, as `typeof` narrows to
 export type Callable = Function;
@@ -42,13 +41,9 @@ const compiled = new BoundedMap<string, { code: Code; factory: Factory }>(MAX_CO
 
 /** Compiles each text once, so that a closure shipped again keeps its optimised machine code. */
 export function compile(json: string): { code: Code; factory: Factory } {
-  let entry = compiled.get(json);
-  if (entry === undefined) {
+  return cached(compiled, json, () => {
     const code = JSON.parse(json) as Code;
-    const filename = runtime.scriptName(code.file);
-    const vm = require("node:vm") as typeof import("node:vm");
-    entry = { code, factory: vm.runInThisContext(code.factory, { filename, lineOffset: Math.max(0, code.line - 2) }) };
-    compiled.set(json, entry);
-  }
-  return entry;
+    const options = { filename: runtime.scriptName(code.file), lineOffset: Math.max(0, code.line - 2) };
+    return { code, factory: process.getBuiltinModule("node:vm").runInThisContext(code.factory, options) };
+  });
 }

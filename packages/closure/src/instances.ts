@@ -1,8 +1,9 @@
 import { types } from "node:util";
+import { cached } from "@hibana/runtime";
 import { copyIds, sealedPrototypes } from "./class-copies.ts";
 import { MAKE_IT_THERE, Refusal } from "./errors.ts";
 import { isNative, isUserCode, portableOf, textOf } from "./functions.ts";
-import { kindWithPrototype, type ObjectKind, plainKind } from "./kinds.ts";
+import { KINDS_BY_PROTOTYPE, type ObjectKind, plainKind } from "./kinds.ts";
 import { type Origin, ownConstructor, searchOrigin } from "./origins.ts";
 
 const PRIVATE_ACCESS = /this\.#|__classPrivateField|__privateAdd/;
@@ -31,7 +32,7 @@ function findKind(prototype: object): ObjectKind {
   const name = classNameOf(prototype);
   for (let link: object | null = prototype; link !== null; link = Object.getPrototypeOf(link)) {
     if (types.isProxy(link)) throw new Refusal(...PROXY);
-    const kind = kindWithPrototype(link);
+    const kind = KINDS_BY_PROTOTYPE.get(link);
     if (kind) return kind;
     const type = ownConstructor(link);
     const isBuiltIn = prototypeOrigin(link)?.isBuiltIn || (type && isNative(type));
@@ -54,11 +55,5 @@ function findKind(prototype: object): ObjectKind {
 
 /** How objects with this prototype are rebuilt. Refuses those whose state cannot be read. */
 export function kindOfInstances(prototype: object | null): ObjectKind {
-  if (prototype === null || prototype === Object.prototype) return plainKind;
-  let kind = kinds.get(prototype);
-  if (kind === undefined) {
-    kind = findKind(prototype);
-    kinds.set(prototype, kind);
-  }
-  return kind;
+  return prototype === null || prototype === Object.prototype ? plainKind : cached(kinds, prototype, findKind);
 }

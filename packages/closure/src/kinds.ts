@@ -186,11 +186,7 @@ export const BUILT_IN_KINDS: readonly ObjectKind[] = [
   ...INTL_TYPES.map(intlKind),
 ];
 
-const byPrototype = new Map(BUILT_IN_KINDS.map((kind) => [kind.prototype, kind]));
-
-export function kindWithPrototype(prototype: object): ObjectKind | undefined {
-  return byPrototype.get(prototype);
-}
+export const KINDS_BY_PROTOTYPE = new Map(BUILT_IN_KINDS.map((kind) => [kind.prototype, kind]));
 
 /** The kind of one object, given the kind that its prototype suggests. */
 export function refineKind(kind: ObjectKind, value: object): ObjectKind {

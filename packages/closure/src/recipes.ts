@@ -1,6 +1,8 @@
+import { cached } from "@hibana/runtime";
 import { instrumentation } from "./instrumentation.ts";
 import { type Shippable, shipAs } from "./shipment.ts";
 
+const factory = { module: "@hibana/closure/recipes", export: "rebuild" };
 const handles = new WeakMap<object, Shippable>();
 
 export function rebuild(recipe: () => unknown): unknown {
@@ -10,9 +12,5 @@ export function rebuild(recipe: () => unknown): unknown {
 /** A schema travels as the expression that built it. */
 export function recipeHandle(value: object): Shippable | undefined {
   const recipe = instrumentation.recipes.get(value);
-  if (recipe && !handles.has(value)) {
-    const factory = { module: "@hibana/closure/recipes", export: "rebuild" };
-    handles.set(value, { [shipAs]: () => ({ factory, args: [recipe] }) });
-  }
-  return handles.get(value);
+  return recipe && cached(handles, value, () => ({ [shipAs]: () => ({ factory, args: [recipe] }) }));
 }

@@ -1,3 +1,4 @@
+import { cached } from "@hibana/runtime";
 import { type ClassVersion, classVersions, familyFor } from "./class-versions.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
 import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
@@ -112,13 +113,8 @@ class Snapshot {
     if (recipe) return this.partsOf(recipe, false);
     const isHandle = !isPrototype && shipAs in value;
     if (!isHandle && !isPrototype && typeof value !== "function") return this.noted(partsOf(value));
-    let parts = this.code.get(value);
-    if (parts === undefined) {
-      if (isHandle) parts = this.handleParts(value as Shippable);
-      else parts = isPrototype ? prototypeParts(value) : partsOf(value);
-      this.code.set(value, parts);
-    }
-    return this.noted(parts);
+    const takeApart = isHandle ? () => this.handleParts(value as Shippable) : isPrototype ? prototypeParts : partsOf;
+    return this.noted(cached(this.code, value, takeApart));
   };
 
   private noted(parts: Parts): Parts {

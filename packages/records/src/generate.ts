@@ -1,17 +1,11 @@
+import { BoundedMap, cached } from "@hibana/runtime";
+
 const CACHE_LIMIT = 2000;
 
 /** Remembers recent results. The limit keeps data-dependent keys from growing it for ever. */
 export function memoized<Value>(make: (key: string) => Value): (key: string) => Value {
-  const cache = new Map<string, Value>();
-  return (key) => {
-    let value = cache.get(key);
-    if (value === undefined) {
-      if (cache.size >= CACHE_LIMIT) cache.clear();
-      value = make(key);
-      cache.set(key, value);
-    }
-    return value;
-  };
+  const cache = new BoundedMap<string, Value>(CACHE_LIMIT);
+  return (key) => cached(cache, key, make);
 }
 
 let generated = 0;

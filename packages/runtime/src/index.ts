@@ -2,7 +2,7 @@ import { bun } from "./bun.ts";
 import { deno } from "./deno.ts";
 import type { Runtime } from "./runtime.ts";
 
-export { BoundedMap } from "./bounded-map.ts";
+export { BoundedMap, cached } from "./maps.ts";
 export { orElse } from "./or-else.ts";
 export { isRunning, processIdScope, startTimeOf } from "./processes.ts";
 

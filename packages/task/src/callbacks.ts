@@ -1,4 +1,5 @@
 import { generate, memoized, preview } from "@hibana/records";
+import { cached } from "@hibana/runtime";
 import { PermanentError } from "./failures.ts";
 
 /** A user's function, whose types the engine does not know. */
@@ -8,12 +9,7 @@ const sources = new WeakMap<object, string>();
 
 /** Identifies callbacks by their code, so that the same closure, made again in a loop, reuses compiled loops. */
 export function codeKey(callbacks: ReadonlyArray<object | undefined>): string {
-  let key = "";
-  for (const callback of callbacks) {
-    if (callback && !sources.has(callback)) sources.set(callback, callback.toString());
-    key += `${callback && sources.get(callback)}\0`;
-  }
-  return key;
+  return callbacks.map((callback) => callback && cached(sources, callback, () => callback.toString())).join("\0");
 }
 
 /**

@@ -2,18 +2,18 @@ import { SUPPORT } from "../code.ts";
 import type { Edits } from "./edits.ts";
 import type { Unit } from "./scopes.ts";
 import { afterDirectives, childrenOf, type Node } from "./syntax.ts";
+import { WRAPPER } from "./usage.ts";
 
 // Bun drops a function's frame when it ends in a call, so `(line) => JSON.parse(line)` would be missing from the stack
 // of its own error. A call whose result is assigned to a variable is not the last thing done.
 
 const RESULT = `${SUPPORT}Result`;
-const WRAPPERS = /^(ParenthesizedExpression|ChainExpression|TS(As|Satisfies|NonNull)Expression)$/;
 
 function tailCallees(node: Node): Node[] {
   if (node.type === "CallExpression") return [node.callee];
   if (node.type === "ConditionalExpression") return [node.consequent, node.alternate].flatMap(tailCallees);
   if (node.type === "LogicalExpression") return tailCallees(node.right);
-  return WRAPPERS.test(node.type) ? childrenOf(node).flatMap(tailCallees) : [];
+  return WRAPPER.test(node.type) ? childrenOf(node).flatMap(tailCallees) : [];
 }
 
 function returnedIn(node: Node): Node[] {

@@ -1,4 +1,4 @@
-import { BoundedMap } from "@hibana/runtime";
+import { BoundedMap, cached } from "@hibana/runtime";
 import type { Class } from "oxc-parser";
 import { type Code, SUPPORT } from "../code.ts";
 import { refusedCapture } from "../errors.ts";
@@ -184,8 +184,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
 const files = new WeakMap<UserFile, { parsed: ParsedFile; portables: Portable[] }>();
 
 export function portableFromFile(file: UserFile, unit: number): Portable {
-  const entry = files.get(file) ?? { parsed: parseFile(file.path, file.source) as ParsedFile, portables: [] };
-  files.set(file, entry);
+  const entry = cached(files, file, () => ({ parsed: parseFile(file.path, file.source) as ParsedFile, portables: [] }));
   entry.portables[unit] ??= makePortable(file, entry.parsed, entry.parsed.units[unit]);
   return entry.portables[unit];
 }

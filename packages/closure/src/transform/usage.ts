@@ -1,15 +1,8 @@
 import { HOOKS } from "../instrumentation.ts";
 import type { Node, NodeOf } from "./syntax.ts";
 
-const WRAPPERS = new Set([
-  "ParenthesizedExpression",
-  "ChainExpression",
-  "TSAsExpression",
-  "TSSatisfiesExpression",
-  "TSNonNullExpression",
-  "TSTypeAssertion",
-  "TSInstantiationExpression",
-]);
+/** Syntax that leaves the value of the expression inside it as it is. */
+export const WRAPPER = /^((Parenthesized|Chain|TS(As|Satisfies|NonNull|Instantiation))Expression|TSTypeAssertion)$/;
 
 /** Methods of arrays, maps and sets that neither change the collection nor hand it to other code. */
 const READING_METHODS = new Set(
@@ -19,7 +12,7 @@ const READING_METHODS = new Set(
 /** An expression with the parentheses and type assertions around it, and what holds that. */
 function inContext(node: Node): [Node, Node | null | undefined] {
   let outer = node;
-  while (outer.parent && WRAPPERS.has(outer.parent.type)) outer = outer.parent;
+  while (outer.parent && WRAPPER.test(outer.parent.type)) outer = outer.parent;
   return [outer, outer.parent];
 }
 
@@ -80,7 +73,7 @@ export function dottedName(node: Node): string | undefined {
 /** For `a.b[0]`, "a". */
 function rootVariable(node: Node | undefined): string | undefined {
   if (node?.type === "Identifier") return node.name;
-  const isLink = node && (node.type === "MemberExpression" || WRAPPERS.has(node.type));
+  const isLink = node && (node.type === "MemberExpression" || WRAPPER.test(node.type));
   return isLink ? rootVariable(Reflect.get(node, "object") ?? Reflect.get(node, "expression")) : undefined;
 }
 

@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { ship, UnshippableError } from "@hibana/closure";
 import { preview } from "@hibana/records";
+import { orElse } from "@hibana/runtime";
 import { asyncRemedy, type Callback, type ErrorReport, reviveError, type Snapshot } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { didYouMean } from "../config/suggest.ts";
@@ -56,11 +57,7 @@ export function checkOwner(driver: object, args: Snapshot | undefined): void {
  * Shared variables never count as the same, as the driver's own do not behave like a task's.
  */
 export function matchesSnapshot(value: unknown, { handles, bytes }: Snapshot): boolean {
-  try {
-    return !handles?.length && Buffer.compare(ship(value).shipment.bytes, bytes) === 0;
-  } catch {
-    return false;
-  }
+  return orElse(() => !handles?.length && Buffer.compare(ship(value).shipment.bytes, bytes) === 0, false);
 }
 
 export function isAsync(callback: unknown): boolean {

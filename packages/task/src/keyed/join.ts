@@ -1,4 +1,5 @@
 import { type Batch, decodeBatch } from "@hibana/records";
+import { cached } from "@hibana/runtime";
 import { FetchObject } from "../contract/host.ts";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";

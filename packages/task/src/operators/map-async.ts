@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { copyValue, recordsOf, rows } from "@hibana/records";
+import { orElse } from "@hibana/runtime";
 import type { Callback } from "../callbacks.ts";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import type { CallLimits } from "../contract/permits.ts";
@@ -28,11 +29,7 @@ const SKIPPED = Symbol("skipped");
 
 /** A record that stays inside its stage may be anything, such as a `URL` or a `Response`. */
 function copyIfPossible(record: unknown): unknown {
-  try {
-    return copyValue(record);
-  } catch {
-    return record;
-  }
+  return orElse(() => copyValue(record), record);
 }
 
 /** Makes one task's calls, each within the limits and with its own retries. */

@@ -1,5 +1,6 @@
 import { errorClassIdOf, prototypeOf, UnshippableError } from "@hibana/closure";
 import { decodeValue, encodeValue, preview } from "@hibana/records";
+import { orElse } from "@hibana/runtime";
 import type { ErrorReport } from "../contract/messages.ts";
 import { BlockLost } from "../failures.ts";
 
@@ -17,14 +18,6 @@ interface Details {
 const MAX_CAUSES = 8;
 
 /** An error is worth reporting even if a part of it cannot travel. */
-function orElse<Value>(attempt: () => Value, fallback: Value): Value {
-  try {
-    return attempt();
-  } catch {
-    return fallback;
-  }
-}
-
 function portable(value: unknown): unknown {
   return orElse(() => decodeValue(encodeValue(value)), preview(value));
 }
@@ -44,7 +37,7 @@ export function reportError(thrown: unknown, depth = 0): ErrorReport {
   }
   const hasMembers = thrown instanceof AggregateError && Array.isArray(thrown.errors) && depth < MAX_CAUSES;
   const members = hasMembers ? thrown.errors.map((member) => reportError(member, depth + 1)) : undefined;
-  const classId = orElse(() => errorClassIdOf(Object.getPrototypeOf(thrown)), undefined);
+  const classId = orElse(() => errorClassIdOf(Object.getPrototypeOf(thrown)));
   const details = encodeValue({ classId, fields, errors, members } satisfies Details);
   const { name, message, stack } = thrown;
   const fault =

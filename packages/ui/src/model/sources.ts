@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { cached, orElse } from "@hibana/runtime";
 
 const unsaved = new Map<string, string>();
 
@@ -9,11 +10,7 @@ export function rememberSource(path: string, text: string): void {
 }
 
 function linesOf(path: string): string[] {
-  try {
-    return (unsaved.get(path) ?? readFileSync(path, "utf8")).split("\n");
-  } catch {
-    return [];
-  }
+  return (unsaved.get(path) ?? orElse(() => readFileSync(path, "utf8"), "")).split("\n");
 }
 
 /** Makes a function that gives the code at a `file:line`, if it can be read. Each file is read once. */
@@ -22,7 +19,6 @@ export function sourceReader(): (callSite: string) => string {
   return (callSite) => {
     const [, file, line] = /^(.*):(\d+)$/.exec(callSite) ?? [];
     if (file === undefined) return "";
-    if (!files.has(file)) files.set(file, linesOf(resolve(file)));
-    return files.get(file)?.[Number(line) - 1]?.trim() ?? "";
+    return cached(files, resolve(file), linesOf)[Number(line) - 1]?.trim() ?? "";
   };
 }

@@ -1,4 +1,5 @@
 import type { EventOf, StageInfo, TaskInfo } from "@hibana/core";
+import { cached } from "@hibana/runtime";
 import { emptyMetrics } from "@hibana/task";
 import { keepLatest, type Ledger } from "./ledger.ts";
 import { type Failure, noTasks, type StageSummary, stageKey } from "./run.ts";
@@ -35,12 +36,7 @@ export class OpenStage {
   }
 
   tallyOf(executorId: string): Tally {
-    let tally = this.tallies.get(executorId);
-    if (!tally) {
-      tally = new Tally(executorId, this.summary);
-      this.tallies.set(executorId, tally);
-    }
-    return tally;
+    return cached(this.tallies, executorId, () => new Tally(executorId, this.summary));
   }
 
   /** Gives the failure's position, or -1 if the stage has failed in too many ways to list them all. */

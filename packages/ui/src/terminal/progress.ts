@@ -1,6 +1,7 @@
 import { writeSync } from "node:fs";
 import { clearInterval, setInterval } from "node:timers";
 import type { HibanaEvent } from "@hibana/core";
+import { orElse } from "@hibana/runtime";
 import { bytes, count, duration, printable, rate, shorten } from "../format.ts";
 import type { Run, StageSummary } from "../model/run.ts";
 import type { Tracker } from "../model/tracker.ts";
@@ -39,12 +40,9 @@ export function progressLines(run: Run, now: number, columns: number): string[] 
   return lines.map((line) => shorten(printable(line).replace(/[\n\t]/g, " "), columns - 1));
 }
 
+/** A terminal that is busy or gone only misses a frame. */
 function toTerminal(text: string): void {
-  try {
-    writeSync(2, text);
-  } catch {
-    // A terminal that is busy or gone only misses a frame.
-  }
+  orElse(() => writeSync(2, text));
 }
 
 /** Has the program's own output call `before` first. Returns the function that undoes this. */

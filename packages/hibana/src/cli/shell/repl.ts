@@ -4,6 +4,7 @@ import { createInterface, type Interface } from "node:readline";
 import { setImmediate } from "node:timers/promises";
 import { inspect } from "node:util";
 import { Action, type HibanaContext, RDD } from "@hibana/core";
+import { orElse } from "@hibana/runtime";
 import { failureReport } from "@hibana/ui";
 import { homeFolder } from "../../home.ts";
 import { syntaxFault } from "./compile.ts";
@@ -16,23 +17,15 @@ const HELP = `Type TypeScript. \`sc\` is the context, and an action on a line of
   words.count()
 Tab completes names, Ctrl-C cancels a job or an unfinished input, and Ctrl-D or .exit leaves.`;
 
-/** The shell works without its history, as on a read-only disk. */
-function unlessFailing<Value>(work: () => Value): Value | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
-}
-
 function openTerminal(session: Session, isTerminal: boolean): Interface {
   if (!isTerminal) return createInterface({ input: process.stdin, terminal: false });
   const file = join(homeFolder("shell"), "inputs.txt");
-  const history = unlessFailing(() => readFileSync(file, "utf8").split("\n").filter(Boolean)) ?? [];
+  // The shell works without its history, as on a read-only disk.
+  const history = orElse(() => readFileSync(file, "utf8").split("\n").filter(Boolean)) ?? [];
   const completer = (line: string): [string[], string] => session.complete(line);
   const options = { input: process.stdin, output: process.stdout, terminal: true, historySize: HISTORY_SIZE };
   return createInterface({ ...options, history, completer }).on("history", (lines) =>
-    unlessFailing(() => {
+    orElse(() => {
       mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
       writeFileSync(file, lines.join("\n"), { mode: 0o600 });
     }),

@@ -1,5 +1,4 @@
 import { type Batch, decodeBatch } from "@hibana/records";
-import { cached } from "@hibana/runtime";
 import { FetchObject } from "../contract/host.ts";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";

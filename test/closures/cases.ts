@@ -192,4 +192,11 @@ export const cases = {
       (error) => error.cause.stack.includes(`cases.ts:${line}:`) || assert.fail(error.cause.stack),
     );
   },
+
+  async "a generated loop has a name in stacks, and is not taken for the user's code"(sc) {
+    const job = sc.parallelize([1]).keys();
+    const error = await job.collect().catch((failure) => failure);
+    assert.match(error.cause.stack, /hibana:generated\/fused-loop-\d+\.js/);
+    assert.doesNotMatch(error.message, /thrown at|generated/);
+  },
 };

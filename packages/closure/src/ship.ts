@@ -114,7 +114,7 @@ class Snapshot {
     const isHandle = !isPrototype && shipAs in value;
     if (!isHandle && !isPrototype && typeof value !== "function") return this.noted(partsOf(value));
     const takeApart = isHandle ? () => this.handleParts(value as Shippable) : isPrototype ? prototypeParts : partsOf;
-    return this.noted(cached(this.code, value, takeApart));
+    return this.noted(cached(this.code, value, takeApart) as Parts);
   };
 
   private noted(parts: Parts): Parts {

@@ -1,19 +1,14 @@
-import type { StorageLevel, TaskMetrics } from "@hibana/task";
+import type { TaskLaunch, TaskMetrics } from "@hibana/task";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Runtime from "effect/Runtime";
+import type { RddNode } from "./graph.ts";
 import type { ExecutorInfo } from "./services/cluster-manager.ts";
 import type { SchedulingMode } from "./services/scheduling.ts";
 
 /** One dataset in a stage. */
-export interface RddInfo {
-  readonly id: number;
-  readonly operation: string;
-  readonly callSite: string;
-  readonly name: string | undefined;
-  readonly numPartitions: number;
-  readonly level: StorageLevel | undefined;
+export interface RddInfo extends Pick<RddNode, "id" | "operation" | "callSite" | "name" | "numPartitions" | "level"> {
   /** Whether every partition is in the cache, in which case its ancestors are not listed. */
   readonly cached: boolean;
   /** Narrow parents are in the same stage, and shuffled ones end a parent stage. */
@@ -38,12 +33,7 @@ export interface StageInfo {
 /** How near a task runs to its data. `none` means that it had no preference. */
 export type Locality = "process" | "node" | "none" | "rack" | "any";
 
-export interface TaskInfo {
-  readonly taskId: number;
-  readonly stageId: number;
-  readonly stageAttempt: number;
-  readonly partition: number;
-  readonly attemptNumber: number;
+export interface TaskInfo extends Omit<TaskLaunch, "epoch" | "planKey"> {
   readonly executorId: string;
   readonly host: string;
   readonly locality: Locality;

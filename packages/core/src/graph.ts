@@ -1,4 +1,5 @@
 import type { OperatorCall, Partitioner, Routing, SinkCall, Snapshot, StorageLevel } from "@hibana/task";
+import type { Origin } from "./driver/origin.ts";
 
 /**
  * Whether computing a partition again gives the same records in the same order, the same records in any order, or
@@ -30,15 +31,13 @@ export interface NarrowDependency {
 }
 
 /** Partition `i` reads what every partition of the parent wrote for reducer `i`. Stages are cut here. */
-export interface ShuffleDependency {
+export interface ShuffleDependency extends Origin {
   readonly kind: "shuffle";
   readonly parent: RddNode;
   readonly shuffleId: number;
   readonly numReducers: number;
   /** What the map tasks do with the parent's records. */
   readonly sink: SinkCall;
-  readonly operation: string;
-  readonly callSite: string;
 }
 
 export type Dependency = NarrowDependency | ShuffleDependency;
@@ -48,23 +47,16 @@ export type Dependency = NarrowDependency | ShuffleDependency;
  * It may also say how its keys are partitioned and where each partition is best computed. Nothing else is needed to
  * schedule it, or to rebuild any partition that is lost.
  */
-export interface RddNode {
+export interface RddNode extends Origin, SourceSpec {
   readonly id: number;
-  /** The operator that made it, such as `map`. */
-  readonly operation: string;
-  /** The user's `file:line`. */
-  readonly callSite: string;
   /** From `setName`. */
   readonly name: string | undefined;
-  readonly numPartitions: number;
   /** A checkpoint empties these, between jobs or during others. */
   readonly dependencies: readonly Dependency[];
-  readonly compute: OperatorCall;
   readonly partitioning: Partitioning | undefined;
   /** `undefined` unless it is persisted. */
   readonly level: StorageLevel | undefined;
   readonly determinism: Determinism;
-  readonly preferredLocations?: ((partition: number) => readonly Location[]) | undefined;
 }
 
 /** A dataset with no parents. */

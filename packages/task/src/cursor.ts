@@ -1,5 +1,6 @@
 import { type Batch, batchRows, meanBytes, rows } from "@hibana/records";
-import type { Cursor, Waiting } from "./contract/operator.ts";
+import { asIterable } from "./callbacks.ts";
+import type { Cursor, Waiting, Wants } from "./contract/operator.ts";
 import { ReuseGuard } from "./reuse-guard.ts";
 
 /** Hands every batch to `each`, waiting where the cursor does. */
@@ -87,11 +88,18 @@ export function* batchesOfAsync(records: AsyncIterable<unknown>, limit = Infinit
   }
 }
 
+/** Turns whatever a partition function returned into batches. */
+export function* batchesOfResult(operation: string, result: unknown, { limit }: Wants): Cursor {
+  const records = isThenable(result) ? yield* wait(result) : result;
+  if (isAsyncIterable(records)) yield* batchesOfAsync(records, limit);
+  else yield* batchesOf(asIterable(operation, records), limit, new ReuseGuard(!Array.isArray(records)));
+}
+
 /** Query builders are often lazy thenables, which do nothing unless they are awaited. */
 export function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | undefined)?.then === "function";
 }
 
-export function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {
+function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {
   return typeof (value as AsyncIterable<unknown> | undefined)?.[Symbol.asyncIterator] === "function";
 }

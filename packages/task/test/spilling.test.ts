@@ -57,7 +57,7 @@ test("aggregation past memory merges each key's values in order", () =>
   check((seed, keyOf, distinct) => {
     const records = dataset(seed, 60_000, distinct, keyOf);
     const concat = (a, b) => a + b;
-    const result = run(combine, [records], { phase: "whole" }, { mergeValue: concat, mergeCombiners: concat });
+    const result = run(combine, [records], { phase: "whole" }, { add: concat, merge: concat });
     expect(result.spilled).toBe(true);
     expect(unordered(result.records)).toEqual(
       unordered(Array.from(byKey(records).values(), (all) => [all[0][0], valuesOf(all).join("")])),

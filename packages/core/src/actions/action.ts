@@ -6,12 +6,13 @@ import * as Exit from "effect/Exit";
 import { callSite } from "../driver/call-site.ts";
 import type { Driver } from "../driver/driver.ts";
 import { currentScope, inScope } from "../driver/job-scope.ts";
+import type { Target, Work } from "../driver/jobs.ts";
 import { attempt, type Origin } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { withLogger } from "../logging.ts";
 
-export type Work<Value> = Effect.Effect<Value, HibanaError>;
+type Plan<Value> = (target: Target) => Work<Value>;
 
 /** Saves and `foreach`es that were made but never started. */
 const neverStarted = new Set<Origin>();
@@ -83,11 +84,7 @@ export class Action<Value> extends Effectable.Class<Value, HibanaError> implemen
 }
 
 /** `plan` is called once the dataset is resolved, and may throw `Misuse`. */
-export function action<Value>(
-  operation: string,
-  dataset: Dataset,
-  plan: (origin: Origin) => Work<Value>,
-): Action<Value> {
+export function action<Value>(operation: string, dataset: Dataset, plan: Plan<Value>): Action<Value> {
   const origin = { operation, callSite: callSite() };
   return new Action(workOf(origin, dataset, plan), origin);
 }
@@ -98,15 +95,13 @@ export function command(operation: string, driver: Driver, plan: (origin: Origin
   if (!process.listeners("exit").includes(reportNeverStarted)) process.on("exit", reportNeverStarted);
   neverStarted.add(origin);
   const started = Effect.sync(() => neverStarted.delete(origin));
-  return new Action(Effect.zipRight(started, Effect.asVoid(runOn(driver, origin, planned(origin, plan)))), origin);
+  const work = Effect.flatten(attempt(origin, () => plan(origin)));
+  return new Action(Effect.zipRight(started, Effect.asVoid(runOn(driver, origin, work))), origin);
 }
 
-export function workOf<Value>(origin: Origin, dataset: Dataset, plan: (origin: Origin) => Work<Value>): Work<Value> {
-  return runOn(dataset.driver, origin, Effect.zipRight(dataset.resolve(), planned(origin, plan)));
-}
-
-function planned<Value>(origin: Origin, plan: (origin: Origin) => Work<Value>): Work<Value> {
-  return Effect.flatten(attempt(origin, () => plan(origin)));
+export function workOf<Value>(origin: Origin, dataset: Dataset, plan: Plan<Value>): Work<Value> {
+  const work = Effect.flatten(attempt(origin, () => plan({ origin, dataset })));
+  return runOn(dataset.driver, origin, Effect.zipRight(dataset.resolve(), work));
 }
 
 function runOn<Value>(driver: Driver, origin: Origin, work: Work<Value>): Work<Value> {

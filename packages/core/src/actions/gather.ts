@@ -1,26 +1,16 @@
 import { copyValue, decodeBatch, KeyTable, keyColumn, pairsOf, preview, valuesOf } from "@hibana/records";
 import { seededRandom, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { collectFrames, recordsIn, runJob } from "../driver/jobs.ts";
-import {
-  attempt,
-  checkBoolean,
-  checkCount,
-  checkFunction,
-  Misuse,
-  now,
-  type Origin,
-  snapshot,
-} from "../driver/origin.ts";
+import { checkBoolean, checkCount, checkFunction } from "../driver/checks.ts";
+import { collectFrames, recordsIn, runJob, runJobThen, type Target, type Work } from "../driver/jobs.ts";
+import { attempt, Misuse, now, snapshot } from "../driver/origin.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { randomSeed, sample } from "../lineage/sampled.ts";
 import type { SaveOptions } from "../services/files.ts";
-import { type Action, action, command, type Work } from "./action.ts";
+import { type Action, action, command } from "./action.ts";
 
-export function collect<T>(origin: Origin, dataset: Dataset): Work<T[]> {
-  return Effect.flatMap(collectFrames({ origin, dataset }), (frames) =>
-    attempt(origin, () => recordsIn(frames) as T[]),
-  );
+export function collect<T>(target: Target): Work<T[]> {
+  return Effect.flatMap(collectFrames(target), (frames) => attempt(target.origin, () => recordsIn(frames) as T[]));
 }
 
 /** Keys that are equal by structure share one entry, which a `Map` alone would not see to. */
@@ -40,20 +30,20 @@ function mapOf(frames: readonly Uint8Array[]): Map<unknown, unknown> {
 }
 
 export function toMap<K, V>(operation: string, dataset: Dataset): Action<Map<K, V>> {
-  return action(operation, dataset, (origin) =>
-    Effect.flatMap(collectFrames({ origin, dataset }), (frames) => attempt(origin, () => mapOf(frames) as Map<K, V>)),
+  return action(operation, dataset, (target) =>
+    Effect.flatMap(collectFrames(target), (frames) => attempt(target.origin, () => mapOf(frames) as Map<K, V>)),
   );
 }
 
-export function count(origin: Origin, dataset: Dataset, isRehearsal = false): Work<number> {
-  const counts = runJob({ origin, dataset, sink: sink("count"), isRehearsal });
-  return Effect.map(counts, (sizes) => sizes.reduce((sum, size) => sum + size, 0));
+export function count(target: Target, isRehearsal = false): Work<number> {
+  const job = { ...target, sink: sink("count"), isRehearsal };
+  return runJobThen(job, (sizes) => sizes.reduce((sum, size) => sum + size, 0));
 }
 
 const SCAN_GROWTH = 4;
 
 /** Reads one partition, and then as many more as the records found so far suggest. */
-export function take<T>(origin: Origin, dataset: Dataset, wanted: number): Work<T[]> {
+export function take<T>({ origin, dataset }: Target, wanted: number): Work<T[]> {
   if (wanted !== Infinity) checkCount("the number of records", wanted, 0);
   return Effect.gen(function* () {
     const records: unknown[] = [];
@@ -75,27 +65,19 @@ export function onlyValue<T>(values: readonly T[]): T {
   return values[0];
 }
 
-export function takeSample<T>(
-  origin: Origin,
-  dataset: Dataset,
-  withReplacement: boolean,
-  wanted: number,
-  seed = randomSeed(),
-): Work<T[]> {
+export function takeSample<T>(target: Target, withReplacement: boolean, wanted: number, seed?: number): Work<T[]> {
   checkBoolean("withReplacement", withReplacement);
   checkCount("the number of records", wanted, 0);
   return Effect.gen(function* () {
-    const total = wanted === 0 ? 0 : yield* count(origin, dataset, true);
-    const random = seededRandom(seed, -1);
+    const total = wanted === 0 ? 0 : yield* count(target, true);
+    const random = seededRandom(seed === undefined ? randomSeed() : seed, -1);
     // Enough above the target that a second try is very rare.
     const fraction = (wanted + 5 * Math.sqrt(wanted) + 10) / total;
     let records: T[] = [];
     while (total > 0 && records.length < wanted) {
       const isWhole = !withReplacement && fraction >= 1;
-      records = yield* collect<T>(
-        origin,
-        isWhole ? dataset : yield* sample(dataset, withReplacement, fraction, random()).resolve(),
-      );
+      const drawn = isWhole ? target.dataset : sample(target.dataset, withReplacement, fraction, random());
+      records = yield* collect<T>({ ...target, dataset: yield* drawn.resolve() });
       if (isWhole) break;
     }
     for (let i = records.length - 1; i > 0; i--) {
@@ -108,12 +90,12 @@ export function takeSample<T>(
 
 export function lookup<V>(dataset: Dataset, key: unknown): Action<V[]> {
   const taken = now(() => ({ args: snapshot([key] as const), copy: copyValue(key) }));
-  return action("lookup", dataset, (origin) => {
+  return action("lookup", dataset, (target) => {
     const { args, copy } = taken();
     const partition = dataset.partitioning?.partitionOf(copy);
     const partitions = checkPartitions(dataset, partition === undefined ? undefined : [partition]);
-    const job = runJob({ origin, dataset, partitions, sink: sink("lookup", undefined, args) });
-    return Effect.map(job, (frames) => recordsIn(frames.flat()) as V[]);
+    const job = { ...target, partitions, sink: sink("lookup", undefined, args) };
+    return runJobThen(job, (frames) => recordsIn(frames.flat()) as V[]);
   });
 }
 
@@ -124,26 +106,16 @@ function checkPartitions(dataset: Dataset, partitions: readonly number[] | undef
   throw new Misuse(`there is no partition ${preview(partitions?.[bad])}: the RDD has ${dataset.numPartitions}.`);
 }
 
-export function runFunction<Result>(
-  dataset: Dataset,
-  callback: unknown,
-  partitions?: readonly number[],
-): Action<Result[]> {
+export function runFunction(dataset: Dataset, callback: unknown, partitions?: readonly number[]): Action<unknown[]> {
   const args = now(() => snapshot(checkFunction(callback)));
   const wanted = partitions && [...partitions];
-  return action("runJob", dataset, (origin) => {
+  return action("runJob", dataset, (target) => {
     const distinct = checkPartitions(dataset, wanted && [...new Set(wanted)]);
-    const job = runJob({
-      origin,
-      dataset,
-      partitions: distinct,
-      sink: sink("runFunction", { discard: false }, args()),
-    }) as Work<Result[]>;
-    const positions = new Map(distinct?.map((partition, position) => [partition, position]));
-    return Effect.map(
-      job,
-      (results) => wanted?.map((partition) => results[positions.get(partition) as number]) ?? results,
-    );
+    const job = { ...target, partitions: distinct, sink: sink("runFunction", { discard: false }, args()) };
+    return runJobThen(job, (results) => {
+      const byPartition = new Map(distinct?.map((partition, position) => [partition, results[position]]));
+      return wanted?.map((partition) => byPartition.get(partition)) ?? results;
+    });
   });
 }
 

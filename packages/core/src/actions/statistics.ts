@@ -1,10 +1,9 @@
 import { preview } from "@hibana/records";
 import { estimateDistinct, type Moments, mergeMoments, noMoments, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { runJob } from "../driver/jobs.ts";
-import { attempt, checkCount, Misuse, type Origin } from "../driver/origin.ts";
-import type { Dataset } from "../lineage/dataset.ts";
-import type { Work } from "./action.ts";
+import { checkCount } from "../driver/checks.ts";
+import { runJobThen, type Target, type Work } from "../driver/jobs.ts";
+import { attempt, Misuse } from "../driver/origin.ts";
 
 export interface Stats {
   readonly count: number;
@@ -19,13 +18,13 @@ export interface Stats {
   readonly sampleStdev: number;
 }
 
-function moments(origin: Origin, dataset: Dataset, forEdges: boolean): Work<Moments> {
-  const job = runJob({ origin, dataset, sink: sink("moments", { skipsNaN: forEdges }), isRehearsal: forEdges });
-  return Effect.map(job, (parts) => parts.reduce(mergeMoments, noMoments));
+function moments(target: Target, forEdges: boolean): Work<Moments> {
+  const job = { ...target, sink: sink("moments", { skipsNaN: forEdges }), isRehearsal: forEdges };
+  return runJobThen(job, (parts) => parts.reduce(mergeMoments, noMoments));
 }
 
-export function stats(origin: Origin, dataset: Dataset): Work<Stats> {
-  return Effect.map(moments(origin, dataset, false), ({ count, sum, squares, min, max }) => {
+export function stats(target: Target): Work<Stats> {
+  return Effect.map(moments(target, false), ({ count, sum, squares, min, max }) => {
     const variance = squares / count;
     const sampleVariance = squares / Math.max(0, count - 1);
     const spread = { variance, stdev: Math.sqrt(variance), sampleVariance, sampleStdev: Math.sqrt(sampleVariance) };
@@ -33,8 +32,8 @@ export function stats(origin: Origin, dataset: Dataset): Work<Stats> {
   });
 }
 
-export function sum(origin: Origin, dataset: Dataset): Work<number | bigint> {
-  return Effect.map(runJob({ origin, dataset, sink: sink("sum") }), (parts) => {
+export function sum(target: Target): Work<number | bigint> {
+  return runJobThen({ ...target, sink: sink("sum") }, (parts) => {
     const numbers = parts.flatMap((part) => part.number ?? []);
     const bigints = parts.flatMap((part) => part.bigint ?? []);
     const exact = bigints.reduce((total, part) => total + part, 0n);
@@ -64,18 +63,14 @@ function checkEdges(edges: readonly number[]): number[] {
 
 const MAX_BUCKETS = 10_000_000;
 
-export function histogram(
-  origin: Origin,
-  dataset: Dataset,
-  buckets: number | readonly number[],
-): Work<[number[], number[]]> {
+export function histogram(target: Target, buckets: number | readonly number[]): Work<[number[], number[]]> {
   if (typeof buckets === "number") checkCount("the number of buckets", buckets, 1, MAX_BUCKETS);
   const chosen =
     typeof buckets === "number"
-      ? Effect.flatMap(moments(origin, dataset, true), (range) => attempt(origin, () => evenEdges(buckets, range)))
+      ? Effect.flatMap(moments(target, true), (range) => attempt(target.origin, () => evenEdges(buckets, range)))
       : Effect.succeed(checkEdges(buckets));
   return Effect.flatMap(chosen, (edges) =>
-    Effect.map(runJob({ origin, dataset, sink: sink("histogram", edges) }), (parts) => [
+    runJobThen({ ...target, sink: sink("histogram", edges) }, (parts) => [
       edges,
       edges.slice(1).map((_, bucket) => parts.reduce((total, counts) => total + counts[bucket], 0)),
     ]),
@@ -84,10 +79,10 @@ export function histogram(
 
 const MIN_RELATIVE_ERROR = 0.001;
 
-export function countApproxDistinct(origin: Origin, dataset: Dataset, relativeError: number): Work<number> {
+export function countApproxDistinct(target: Target, relativeError: number): Work<number> {
   if (!(relativeError >= MIN_RELATIVE_ERROR)) {
     throw new Misuse(`the relative error must be ${MIN_RELATIVE_ERROR} or more, but is ${preview(relativeError)}.`);
   }
   const bits = Math.max(7, Math.ceil(2 * Math.log2(1.054 / relativeError)));
-  return Effect.map(runJob({ origin, dataset, sink: sink("distinctSketch", bits) }), estimateDistinct);
+  return runJobThen({ ...target, sink: sink("distinctSketch", bits) }, estimateDistinct);
 }

@@ -5,12 +5,17 @@ import * as FiberRef from "effect/FiberRef";
 import type { HibanaError } from "../errors.ts";
 import { runCheckpoints } from "../lineage/checkpoint.ts";
 import type { Dataset } from "../lineage/dataset.ts";
+import type { Job } from "../services/scheduling.ts";
 import { fiberScope } from "./job-scope.ts";
 import { attempt, checkOwner, type Origin, withUserCause } from "./origin.ts";
 
-export interface JobRequest<Result = unknown> {
+/** A resolved dataset, and the call that wants something of it. */
+export interface Target {
   readonly origin: Origin;
   readonly dataset: Dataset;
+}
+
+export interface JobRequest<Result = unknown> extends Target {
   readonly sink: SinkCall<Result>;
   /** The default is all of them. */
   readonly partitions?: readonly number[] | undefined;
@@ -20,6 +25,9 @@ export interface JobRequest<Result = unknown> {
   readonly isRehearsal?: boolean;
 }
 
+export type Work<Value> = Effect.Effect<Value, HibanaError>;
+
+type TaskUpdates = Parameters<Job["onAccumulators"]>;
 type Update = readonly [accumulatorId: number, rddId: number, value: unknown];
 
 /** The datasets whose work in the last stage is kept in a cache, and so will not be repeated. */
@@ -32,11 +40,19 @@ function keptByCache(root: Dataset): Set<number> {
 }
 
 /** Runs a sink on partitions of a dataset, and gives each one's result. */
-export function runJob<Result>(request: JobRequest<Result>): Effect.Effect<Result[], HibanaError> {
+export function runJob<Result>(request: JobRequest<Result>): Work<Result[]> {
   return Effect.zipRight(runCheckpoints(request.dataset, submit), submit(request));
 }
 
-function submit<Result>(request: JobRequest<Result>): Effect.Effect<Result[], HibanaError> {
+/** `runJob`, and then a step on the driver that may throw. */
+export function runJobThen<Result, Value>(
+  request: JobRequest<Result>,
+  finish: (results: Result[]) => Value,
+): Work<Value> {
+  return Effect.flatMap(runJob(request), (results) => attempt(request.origin, () => finish(results)));
+}
+
+function submit<Result>(request: JobRequest<Result>): Work<Result[]> {
   return Effect.gen(function* () {
     const { origin, dataset } = request;
     const { driver } = dataset;
@@ -44,7 +60,7 @@ function submit<Result>(request: JobRequest<Result>): Effect.Effect<Result[], Hi
     const { pool, group } = yield* FiberRef.get(fiberScope);
     const partitions = request.partitions ?? Array.from({ length: dataset.numPartitions }, (_, index) => index);
     const results = new Array<Uint8Array>(partitions.length);
-    let updates: Array<readonly [Uint8Array, "map" | "result"]> = [];
+    let updates: TaskUpdates[] = [];
     const job = driver.services.dag.runJob({
       ...{ operation: origin.operation, callSite: origin.callSite, pool, group, series: request.series },
       ...{ rdd: dataset, partitions, sink: request.sink, maxResultBytes: driver.settings.get("driver.maxResultSize") },
@@ -73,10 +89,7 @@ function submit<Result>(request: JobRequest<Result>): Effect.Effect<Result[], Hi
   });
 }
 
-function applyUpdates(
-  { dataset, isRehearsal }: JobRequest,
-  updates: ReadonlyArray<readonly [Uint8Array, string]>,
-): void {
+function applyUpdates({ dataset, isRehearsal }: JobRequest, updates: readonly TaskUpdates[]): void {
   const kept = isRehearsal && updates.length > 0 ? keptByCache(dataset) : undefined;
   for (const [bytes, stage] of updates) {
     for (const [id, rddId, value] of decodeValue(bytes) as Update[]) {
@@ -86,12 +99,9 @@ function applyUpdates(
 }
 
 /** The frames of the given partitions, at most `limit` records from each. */
-export function collectFrames(
-  request: Omit<JobRequest, "sink">,
-  limit?: number,
-): Effect.Effect<Uint8Array[], HibanaError> {
+export function collectFrames(request: Omit<JobRequest, "sink">, limit?: number): Work<Uint8Array[]> {
   const maxBytes = request.dataset.driver.settings.get("driver.maxResultSize");
-  return Effect.map(runJob({ ...request, sink: sink("collect", { maxBytes, limit }) }), (all) => all.flat());
+  return runJobThen({ ...request, sink: sink("collect", { maxBytes, limit }) }, (all) => all.flat());
 }
 
 export function recordsIn(frames: readonly Uint8Array[], into: unknown[] = []): unknown[] {

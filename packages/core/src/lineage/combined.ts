@@ -1,8 +1,9 @@
 import { preview } from "@hibana/records";
 import { operator } from "@hibana/task";
 import * as Effect from "effect/Effect";
+import { checkPartitionCount } from "../driver/checks.ts";
 import type { Driver } from "../driver/driver.ts";
-import { attempt, checkPartitionCount, Misuse, type Origin } from "../driver/origin.ts";
+import { attempt, Misuse, type Origin } from "../driver/origin.ts";
 import { type NarrowDependency, rangeDependency } from "../graph.ts";
 import { Dataset, type Layout } from "./dataset.ts";
 import { partitionwise } from "./narrow.ts";

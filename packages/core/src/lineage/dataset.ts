@@ -2,8 +2,9 @@ import type { ModuleRef } from "@hibana/closure";
 import type { Compute, OperatorCall, OperatorTraits, StorageLevel } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { callSite } from "../driver/call-site.ts";
+import { checkPartitionCount } from "../driver/checks.ts";
 import type { Driver } from "../driver/driver.ts";
-import { attempt, checkOwner, checkPartitionCount, Misuse, type Origin } from "../driver/origin.ts";
+import { attempt, checkOwner, Misuse, type Origin } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Dependency, Determinism, Partitioning, RddNode, SourceSpec } from "../graph.ts";
 
@@ -27,11 +28,11 @@ type Modules = ReadonlyMap<string, ModuleRef>;
 
 const NO_MODULES: Modules = new Map();
 
-function determinismOf({ determinism }: OperatorTraits, parents: readonly RddNode[]): Determinism {
-  if (parents.some((parent) => parent.determinism === "indeterminate")) return "indeterminate";
+function determinismOf({ determinism }: OperatorTraits, dependencies: readonly Dependency[]): Determinism {
+  const inputs = dependencies.map(({ parent }) => parent.determinism);
+  if (inputs.includes("indeterminate")) return "indeterminate";
   if (determinism === "unordered") return "unordered";
-  if (determinism === "settled" || parents.every((parent) => parent.determinism === "determinate"))
-    return "determinate";
+  if (determinism === "settled" || !inputs.includes("unordered")) return "determinate";
   return determinism === "orderSensitive" ? "indeterminate" : "unordered";
 }
 
@@ -117,9 +118,8 @@ export class Dataset implements RddNode {
 
   /** What must be kept with its records if they are to outlive its lineage. */
   get classesInLineage(): object[] {
-    return [
-      ...new Set(this.lineage.flatMap(({ classes = [], compute }) => classes.concat(compute.args?.classes ?? []))),
-    ];
+    const all = this.lineage.flatMap(({ classes = [], compute }) => classes.concat(compute.args?.classes ?? []));
+    return [...new Set(all)];
   }
 
   adopt(layout: Layout): this {
@@ -135,10 +135,7 @@ export class Dataset implements RddNode {
     this.preferredLocations = layout.preferredLocations;
     this.partitionData = layout.partitionData;
     this.classes = layout.classes;
-    this.determinism = determinismOf(
-      traits,
-      dependencies.map(({ parent }) => parent),
-    );
+    this.determinism = determinismOf(traits, dependencies);
     const parents = this.narrowParents;
     this.partitioning = layout.partitioning ?? (traits.keepsPartitioning ? parents[0]?.partitioning : undefined);
     this.isSorted = layout.isSorted ?? traits.isSorted ?? parents.some((parent) => parent.isSorted);

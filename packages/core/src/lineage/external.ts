@@ -1,6 +1,7 @@
 import { preview } from "@hibana/records";
 import { type Callback, operator } from "@hibana/task";
-import { checkCount, checkFunction, checkOptions, Misuse, snapshot } from "../driver/origin.ts";
+import { checkCount, checkFunction, checkOptions } from "../driver/checks.ts";
+import { Misuse, snapshot } from "../driver/origin.ts";
 import type { Dataset } from "./dataset.ts";
 import { narrow } from "./narrow.ts";
 
@@ -28,13 +29,8 @@ function checkPositive(name: string, value: number | undefined): number {
 
 export function mapAsync(parent: Dataset, callback: unknown, given: MapAsyncOptions<never> = {}): Dataset {
   return narrow("mapAsync", [parent], () => {
-    const {
-      concurrency = DEFAULT_CONCURRENCY,
-      ratePerSecond,
-      retries = 0,
-      timeoutMs,
-      onError = "fail",
-    } = checkOptions(given, ["concurrency", "ratePerSecond", "retries", "timeoutMs", "onError"]);
+    checkOptions(given, ["concurrency", "ratePerSecond", "retries", "timeoutMs", "onError"]);
+    const { concurrency = DEFAULT_CONCURRENCY, ratePerSecond, retries = 0, timeoutMs, onError = "fail" } = given;
     if (onError !== "fail" && onError !== "skip" && typeof onError !== "function") {
       throw new Misuse(`onError must be "fail", "skip" or a function, but is ${preview(onError)}.`);
     }

@@ -1,16 +1,7 @@
 import { type OperatorCall, operator, type StepKind, sink, stepOperator } from "@hibana/task";
-import * as Effect from "effect/Effect";
-import { runJob } from "../driver/jobs.ts";
-import {
-  checkFunction,
-  checkOptions,
-  checkUnary,
-  isAsync,
-  Misuse,
-  now,
-  type Origin,
-  snapshot,
-} from "../driver/origin.ts";
+import { checkFunction, checkOptions, checkUnary, isAsync } from "../driver/checks.ts";
+import { runJobThen } from "../driver/jobs.ts";
+import { Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
 import { oneToOne } from "../graph.ts";
 import { Dataset, type Layout } from "./dataset.ts";
 
@@ -40,14 +31,12 @@ export function project(parent: Dataset, kind: "keys" | "values" | "asKey", oper
   return narrow(operation, [parent], () => stepOperator(kind));
 }
 
-export function step(
-  parent: Dataset,
-  kind: StepKind,
-  callback: unknown,
-  operation: string = kind,
-  isSortKey = false,
-): Dataset {
-  return narrow(operation, [parent], () => stepOperator(kind, snapshot(checkUnary(operation, callback, isSortKey))));
+export function step(parent: Dataset, kind: StepKind, callback: unknown, operation: string = kind): Dataset {
+  return narrow(operation, [parent], () => stepOperator(kind, snapshot(checkUnary(operation, callback))));
+}
+
+export function keyForSorting(parent: Dataset, key: unknown): Dataset {
+  return narrow("sortBy", [parent], () => stepOperator("keyBy", snapshot(checkUnary("sortBy", key, true))));
 }
 
 export interface PartitionOptions {
@@ -88,8 +77,7 @@ export function zipWithUniqueId(parent: Dataset): Dataset {
 export function zipWithIndex(parent: Dataset): Dataset {
   return parent.derive("zipWithIndex", (origin) => {
     const partitions = Array.from({ length: Math.max(0, parent.numPartitions - 1) }, (_, index) => index);
-    const counts = runJob({ origin, dataset: parent, sink: sink("count"), partitions, isRehearsal: true });
-    return Effect.map(counts, (sizes) => {
+    return runJobThen({ origin, dataset: parent, sink: sink("count"), partitions, isRehearsal: true }, (sizes) => {
       const starts = [0];
       for (const size of sizes) starts.push(starts[starts.length - 1] + size);
       return numbered(parent, starts, 1);

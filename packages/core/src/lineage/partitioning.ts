@@ -10,8 +10,9 @@ import {
   sink,
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
+import { checkPartitionCount } from "../driver/checks.ts";
 import { runJob } from "../driver/jobs.ts";
-import { attempt, checkPartitionCount, Misuse, matchesSnapshot, now, type Origin, snapshot } from "../driver/origin.ts";
+import { attempt, Misuse, matchesSnapshot, now, type Origin, snapshot } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Partitioning } from "../graph.ts";
 import type { Dataset } from "./dataset.ts";

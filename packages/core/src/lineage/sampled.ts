@@ -1,6 +1,7 @@
 import { preview } from "@hibana/records";
 import { operator, type SampleOptions, type Snapshot } from "@hibana/task";
-import { checkBoolean, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
+import { checkBoolean } from "../driver/checks.ts";
+import { Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
 import { UsageError } from "../errors.ts";
 import type { Dataset, Layout } from "./dataset.ts";
 import { partitionwise } from "./narrow.ts";

@@ -9,17 +9,9 @@ import {
   sink,
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { collectFrames } from "../driver/jobs.ts";
-import {
-  attempt,
-  checkBoolean,
-  checkPartitionCount,
-  checkSynchronous,
-  now,
-  type Origin,
-  snapshot,
-} from "../driver/origin.ts";
-import type { HibanaError } from "../errors.ts";
+import { checkBoolean, checkPartitionCount, checkSynchronous } from "../driver/checks.ts";
+import { collectFrames, type Work } from "../driver/jobs.ts";
+import { attempt, now, type Origin, snapshot } from "../driver/origin.ts";
 import { oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
 import { Dataset, type Layout } from "./dataset.ts";
 import { inner, partitionwise, project } from "./narrow.ts";
@@ -27,16 +19,12 @@ import { type Choose, choosePartitioning, type Partitions } from "./partitioning
 
 type Placement = Pick<Partitioning, "numPartitions" | "routing" | "custom">;
 
-function shuffle(
-  origin: Origin,
-  parent: Dataset,
-  { numPartitions: numReducers, routing, custom }: Placement,
-): ShuffleDependency {
+function shuffle(origin: Origin, parent: Dataset, placement: Placement): ShuffleDependency {
+  const { numPartitions: numReducers, routing, custom } = placement;
   const { driver } = parent;
   const shuffleId = driver.nextId("shuffle");
   const writer = sink("shuffleWrite", { ...routing, shuffleId, numReducers }, custom);
-  const { operation, callSite } = origin;
-  const dependency = { kind: "shuffle", parent, shuffleId, numReducers, sink: writer, operation, callSite } as const;
+  const dependency = { kind: "shuffle", parent, shuffleId, numReducers, sink: writer, ...origin } as const;
   driver.cleaner.watch(dependency, driver.dropShuffle(shuffleId));
   return dependency;
 }
@@ -93,11 +81,6 @@ export function combineByKey(
   });
 }
 
-/** Pairs of each key and how often it occurs. */
-export function countByKey(operation: string, parent: Dataset): Dataset {
-  return combineByKey(operation, parent, "count");
-}
-
 export function group(operation: string, parents: readonly Dataset[], partitions?: Partitions): Dataset {
   return keyed(operation, parents, choosePartitioning(partitions), () => operator("group"));
 }
@@ -132,7 +115,7 @@ export function intersection(left: Dataset, right: Dataset, partitions?: Partiti
 
 export function broadcastJoin(left: Dataset, right: Dataset): Dataset {
   const { driver } = left;
-  const define = (origin: Origin): Effect.Effect<Layout, HibanaError> =>
+  const define = (origin: Origin): Work<Layout> =>
     Effect.map(collectFrames({ origin, dataset: right }), (frames) => {
       const options = { key: objectKeys.broadcast(driver.nextId("variable")) };
       driver.services.objects.set(options.key, frames);

@@ -3,18 +3,9 @@ import { batchRows, copyValue, encodeBatch, encodeValue, meanBytes, preview, row
 import { operator } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { didYouMean } from "../config/suggest.ts";
+import { checkFunction, checkPartitionCount, isAsync } from "../driver/checks.ts";
 import type { Driver } from "../driver/driver.ts";
-import {
-  attempt,
-  checkFunction,
-  checkPartitionCount,
-  explain,
-  isAsync,
-  Misuse,
-  now,
-  type Origin,
-  snapshot,
-} from "../driver/origin.ts";
+import { attempt, explain, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Awaitable, Paths, ReadOptions } from "../services/files.ts";
 import { Dataset, type Layout } from "./dataset.ts";
@@ -146,8 +137,7 @@ export function named(driver: Driver, name: string): Dataset {
   const { sources } = driver.services;
   const source = sources.get(name);
   if (source) return custom(driver, source as Source<never, unknown>);
-  const refuse = (): never => {
+  return Dataset.define(driver, "source", [], () => {
     throw new Misuse(`plugins.sources has no source named "${name}".${didYouMean(name, sources.keys())}`);
-  };
-  return Dataset.define(driver, "source", [], (origin) => attempt(origin, refuse));
+  });
 }

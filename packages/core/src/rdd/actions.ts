@@ -11,7 +11,7 @@ import { BaseRDD } from "./base.ts";
 import type { Of, Records, Total } from "./types.ts";
 
 function statistic({ dataset }: Of<unknown>, name: keyof Stats): Action<number> {
-  return action(name, dataset, (origin) => Effect.map(stats(origin, dataset), (all) => all[name]));
+  return action(name, dataset, (target) => Effect.map(stats(target), (all) => all[name]));
 }
 
 /** The actions that any RDD has, and those of RDDs of numbers. */
@@ -21,7 +21,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * @example await sc.range(3).collect() // [0, 1, 2]
    */
   collect(): Action<T[]> {
-    return action("collect", this.dataset, (origin) => collect<T>(origin, this.dataset));
+    return action("collect", this.dataset, collect<T>);
   }
 
   /**
@@ -29,7 +29,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * @example await lines.count()
    */
   count(): Action<number> {
-    return action("count", this.dataset, (origin) => count(origin, this.dataset));
+    return action("count", this.dataset, count);
   }
 
   /**
@@ -37,7 +37,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * @example await sc.range(1e9).take(2) // [0, 1]
    */
   take(n: number): Action<T[]> {
-    return action("take", this.dataset, (origin) => take<T>(origin, this.dataset, n));
+    return action("take", this.dataset, (target) => take<T>(target, n));
   }
 
   /**
@@ -45,8 +45,8 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * @example await lines.first()
    */
   first(): Action<T> {
-    return action("first", this.dataset, (origin) =>
-      Effect.flatMap(take<T>(origin, this.dataset, 1), (records) => attempt(origin, () => onlyValue(records))),
+    return action("first", this.dataset, (target) =>
+      Effect.flatMap(take<T>(target, 1), (records) => attempt(target.origin, () => onlyValue(records))),
     );
   }
 
@@ -55,9 +55,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * @example if (await errors.isEmpty()) console.log("clean");
    */
   isEmpty(): Action<boolean> {
-    return action("isEmpty", this.dataset, (origin) =>
-      Effect.map(take(origin, this.dataset, 1), (records) => records.length === 0),
-    );
+    return action("isEmpty", this.dataset, (target) => Effect.map(take(target, 1), (records) => records.length === 0));
   }
 
   /**
@@ -97,9 +95,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * @example await points.takeSample(false, 5, 42)
    */
   takeSample(withReplacement: boolean, n: number, seed?: number): Action<T[]> {
-    return action("takeSample", this.dataset, (origin) =>
-      takeSample<T>(origin, this.dataset, withReplacement, n, seed),
-    );
+    return action("takeSample", this.dataset, (target) => takeSample<T>(target, withReplacement, n, seed));
   }
 
   /**
@@ -154,7 +150,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
   sum(this: Of<number>): Action<number>;
   sum(this: Of<bigint>): Action<bigint | 0>;
   sum(): Action<unknown> {
-    return action("sum", this.dataset, (origin) => sum(origin, this.dataset));
+    return action("sum", this.dataset, sum);
   }
 
   /**
@@ -162,7 +158,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * @example const { mean, stdev } = await latencies.stats();
    */
   stats(this: Of<number | bigint>): Action<Stats> {
-    return action("stats", this.dataset, (origin) => stats(origin, this.dataset));
+    return action("stats", this.dataset, stats);
   }
 
   /**
@@ -213,7 +209,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
     this: Of<number | bigint>,
     buckets: number | readonly number[],
   ): Action<[edges: number[], counts: number[]]> {
-    return action("histogram", this.dataset, (origin) => histogram(origin, this.dataset, buckets));
+    return action("histogram", this.dataset, (target) => histogram(target, buckets));
   }
 
   /**
@@ -221,9 +217,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * @example await visitors.countApproxDistinct(0.01)
    */
   countApproxDistinct(relativeError = 0.05): Action<number> {
-    return action("countApproxDistinct", this.dataset, (origin) =>
-      countApproxDistinct(origin, this.dataset, relativeError),
-    );
+    return action("countApproxDistinct", this.dataset, (target) => countApproxDistinct(target, relativeError));
   }
 
   /**

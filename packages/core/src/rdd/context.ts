@@ -15,7 +15,7 @@ import { custom, empty, named, parallelize, range, type Source } from "../lineag
 import { Accumulator } from "../shared/accumulator.ts";
 import { Broadcast } from "../shared/broadcast.ts";
 import { FileReaders } from "./file-readers.ts";
-import { datasetsOf } from "./pairs.ts";
+import { datasetOf } from "./pairs.ts";
 import { RDD } from "./rdd.ts";
 import type { Inferred, Of, Records } from "./types.ts";
 
@@ -82,12 +82,7 @@ export class HibanaContext extends FileReaders implements AsyncDisposable, Shipp
   union<T>(rdds: ReadonlyArray<Of<T>>): RDD<T> {
     if (!Array.isArray(rdds))
       throw new UsageError({ message: `union expects an array of RDDs, but got ${preview(rdds)}.` });
-    return new RDD(
-      union(
-        this.driver,
-        rdds.flatMap((rdd) => datasetsOf(rdd)),
-      ),
-    );
+    return new RDD(union(this.driver, rdds.flatMap(datasetOf)));
   }
 
   /**
@@ -133,7 +128,7 @@ export class HibanaContext extends FileReaders implements AsyncDisposable, Shipp
     compute: (records: Records<T>) => Result,
     partitions?: readonly number[],
   ): Action<Awaited<Result>[]> {
-    return runFunction(datasetsOf(rdd)[0], compute, partitions);
+    return runFunction(datasetOf(rdd), compute, partitions) as Action<Awaited<Result>[]>;
   }
 
   /**

@@ -6,7 +6,7 @@ import type { Dataset } from "../lineage/dataset.ts";
 import { project, step } from "../lineage/narrow.ts";
 import { choosePartitioning, chooseRanges, type Partitions } from "../lineage/partitioning.ts";
 import { sampleByKey } from "../lineage/sampled.ts";
-import { broadcastJoin, combineByKey, countByKey, group, join, partitionBy, sortWithin } from "../lineage/shuffled.ts";
+import { broadcastJoin, combineByKey, group, join, partitionBy, sortWithin } from "../lineage/shuffled.ts";
 import type { RDD } from "./rdd.ts";
 import { SavingRDD } from "./saves.ts";
 import type { Inferred, Of, Pairs, Total } from "./types.ts";
@@ -16,11 +16,9 @@ function like<U>(rdd: Of<unknown>, dataset: Dataset): RDD<U> {
   return new (rdd.constructor as new (dataset: Dataset) => RDD<U>)(dataset);
 }
 
-export function datasetsOf(...rdds: ReadonlyArray<Of<unknown>>): Dataset[] {
-  return rdds.map((rdd) => {
-    if (rdd?.dataset === undefined) throw new UsageError({ message: `Expected an RDD, but got ${preview(rdd)}.` });
-    return rdd.dataset;
-  });
+export function datasetOf(rdd: Of<unknown>): Dataset {
+  if (rdd?.dataset === undefined) throw new UsageError({ message: `Expected an RDD, but got ${preview(rdd)}.` });
+  return rdd.dataset;
 }
 
 /** PySpark takes functions there, and ignoring one would give a wrong answer. */
@@ -67,7 +65,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * @example words.map((word) => [word, 1]).reduceByKey((a, b) => a + b)
    */
   reduceByKey<K, V>(this: Pairs<K, V>, merge: (a: V, b: V) => V, n?: Partitions<K>): RDD<[K, V]> {
-    return like(this, combineByKey("reduceByKey", this.dataset, { mergeValue: merge, mergeCombiners: merge }, n));
+    return like(this, combineByKey("reduceByKey", this.dataset, { add: merge, merge }, n));
   }
 
   /**
@@ -75,10 +73,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * @example sales.foldByKey(0, (a, b) => a + b)
    */
   foldByKey<K, V>(this: Pairs<K, V>, zero: NoInfer<V>, merge: (a: V, b: V) => V, n?: Partitions<K>): RDD<[K, V]> {
-    return like(
-      this,
-      combineByKey("foldByKey", this.dataset, { zero: [zero], mergeValue: merge, mergeCombiners: merge }, n),
-    );
+    return like(this, combineByKey("foldByKey", this.dataset, { zero: [zero], add: merge, merge }, n));
   }
 
   /**
@@ -92,10 +87,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
     merge: (a: U, b: U) => Total<U>,
     n?: Partitions<K>,
   ): RDD<[K, U]> {
-    return like(
-      this,
-      combineByKey("aggregateByKey", this.dataset, { zero: [zero], mergeValue: add, mergeCombiners: merge }, n),
-    );
+    return like(this, combineByKey("aggregateByKey", this.dataset, { zero: [zero], add, merge }, n));
   }
 
   /**
@@ -109,10 +101,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
     merge: (a: U, b: U) => U,
     n?: Partitions<K>,
   ): RDD<[K, U]> {
-    return like(
-      this,
-      combineByKey("combineByKey", this.dataset, { create, mergeValue: add, mergeCombiners: merge }, n),
-    );
+    return like(this, combineByKey("combineByKey", this.dataset, { create, add, merge }, n));
   }
 
   /**
@@ -167,7 +156,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * @example orders.subtractByKey(refunds)
    */
   subtractByKey<K, V>(this: Pairs<K, V>, other: Pairs<K, unknown>, n?: Partitions<K>): RDD<[K, V]> {
-    return like(this, join("subtractByKey", "subtract", datasetsOf(this, other), n));
+    return like(this, join("subtractByKey", "subtract", [this, other].map(datasetOf), n));
   }
 
   /**
@@ -175,7 +164,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * @example orders.cogroup(refunds) // [key, [orders, refunds]]
    */
   cogroup<K, V, W>(this: Pairs<K, V>, other: Pairs<K, W>, n?: Partitions<K>): RDD<[K, [V[], W[]]]> {
-    return like(this, group("cogroup", datasetsOf(this, other), n));
+    return like(this, group("cogroup", [this, other].map(datasetOf), n));
   }
 
   /**
@@ -183,7 +172,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * @example orders.join(customers) // [key, [order, customer]]
    */
   join<K, V, W>(this: Pairs<K, V>, other: Pairs<K, W>, n?: Partitions<K>): RDD<[K, [V, W]]> {
-    return like(this, join("join", "inner", datasetsOf(this, other), n));
+    return like(this, join("join", "inner", [this, other].map(datasetOf), n));
   }
 
   /**
@@ -191,7 +180,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * @example orders.leftOuterJoin(refunds) // [key, [order, refund or undefined]]
    */
   leftOuterJoin<K, V, W>(this: Pairs<K, V>, other: Pairs<K, W>, n?: Partitions<K>): RDD<[K, [V, W | undefined]]> {
-    return like(this, join("leftOuterJoin", "left", datasetsOf(this, other), n));
+    return like(this, join("leftOuterJoin", "left", [this, other].map(datasetOf), n));
   }
 
   /**
@@ -199,7 +188,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * @example orders.rightOuterJoin(customers) // [key, [order or undefined, customer]]
    */
   rightOuterJoin<K, V, W>(this: Pairs<K, V>, other: Pairs<K, W>, n?: Partitions<K>): RDD<[K, [V | undefined, W]]> {
-    return like(this, join("rightOuterJoin", "right", datasetsOf(this, other), n));
+    return like(this, join("rightOuterJoin", "right", [this, other].map(datasetOf), n));
   }
 
   /**
@@ -211,7 +200,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
     other: Pairs<K, W>,
     n?: Partitions<K>,
   ): RDD<[K, [V | undefined, W | undefined]]> {
-    return like(this, join("fullOuterJoin", "full", datasetsOf(this, other), n));
+    return like(this, join("fullOuterJoin", "full", [this, other].map(datasetOf), n));
   }
 
   /**
@@ -219,7 +208,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * @example clicks.broadcastJoin(countries)
    */
   broadcastJoin<K, V, W>(this: Pairs<K, V>, other: Pairs<K, W>): RDD<[K, [V, W]]> {
-    return like(this, broadcastJoin(this.dataset, datasetsOf(other)[0]));
+    return like(this, broadcastJoin(this.dataset, datasetOf(other)));
   }
 
   /**
@@ -235,7 +224,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * @example (await clicks.countByKey()).get("home")
    */
   countByKey<K>(this: Pairs<K, unknown>): Action<Map<K, number>> {
-    return toMap("countByKey", countByKey("countByKey", this.dataset));
+    return toMap("countByKey", combineByKey("countByKey", this.dataset, "count"));
   }
 
   /**

@@ -4,6 +4,7 @@ import { type Coalescer, cartesian, coalesce, union } from "../lineage/combined.
 import { type MapAsyncOptions, mapAsync, type PipeOptions, pipe } from "../lineage/external.ts";
 import {
   glom,
+  keyForSorting,
   mapPartitions,
   type PartitionOptions,
   project,
@@ -14,8 +15,8 @@ import {
 } from "../lineage/narrow.ts";
 import { chooseRanges, type Partitions } from "../lineage/partitioning.ts";
 import { randomSplit, sample } from "../lineage/sampled.ts";
-import { countByKey, distinct, group, intersection, repartition, sortWithin, subtract } from "../lineage/shuffled.ts";
-import { datasetsOf, PairRDD } from "./pairs.ts";
+import { combineByKey, distinct, group, intersection, repartition, sortWithin, subtract } from "../lineage/shuffled.ts";
+import { datasetOf, PairRDD } from "./pairs.ts";
 import type { Inferred, Of, Produced, Records } from "./types.ts";
 
 /**
@@ -108,7 +109,7 @@ export class RDD<T> extends PairRDD<T> {
    * @example monday.union(tuesday)
    */
   union<U = T>(...others: ReadonlyArray<Of<U>>): RDD<T | U> {
-    return new RDD(union(this.dataset.driver, datasetsOf(this, ...others)));
+    return new RDD(union(this.dataset.driver, [this, ...others].map(datasetOf)));
   }
 
   /**
@@ -116,7 +117,7 @@ export class RDD<T> extends PairRDD<T> {
    * @example buyers.intersection(subscribers)
    */
   intersection(other: Of<T>, n?: Partitions<T>): RDD<T> {
-    return new RDD(intersection(this.dataset, datasetsOf(other)[0], n));
+    return new RDD(intersection(this.dataset, datasetOf(other), n));
   }
 
   /**
@@ -124,7 +125,7 @@ export class RDD<T> extends PairRDD<T> {
    * @example visitors.subtract(bots)
    */
   subtract(other: Of<T>, n?: Partitions<T>): RDD<T> {
-    return new RDD(subtract(this.dataset, datasetsOf(other)[0], n));
+    return new RDD(subtract(this.dataset, datasetOf(other), n));
   }
 
   /**
@@ -140,7 +141,7 @@ export class RDD<T> extends PairRDD<T> {
    * @example sizes.cartesian(colours)
    */
   cartesian<U>(other: Of<U>): RDD<[T, U]> {
-    return new RDD(cartesian(this.dataset, datasetsOf(other)[0]));
+    return new RDD(cartesian(this.dataset, datasetOf(other)));
   }
 
   /**
@@ -148,7 +149,7 @@ export class RDD<T> extends PairRDD<T> {
    * @example inputs.zip(inputs.map(predict))
    */
   zip<U>(other: Of<U>): RDD<[T, U]> {
-    return new RDD(zip(this.dataset, datasetsOf(other)[0]));
+    return new RDD(zip(this.dataset, datasetOf(other)));
   }
 
   /**
@@ -160,7 +161,7 @@ export class RDD<T> extends PairRDD<T> {
     combine: (left: Records<T>, right: Records<U>) => Produced<R>,
     options?: PartitionOptions,
   ): RDD<R> {
-    return new RDD(mapPartitions("zipPartitions", datasetsOf(this, other), combine, options));
+    return new RDD(mapPartitions("zipPartitions", [this, other].map(datasetOf), combine, options));
   }
 
   /**
@@ -208,7 +209,7 @@ export class RDD<T> extends PairRDD<T> {
    * @example users.sortBy((user) => [user.city, -user.age])
    */
   sortBy<K extends Inferred>(key: (record: T) => K, ascending = true, n?: Partitions<K>): RDD<T> {
-    const keyed = step(this.dataset, "keyBy", key, "sortBy", true);
+    const keyed = keyForSorting(this.dataset, key);
     return new RDD(project(sortWithin("sortBy", keyed, chooseRanges(ascending, n), ascending), "values", "sortBy"));
   }
 
@@ -233,6 +234,6 @@ export class RDD<T> extends PairRDD<T> {
    * @example (await statuses.countByValue()).get(404)
    */
   countByValue(): Action<Map<T, number>> {
-    return toMap("countByValue", countByKey("countByValue", project(this.dataset, "asKey", "countByValue")));
+    return toMap("countByValue", combineByKey("countByValue", project(this.dataset, "asKey", "countByValue"), "count"));
   }
 }

@@ -1,3 +1,5 @@
+import type { TaskLaunch } from "./messages.ts";
+
 /** A named request and its reply. Both are plain data: objects, arrays, primitives and typed arrays. */
 export interface Endpoint<Request, Reply = void> {
   readonly name: string;
@@ -54,12 +56,7 @@ export function askDriver<Request, Reply>(host: Host, { name }: Endpoint<Request
   return host.call(AskDriver, { endpoint: name, request }) as Reply;
 }
 
-export interface CommitRequest {
-  readonly taskId: number;
-  readonly stageId: number;
-  readonly stageAttempt: number;
-  readonly partition: number;
-}
+export type CommitRequest = Pick<TaskLaunch, "taskId" | "stageId" | "stageAttempt" | "partition">;
 
 /** Served by the driver: whether this attempt is the one that may commit its partition's output. */
 export const MayCommit: Endpoint<CommitRequest, boolean> = endpoint("commit.ask");

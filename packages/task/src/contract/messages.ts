@@ -13,36 +13,25 @@ export interface TaskLaunch {
   readonly planKey: string;
 }
 
-export interface TaskMetrics {
-  runMs: number;
-  inputBytes: number;
-  inputRecords: number;
-  outputBytes: number;
-  outputRecords: number;
-  shuffleReadBytes: number;
-  shuffleReadRecords: number;
-  shuffleWriteBytes: number;
-  shuffleWriteRecords: number;
-  fetchWaitMs: number;
-  spilledBytes: number;
-  peakMemoryBytes: number;
-}
+const NO_METRICS = {
+  runMs: 0,
+  inputBytes: 0,
+  inputRecords: 0,
+  outputBytes: 0,
+  outputRecords: 0,
+  shuffleReadBytes: 0,
+  shuffleReadRecords: 0,
+  shuffleWriteBytes: 0,
+  shuffleWriteRecords: 0,
+  fetchWaitMs: 0,
+  spilledBytes: 0,
+  peakMemoryBytes: 0,
+};
+
+export type TaskMetrics = typeof NO_METRICS;
 
 export function emptyMetrics(): TaskMetrics {
-  return {
-    runMs: 0,
-    inputBytes: 0,
-    inputRecords: 0,
-    outputBytes: 0,
-    outputRecords: 0,
-    shuffleReadBytes: 0,
-    shuffleReadRecords: 0,
-    shuffleWriteBytes: 0,
-    shuffleWriteRecords: 0,
-    fetchWaitMs: 0,
-    spilledBytes: 0,
-    peakMemoryBytes: 0,
-  };
+  return { ...NO_METRICS };
 }
 
 /** Something thrown, as plain data. */

@@ -24,11 +24,12 @@ import { KeyPrint } from "./key-print.ts";
 import { Reservation } from "./reservation.ts";
 
 export interface Combiner {
-  /** Starts a key from its first value. The default is the value itself, or `mergeValue(zero, value)`. */
+  /** Starts a key from its first value. The default is the value itself, or `add(zero, value)`. */
   readonly create?: Callback;
   readonly zero?: readonly [unknown];
-  readonly mergeValue?: Callback;
-  readonly mergeCombiners?: Callback;
+  /** Takes in another value, and another running result. */
+  readonly add?: Callback;
+  readonly merge?: Callback;
 }
 
 /** `map` comes before a shuffle and `reduce` after it. `whole` needs no shuffle, as its input is partitioned. */
@@ -38,7 +39,7 @@ export type BuiltInCombiner = "keysOnly" | "count";
 
 const BUILT_IN: Record<BuiltInCombiner, Combiner> = {
   keysOnly: {},
-  count: { create: () => 1, mergeValue: (n) => (n as number) + 1, mergeCombiners: plus },
+  count: { create: () => 1, add: (n) => (n as number) + 1, merge: plus },
 };
 
 interface CombineOptions {
@@ -137,11 +138,11 @@ export function combine({
   options,
   args,
 }: Operation<CombineOptions, Combiner | undefined>): Cursor {
-  const { create, zero, mergeValue, mergeCombiners } = options.builtIn ? BUILT_IN[options.builtIn] : (args as Combiner);
-  const fromZero = zero && mergeValue && ((value: unknown) => mergeValue(copyValue(zero[0]), copyValue(value)));
+  const { create, zero, add, merge } = options.builtIn ? BUILT_IN[options.builtIn] : (args as Combiner);
+  const fromZero = zero && add && ((value: unknown) => add(copyValue(zero[0]), copyValue(value)));
   const fromValue = create && ((value: unknown) => create(copyValue(value)));
-  const values: Fold = { start: fromValue ?? fromZero, merge: mergeValue };
-  const combiners: Fold = { start: undefined, merge: mergeCombiners };
+  const values: Fold = { start: fromValue ?? fromZero, merge: add };
+  const combiners: Fold = { start: undefined, merge: merge };
   const input = inputs[0].read(partition, { pairs: true });
   if (options.phase === "map") return combinePartly(task, input, values);
   return combineFully(task, input, options.phase === "whole" ? values : combiners, combiners, 0);

@@ -101,13 +101,8 @@ class HashJoin {
   }
 }
 
-export interface BroadcastSide {
-  /** The shared object that holds the right side's frames. */
-  readonly key: string;
-}
-
-/** A thread builds the table once, for all of its tasks. */
-export function broadcastJoin({ task, rddId, inputs, partition, options, kept }: Operation<BroadcastSide>): Cursor {
+/** `key` names the shared object with the right side's frames. A thread builds their table once, for all its tasks. */
+export function broadcastJoin({ task, rddId, inputs, partition, options, kept }: Operation<{ key: string }>): Cursor {
   let probe = kept.get(rddId) as Probe | undefined;
   if (!probe) {
     const groups = new Groups(1);

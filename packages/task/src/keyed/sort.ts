@@ -24,12 +24,8 @@ import { SpillFile } from "./spill-file.ts";
 /** Each run that is being merged holds a frame and an open file. */
 const MAX_RUNS_PER_MERGE = 32;
 
-export interface SortOptions {
-  readonly ascending: boolean;
-}
-
 /** Sorts a partition's pairs by key, stably. Past memory it writes sorted runs and merges them. */
-export function sort({ task, inputs, partition, options }: Operation<SortOptions>): Cursor {
+export function sort({ task, inputs, partition, options }: Operation<{ ascending: boolean }>): Cursor {
   return sorted(task, inputs[0].read(partition, { pairs: true }), options.ascending);
 }
 

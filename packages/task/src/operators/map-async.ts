@@ -27,11 +27,6 @@ const WINDOW_PER_PERMIT = 8;
 
 const SKIPPED = Symbol("skipped");
 
-/** A record that stays inside its stage may be anything, such as a `URL` or a `Response`. */
-function copyIfPossible(record: unknown): unknown {
-  return orElse(() => copyValue(record), record);
-}
-
 /** Makes one task's calls, each within the limits and with its own retries. */
 class Caller {
   private readonly options: Options;
@@ -72,8 +67,9 @@ class Caller {
 
   private call(record: unknown): Promise<unknown> {
     const { callback } = this.args;
-    // A try that changes its record and then fails must not spoil the next.
-    const own = this.options.retries > 0 ? copyIfPossible(record) : record;
+    // A try that changes its record and then fails must not spoil the next. One that stays inside its stage may
+    // be anything, such as a `URL` or a `Response`, which cannot be copied.
+    const own = this.options.retries > 0 ? orElse(() => copyValue(record), record) : record;
     return this.abortable((signal) => callback(own, signal), this.options.timeoutMs);
   }
 

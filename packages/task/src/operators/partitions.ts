@@ -1,17 +1,9 @@
 import { copyValue, pairs, recordsOf, rows, sequence } from "@hibana/records";
-import { asIterable, type Callback } from "../callbacks.ts";
-import type { Cursor, Operation, Wants } from "../contract/operator.ts";
-import { batchesOf, batchesOfAsync, consume, expand, isAsyncIterable, isThenable, wait } from "../cursor.ts";
+import type { Callback } from "../callbacks.ts";
+import type { Cursor, Operation } from "../contract/operator.ts";
+import { batchesOfResult, consume, expand } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
-import { ReuseGuard } from "../reuse-guard.ts";
 import { synchronousRecords } from "./synchronous.ts";
-
-/** Turns whatever a partition function returned into batches. */
-export function* batchesOfResult(operation: string, result: unknown, { limit }: Wants): Cursor {
-  const records = isThenable(result) ? yield* wait(result) : result;
-  if (isAsyncIterable(records)) yield* batchesOfAsync(records, limit);
-  else yield* batchesOf(asIterable(operation, records), limit, new ReuseGuard(!Array.isArray(records)));
-}
 
 export interface PartitionFunctionOptions {
   readonly operation: string;

@@ -3,8 +3,8 @@ import type { Callback } from "../callbacks.ts";
 import { askDriver } from "../contract/host.ts";
 import type { Cursor, Operation } from "../contract/operator.ts";
 import { GetPartitionData } from "../contract/plan.ts";
+import { batchesOfResult } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
-import { batchesOfResult } from "./partitions.ts";
 
 /** What the driver's `SourceSpec.partitionData` gives for this partition, or for another index. */
 export function partitionData(

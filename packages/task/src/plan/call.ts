@@ -36,10 +36,14 @@ export interface Call<Kind, Traits, Options = unknown, Args = unknown> {
 // What a built-in takes is read off the function that runs it. One that names no type takes nothing.
 
 type Named<Type> = unknown extends Type ? undefined : Type;
-export type OptionsOf<Run> = Run extends (operation: Operation<infer Options, never>) => unknown
-  ? Named<Options>
-  : never;
-export type ArgsOf<Run> = Run extends (operation: Operation<never, infer Args>) => unknown ? Named<Args> : never;
+type Taken<Run> = Run extends (operation: infer Its extends Operation) => unknown ? Its : never;
+export type OptionsOf<Run> = Named<Taken<Run>["options"]>;
+type ArgsOf<Run> = Named<Taken<Run>["args"]>;
+
+/** A call of any of a module's exports. */
+export type CallOf<Module, Traits> = {
+  [Kind in keyof Module]: Call<Kind, Traits, OptionsOf<Module[Kind]>, ArgsOf<Module[Kind]>>;
+}[keyof Module];
 
 export type Given<Run, Options = OptionsOf<Run>, Args = ArgsOf<Run>> = undefined extends Args
   ? [Options, Args] extends [undefined, undefined]

@@ -1,7 +1,7 @@
 import type { Callback } from "../callbacks.ts";
 import type { StepKind } from "../operators/fused-source.ts";
 import type * as builtIn from "../operators.ts";
-import type { ArgsOf, Call, Code, Given, OptionsOf, Snapshot } from "./call.ts";
+import type { Call, CallOf, Code, Given, OptionsOf, Snapshot } from "./call.ts";
 
 /** All that the engine needs to know about an operator without running it. */
 export interface OperatorTraits {
@@ -83,12 +83,8 @@ export interface StepCall extends Omit<Call<StepKind, StepTraits, undefined, Cal
   readonly code?: undefined;
 }
 
-type BuiltInCalls = {
-  [Kind in keyof BuiltIn]: Call<Kind, OperatorTraits, OptionsOf<BuiltIn[Kind]>, ArgsOf<BuiltIn[Kind]>>;
-};
-
 /** How a dataset's partitions are computed. `kind` tells the types of its options and arguments. */
-export type OperatorCall = StepCall | BuiltInCalls[keyof BuiltIn] | Call<"scan", OperatorTraits>;
+export type OperatorCall = StepCall | CallOf<BuiltIn, OperatorTraits> | Call<"scan", OperatorTraits>;
 
 export function stepOperator(kind: StepKind, args?: Snapshot<Callback>): StepCall {
   return { kind, traits: STEPS[kind], options: undefined, args };

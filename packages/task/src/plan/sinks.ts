@@ -1,6 +1,6 @@
 import type { Waiting } from "../contract/operator.ts";
 import type * as builtIn from "../sinks.ts";
-import type { ArgsOf, Call, Code, Given, OptionsOf, Snapshot } from "./call.ts";
+import type { Call, CallOf, Code, Given, Snapshot } from "./call.ts";
 
 export interface SinkTraits {
   /**
@@ -28,12 +28,8 @@ const SINKS: Readonly<Record<keyof BuiltIn, SinkTraits>> = {
   runFunction: { effects: "outside" },
 };
 
-type BuiltInCalls = {
-  [Kind in keyof BuiltIn]: Call<Kind, SinkTraits, OptionsOf<BuiltIn[Kind]>, ArgsOf<BuiltIn[Kind]>>;
-};
-
 /** What a stage does with its records. `result` is never set: it only carries the type of each task's result. */
-export type SinkCall<Result = unknown> = (BuiltInCalls[keyof BuiltIn] | Call<"save", SinkTraits>) & {
+export type SinkCall<Result = unknown> = (CallOf<BuiltIn, SinkTraits> | Call<"save", SinkTraits>) & {
   readonly result?: Result;
 };
 

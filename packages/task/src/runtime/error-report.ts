@@ -49,27 +49,19 @@ const builtIn = [TypeError, RangeError, SyntaxError, ReferenceError, URIError, E
 
 /** What was thrown, with its class, fields and stack. */
 export function reviveError({ name, message, stack, details }: ErrorReport): unknown {
-  const {
-    classId,
-    fields,
-    errors = {},
-    members,
-    ...rest
-  } = (details ? orElse(() => decodeValue(details), {}) : {}) as Details;
-  if ("thrown" in rest) return rest.thrown;
+  const decoded = (details ? orElse(() => decodeValue(details), {}) : {}) as Details;
+  if ("thrown" in decoded) return decoded.thrown;
+  const { classId, fields = {}, errors = {}, members } = decoded;
   const error = members
     ? new AggregateError(members.map(reviveError), message)
     : new (builtIn.find((type) => type.name === name) ?? Error)(message);
-  if (classId)
-    Object.setPrototypeOf(
-      error,
-      orElse(() => prototypeOf(classId), Error.prototype),
-    );
+  const prototype = classId && orElse(() => prototypeOf(classId), Error.prototype);
+  if (prototype) Object.setPrototypeOf(error, prototype);
   const define = (key: string, value: unknown, enumerable: boolean): unknown =>
     Object.defineProperty(error, key, { value, enumerable, writable: true, configurable: true });
   define("name", name, false);
   define("stack", stack || `${name}: ${message}`, false);
-  for (const [key, value] of Object.entries(fields ?? {})) define(key, value, true);
+  for (const [key, value] of Object.entries(fields)) define(key, value, true);
   for (const [key, report] of Object.entries(errors)) define(key, reviveError(report), key !== "cause");
   return error;
 }

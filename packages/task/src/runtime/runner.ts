@@ -1,4 +1,12 @@
-import { classIdOf, loadExport, prototypeOf, type Shipment, setClassSource, UnshippableError } from "@hibana/closure";
+import {
+  classIdOf,
+  loadExport,
+  prepare,
+  prototypeOf,
+  type Shipment,
+  setClassSource,
+  UnshippableError,
+} from "@hibana/closure";
 import { encodeValue, limitSpareBytes, UnsupportedValueError, useClassRegistry } from "@hibana/records";
 import { BoundedMap } from "@hibana/runtime";
 import { FetchObject, type Host } from "../contract/host.ts";
@@ -9,7 +17,7 @@ import type { ThreadPart, ThreadPartRefs, ThreadPlugins } from "../contract/plug
 import { CommitDenied, FetchFailure, PermanentError, RetriesExhausted } from "../failures.ts";
 import { forgetBroadcasts } from "../shared/broadcast.ts";
 import { disposeExecutorLocals } from "../shared/executor-local.ts";
-import { MapOutput } from "../sinks/shuffle-write.ts";
+import type { MapOutput } from "../sinks/shuffle-write.ts";
 import { Attempt, currentAttempt } from "./attempt.ts";
 import { allowGarbage } from "./collector.ts";
 import { reportError } from "./error-report.ts";
@@ -20,66 +28,23 @@ import { Stage } from "./stage.ts";
 const KEPT_STAGES = 8;
 
 /** Runs tasks on this thread, one at a time. */
-export class TaskRunner {
-  private readonly host: Host;
-  private readonly plugins: ThreadPlugins;
-  private readonly stages = new BoundedMap<string, Stage>(KEPT_STAGES);
-
-  constructor(host: Host, plugins: ThreadPlugins) {
-    this.host = host;
-    this.plugins = plugins;
-  }
-
+export interface TaskRunner {
   /** Never rejects. */
-  async run(launch: TaskLaunch): Promise<TaskReport> {
-    const started = performance.now();
-    const attempt = new Attempt(launch, this.host, this.plugins);
-    let outcome: TaskOutcome;
-    try {
-      outcome = await this.succeed(attempt);
-    } catch (error) {
-      attempt.abort();
-      await attempt.end().catch(() => {});
-      // The failed attempt may have changed what its functions captured.
-      this.stages.delete(launch.planKey);
-      outcome = this.host.isCancelled() ? { _tag: "Killed" } : failureOf(attempt.inputFailure?.error ?? error);
-    }
-    attempt.metrics.runMs = performance.now() - started;
-    return { taskId: launch.taskId, outcome, metrics: attempt.metrics };
-  }
+  run(launch: TaskLaunch): Promise<TaskReport>;
+  abort(): void;
+  forget(keys: readonly string[]): void;
+  dispose(): Promise<void>;
+}
 
-  abort(): void {
-    currentAttempt()?.abort();
-  }
-
-  forget(keys: readonly string[]): void {
-    forgetBroadcasts(keys);
-  }
-
-  dispose(): Promise<void> {
-    return disposeExecutorLocals();
-  }
-
-  private async succeed(attempt: Attempt): Promise<TaskOutcome> {
-    const stage = this.stages.get(attempt.launch.planKey) ?? (await this.loadStage(attempt.launch.planKey));
-    const value = await drive(new Evaluation(attempt, stage).result(), attempt);
-    if (attempt.inputFailure) throw attempt.inputFailure.error;
-    const output =
-      value instanceof MapOutput ? { mapSizes: value.sizes, mapPrint: value.print } : { result: encodeValue(value) };
-    await attempt.end();
-    stage.assertCapturesUnchanged();
-    const updates = attempt.accumulatorUpdates.map(({ id, rddId, value }) => [id, rddId, value]);
-    const accumulators = updates.length > 0 ? encodeValue(updates, "accumulator") : undefined;
-    return { _tag: "Succeeded", ...output, accumulators };
-  }
-
-  private async loadStage(key: string): Promise<Stage> {
-    const stage = await Stage.load(this.host, key);
-    limitSpareBytes(stage.plan.spareBytes);
-    allowGarbage(stage.plan.spareBytes);
-    this.stages.set(key, stage);
-    return stage;
-  }
+async function succeed(attempt: Attempt, stage: Stage): Promise<TaskOutcome> {
+  const value = await drive(new Evaluation(attempt, stage).result(), attempt);
+  if (attempt.inputFailure) throw attempt.inputFailure.error;
+  const output = stage.plan.sink.kind === "shuffleWrite" ? (value as MapOutput) : { result: encodeValue(value) };
+  await attempt.end();
+  stage.assertCapturesUnchanged();
+  const updates = attempt.accumulatorUpdates.map(({ id, rddId, value }) => [id, rddId, value]);
+  const accumulators = updates.length > 0 ? encodeValue(updates, "accumulator") : undefined;
+  return { _tag: "Succeeded", ...output, accumulators };
 }
 
 /** Runs the work to its end. A cancelled attempt stops waiting, even for a promise that never settles. */
@@ -117,5 +82,33 @@ export async function createTaskRunner(host: Host, parts: ThreadPartRefs): Promi
     const part = (await loadExport(parts[name])) as ThreadPart<unknown>;
     plugins[name] = part(host, parts[name].options, plugins);
   }
-  return new TaskRunner(host, plugins as unknown as ThreadPlugins);
+  const stages = new BoundedMap<string, Stage>(KEPT_STAGES);
+
+  async function loadStage(key: string): Promise<Stage> {
+    const stage = new Stage(host, key);
+    await prepare(stage.plan.modules);
+    limitSpareBytes(stage.plan.spareBytes);
+    allowGarbage(stage.plan.spareBytes);
+    stages.set(key, stage);
+    return stage;
+  }
+
+  async function run(launch: TaskLaunch): Promise<TaskReport> {
+    const started = performance.now();
+    const attempt = new Attempt(launch, host, plugins as unknown as ThreadPlugins);
+    let outcome: TaskOutcome;
+    try {
+      outcome = await succeed(attempt, stages.get(launch.planKey) ?? (await loadStage(launch.planKey)));
+    } catch (error) {
+      attempt.abort();
+      await attempt.end().catch(() => {});
+      // The failed attempt may have changed what its functions captured.
+      stages.delete(launch.planKey);
+      outcome = host.isCancelled() ? { _tag: "Killed" } : failureOf(attempt.inputFailure?.error ?? error);
+    }
+    attempt.metrics.runMs = performance.now() - started;
+    return { taskId: launch.taskId, outcome, metrics: attempt.metrics };
+  }
+
+  return { run, abort: () => currentAttempt()?.abort(), forget: forgetBroadcasts, dispose: disposeExecutorLocals };
 }

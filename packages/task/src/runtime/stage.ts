@@ -1,4 +1,3 @@
-import { prepare } from "@hibana/closure";
 import { askDriver, FetchObject, type Host } from "../contract/host.ts";
 import type { Waiting } from "../contract/operator.ts";
 import { type Compute, GetLineage, type PlanNode, type StagePlan } from "../contract/plan.ts";
@@ -20,17 +19,11 @@ export class Stage {
   readonly kept: Map<number, unknown> = new Map();
   private readonly opened = new Map<Compute, Opened>();
 
-  private constructor(host: Host, key: string) {
+  constructor(host: Host, key: string) {
     this.host = host;
     this.key = key;
     this.plan = found(host.call(FetchObject, { key, keepOnExecutor: "whileRecent" }) as StagePlan | undefined, key);
     this.nodes = new Map(this.plan.nodes.map((node) => [node.rddId, node]));
-  }
-
-  static async load(host: Host, key: string): Promise<Stage> {
-    const stage = new Stage(host, key);
-    await prepare(stage.plan.modules);
-    return stage;
   }
 
   node(rddId: number): PlanNode {

@@ -59,12 +59,8 @@ export interface LeadersOptions {
   readonly ascending: boolean;
 }
 
-export function* leaders({
-  inputs,
-  partition,
-  options,
-  args: keyOf,
-}: Operation<LeadersOptions, Callback | undefined>): Waiting<Ranked[]> {
+export function* leaders(operation: Operation<LeadersOptions, Callback | undefined>): Waiting<Ranked[]> {
+  const { inputs, partition, options, args: keyOf } = operation;
   const best = new Leaders(options);
   yield* consume(inputs[0].read(partition), (batch: Batch) => {
     for (const record of recordsOf(batch))

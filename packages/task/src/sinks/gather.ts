@@ -70,13 +70,8 @@ export function* lookup({ inputs, partition, args }: Operation<undefined, readon
   return frames;
 }
 
-export function* runFunction({
-  task,
-  inputs,
-  partition,
-  args,
-  options,
-}: Operation<{ discard: boolean }, Callback>): Waiting<unknown> {
+export function* runFunction(operation: Operation<{ discard: boolean }, Callback>): Waiting<unknown> {
+  const { task, inputs, partition, args, options } = operation;
   const result = args(yield* synchronousRecords(task, inputs[0], partition));
   const value = isThenable(result) ? yield* wait(result) : result;
   if (!options.discard) return value;

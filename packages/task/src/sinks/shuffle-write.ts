@@ -29,14 +29,9 @@ export type Routing =
 type ShuffleWrite = Operation<Routing & { shuffleId: number; numReducers: number }, Partitioner | undefined>;
 
 /** What a map task returns in place of a result. */
-export class MapOutput {
-  readonly sizes: Float64Array;
-  readonly print: MapPrint;
-
-  constructor(sizes: Float64Array, { ordered, unordered }: MapPrint) {
-    this.sizes = sizes;
-    this.print = { ordered, unordered };
-  }
+export interface MapOutput {
+  readonly mapSizes: Float64Array;
+  readonly mapPrint: MapPrint;
 }
 
 type Router = (batch: Batch, records: Column) => Int32Array;
@@ -97,7 +92,7 @@ export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
     });
     scatter.finish();
     sizes = writer.commit();
-    return new MapOutput(sizes, task.printBeforeCombining ?? print);
+    return { mapSizes: sizes, mapPrint: { ...(task.printBeforeCombining ?? print) } };
   } finally {
     if (!sizes) writer.abort();
   }

@@ -1,3 +1,4 @@
+import "../settings.ts";
 import { Derived, type Setting, settingOf } from "@hibana/core";
 import { type Command, isSwitch, type Operand } from "./parse.ts";
 

@@ -6,8 +6,8 @@ import * as Exit from "effect/Exit";
 import { callSite } from "../driver/call-site.ts";
 import type { Driver } from "../driver/driver.ts";
 import { currentScope, inScope } from "../driver/job-scope.ts";
-import type { Target, Work } from "../driver/jobs.ts";
-import { attempt, type Origin } from "../driver/origin.ts";
+import type { Target } from "../driver/jobs.ts";
+import { attempt, type Origin, type Work } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { withLogger } from "../logging.ts";
@@ -105,12 +105,9 @@ export function workOf<Value>(origin: Origin, dataset: Dataset, plan: Plan<Value
 }
 
 function runOn<Value>(driver: Driver, origin: Origin, work: Work<Value>): Work<Value> {
-  return driver.cancellable(work).pipe(
-    Effect.tapError((error) =>
-      Effect.sync(() => {
-        // The engine's own frames would only hide the line that matters.
-        error.stack = `${error.name}: ${error.message}\n    at ${origin.operation} (${origin.callSite})`;
-      }),
-    ),
-  );
+  return Effect.mapError(driver.cancellable(work), (error) => {
+    // The engine's own frames would only hide the line that matters.
+    error.stack = `${error.name}: ${error.message}\n    at ${origin.operation} (${origin.callSite})`;
+    return error;
+  });
 }

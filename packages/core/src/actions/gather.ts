@@ -2,19 +2,19 @@ import { copyValue, decodeBatch, KeyTable, keyColumn, pairsOf, preview, valuesOf
 import { seededRandom, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { checkBoolean, checkCount, checkFunction } from "../driver/checks.ts";
-import { collectFrames, recordsIn, runJob, runJobThen, type Target, type Work } from "../driver/jobs.ts";
-import { attempt, Misuse, now, snapshot } from "../driver/origin.ts";
+import { collectFrames, recordsIn, runJob, runJobThen, type Target } from "../driver/jobs.ts";
+import { attemptAfter, Misuse, now, snapshot, type Work } from "../driver/origin.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { randomSeed, sample } from "../lineage/sampled.ts";
 import type { SaveOptions } from "../services/files.ts";
 import { type Action, action, command } from "./action.ts";
 
 export function collect<T>(target: Target): Work<T[]> {
-  return Effect.flatMap(collectFrames(target), (frames) => attempt(target.origin, () => recordsIn(frames) as T[]));
+  return attemptAfter(target.origin, collectFrames(target), (frames) => recordsIn(frames) as T[]);
 }
 
 /** Keys that are equal by structure share one entry, which a `Map` alone would not see to. */
-function mapOf(frames: readonly Uint8Array[]): Map<unknown, unknown> {
+function mapOf<K, V>(frames: readonly Uint8Array[]): Map<K, V> {
   const table = new KeyTable(false);
   const firstKeys: unknown[] = [];
   const map = new Map<unknown, unknown>();
@@ -26,13 +26,11 @@ function mapOf(frames: readonly Uint8Array[]): Map<unknown, unknown> {
       map.set(firstKeys[id], values[row]);
     });
   }
-  return map;
+  return map as Map<K, V>;
 }
 
 export function toMap<K, V>(operation: string, dataset: Dataset): Action<Map<K, V>> {
-  return action(operation, dataset, (target) =>
-    Effect.flatMap(collectFrames(target), (frames) => attempt(target.origin, () => mapOf(frames) as Map<K, V>)),
-  );
+  return action(operation, dataset, (target) => attemptAfter(target.origin, collectFrames(target), mapOf<K, V>));
 }
 
 export function count(target: Target, isRehearsal = false): Work<number> {

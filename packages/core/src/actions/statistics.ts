@@ -2,8 +2,8 @@ import { preview } from "@hibana/records";
 import { estimateDistinct, type Moments, mergeMoments, noMoments, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { checkCount } from "../driver/checks.ts";
-import { runJobThen, type Target, type Work } from "../driver/jobs.ts";
-import { attempt, Misuse } from "../driver/origin.ts";
+import { runJobThen, type Target } from "../driver/jobs.ts";
+import { attemptAfter, Misuse, type Work } from "../driver/origin.ts";
 
 export interface Stats {
   readonly count: number;
@@ -67,7 +67,7 @@ export function histogram(target: Target, buckets: number | readonly number[]): 
   if (typeof buckets === "number") checkCount("the number of buckets", buckets, 1, MAX_BUCKETS);
   const chosen =
     typeof buckets === "number"
-      ? Effect.flatMap(moments(target, true), (range) => attempt(target.origin, () => evenEdges(buckets, range)))
+      ? attemptAfter(target.origin, moments(target, true), (range) => evenEdges(buckets, range))
       : Effect.succeed(checkEdges(buckets));
   return Effect.flatMap(chosen, (edges) =>
     runJobThen({ ...target, sink: sink("histogram", edges) }, (parts) => [

@@ -131,9 +131,8 @@ export class Driver {
   }
 
   dropObject(key: string): Effect.Effect<void> {
-    return Effect.suspend(() =>
-      this.services.objects.delete(key) ? this.tellExecutors({ shuffleIds: [], objectKeys: [key] }) : Effect.void,
-    );
+    const forget = this.tellExecutors({ shuffleIds: [], objectKeys: [key] });
+    return Effect.suspend(() => (this.services.objects.delete(key) ? forget : Effect.void));
   }
 
   dropFolder(dir: string): Effect.Effect<void> {

@@ -7,7 +7,7 @@ import { runCheckpoints } from "../lineage/checkpoint.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import type { Job } from "../services/scheduling.ts";
 import { fiberScope } from "./job-scope.ts";
-import { attempt, checkOwner, type Origin, withUserCause } from "./origin.ts";
+import { attempt, attemptAfter, checkOwner, type Origin, type Work, withUserCause } from "./origin.ts";
 
 /** A resolved dataset, and the call that wants something of it. */
 export interface Target {
@@ -24,8 +24,6 @@ export interface JobRequest<Result = unknown> extends Target {
   /** The job only measures records that another job will compute again, so its accumulator updates must not count. */
   readonly isRehearsal?: boolean;
 }
-
-export type Work<Value> = Effect.Effect<Value, HibanaError>;
 
 type TaskUpdates = Parameters<Job["onAccumulators"]>;
 type Update = readonly [accumulatorId: number, rddId: number, value: unknown];
@@ -49,7 +47,7 @@ export function runJobThen<Result, Value>(
   request: JobRequest<Result>,
   finish: (results: Result[]) => Value,
 ): Work<Value> {
-  return Effect.flatMap(runJob(request), (results) => attempt(request.origin, () => finish(results)));
+  return attemptAfter(request.origin, runJob(request), finish);
 }
 
 function submit<Result>(request: JobRequest<Result>): Work<Result[]> {

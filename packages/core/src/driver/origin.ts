@@ -15,6 +15,8 @@ export interface Origin {
   readonly callSite: string;
 }
 
+export type Work<Value> = Effect.Effect<Value, HibanaError>;
+
 export function explain({ operation, callSite }: Origin, cause: unknown): HibanaError {
   const message = `${operation} at ${callSite}: ${cause instanceof Error ? cause.message : preview(cause)}`;
   if (cause instanceof UnshippableError) return new CaptureError({ message, variable: cause.variable });
@@ -25,8 +27,12 @@ export function explain({ operation, callSite }: Origin, cause: unknown): Hibana
 export class Misuse extends Error {}
 
 /** Runs code on the driver that may throw: a check of arguments, or a function of the user's. */
-export function attempt<Value>(origin: Origin, work: () => Value): Effect.Effect<Value, HibanaError> {
+export function attempt<Value>(origin: Origin, work: () => Value): Work<Value> {
   return Effect.try({ try: work, catch: (cause) => explain(origin, cause) });
+}
+
+export function attemptAfter<In, Out>(origin: Origin, first: Work<In>, work: (input: In) => Out): Work<Out> {
+  return Effect.flatMap(first, (input) => attempt(origin, () => work(input)));
 }
 
 /** Does the work now, but keeps any error for when the result is needed, so that only actions ever fail. */

@@ -1,10 +1,11 @@
 import { operator, StorageLevel, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type { JobRequest } from "../driver/jobs.ts";
-import { type HibanaError, UsageError } from "../errors.ts";
+import type { Work } from "../driver/origin.ts";
+import { UsageError } from "../errors.ts";
 import type { Dataset } from "./dataset.ts";
 
-type Submit = <Result>(request: JobRequest<Result>) => Effect.Effect<Result[], HibanaError>;
+type Submit = <Result>(request: JobRequest<Result>) => Work<Result[]>;
 
 export function persist(dataset: Dataset, level: StorageLevel): void {
   if (!Object.values(StorageLevel).some(({ name }) => name === level?.name)) {
@@ -36,13 +37,13 @@ function pendingIn(root: Dataset): Dataset[] {
 }
 
 /** Runs before a job, which then reads the checkpoints: so nothing is computed twice. */
-export function runCheckpoints(root: Dataset, submit: Submit): Effect.Effect<void, HibanaError> {
+export function runCheckpoints(root: Dataset, submit: Submit): Work<void> {
   return Effect.suspend(() =>
     Effect.forEach(pendingIn(root), (dataset) => runCheckpoint(dataset, submit), { discard: true }),
   );
 }
 
-function runCheckpoint(dataset: Dataset, submit: Submit): Effect.Effect<void, HibanaError> {
+function runCheckpoint(dataset: Dataset, submit: Submit): Work<void> {
   const { driver, checkpoint, numPartitions, partitioning, isSorted } = dataset;
   if (!checkpoint) return Effect.void;
   const origin = {

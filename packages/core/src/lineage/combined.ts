@@ -3,10 +3,10 @@ import { operator } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { checkPartitionCount } from "../driver/checks.ts";
 import type { Driver } from "../driver/driver.ts";
-import { attempt, Misuse, type Origin } from "../driver/origin.ts";
+import { attemptAfter, Misuse, type Origin } from "../driver/origin.ts";
 import { type NarrowDependency, rangeDependency } from "../graph.ts";
 import { Dataset, type Layout } from "./dataset.ts";
-import { partitionwise } from "./narrow.ts";
+import { partitionwise, startsOf } from "./narrow.ts";
 
 // Operators whose partitions are made of whole partitions of their parents.
 
@@ -46,25 +46,17 @@ function concatenation(origin: Origin, parents: readonly Dataset[]): Layout {
     });
     return concatenation(origin, branches);
   }
-  const starts: number[] = [];
-  let numPartitions = 0;
-  for (const parent of parents) {
-    starts.push(numPartitions);
-    numPartitions += parent.numPartitions;
-  }
+  const starts = startsOf(parents.map((parent) => parent.numPartitions));
   const dependencies = parents.map((parent, index) => rangeDependency(parent, starts[index]));
-  return { numPartitions, dependencies, compute: operator("union", starts) };
+  return { numPartitions: starts[parents.length], dependencies, compute: operator("union", starts) };
 }
 
 export function union(driver: Driver, parents: readonly Dataset[]): Dataset {
   const dataset = Dataset.define(driver, "union", [], (origin) => {
     const members = unionMembers(parents);
     if (members.some((member) => member.driver !== driver)) throw new Misuse("the RDDs belong to different contexts.");
-    const resolved = Effect.forEach(members, (member) => member.resolve(), { discard: true });
-    return Effect.zipRight(
-      resolved,
-      attempt(origin, () => unionLayout(origin, members)),
-    );
+    const resolved = Effect.forEach(members, (member) => member.resolve());
+    return attemptAfter(origin, resolved, (all) => unionLayout(origin, all));
   });
   dataset.unionOf = parents;
   return dataset;
@@ -126,12 +118,10 @@ export function coalesce(parent: Dataset, maxPartitions: number, coalescer?: Coa
         hosts: ignoresHosts ? [] : [...new Set(locations.map(({ host }) => host))],
       })),
     );
-    return Effect.flatMap(described, (parents) =>
-      attempt(origin, () => {
-        const groups = checkGroups((coalescer ?? byLocality)(maxPartitions, parents), indexes.length);
-        const dependency: NarrowDependency = { kind: "narrow", parent, parentPartitions: (group) => groups[group] };
-        return { numPartitions: groups.length, dependencies: [dependency], compute: operator("coalesce", groups) };
-      }),
-    );
+    return attemptAfter(origin, described, (parents) => {
+      const groups = checkGroups((coalescer ?? byLocality)(maxPartitions, parents), indexes.length);
+      const dependency: NarrowDependency = { kind: "narrow", parent, parentPartitions: (group) => groups[group] };
+      return { numPartitions: groups.length, dependencies: [dependency], compute: operator("coalesce", groups) };
+    });
   });
 }

@@ -4,8 +4,7 @@ import * as Effect from "effect/Effect";
 import { callSite } from "../driver/call-site.ts";
 import { checkPartitionCount } from "../driver/checks.ts";
 import type { Driver } from "../driver/driver.ts";
-import { attempt, checkOwner, Misuse, type Origin } from "../driver/origin.ts";
-import type { HibanaError } from "../errors.ts";
+import { attempt, attemptAfter, checkOwner, Misuse, type Origin, type Work } from "../driver/origin.ts";
 import type { Dependency, Determinism, Partitioning, RddNode, SourceSpec } from "../graph.ts";
 
 /** Lineage is computed on a fresh stack at every multiple of this depth. */
@@ -22,7 +21,7 @@ export interface Layout extends SourceSpec {
 }
 
 /** It may throw `Misuse`. An Effect is for work that takes time, such as listing files or sampling keys. */
-export type Define = (origin: Origin) => Layout | Effect.Effect<Layout, HibanaError>;
+export type Define = (origin: Origin) => Layout | Work<Layout>;
 
 type Modules = ReadonlyMap<string, ModuleRef>;
 
@@ -151,7 +150,7 @@ export class Dataset implements RddNode {
   }
 
   /** Resolves it and its ancestors, without recursion. A failure is not remembered: a missing file may appear. */
-  resolve(): Effect.Effect<this, HibanaError> {
+  resolve(): Work<this> {
     return Effect.gen(this, function* () {
       const stack: Dataset[] = [this];
       while (stack.length > 0) {
@@ -164,7 +163,7 @@ export class Dataset implements RddNode {
     });
   }
 
-  private resolveOwn(): Effect.Effect<unknown, HibanaError> {
+  private resolveOwn(): Work<unknown> {
     const { definition } = this;
     if (!definition) return Effect.void;
     const defined = attempt(this, () => {
@@ -177,10 +176,8 @@ export class Dataset implements RddNode {
     return Effect.flatMap(defined, (slow) => {
       if (!slow) return Effect.void;
       definition.lock ??= Effect.unsafeMakeSemaphore(1);
-      const once = Effect.suspend(() =>
-        this.definition ? Effect.flatMap(slow, (layout) => attempt(this, () => this.adopt(layout))) : Effect.void,
-      );
-      return definition.lock.withPermits(1)(once);
+      const adopted = attemptAfter(this, slow, (layout) => this.adopt(layout));
+      return definition.lock.withPermits(1)(Effect.suspend(() => (this.definition ? adopted : Effect.void)));
     });
   }
 }

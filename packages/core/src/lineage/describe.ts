@@ -16,17 +16,14 @@ export function describe(root: Dataset): string {
   const pending = [{ dataset: root, depth: 0, marker: `(${root.numPartitions})` }];
   for (let next = pending.pop(); next; next = pending.pop()) {
     const { dataset, depth, marker } = next;
-    lines.push(
-      `${"   ".repeat(Math.min(depth, MAX_INDENT))}${marker} ${lineOf(dataset)}${seen.has(dataset) ? " (see above)" : ""}`,
-    );
+    const indent = "   ".repeat(Math.min(depth, MAX_INDENT));
+    lines.push(`${indent}${marker} ${lineOf(dataset)}${seen.has(dataset) ? " (see above)" : ""}`);
     if (seen.has(dataset)) continue;
     seen.add(dataset);
     for (const { kind, parent } of dataset.dependencies.toReversed()) {
-      const stage =
-        kind === "shuffle"
-          ? { depth: depth + 1, marker: `+-(${parent.numPartitions}) shuffle of` }
-          : { depth, marker: " | " };
-      pending.push({ dataset: parent as Dataset, ...stage });
+      const isStage = kind === "shuffle";
+      const marker = isStage ? `+-(${parent.numPartitions}) shuffle of` : " | ";
+      pending.push({ dataset: parent as Dataset, depth: isStage ? depth + 1 : depth, marker });
     }
   }
   return lines.join("\n");

@@ -66,6 +66,12 @@ export function zip(left: Dataset, right: Dataset): Dataset {
   return narrow("zip", [left, right], () => operator("zip"));
 }
 
+/** Where each part starts when they are laid end to end, and then where the last one ends. */
+export function startsOf(sizes: readonly number[]): number[] {
+  let end = 0;
+  return [0, ...sizes.map((size) => (end += size))];
+}
+
 function numbered(parent: Dataset, starts: readonly number[] | undefined, stride: number): Layout {
   return partitionwise([parent], operator("zipWithNumbers", { starts, stride }));
 }
@@ -77,10 +83,7 @@ export function zipWithUniqueId(parent: Dataset): Dataset {
 export function zipWithIndex(parent: Dataset): Dataset {
   return parent.derive("zipWithIndex", (origin) => {
     const partitions = Array.from({ length: Math.max(0, parent.numPartitions - 1) }, (_, index) => index);
-    return runJobThen({ origin, dataset: parent, sink: sink("count"), partitions, isRehearsal: true }, (sizes) => {
-      const starts = [0];
-      for (const size of sizes) starts.push(starts[starts.length - 1] + size);
-      return numbered(parent, starts, 1);
-    });
+    const job = { origin, dataset: parent, sink: sink("count"), partitions, isRehearsal: true };
+    return runJobThen(job, (sizes) => numbered(parent, startsOf(sizes), 1));
   });
 }

@@ -1,19 +1,10 @@
 import { hash } from "node:crypto";
 import { compareValues, encodeValue, preview } from "@hibana/records";
-import {
-  HashPartitioner,
-  type KeySample,
-  type Partitioner,
-  RangePartitioner,
-  type Routing,
-  type Snapshot,
-  sink,
-} from "@hibana/task";
+import { HashPartitioner, type KeySample, type Partitioner, RangePartitioner, type Routing, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { checkPartitionCount } from "../driver/checks.ts";
 import { runJob } from "../driver/jobs.ts";
-import { attempt, Misuse, matchesSnapshot, now, type Origin, snapshot } from "../driver/origin.ts";
-import type { HibanaError } from "../errors.ts";
+import { attempt, Misuse, matchesSnapshot, now, type Origin, snapshot, type Work } from "../driver/origin.ts";
 import type { Partitioning } from "../graph.ts";
 import type { Dataset } from "./dataset.ts";
 
@@ -21,18 +12,11 @@ import type { Dataset } from "./dataset.ts";
 export type Partitions<Key = never> = number | Partitioner<Key>;
 
 /** Settles a partitioning, once the parents are resolved. */
-export type Choose = (origin: Origin, parents: readonly Dataset[]) => Effect.Effect<Partitioning, HibanaError>;
+export type Choose = (origin: Origin, parents: readonly Dataset[]) => Work<Partitioning>;
 
-function partitioningOf(
-  partitioner: Partitioner,
-  identity: unknown,
-  routing: Routing,
-  custom?: Snapshot<Partitioner>,
-): Partitioning {
+function partitioningOf(partitioner: Partitioner, identity: unknown, routing: Routing): Partitioning {
   const numPartitions = checkPartitionCount(partitioner.numPartitions);
-  const partitionOf = (key: unknown): number | undefined =>
-    !custom || matchesSnapshot(partitioner, custom) ? partitioner.getPartition(key) : undefined;
-  return { numPartitions, identity, routing, custom, partitionOf };
+  return { numPartitions, identity, routing, partitionOf: (key) => partitioner.getPartition(key) };
 }
 
 function byHash(count: number): Partitioning {
@@ -46,8 +30,10 @@ function byCustom(partitioner: Partitioner): Partitioning {
       `expected a number of partitions or { numPartitions, getPartition }, but got ${preview(partitioner)}.`,
     );
   }
-  const shipment = snapshot(partitioner);
-  return partitioningOf(partitioner, hash("sha256", shipment.bytes), { by: "custom" }, shipment);
+  const custom = snapshot(partitioner);
+  const partitionOf = (key: unknown): number | undefined =>
+    matchesSnapshot(partitioner, custom) ? partitioner.getPartition(key) : undefined;
+  return { ...partitioningOf(partitioner, hash("sha256", custom.bytes), { by: "custom" }), custom, partitionOf };
 }
 
 /** As Spark does: a parent's own partitioning unless it has far too few partitions, and otherwise a hash. */
@@ -79,7 +65,7 @@ function boundsOf(samples: readonly KeySample[], count: number, ascending: boole
   return bounds;
 }
 
-function byRange(origin: Origin, partitioner: RangePartitioner): Effect.Effect<Partitioning, HibanaError> {
+function byRange(origin: Origin, partitioner: RangePartitioner): Work<Partitioning> {
   return Effect.gen(function* () {
     const { ascending } = partitioner;
     const source = (partitioner.source?.pairs as { dataset?: Dataset } | undefined)?.dataset;

@@ -4,7 +4,7 @@ import { checkBoolean } from "../driver/checks.ts";
 import { Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
 import { UsageError } from "../errors.ts";
 import type { Dataset, Layout } from "./dataset.ts";
-import { partitionwise } from "./narrow.ts";
+import { partitionwise, startsOf } from "./narrow.ts";
 import { withSettledOrder } from "./shuffled.ts";
 
 export function randomSeed(): number {
@@ -50,8 +50,7 @@ export function randomSplit(parent: Dataset, weights: readonly number[], seed = 
   if (!Array.isArray(weights) || weights.length === 0) {
     throw new UsageError({ message: `randomSplit expects weights, such as [0.8, 0.2], but got ${preview(weights)}.` });
   }
-  const edges = [0];
-  for (const weight of weights) edges.push(edges[edges.length - 1] + weight);
+  const edges = startsOf(weights);
   const total = edges[weights.length];
   const isValid = total > 0 && weights.every((weight) => Number.isFinite(weight) && weight >= 0);
   // Edges on the grid of the draws add and subtract exactly, so no draw falls between two splits.

@@ -10,8 +10,8 @@ import {
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { checkBoolean, checkPartitionCount, checkSynchronous } from "../driver/checks.ts";
-import { collectFrames, type Work } from "../driver/jobs.ts";
-import { attempt, now, type Origin, snapshot } from "../driver/origin.ts";
+import { collectFrames } from "../driver/jobs.ts";
+import { attemptAfter, now, type Origin, snapshot, type Work } from "../driver/origin.ts";
 import { oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
 import { Dataset, type Layout } from "./dataset.ts";
 import { inner, partitionwise, project } from "./narrow.ts";
@@ -73,11 +73,11 @@ export function combineByKey(
   return parent.derive(operation, (origin) => {
     const functions = args();
     const combine = (phase: CombinePhase): OperatorCall => operator("combine", { phase, builtIn }, functions);
-    const layOut = (partitioning: Partitioning): Layout =>
+    return attemptAfter(origin, choose(origin, [parent]), (partitioning) =>
       isPlaced(parent, partitioning)
         ? byKey(origin, [parent], partitioning, combine("whole"))
-        : byKey(origin, [inner(origin, parent, combine("map"))], partitioning, combine("reduce"));
-    return Effect.flatMap(choose(origin, [parent]), (partitioning) => attempt(origin, () => layOut(partitioning)));
+        : byKey(origin, [inner(origin, parent, combine("map"))], partitioning, combine("reduce")),
+    );
   });
 }
 

@@ -5,8 +5,7 @@ import * as Effect from "effect/Effect";
 import { didYouMean } from "../config/suggest.ts";
 import { checkFunction, checkPartitionCount, isAsync } from "../driver/checks.ts";
 import type { Driver } from "../driver/driver.ts";
-import { attempt, explain, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
-import type { HibanaError } from "../errors.ts";
+import { attemptAfter, explain, Misuse, now, snapshot } from "../driver/origin.ts";
 import type { Awaitable, Paths, ReadOptions } from "../services/files.ts";
 import { Dataset, type Layout } from "./dataset.ts";
 
@@ -124,13 +123,11 @@ export function custom<Partition>(driver: Driver, source: Source<Partition, unkn
       preferredLocations: hosts && ((index) => hosts[index].map((host) => ({ host }))),
     };
   };
-  const define = (origin: Origin): Effect.Effect<Layout, HibanaError> =>
-    Effect.tryPromise({
-      try: async () =>
-        typeof source.partitions === "function" ? source.partitions() : (listed() ?? source.partitions),
-      catch: (cause) => explain(origin, cause),
-    }).pipe(Effect.flatMap((partitions) => attempt(origin, () => layOut(partitions))));
-  return Dataset.define(driver, source?.name ?? "source", [], define);
+  const list = async (): Promise<readonly Partition[]> =>
+    typeof source.partitions === "function" ? source.partitions() : (listed() ?? source.partitions);
+  return Dataset.define(driver, source?.name ?? "source", [], (origin) =>
+    attemptAfter(origin, Effect.tryPromise({ try: list, catch: (cause) => explain(origin, cause) }), layOut),
+  );
 }
 
 export function named(driver: Driver, name: string): Dataset {

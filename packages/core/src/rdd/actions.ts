@@ -5,7 +5,7 @@ import { fold, leaders } from "../actions/fold.ts";
 import { collect, count, forEach, onlyValue, take, takeSample } from "../actions/gather.ts";
 import { iterate, partitionReader, stream } from "../actions/iterate.ts";
 import { countApproxDistinct, histogram, type Stats, stats, sum } from "../actions/statistics.ts";
-import { attempt } from "../driver/origin.ts";
+import { attemptAfter } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import { BaseRDD } from "./base.ts";
 import type { Of, Records, Total } from "./types.ts";
@@ -45,9 +45,7 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * @example await lines.first()
    */
   first(): Action<T> {
-    return action("first", this.dataset, (target) =>
-      Effect.flatMap(take<T>(target, 1), (records) => attempt(target.origin, () => onlyValue(records))),
-    );
+    return action("first", this.dataset, (target) => attemptAfter(target.origin, take<T>(target, 1), onlyValue));
   }
 
   /**

@@ -1,19 +1,17 @@
 import type { SinkCall } from "@hibana/task";
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
+import type { Origin } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Location, RddNode } from "../graph.ts";
 import type { ShuffleBlockLocation } from "../protocol.ts";
 import type { ExecutorInfo } from "./cluster-manager.ts";
 
-export interface Job {
+export interface Job extends Origin {
   readonly rdd: RddNode;
   /** Distinct partitions of `rdd`. */
   readonly partitions: readonly number[];
   readonly sink: SinkCall;
-  /** The action, such as `count`. */
-  readonly operation: string;
-  readonly callSite: string;
   readonly pool: string | undefined;
   readonly group: string | undefined;
   /** Shared by jobs that read one result part by part. One fails if what the earlier ones read has been rolled back. */

@@ -1,26 +1,19 @@
 import { parentPort, workerData } from "node:worker_threads";
-import type { Host, TaskLaunch, TaskReport, ThreadPartRefs } from "@hibana/task";
+import type { Host, TaskRunner, ThreadPartRefs } from "@hibana/task";
 import { MainThreadLink } from "./host.ts";
 import { writeOutputDirectly } from "./output.ts";
 import { toErrorReport } from "./plain-error.ts";
 import type { ToThread } from "./protocol.ts";
 import { OutputRelay } from "./relay.ts";
 
-export interface Runner {
-  run(launch: TaskLaunch): Promise<TaskReport>;
-  abort(): void;
-  forget(objectKeys: readonly string[]): void;
-  dispose(): Promise<void>;
-}
-
 /** Makes this worker thread one of an executor's cores. `isRemote` says that the driver is another process. */
 export function serveExecutor(
-  createRunner: (host: Host, parts: ThreadPartRefs) => Promise<Runner>,
+  createRunner: (host: Host, parts: ThreadPartRefs) => Promise<TaskRunner>,
   isRemote = false,
 ): void {
   const link = new MainThreadLink(workerData);
   const batches: Extract<ToThread, { _tag: "Run" }>[] = [];
-  let runner: Runner;
+  let runner: TaskRunner;
   let output: OutputRelay | undefined;
   let working = false;
   let crashed = false;

@@ -63,7 +63,7 @@ export function* zipWithNumbers({ inputs, partition, options, wants }: Operation
   if (end !== undefined && next < end && wants.limit === undefined) throw miscounted();
 }
 
-/** The first partition of each input. */
+/** The options are the first partition of each input. */
 export function union({ inputs, partition, options: starts, wants }: Operation<readonly number[]>): Cursor {
   const index = starts.findLastIndex((start) => start <= partition);
   return inputs[index].read(partition - starts[index], wants);

@@ -34,39 +34,31 @@ const leftOut = Context.make(FileFormats, {
   remove: refuseFiles,
 }).pipe(Context.add(NamedSources, new Map()));
 
-function start<Failure, Needs>(
-  engine: Layer.Layer<RequiredServices, Failure, Needs>,
-): Effect.Effect<HibanaContext, Failure, Needs> {
-  return Effect.gen(function* () {
-    const scope = yield* Scope.make();
-    const close = Scope.close(scope, Exit.void);
-    const build = Effect.gen(function* () {
-      const services = Context.merge(leftOut, yield* Layer.build(engine));
-      const uiUrl = Option.getOrUndefined(Context.getOption(services, Monitor))?.uiUrl;
-      return { uiUrl, driver: yield* Effect.provide(Driver.make, services) };
-    });
-    const { driver, uiUrl } = yield* Effect.onError(Scope.extend(build, scope), () => close);
-    let stopped: Promise<void> | undefined;
-    const stop = (): Promise<void> => {
-      release();
-      stopped ??= runToPromise(close);
-      return stopped;
-    };
-    const context = new HibanaContext(driver, stop, uiUrl);
-    const release = followProcess(context);
-    return context;
-  }).pipe(withLogger);
-}
+const start = Effect.fnUntraced(function* <Failure, Needs>(engine: Layer.Layer<RequiredServices, Failure, Needs>) {
+  const scope = yield* Scope.make();
+  const close = Scope.close(scope, Exit.void);
+  const build = Effect.gen(function* () {
+    const services = Context.merge(leftOut, yield* Layer.build(engine));
+    const uiUrl = Option.getOrUndefined(Context.getOption(services, Monitor))?.uiUrl;
+    return { uiUrl, driver: yield* Effect.provide(Driver.make, services) };
+  });
+  const { driver, uiUrl } = yield* Effect.onError(Scope.extend(build, scope), () => close);
+  let stopped: Promise<void> | undefined;
+  const stop = (): Promise<void> => {
+    release();
+    stopped ??= runToPromise(close);
+    return stopped;
+  };
+  const context = new HibanaContext(driver, stop, uiUrl);
+  const release = followProcess(context);
+  return context;
+}, withLogger);
 
-function defaultEngine(options: ContextOptions): Layer.Layer<RequiredServices, HibanaError> {
-  return Layer.unwrapEffect(
-    Effect.gen(function* () {
-      reportUncaughtFailures();
-      const { settings, plugins } = yield* resolveOptions(options);
-      return engineLayer(yield* clusterFor(settings, plugins), plugins);
-    }),
-  );
-}
+const defaultEngine = Effect.fnUntraced(function* (options: ContextOptions) {
+  reportUncaughtFailures();
+  const { settings, plugins } = yield* resolveOptions(options);
+  return engineLayer(yield* clusterFor(settings, plugins), plugins);
+}, Layer.unwrapEffect);
 
 /**
  * Starts an application. With no options it runs on this machine's threads.

@@ -2,7 +2,7 @@ import "./settings.ts";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { type Conf, ConfigError, didYouMean, makeSettingsWith, type Settings } from "@hibana/core";
+import { type Conf, ConfigError, didYouMean, makeSettingsWith } from "@hibana/core";
 import { COMMAND_LINE_VARIABLE, ORIGIN_VARIABLE } from "@hibana/core/config/variables";
 import * as Effect from "effect/Effect";
 import { checkPlugins, type Plugins, settingsOfPlugins } from "./plugins.ts";
@@ -53,19 +53,15 @@ function sourcesOf({ master, appName, conf }: ContextOptions): Array<object | un
 }
 
 /** Code wins over the command line, that over the environment, and that over `hibana.config.ts`. */
-export function resolveOptions(
-  code: ContextOptions,
-): Effect.Effect<{ settings: Settings; plugins: Plugins }, ConfigError> {
-  return Effect.gen(function* () {
-    yield* checkOptions("the options of createContext", code);
-    const file = yield* readConfigFile();
-    const origin = yield* readConfigFile(process.env[ORIGIN_VARIABLE]);
-    const plugins = { ...origin.plugins, ...code.plugins };
-    const forExecutors = yield* checkPlugins(plugins);
-    const declared = yield* settingsOfPlugins(origin.plugins, code.plugins);
-    const environment = { master: process.env.HIBANA_MASTER || undefined };
-    const commandLine = JSON.parse(process.env[COMMAND_LINE_VARIABLE] ?? "{}");
-    const sources = [...sourcesOf(file), environment, commandLine, ...sourcesOf(code), forExecutors];
-    return { settings: yield* makeSettingsWith(declared, ...sources), plugins };
-  });
-}
+export const resolveOptions = Effect.fnUntraced(function* (code: ContextOptions) {
+  yield* checkOptions("the options of createContext", code);
+  const file = yield* readConfigFile();
+  const origin = yield* readConfigFile(process.env[ORIGIN_VARIABLE]);
+  const plugins = { ...origin.plugins, ...code.plugins };
+  const forExecutors = yield* checkPlugins(plugins);
+  const declared = { ...(yield* settingsOfPlugins(origin.plugins)), ...(yield* settingsOfPlugins(code.plugins)) };
+  const environment = { master: process.env.HIBANA_MASTER || undefined };
+  const commandLine = JSON.parse(process.env[COMMAND_LINE_VARIABLE] ?? "{}");
+  const sources = [...sourcesOf(file), environment, commandLine, ...sourcesOf(code), forExecutors];
+  return { settings: yield* makeSettingsWith(declared, ...sources), plugins };
+});

@@ -2,7 +2,6 @@ import type { ClusterLayer, ClusterProvider } from "@hibana/cluster";
 import {
   type AnySource,
   type Application,
-  type Conf,
   type Config,
   ConfigError,
   didYouMean,
@@ -14,8 +13,10 @@ import {
   type HibanaError,
   isPluginRef,
   type SchedulingPolicy,
+  type Setting,
   type SettingTable,
 } from "@hibana/core";
+import type { PluginRef } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { loadLayer } from "./executor-services.ts";
@@ -38,73 +39,69 @@ export interface Plugins extends ExecutorPlugins {
   readonly settings?: SettingTable | undefined;
 }
 
-const DRIVER_PLUGIN_NAMES: readonly string[] = [
-  "clusterManager",
-  "clusterProviders",
-  "schedulingPolicy",
-  "fileSystem",
-  "formats",
-  "sources",
-  "settings",
-];
-const PLUGIN_NAMES: readonly string[] = [...DRIVER_PLUGIN_NAMES, ...EXECUTOR_PLUGIN_NAMES];
+type Shape = readonly [isRight: (plugin: unknown) => boolean, must: string];
 
-/** An executor's plugin is loaded here too, so that a wrong name fails before any executor has started. */
-function check(name: string, plugin: unknown): Effect.Effect<unknown, ConfigError> {
-  if (!PLUGIN_NAMES.includes(name)) {
-    const hint = didYouMean(name, PLUGIN_NAMES) || ` The plugins are ${PLUGIN_NAMES.join(", ")}.`;
-    return new ConfigError({ message: `Unknown plugin "${name}".${hint}` });
-  }
-  if (name === "settings") return Effect.void;
-  if (name === "clusterProviders") {
-    const isProvider = (it?: ClusterProvider): boolean => /^[a-z][a-z\d-]*$/.test(it?.scheme ?? "") && !!it?.layer;
-    if (Array.isArray(plugin) && plugin.every(isProvider)) return Effect.void;
-    const message = `plugins.${name} must be a list of { scheme, layer }. A scheme has small letters, digits and -.`;
-    return new ConfigError({ message });
-  }
-  if (name === "formats") {
-    if (typeof plugin === "object" && plugin !== null && Object.values(plugin).every(isPluginRef)) return Effect.void;
-    return new ConfigError({ message: "plugins.formats must give { module: import.meta.url, export } for each name." });
-  }
-  if (name === "sources") {
-    const isSource = (source: unknown): boolean => typeof Object(source).compute === "function";
-    if (typeof plugin === "object" && plugin !== null && Object.values(plugin).every(isSource)) return Effect.void;
-    return new ConfigError({ message: "plugins.sources must give a source, { partitions, compute }, for each name." });
-  }
-  if (DRIVER_PLUGIN_NAMES.includes(name)) {
-    return Layer.isLayer(plugin) ? Effect.void : new ConfigError({ message: `plugins.${name} must be a Layer.` });
-  }
-  if (isPluginRef(plugin)) return loadLayer(plugin);
-  return new ConfigError({
-    message: `plugins.${name} runs on executors, so it must name its Layer: { module: import.meta.resolve("./plugin.ts"), export: "layer" }.`,
-  });
-}
+const isRecordOf = (isRight: (value: unknown) => boolean) => (plugin: unknown) =>
+  typeof plugin === "object" && plugin !== null && Object.values(plugin).every(isRight);
+const isProvider = (it?: ClusterProvider): boolean => /^[a-z][a-z\d-]*$/.test(it?.scheme ?? "") && !!it?.layer;
+
+const LAYER: Shape = [Layer.isLayer, "must be a Layer."];
+const ON_EXECUTORS: Shape = [
+  isPluginRef,
+  'runs on executors, so it must name its Layer: { module: import.meta.resolve("./plugin.ts"), export: "layer" }.',
+];
+const SHAPES = new Map<string, Shape>([
+  ["clusterManager", LAYER],
+  [
+    "clusterProviders",
+    [
+      (list) => Array.isArray(list) && list.every(isProvider),
+      "must be a list of { scheme, layer }. A scheme has small letters, digits and -.",
+    ],
+  ],
+  ["schedulingPolicy", LAYER],
+  ["fileSystem", LAYER],
+  ["formats", [isRecordOf(isPluginRef), "must give { module: import.meta.url, export } for each name."]],
+  [
+    "sources",
+    [
+      isRecordOf((it) => typeof Object(it).compute === "function"),
+      "must give a source, { partitions, compute }, for each name.",
+    ],
+  ],
+  ["settings", [isRecordOf(() => true), "must give a setting for each key."]],
+  ...EXECUTOR_PLUGIN_NAMES.map((name) => [name, ON_EXECUTORS] as const),
+]);
 
 /** Checks the plugins, and gives the setting that names those of executors, which every executor is sent. */
-export function checkPlugins(plugins: Plugins): Effect.Effect<Conf, ConfigError> {
-  return Effect.gen(function* () {
-    const given = Object.entries(plugins).filter(([, plugin]) => plugin !== undefined);
-    for (const [name, plugin] of given) yield* check(name, plugin);
-    const refs = given.filter(([name]) => EXECUTOR_PLUGIN_NAMES.some((known) => known === name));
-    return refs.length === 0 ? {} : { "executor.plugins": Object.fromEntries(refs) };
-  });
-}
-
-/** The plugins that are lists or records of things which each may have `settings`. */
-const WITH_SETTINGS = ["formats", "clusterProviders"];
+export const checkPlugins = Effect.fnUntraced(function* (plugins: Plugins) {
+  const refs: Record<string, PluginRef> = {};
+  for (const [name, plugin] of Object.entries(plugins).filter(([, plugin]) => plugin !== undefined)) {
+    const shape = SHAPES.get(name);
+    if (!shape) {
+      const hint = didYouMean(name, SHAPES.keys()) || ` The plugins are ${[...SHAPES.keys()].join(", ")}.`;
+      return yield* new ConfigError({ message: `Unknown plugin "${name}".${hint}` });
+    }
+    if (!shape[0](plugin)) return yield* new ConfigError({ message: `plugins.${name} ${shape[1]}` });
+    if (shape === ON_EXECUTORS) refs[name] = plugin;
+  }
+  // They are loaded here too, so that a wrong name fails before any executor has started.
+  yield* Effect.forEach(Object.values(refs), loadLayer);
+  return Object.keys(refs).length === 0 ? {} : { "executor.plugins": refs };
+});
 
 /** The settings that these plugins declare. */
-export function settingsOfPlugins(
-  ...all: ReadonlyArray<Plugins | undefined>
-): Effect.Effect<SettingTable, ConfigError> {
-  const owners = all.flatMap((plugins) => [
-    plugins,
-    ...WITH_SETTINGS.flatMap((name) => Object.values(Object(plugins)[name] ?? {})),
-  ]);
-  const entries = owners.flatMap((owner) => Object.entries(Object(owner).settings ?? {}));
-  const [badKey] = entries.find(([, setting]) => typeof Object(setting).parse !== "function") ?? [];
-  if (badKey === undefined) return Effect.succeed(Object.fromEntries(entries) as SettingTable);
-  return new ConfigError({
-    message: `A plugin's setting "${badKey}" must be declared, as by integer(4, "What it means.") from hibana/core. Its value goes under \`conf\`.`,
-  });
-}
+export const settingsOfPlugins = Effect.fnUntraced(function* (plugins: Plugins = {}) {
+  const owners = [plugins, ...Object.values(plugins.formats ?? {}), ...Object.values(plugins.clusterProviders ?? [])];
+  const declared = new Map<string, Setting<unknown>>();
+  for (const [key, setting] of owners.flatMap((owner) => Object.entries(owner?.settings ?? {}))) {
+    if (typeof setting?.parse !== "function") {
+      const message = `A plugin's setting "${key}" must be declared, as by integer(4, "What it means.") from hibana/core. Its value goes under \`conf\`.`;
+      return yield* new ConfigError({ message });
+    }
+    if ((declared.get(key) ?? setting) !== setting)
+      return yield* new ConfigError({ message: `Two plugins declare "${key}".` });
+    declared.set(key, setting);
+  }
+  return Object.fromEntries(declared);
+});

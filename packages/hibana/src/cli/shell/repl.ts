@@ -3,10 +3,9 @@ import { dirname, join } from "node:path";
 import { createInterface, type Interface } from "node:readline";
 import { setImmediate } from "node:timers/promises";
 import { inspect } from "node:util";
-import { Action, type HibanaContext, RDD } from "@hibana/core";
+import { Action, type HibanaContext, homeFolder, RDD } from "@hibana/core";
 import { orElse } from "@hibana/runtime";
 import { failureReport } from "@hibana/ui";
-import { homeFolder } from "../../home.ts";
 import { syntaxFault } from "./compile.ts";
 import { Session } from "./session.ts";
 

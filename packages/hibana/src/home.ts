@@ -1,1 +1,0 @@
-export { homeFolder } from "@hibana/core";

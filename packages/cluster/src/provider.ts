@@ -31,7 +31,7 @@ export interface ClusterProvider {
   defaults?(settings: Settings): Conf;
   /** Gets a driver its executors. */
   layer(master: string, installation: Installation): ClusterLayer;
-  admin?(master: string, installation: Installation): Effect.Effect<ClusterAdmin, HibanaError, Config | Scope.Scope>;
+  admin?(master: string): Effect.Effect<ClusterAdmin, HibanaError, Config | Scope.Scope>;
   /** What `hibana master`, `worker`, `cluster up` and `local-cluster[…]` run. */
   readonly daemons?: ManagerPlugin;
   /** What `hibana pod` runs, where another system starts the provider's processes. Gives the exit code. */
@@ -45,8 +45,6 @@ export interface Installation {
   /** The module that runs an executor or a driver. Its argument is the path of a `ContainerOrder`, which it removes. */
   readonly container: URL;
   readonly executorServices: ExecutorServices;
-  /** Where `hibana cluster up` keeps its cluster. */
-  readonly clusterFolder: string;
 }
 
 /** What `hibana status`, `kill`, `logs` and `run --deploy-mode cluster` ask of a cluster. */

@@ -15,7 +15,7 @@ import { type Monitor, monitorLayer } from "@hibana/ui";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import * as Scope from "effect/Scope";
+import type * as Scope from "effect/Scope";
 import { applicationLayer } from "./application.ts";
 import type { Cluster } from "./master.ts";
 import type { Plugins } from "./plugins.ts";
@@ -24,11 +24,9 @@ import type { Plugins } from "./plugins.ts";
 const lazyFileFormatsLayer = Layer.scoped(
   FileFormats,
   Effect.gen(function* () {
+    // It holds this layer's scope, so what is loaded lasts as long as the engine.
     const context = yield* Effect.context<Effect.Effect.Context<typeof load>>();
-    const scope = yield* Effect.scope;
-    const loaded = yield* Effect.cached(
-      Effect.uninterruptible(load.pipe(Scope.extend(scope), Effect.provide(context))),
-    );
+    const loaded = yield* Effect.cached(Effect.uninterruptible(Effect.provide(load, context)));
     return {
       read: (request) => Effect.flatMap(loaded, (files) => files.read(request)),
       save: (request) => Effect.flatMap(loaded, (files) => files.save(request)),

@@ -2,7 +2,6 @@ import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, extname } from "node:path";
 import { pathToFileURL } from "node:url";
-import { isMainThread } from "node:worker_threads";
 import { LIBC, type NativeSignatures, type Runtime } from "./runtime.ts";
 
 const LOADERS: Record<string, Bun.Loader> = { ".ts": "ts", ".mts": "ts", ".cts": "ts", ".tsx": "tsx" };
@@ -66,7 +65,7 @@ export const bun: Runtime = {
   findFile: (specifier, importer) => Bun.resolveSync(specifier, dirname(importer)),
   resolveFromCwd: (specifier) => pathToFileURL(Bun.resolveSync(specifier, process.cwd())).href,
   // Bun would apply the source map of the file that it loaded under this path.
-  scriptName: (path) => (isMainThread ? pathToFileURL(path).href : path),
+  scriptName: (path) => (Bun.isMainThread ? pathToFileURL(path).href : path),
   honoursEsModuleMark: true,
 
   canStopBusyThreads: true,

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ClusterError, type Config, type ConfigError } from "@hibana/core";
+import { ClusterError, type Config, type ConfigError, homeFolder } from "@hibana/core";
 import { isRunning, startTimeOf } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
@@ -35,22 +35,20 @@ function readRecord(folder: string): ClusterRecord | undefined {
   return existsSync(file) ? Either.getOrUndefined(check(ClusterRecord, parseJson(readFileSync(file)))) : undefined;
 }
 
-/** The cluster that was started in this folder, if any of it still runs. */
-export function findDetached(
-  folder: string,
-): { readonly cluster: ClusterAddress; readonly secretFile: string } | undefined {
-  const record = readRecord(folder);
-  return record?.tiers.flat().some(isAlive)
-    ? { cluster: record.cluster, secretFile: join(folder, SECRET_FILE) }
-    : undefined;
+export const detachedFolder = (): string => resolve(homeFolder("cluster"));
+
+/** The cluster that `hibana cluster up` started, if any of it still runs. */
+export function findDetached(): ClusterAddress | undefined {
+  const record = readRecord(detachedFolder());
+  return record?.tiers.flat().some(isAlive) ? record.cluster : undefined;
 }
 
 export function startDetached(
-  options: Omit<DaemonOptions, "secret" | "tethered">,
+  options: Omit<DaemonOptions, "folder" | "secret" | "tethered">,
 ): Effect.Effect<ClusterAddress, ClusterError | ConfigError, Config> {
   return Effect.gen(function* () {
-    const { folder } = options;
-    const running = findDetached(folder)?.cluster;
+    const folder = detachedFolder();
+    const running = findDetached();
     if (running) {
       const message = `A cluster is already up at ${urlOf(running)}. End it with \`hibana cluster down\`.`;
       return yield* new ClusterError({ message });
@@ -64,7 +62,7 @@ export function startDetached(
       return (existsSync(secretFile) && readFileSync(secretFile, "utf8").trim()) || randomUUID();
     });
     const tiers: ManagedProcess[][] = [];
-    const cluster = yield* Effect.onError(startDaemons({ ...options, secret, tethered: false }, tiers), () =>
+    const cluster = yield* Effect.onError(startDaemons({ ...options, folder, secret, tethered: false }, tiers), () =>
       stopDaemons(tiers),
     );
     const daemons = tiers.map((tier) => tier.map(({ pid = 0 }) => ({ pid, started: startTimeOf(pid) })));
@@ -77,7 +75,7 @@ export function startDetached(
 }
 
 /** Drains the workers, then ends the rest. Gives whether anything was running. */
-export function stopDetached(folder: string): Effect.Effect<boolean, ClusterError> {
+export function stopDetached(folder = detachedFolder()): Effect.Effect<boolean, ClusterError> {
   return attempt("stop the cluster", async () => {
     const tiers = readRecord(folder)?.tiers ?? [];
     const wasUp = tiers.flat().some(isAlive);

@@ -1,11 +1,13 @@
+import { join } from "node:path";
 import { Config, ConfigError, type HibanaError, makeSettings } from "@hibana/core";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { driverLinkLayer, linkedClusterManagerLayer } from "../driver/link.ts";
-import { findDetached } from "../local/detached.ts";
+import { SECRET_FILE } from "../local/daemons.ts";
+import { detachedFolder, findDetached } from "../local/detached.ts";
 import type { ManagerPlugin } from "../plugin.ts";
-import type { ClusterLayer, ClusterProvider, Installation } from "../provider.ts";
+import type { ClusterLayer, ClusterProvider } from "../provider.ts";
 import { natsAdmin } from "./admin.ts";
 import { Messaging, messagingLayer } from "./messaging.ts";
 
@@ -19,7 +21,7 @@ export function withoutPassword(master: string): string {
 }
 
 /** Joins the cluster at `scheme://host:port,…`. The one that `hibana cluster up` started needs no secret from its user. */
-export function joinLayer(master: string, { clusterFolder }: Installation): JoinLayer {
+export function joinLayer(master: string): JoinLayer {
   const [, manager, list = ""] = /^(.*?):\/\/(.*?)\/?$/.exec(master) ?? [];
   const servers = list.split(",").map((server) => server.trim());
   if (!servers.every((server) => SERVER.test(server))) {
@@ -27,9 +29,8 @@ export function joinLayer(master: string, { clusterFolder }: Installation): Join
     return Layer.fail(new ConfigError({ message }));
   }
   const withSecret = Effect.flatMap(Config, (config) => {
-    const own = findDetached(clusterFolder);
-    const isOwn = own?.cluster.servers.join() === servers.join();
-    return makeSettings(isOwn ? { "cluster.secretFile": own.secretFile } : {}, config.written);
+    const isOwn = findDetached()?.servers.join() === servers.join();
+    return makeSettings(isOwn ? { "cluster.secretFile": join(detachedFolder(), SECRET_FILE) } : {}, config.written);
   });
   return Layer.provide(messagingLayer({ manager, servers }), Layer.effect(Config, withSecret));
 }
@@ -45,8 +46,7 @@ export function natsProvider(scheme: string, daemons: ManagerPlugin): ClusterPro
   return {
     scheme,
     daemons,
-    layer: (master, installation) => driverLayer(daemons, joinLayer(master, installation)),
-    admin: (master, installation) =>
-      Effect.map(Layer.build(joinLayer(master, installation)), (joined) => natsAdmin(Context.get(joined, Messaging))),
+    layer: (master) => driverLayer(daemons, joinLayer(master)),
+    admin: (master) => Effect.map(Layer.build(joinLayer(master)), (it) => natsAdmin(Context.get(it, Messaging))),
   };
 }

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { availableParallelism, hostname } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import {
+  detachedFolder,
   joinLayer,
   type ManagerPlugin,
   type Messaging,
@@ -54,7 +55,7 @@ function asDaemon(
   return onTarget(target, (provider, master) =>
     Effect.gen(function* () {
       const daemons = yield* daemonsOf(provider);
-      const joined = yield* Layer.build(joinLayer(master, installation));
+      const joined = yield* Layer.build(joinLayer(master));
       const awaited = yield* Effect.replicateEffect(Effect.makeLatch(), 2);
       const signals = awaited.map((latch) => latch.await);
       for (const name of ["SIGTERM", "SIGINT"]) process.on(name, () => awaited.shift()?.unsafeOpen());
@@ -109,18 +110,15 @@ const up = command({
     ...offer,
     workers: integer(1, "How many workers."),
     masters: integer(1, "How many masters.", 1),
-    port: integer(0, "The port for NATS, where 0 picks a free one."),
+    port: integer(0, "The port for NATS. The default is a free one."),
   },
   run: Effect.fnUntraced(function* ({ flags, conf }) {
-    const { manager, workers, masters, port } = flags;
     const { settings, plugins } = yield* resolveOptions({ conf });
-    yield* daemonsOf(yield* providerOf(`${manager}://`, plugins));
-    const folder = resolve(installation.clusterFolder);
+    yield* daemonsOf(yield* providerOf(`${flags.manager}://`, plugins));
     const address = settings.get("cluster.host") ?? "127.0.0.1";
-    const daemons = { manager, masters, workers, cli: installation.cli, ...shareOf(flags, workers || 1) };
-    const url = urlOf(
-      yield* Effect.provideService(startDetached({ folder, address, port, ...daemons }), Config, settings),
-    );
+    const options = { ...flags, ...shareOf(flags, flags.workers || 1), address, cli: installation.cli };
+    const url = urlOf(yield* Effect.provideService(startDetached(options), Config, settings));
+    const folder = detachedFolder();
     yield* Console.log(url);
     const page = pageAnnouncedIn(join(folder, "master-0.log"));
     if (page) yield* Console.error(page);
@@ -134,9 +132,7 @@ const down = command({
   summary: "Stop what `cluster up` started.",
   examples: [""],
   run: () =>
-    Effect.flatMap(stopDetached(installation.clusterFolder), (wasUp) =>
-      Console.log(wasUp ? "The cluster is down." : "No cluster was up."),
-    ),
+    Effect.flatMap(stopDetached(), (wasUp) => Console.log(wasUp ? "The cluster is down." : "No cluster was up.")),
 });
 
 export const cluster = command({

@@ -15,12 +15,9 @@ function termOf({ name, ifMissing, isRest }: Operand): string {
 function rowOf([name, flag]: [string, Setting<unknown> | string]): string[] {
   const { doc, fallback, choices } = typeof flag === "string" ? (settingOf(flag) as Setting<unknown>) : flag;
   if (isSwitch(flag)) return [`--${name}`, doc];
-  const usual =
-    fallback === undefined ? "" : ` The default is ${fallback instanceof Derived ? fallback.rule : fallback}.`;
-  return [
-    `--${name} ${choices?.join("|") ?? "VALUE"}`,
-    (typeof flag === "string" ? `Sets "${flag}". ` : "") + doc + usual,
-  ];
+  const sets = typeof flag === "string" ? `Sets "${flag}". ` : "";
+  const usual = fallback instanceof Derived ? fallback.rule : fallback;
+  return [`--${name} ${choices?.join("|") ?? "VALUE"}`, sets + doc + (usual ? ` The default is ${usual}.` : "")];
 }
 
 export function helpOf({ summary, commands, flags, operands = [], examples }: Command, path: string): string {
@@ -31,12 +28,7 @@ export function helpOf({ summary, commands, flags, operands = [], examples }: Co
     ...(flags ? [...Object.entries(flags).map(rowOf), ["--conf KEY=VALUE...", "A setting."]] : []),
   ];
   const indent = 4 + Math.max(0, ...rows.map(([term]) => term.length));
-  return [
-    `Usage: ${usage.filter(Boolean).join(" ")}`,
-    summary,
-    rows.map(([term, meaning]) => `  ${term}`.padEnd(indent) + wrapped(meaning, indent)).join("\n"),
-    ["Examples:", ...examples.map((example) => `  ${path} ${example}`.trimEnd())].join("\n"),
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+  const list = rows.map(([term, meaning]) => `  ${term}`.padEnd(indent) + wrapped(meaning, indent)).join("\n");
+  const shown = ["Examples:", ...examples.map((example) => `  ${path} ${example}`.trimEnd())].join("\n");
+  return [`Usage: ${usage.filter(Boolean).join(" ")}`, summary, list, shown].filter(Boolean).join("\n\n");
 }

@@ -28,15 +28,12 @@ function describeCluster({ masterId, state, nodes, jobs, tables = [] }: ClusterS
     `${node.coresUsed}/${node.cores}`,
     `${mebibytes(node.memoryUsedBytes)}/${mebibytes(node.memoryBytes)}`,
   ]);
-  return [
-    `${masterId} is ${state}.`,
-    ...(workers.length > 0 || hasWorkers ? [table([["WORKER", "HOST", "STATE", "CORES", "MiB"], ...workers])] : []),
-    table([
-      ["JOB", "NAME", "STATE", "CORES", "DETAIL"],
-      ...jobs.map((job) => [job.id, job.name, job.state, job.cores, job.detail]),
-    ]),
-    ...tables.flatMap(({ columns, rows }) => (rows.length > 0 ? table([columns.map(asHeading), ...rows]) : [])),
-  ].join("\n\n");
+  const shown = [
+    hasWorkers || workers.length > 0 ? [["WORKER", "HOST", "STATE", "CORES", "MiB"], ...workers] : [],
+    [["JOB", "NAME", "STATE", "CORES", "DETAIL"], ...jobs.map((it) => [it.id, it.name, it.state, it.cores, it.detail])],
+    ...tables.map(({ columns, rows }) => (rows.length > 0 ? [columns.map(asHeading), ...rows] : [])),
+  ];
+  return [`${masterId} is ${state}.`, ...shown.filter((rows) => rows.length > 0).map(table)].join("\n\n");
 }
 
 const id = { name: "id", doc: "A driver's or an application's id." };

@@ -2,7 +2,7 @@ import { type ClusterAdmin, type ClusterProvider, findDetached, urlOf } from "@h
 import { Config, ConfigError, type HibanaError, text } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { installation, providerOf } from "../cluster/providers.ts";
+import { providerOf } from "../cluster/providers.ts";
 import { resolveOptions } from "../options.ts";
 import type { Input } from "./parse.ts";
 
@@ -26,10 +26,10 @@ export function onTarget<Value>(
     const { settings, plugins } = yield* resolveOptions({ master: named, conf });
     let master = settings.get("master");
     if (/^local($|\[|-cluster\[)/.test(master)) {
-      const own = findDetached(installation.clusterFolder);
+      const own = findDetached();
       const message =
         "Name a running cluster with --master standalone://host:port, or start one with `hibana cluster up`.";
-      master = own ? urlOf(own.cluster) : yield* new ConfigError({ message });
+      master = urlOf(own ?? (yield* new ConfigError({ message })));
     } else if (!master.includes("://")) master = `${manager ?? "standalone"}://${master}`;
     const provider = yield* providerOf(master, plugins);
     const { scheme } = provider;
@@ -45,7 +45,7 @@ export function withAdmin<Value>(
 ): Effect.Effect<Value, HibanaError> {
   return onTarget(target, (provider, master) =>
     provider.admin
-      ? Effect.flatMap(provider.admin(master, installation), (admin) => use(admin, provider))
+      ? Effect.flatMap(provider.admin(master), (admin) => use(admin, provider))
       : new ConfigError({ message: `${provider.scheme}:// cannot show, submit or kill jobs.` }),
   );
 }

@@ -6,7 +6,7 @@ import {
   type ManagerPlugin,
   withoutPassword,
 } from "@hibana/cluster";
-import { ConfigError, didYouMean, homeFolder, type Settings } from "@hibana/core";
+import { ConfigError, didYouMean, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { executorServices } from "../executor-services.ts";
 import type { Cluster } from "../master.ts";
@@ -25,9 +25,6 @@ export const installation: Installation = {
   cli: new URL("../cli/main.ts", import.meta.url),
   container: new URL("./container.ts", import.meta.url),
   executorServices,
-  get clusterFolder(): string {
-    return homeFolder("cluster");
-  },
 };
 
 /** The provider of a master URL. A plugin's comes before a built-in one with the same scheme. */
@@ -57,13 +54,12 @@ function onLocalCluster(config: Settings, plugins: Plugins): Effect.Effect<Clust
       const message = `Bad master "${master}": expected local-cluster[workers,cores,MB], such as local-cluster[2,1,1024].`;
       return yield* new ConfigError({ message });
     }
-    const memoryBytes = mebibytes * 2 ** 20;
     const manager = config.get("localCluster.manager").toLowerCase();
     const daemons = yield* daemonsOf(yield* providerOf(`${manager}://`, plugins));
-    const fit = daemons.fitLocalCluster?.({ workers, cores, memoryBytes }, config);
-    const size = { workers, cores, memoryBytes: fit?.memoryBytes ?? memoryBytes };
-    const joined = localClusterLayer({ manager, ...size, cli: installation.cli });
-    return { settings: yield* config.withDefaults(fit?.conf), layer: driverLayer(daemons, joined) };
+    const size = { workers, cores, memoryBytes: mebibytes * 2 ** 20 };
+    const { memoryBytes, conf } = daemons.fitLocalCluster?.(size, config) ?? { ...size, conf: {} };
+    const joined = localClusterLayer({ manager, workers, cores, memoryBytes, cli: installation.cli });
+    return { settings: yield* config.withDefaults(conf), layer: driverLayer(daemons, joined) };
   });
 }
 

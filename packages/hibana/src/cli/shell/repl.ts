@@ -68,11 +68,8 @@ class Shell {
   async run(): Promise<void> {
     await this.session.evaluate(READY);
     if (this.isTerminal) console.log(`Hibana on ${this.sc.conf.get("master")}. \`sc\` is ready; .help says more.`);
-    for (
-      let line = await this.nextLine();
-      line !== undefined && line.trim() !== ".exit";
-      line = await this.nextLine()
-    ) {
+    for await (const line of this.typedLines()) {
+      if (line.trim() === ".exit") break;
       if (line.trim() === ".help") console.log(HELP);
       else await this.take(line);
     }
@@ -86,14 +83,13 @@ class Shell {
     this.terminal.prompt(true);
   }
 
-  private async nextLine(): Promise<string | undefined> {
-    if (this.lines.length === 0) this.prompt();
-    await this.moreLines();
-    return this.lines.shift();
-  }
-
-  private async moreLines(): Promise<void> {
-    while (this.lines.length === 0 && !this.isClosed) await new Promise<void>((resolve) => (this.wake = resolve));
+  private async *typedLines(): AsyncGenerator<string> {
+    while (true) {
+      if (this.lines.length === 0) this.prompt();
+      while (this.lines.length === 0 && !this.isClosed) await new Promise<void>((resolve) => (this.wake = resolve));
+      if (this.lines.length === 0) return;
+      yield* this.lines.splice(0, 1);
+    }
   }
 
   /** In pasted or piped text, a line that starts with `.map(` or `else` belongs to the one before it. */

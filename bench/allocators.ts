@@ -1,12 +1,12 @@
-import { CoarseFramework, FineFramework, MesosMaster } from "@hibana/cluster-mesos";
-import { StandaloneMaster } from "@hibana/cluster-standalone";
-import { ContainerBook, ResourceManager } from "@hibana/cluster-yarn";
+import { CoarseFramework, FineFramework, mesosMaster } from "@hibana/cluster-mesos";
+import { standaloneMaster } from "@hibana/cluster-standalone";
+import { ContainerBook, resourceManager } from "@hibana/cluster-yarn";
 import { SimulatedCluster } from "./simulated-cluster.ts";
 
 /** A master on so many nodes, and how to start an application there that asks for its cores one by one. */
 export type Allocator = (nodes: number) => {
   readonly cluster: Pick<
-    SimulatedCluster<never, never>,
+    SimulatedCluster<never, never, never>,
     "masterMs" | "requests" | "coresUsed" | "settle" | "passSecond"
   >;
   start(id: string, cores: number): void;
@@ -21,7 +21,7 @@ function driverOf(applicationId: string) {
 
 const standalone: Allocator = (nodes) => {
   const policy = { ...common, spreadOut: true, defaultCores: undefined, maxExecutorRetries: 10 };
-  const cluster = new SimulatedCluster(new StandaloneMaster(1, [], policy), nodes);
+  const cluster = new SimulatedCluster(standaloneMaster(1, [], policy), nodes);
   const start = (id: string, maxCores: number): void => {
     const size = { maxCores, executorCores: 1, executorMemoryBytes: executor.memoryBytes };
     const description = { id, name: id, driver: driverOf(id), env: {}, ...size };
@@ -36,7 +36,7 @@ const standalone: Allocator = (nodes) => {
 const yarn: Allocator = (nodes) => {
   const queues = { capacity: { a: 50, b: 50 }, maximumCapacity: {}, userLimitFactor: {} };
   const limits = { minimumBytes: 2 ** 27, maximumAmShare: 0.1, localityWaitMs: 500, gracePeriodMs: 15_000 };
-  const cluster = new SimulatedCluster(new ResourceManager(1, [], { ...common, queues, ...limits }), nodes);
+  const cluster = new SimulatedCluster(resourceManager(1, [], { ...common, queues, ...limits }), nodes);
   const targets = new Map<string, number>();
   const planOf = (id: string) => ({ driver: driverOf(id), env: {}, executor, container: executor });
   cluster.onProgram = ({ id: attemptId, ownerId }) => {
@@ -62,7 +62,7 @@ const yarn: Allocator = (nodes) => {
 function mesos(coarse: boolean): Allocator {
   return (nodes) => {
     const policy = { ...common, weights: new Map(), offerTimeoutMs: 3000 };
-    const cluster = new SimulatedCluster(new MesosMaster(1, [], policy), nodes);
+    const cluster = new SimulatedCluster(mesosMaster(1, [], policy), nodes);
     const start = (id: string, maxCores: number): void => {
       const info = { id, name: id, role: "default", driver: driverOf(id), env: {}, least: executor, yields: !coarse };
       const limits = { maxCores, maxExecutors: Infinity, initialExecutors: undefined, refuseMs: 5000 };

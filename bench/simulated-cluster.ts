@@ -1,27 +1,27 @@
-import type { ContainerStatus, MasterMachine, MasterReply, Orders, WorkerRequest } from "@hibana/cluster";
+import type { CommonAnswer, CommonRequest, ContainerStatus, MasterMachine, Orders } from "@hibana/cluster";
 
 export const NODE = { cores: 8, memoryBytes: 64 * 2 ** 30 };
 const TICKS_A_SECOND = 3;
 
 /** A real master among model nodes. Everyone calls once a second, and at once when the master wakes them. */
-export class SimulatedCluster<Request, Answer extends { readonly _tag: string }> {
+export class SimulatedCluster<Request, Answer, Saved> {
   /** Only what the master itself has taken, and the requests that it has answered. */
   masterMs = 0;
   requests = 0;
   coresUsed = 0;
-  readonly #master: MasterMachine<Request | WorkerRequest, MasterReply<Answer>, unknown>;
+  readonly #master: MasterMachine<Request, Answer, Saved>;
   readonly #beats = new Map<string, () => void>();
   readonly #due = new Set<string>();
   /** Called when a node starts an application master. */
   onProgram: (container: ContainerStatus) => void = () => {};
 
-  constructor(master: MasterMachine<Request | WorkerRequest, MasterReply<Answer>, unknown>, nodes: number) {
+  constructor(master: MasterMachine<Request, Answer, Saved>, nodes: number) {
     this.#master = master;
     for (let index = 0; index < nodes; index++) this.#addNode(`node-${index}`);
     this.settle();
   }
 
-  ask(request: Request | WorkerRequest): Answer {
+  ask(request: Request | CommonRequest): Answer | CommonAnswer {
     this.requests++;
     return this.#timed(() => this.#master.request(request)).answer;
   }
@@ -62,7 +62,7 @@ export class SimulatedCluster<Request, Answer extends { readonly _tag: string }>
     let sequence = 0;
     this.join(id, () => {
       const report = { worker, term: 1, sequence: sequence++, draining: false, containers: [...held.values()] };
-      const answer = this.ask({ _tag: "WorkerBeat", ...report, owners: [] }) as unknown as Orders;
+      const answer = this.ask({ _tag: "WorkerBeat", ...report, owners: [] }) as Orders;
       for (const spec of answer.launch) {
         held.set(spec.id, spec);
         this.coresUsed += spec.cores;

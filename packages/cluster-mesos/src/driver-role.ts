@@ -74,7 +74,7 @@ export const serveAsFramework: Effect.Effect<Allocator, ClusterError | ConfigErr
     yield* Effect.addFinalizer(() => Effect.sync(unsubscribe));
   }
 
-  const teardown = Effect.suspend(() => ask({ _tag: "Teardown", id, failure: framework.failure }));
+  const teardown = Effect.suspend(() => ask({ _tag: "SignOff", id, failure: framework.failure }));
   const beat = Effect.gen(function* () {
     review();
     const answer = yield* ask(framework.nextCall());
@@ -89,8 +89,7 @@ export const serveAsFramework: Effect.Effect<Allocator, ClusterError | ConfigErr
   const hasStarted = (): boolean => framework.isAnswered && roster.registered >= framework.tasks.size;
   yield* attend({ id, beat, signOff: teardown, hasStarted });
 
-  const held = (): number =>
-    framework instanceof CoarseFramework ? coresOf({ slots: new Set(framework.tasks.values()) }) : 0;
+  const held = (): number => (framework instanceof CoarseFramework ? coresOf(framework.tasks) : 0);
   return {
     defaultParallelism: Effect.sync(() =>
       Math.max(2, held() || Math.min(clusterCores, config.get("cores.max") ?? Infinity)),

@@ -1,85 +1,73 @@
-import { fits, isUsable, type Room, type Slot } from "@hibana/cluster";
-import { type Agent, type Framework, isExecutor, type Job, type Ledger, type Tallies } from "./ledger.ts";
+import { dominantShare, EPSILON, fits, isUsable, type Room, type Worker } from "@hibana/cluster";
+import { isExecutor, type OfferBook } from "./offers.ts";
+import { Subscriber, type Tallies } from "./subscriber.ts";
 
 // Weighted dominant resource fairness: among roles, and then among the frameworks of a role.
 
-/** Shares are fractions, so equal ones may differ by rounding. */
-const EPSILON = 1e-9;
-
-export function dominantShare({ total }: Ledger, { cores, memoryBytes }: Room, fewerCores = 0): number {
-  return Math.max((cores - fewerCores) / (total.cores || 1), memoryBytes / (total.memoryBytes || 1));
-}
-
 /** Negative if `a` has the smaller share, positive if `b` has, with `b` holding so many cores fewer. */
-function compareShares(ledger: Ledger, by: keyof Tallies, a: Framework, b: Framework, fewerCores = 0): number {
+function compareShares(book: OfferBook, by: keyof Tallies, a: Subscriber, b: Subscriber, fewerCores = 0): number {
+  const { total } = book.cluster;
+  const fewer = { cores: -fewerCores, memoryBytes: 0 };
   const difference =
     a.role === b.role
-      ? dominantShare(ledger, a[by]) - dominantShare(ledger, b[by], fewerCores)
-      : dominantShare(ledger, a.role[by]) / a.role.weight -
-        dominantShare(ledger, b.role[by], fewerCores) / b.role.weight;
+      ? dominantShare(total, a[by]) - dominantShare(total, b[by], fewer)
+      : dominantShare(total, a.role[by]) / a.role.weight - dominantShare(total, b.role[by], fewer) / b.role.weight;
   return Math.abs(difference) < EPSILON ? 0 : difference;
 }
 
 /** Offers do not count here: a framework would be asked to give back the very core that it is being offered. */
-function outranks(ledger: Ledger, rival: Framework, holder: Framework, fewerCores: number): boolean {
-  return compareShares(ledger, "used", rival, holder, fewerCores) < 0;
+function outranks(book: OfferBook, rival: Subscriber, holder: Subscriber, fewerCores: number): boolean {
+  return compareShares(book, "used", rival, holder, fewerCores) < 0;
 }
 
-function wouldLookAt(framework: Framework, agent: Agent, room: Room): boolean {
+function wouldLookAt(framework: Subscriber, agent: Worker, room: Room): boolean {
   const filter = framework.filters.get(agent);
   return !filter || !fits(room, filter);
 }
 
-/** The least that the framework can do anything with on the agent. */
-export function leastOn(framework: Framework, agent: Agent): Room {
-  const { yields, least } = framework.info;
-  const isSeated = (task: Slot<Job>): boolean => task.owner === framework && isExecutor(task);
-  return yields && agent.slots.values().some(isSeated) ? { cores: 1, memoryBytes: 0 } : least;
-}
-
 /** Whether the rival could use the agent, once those with larger shares had given their cores there back. */
-function couldWin(ledger: Ledger, rival: Framework, agent: Agent): boolean {
-  const need = leastOn(rival, agent);
+function couldWin(book: OfferBook, rival: Subscriber, agent: Worker): boolean {
+  const need = rival.leastOn(agent);
   const freed = { ...agent.free, cores: Math.max(need.cores, agent.free.cores + 1) };
   if (!fits(need, freed) || !wouldLookAt(rival, agent, freed)) return false;
-  const given = new Map<Framework, number>();
+  const given = new Map<Subscriber, number>();
   let cores = agent.free.cores;
   for (const task of agent.slots.values()) {
-    if (isExecutor(task) || task.owner?.kind !== "framework") continue;
+    if (isExecutor(task) || !(task.owner instanceof Subscriber)) continue;
     given.set(task.owner, (given.get(task.owner) ?? 0) + 1);
-    if (task.toKill !== undefined || outranks(ledger, rival, task.owner, given.get(task.owner) ?? 0)) cores++;
+    if (task.toKill !== undefined || outranks(book, rival, task.owner, given.get(task.owner) ?? 0)) cores++;
   }
   return cores >= freed.cores;
 }
 
 /** Offers each agent's free resources to the framework with the smallest share that has not filtered them. */
-export function makeOffers(ledger: Ledger): void {
-  const hungry = [...ledger.frameworks.values()].filter((framework) => framework.wantsOffers);
+export function makeOffers(book: OfferBook): void {
+  const hungry = [...book.cluster.applications.values()].filter((framework) => framework.wantsOffers);
   if (hungry.length === 0) return;
   const wide = hungry.filter(({ info }) => info.least.cores > 1);
-  for (const agent of ledger.workers.values()) {
-    if (agent.free.cores < 1 || !isUsable(agent) || ledger.offers.has(agent)) continue;
+  for (const agent of book.cluster.workers.values()) {
+    if (agent.free.cores < 1 || !isUsable(agent) || book.offers.has(agent)) continue;
     // Cores pile up for an executor that needs several, or busy frameworks would take each back as it came free.
     const savers = wide.filter(
-      (rival) => leastOn(rival, agent).cores > agent.free.cores && couldWin(ledger, rival, agent),
+      (rival) => rival.leastOn(agent).cores > agent.free.cores && couldWin(book, rival, agent),
     );
-    let poorest: Framework | undefined;
+    let poorest: Subscriber | undefined;
     for (const framework of hungry) {
       if (!wouldLookAt(framework, agent, agent.free)) continue;
-      if (savers.some((saver) => saver === framework || !outranks(ledger, framework, saver, 0))) continue;
+      if (savers.some((saver) => saver === framework || !outranks(book, framework, saver, 0))) continue;
       const order =
-        poorest && (compareShares(ledger, "allocated", framework, poorest) || framework.lastOffer - poorest.lastOffer);
+        poorest && (compareShares(book, "allocated", framework, poorest) || framework.lastOffer - poorest.lastOffer);
       if (order === undefined || order < 0) poorest = framework;
     }
-    if (poorest) ledger.offer(agent, poorest);
+    if (poorest) book.offer(agent, poorest);
   }
 }
 
 /** The agents on which a core that this framework gave back would go to another. */
-export function contestedAgents(ledger: Ledger, holder: Framework): string[] {
+export function contestedAgents(book: OfferBook, holder: Subscriber): string[] {
   if (!holder.info.yields) return [];
-  const rivals = [...ledger.frameworks.values()].filter(
-    (rival) => rival.wantsOffers && rival.offers.size === 0 && outranks(ledger, rival, holder, 1),
+  const rivals = [...book.cluster.applications.values()].filter(
+    (rival) => rival.wantsOffers && rival.offers.size === 0 && outranks(book, rival, holder, 1),
   );
   if (rivals.length === 0) return [];
   const cores = holder.slots.values().filter((task) => !isExecutor(task));
@@ -87,7 +75,14 @@ export function contestedAgents(ledger: Ledger, holder: Framework): string[] {
   for (const [agent, tasks] of Map.groupBy(cores, (task) => task.worker)) {
     // A core that is on its way back may settle the matter.
     if (!isUsable(agent) || tasks.some((task) => task.toKill !== undefined)) continue;
-    if (rivals.some((rival) => couldWin(ledger, rival, agent))) contested.push(agent.info.id);
+    if (rivals.some((rival) => couldWin(book, rival, agent))) contested.push(agent.info.id);
   }
   return contested;
+}
+
+/** Tells those who hold what a framework waits for, which they would otherwise hear only at their next heartbeat. */
+export function wakeHolders(book: OfferBook, waiter: Subscriber): void {
+  if (!waiter.wantsOffers || waiter.offers.size > 0) return;
+  for (const holder of book.cluster.applications.values())
+    if (holder.used.cores > 0 && contestedAgents(book, holder).length > 0) book.cluster.wake(holder.info.id);
 }

@@ -9,13 +9,12 @@ import {
 import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { serveAsFramework } from "./driver-role.ts";
-import { MesosMaster } from "./master.ts";
+import { mesosMaster } from "./master.ts";
 import { Master, Saved } from "./protocol.ts";
 
 export { CoarseFramework } from "./coarse.ts";
 export { FineFramework } from "./fine.ts";
-export type { Policy } from "./ledger.ts";
-export { MesosMaster };
+export { mesosMaster };
 
 export const mesosManager: ManagerPlugin = {
   master: Effect.flatMap(Config, (config) => {
@@ -25,7 +24,7 @@ export const mesosManager: ManagerPlugin = {
       weights: new Map(Object.entries(config.family("mesos.weight.*"))),
       offerTimeoutMs: config.get("mesos.offerTimeout"),
     };
-    return runMaster({ channel: Master, saved: Saved, start: (term, saved) => new MesosMaster(term, saved, policy) });
+    return runMaster({ channel: Master, saved: Saved, start: (term, saved) => mesosMaster(term, saved, policy) });
   }),
   worker: (agent) => serveAsWorker(new HoldingAgent(agent)),
   application: serveAsFramework,

@@ -1,16 +1,4 @@
-import {
-  CommonAnswer,
-  CommonRecord,
-  Count,
-  DriverContact,
-  DriverRecord,
-  Environment,
-  Id,
-  type MasterReply,
-  masterChannel,
-  Positive,
-  WorkerRequest,
-} from "@hibana/cluster";
+import { CommonRecord, Count, DriverContact, Environment, Id, masterChannel, Positive } from "@hibana/cluster";
 import * as Schema from "effect/Schema";
 
 // Offers and status updates repeat until they are answered, and every call reconciles the framework's tasks. A lost
@@ -63,13 +51,6 @@ export const Call = TaggedStruct("Call", {
 });
 export type Call = typeof Call.Type;
 
-export const Request = Schema.Union(
-  WorkerRequest,
-  Call,
-  TaggedStruct("Teardown", { id: Id, failure: optional(Schema.String) }),
-);
-export type Request = typeof Request.Type;
-
 export const Events = TaggedStruct("Events", {
   /** All that stand. One that is no longer listed has been rescinded. */
   offers: List(Offer),
@@ -83,15 +64,7 @@ export const Events = TaggedStruct("Events", {
 });
 export type Events = typeof Events.Type;
 
-const Answer = Schema.Union(CommonAnswer, Events);
-export type Answer = typeof Answer.Type;
-export type Reply = MasterReply<Answer>;
+export const Master = masterChannel(Call, Events);
 
-export const Master = masterChannel(Request, Answer);
-
-export const Saved = Schema.Union(
-  CommonRecord,
-  DriverRecord,
-  TaggedStruct("Framework", { order: Count, info: FrameworkInfo }),
-);
+export const Saved = Schema.Union(CommonRecord, TaggedStruct("Framework", { order: Count, info: FrameworkInfo }));
 export type Saved = typeof Saved.Type;

@@ -1,18 +1,18 @@
-import type { StatusTable } from "@hibana/cluster";
-import { dominantShare } from "./fairness.ts";
-import type { Ledger } from "./ledger.ts";
+import { dominantShare, percentOf, type StatusTable } from "@hibana/cluster";
+import type { OfferBook } from "./offers.ts";
 
 /** Each framework's standing in fair sharing, and the offers that await an answer, as operators see them. */
-export function offerTables(ledger: Ledger): StatusTable[] {
-  const frameworks = Array.from(ledger.frameworks.values(), ({ info, role, allocated, wantsOffers, filters }) => [
+export function offerTables(book: OfferBook): StatusTable[] {
+  const { applications, total } = book.cluster;
+  const frameworks = Array.from(applications.values(), ({ info, role, allocated, wantsOffers, filters }) => [
     info.name,
     info.role,
     role.weight,
-    Math.round(1000 * dominantShare(ledger, allocated) || 0) / 10,
+    percentOf(dominantShare(total, allocated)),
     wantsOffers ? "yes" : "no",
     Array.from(filters.keys(), (agent) => agent.info.id).join(", "),
   ]);
-  const offers = Array.from(ledger.offers.values(), ({ id, agent, framework, cores, memoryBytes, ageMs }) => [
+  const offers = Array.from(book.offers.values(), ({ id, agent, framework, cores, memoryBytes, ageMs }) => [
     id,
     agent.info.id,
     framework.info.name,

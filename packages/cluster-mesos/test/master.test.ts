@@ -39,7 +39,7 @@ describe("offers", () => {
     world.call((master) => master.tick(100));
     expect(picky.decline(picky.call().offers[0], 400).offers).toEqual([]);
     expect(picky.decline(picky.call({ revive: true }).offers[0], 400).offers).toEqual([]);
-    world.ask({ _tag: "Teardown", id: "other" });
+    world.ask({ _tag: "SignOff", id: "other" });
     world.settle();
     expect(picky.call().offers).toMatchObject([{ cores: 2 }]);
   });

@@ -86,7 +86,7 @@ test("under any faults no agent is oversubscribed, and afterwards every task can
       expect(finished).not.toEqual([]);
       for (const { id, framework } of finished) {
         if (framework.observe) expect(world.running(id)).toEqual(world.executors(id));
-        world.ask({ _tag: "Teardown", id });
+        world.ask({ _tag: "SignOff", id });
         world.applications.delete(id);
       }
     }

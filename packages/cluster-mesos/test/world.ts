@@ -1,5 +1,5 @@
 import { GIB, MasterWorld, sum } from "../../cluster/test/world.ts";
-import { CoarseFramework, FineFramework, MesosMaster } from "../src/index.ts";
+import { CoarseFramework, FineFramework, mesosMaster } from "../src/index.ts";
 
 export const REFUSE_MS = 2000;
 export const OFFER_TIMEOUT_MS = 500;
@@ -58,7 +58,7 @@ export class World extends MasterWorld {
   nowMs = 0;
 
   constructor(policy = {}) {
-    super(MesosMaster, { weights: new Map(), offerTimeoutMs: OFFER_TIMEOUT_MS, ...policy });
+    super(mesosMaster, { weights: new Map(), offerTimeoutMs: OFFER_TIMEOUT_MS, ...policy });
   }
 
   ask(request) {

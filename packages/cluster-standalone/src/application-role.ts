@@ -34,7 +34,7 @@ export const serveAsApplication: Effect.Effect<Allocator, ClusterError, Needs> =
     reportWaiting(answer.waiting);
     news = answer;
   });
-  const signOff = ask({ _tag: "ApplicationFinished", id });
+  const signOff = ask({ _tag: "SignOff", id });
   yield* attend({ id, beat, signOff, hasStarted: () => roster.registered >= news.executors });
 
   return {

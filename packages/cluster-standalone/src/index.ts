@@ -2,11 +2,10 @@ import { type ClusterProvider, type ManagerPlugin, natsProvider, runMaster, serv
 import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { serveAsApplication } from "./application-role.ts";
-import { StandaloneMaster } from "./master.ts";
+import { standaloneMaster } from "./master.ts";
 import { Master, Saved } from "./protocol.ts";
 
-export type { Policy } from "./ledger.ts";
-export { StandaloneMaster };
+export { standaloneMaster };
 
 export const standaloneManager: ManagerPlugin = {
   master: Effect.flatMap(Config, (config) => {
@@ -20,7 +19,7 @@ export const standaloneManager: ManagerPlugin = {
     return runMaster({
       channel: Master,
       saved: Saved,
-      start: (term, saved) => new StandaloneMaster(term, saved, policy),
+      start: (term, saved) => standaloneMaster(term, saved, policy),
     });
   }),
   worker: serveAsWorker,

@@ -1,17 +1,4 @@
-import {
-  CommonAnswer,
-  CommonRecord,
-  Count,
-  DriverContact,
-  DriverRecord,
-  Environment,
-  Id,
-  Loss,
-  type MasterReply,
-  masterChannel,
-  Positive,
-  WorkerRequest,
-} from "@hibana/cluster";
+import { CommonRecord, Count, DriverContact, Environment, Id, Loss, masterChannel, Positive } from "@hibana/cluster";
 import * as Schema from "effect/Schema";
 
 // Like a worker's, an application's heartbeat says all that it knows, and so is safe to lose or to repeat.
@@ -42,9 +29,6 @@ export const ApplicationBeat = TaggedStruct("ApplicationBeat", {
 });
 export type ApplicationBeat = typeof ApplicationBeat.Type;
 
-export const Request = Schema.Union(WorkerRequest, ApplicationBeat, TaggedStruct("ApplicationFinished", { id: Id }));
-export type Request = typeof Request.Type;
-
 export const News = TaggedStruct("News", {
   executors: Count,
   cores: Count,
@@ -55,15 +39,10 @@ export const News = TaggedStruct("News", {
 });
 export type News = typeof News.Type;
 
-const Answer = Schema.Union(CommonAnswer, News);
-export type Answer = typeof Answer.Type;
-export type Reply = MasterReply<Answer>;
-
-export const Master = masterChannel(Request, Answer);
+export const Master = masterChannel(ApplicationBeat, News);
 
 export const Saved = Schema.Union(
   CommonRecord,
-  DriverRecord,
   TaggedStruct("Application", { order: Count, description: Description }),
 );
 export type Saved = typeof Saved.Type;

@@ -32,7 +32,7 @@ describe("placement", () => {
     world.settle();
     expect(world.beatApplication(second).waiting).toMatch(/earlier applications hold them/);
     world.applications.delete("first");
-    world.call((master) => master.request({ _tag: "ApplicationFinished", id: "first" }));
+    world.call((master) => master.request({ _tag: "SignOff", id: "first" }));
     world.settle();
     expect([world.layout("first"), world.layout("second")]).toEqual([[[]], [[2]]]);
   });

@@ -27,7 +27,7 @@ const actions = {
   applicationEnds(world, n, flag) {
     const id = pick(world.applications.keys(), n);
     if (id && flag) world.call((master) => master.kill(id));
-    else if (id) world.call((master) => master.request({ _tag: "ApplicationFinished", id }));
+    else if (id) world.call((master) => master.request({ _tag: "SignOff", id }));
   },
   driverComes(world, n, supervise) {
     if (world.submit(`driver${n}`, { supervise })?.accepted) expect(world.store.has(`job.driver${n}`)).toBe(true);

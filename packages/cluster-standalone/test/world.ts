@@ -1,11 +1,11 @@
 import { GIB, MasterWorld } from "../../cluster/test/world.ts";
-import { StandaloneMaster } from "../src/index.ts";
+import { standaloneMaster } from "../src/index.ts";
 
 export { GIB, TIMEOUT_MS } from "../../cluster/test/world.ts";
 
 export class World extends MasterWorld {
   constructor(policy = {}) {
-    super(StandaloneMaster, { spreadOut: true, maxExecutorRetries: 3, ...policy });
+    super(standaloneMaster, { spreadOut: true, maxExecutorRetries: 3, ...policy });
   }
 
   addApplication(id, asks = {}) {

@@ -5,19 +5,19 @@ import { type Attempt, ContainerBook } from "./container-book.ts";
 import {
   type Briefing,
   driverChannel,
+  type ExecutorDemand,
   type ExecutorPlan,
   type Grant,
   Manager,
   nudgeChannel,
   startChannel,
-  type Wishes,
 } from "./protocol.ts";
 
 /** One heartbeat of an application master: it briefs the driver, calls the resource manager, and starts what it got. */
 export function masterBeat(
   attempt: Attempt,
   plan: ExecutorPlan,
-  brief: (briefing: Briefing) => Effect.Effect<Wishes | undefined>,
+  brief: (briefing: Briefing) => Effect.Effect<ExecutorDemand | undefined>,
   pulse: Pulse,
 ): Effect.Effect<Effect.Effect<void, NoAnswer | ClusterError>, never, Messaging> {
   return Effect.gen(function* () {
@@ -62,7 +62,7 @@ export function runApplicationMaster(
     const messaging = yield* Messaging;
     const attempt = { applicationId: spec.ownerId, attemptId: spec.id };
     const pulse = new Pulse();
-    const brief = (briefing: Briefing): Effect.Effect<Wishes | undefined> =>
+    const brief = (briefing: Briefing): Effect.Effect<ExecutorDemand | undefined> =>
       Effect.orElseSucceed(messaging.request(driverChannel(spec.ownerId), briefing), () => undefined);
     const beat = yield* masterBeat(attempt, program as ExecutorPlan, brief, pulse);
     log(`The application master of ${spec.ownerId} is running.`);

@@ -1,22 +1,13 @@
+import type { YarnApplication } from "./application.ts";
 import { Asks } from "./asks.ts";
-import { obstacleTo, summonNodes } from "./assignment.ts";
-import { type Application, executorCount, type Ledger } from "./ledger.ts";
-import type { Allocate, Allocation, Standing } from "./protocol.ts";
+import { summonNodes } from "./assignment.ts";
+import type { CapacityBook } from "./capacity.ts";
+import type { Allocate, Allocation } from "./protocol.ts";
 
 // The resource manager's side of the conversation with an application master.
 
-export const EXECUTOR_ADVICE = 'Lower "executor.cores", "executor.memory" or "executor.memoryOverhead".';
-
-export function standingOf(ledger: Ledger, application: Application, recovering: boolean): Standing {
-  const executors = executorCount(application);
-  const restart = application.pausedMs > 0 ? `It starts again, as ${application.lastFailure}` : undefined;
-  const obstacle = recovering ? "A new master is taking over." : (restart ?? obstacleTo(ledger, application));
-  const settled = obstacle !== undefined || (application.sequence >= 0 && application.asks.count === 0);
-  return { executors, settled, waiting: executors === 0 ? obstacle : undefined };
-}
-
 /** Whatever the master no longer holds is released, and it hears of whatever it holds that has gone. */
-function compareHoldings(ledger: Ledger, application: Application, call: Allocate, recovering: boolean): void {
+function compareHoldings(book: CapacityBook, application: YarnApplication, call: Allocate): void {
   const held = new Set(call.held);
   const released = new Set(call.released);
   for (const containerId of call.heard) application.completed.delete(containerId);
@@ -24,9 +15,9 @@ function compareHoldings(ledger: Ledger, application: Application, call: Allocat
     const isHeld = held.delete(slot.id);
     if (released.delete(slot.id) || isHeld) application.undelivered.delete(slot);
     if (isHeld || slot === application.master || application.undelivered.has(slot)) continue;
-    if (slot.toKill === undefined) ledger.kill(slot, "it was released");
+    if (slot.toKill === undefined) book.cluster.kill(slot, "it was released");
   }
-  for (const containerId of recovering ? [] : [...held, ...released]) {
+  for (const containerId of book.cluster.recovering ? [] : [...held, ...released]) {
     const exit = { outcome: "stopped", reason: "the resource manager no longer has its container" } as const;
     // It may merely have ended, in which case its node still serves its files.
     if (!application.completed.has(containerId))
@@ -34,54 +25,41 @@ function compareHoldings(ledger: Ledger, application: Application, call: Allocat
   }
 }
 
-function noteAsks(ledger: Ledger, application: Application, call: Allocate): void {
+function noteAsks(book: CapacityBook, application: YarnApplication, call: Allocate): void {
   const before = application.asks.count;
-  const known = call.hosts.filter(([host]) => ledger.knowsHost(host));
+  const known = call.hosts.filter(([host]) => book.cluster.racks.has(host));
   const asks = new Asks(known, new Asks(call.hosts, call.anywhere).count - new Asks(known).count);
   // The master made this call before it heard of these.
-  for (const { worker } of application.undelivered) asks.take(worker.info, "any", ledger.rackOf);
+  for (const { worker } of application.undelivered) asks.take(worker.info, "any", book.rackOf);
   application.asks = asks;
   if (asks.count === 0) application.waitedMs = 0;
-  if (asks.count > before) summonNodes(ledger, application);
+  if (asks.count > before) summonNodes(book, application);
 }
 
-/** Takes in an allocate call. Gives the reason if it is refused. */
-export function hearMaster(
-  ledger: Ledger,
-  application: Application,
-  call: Allocate,
-  recovering: boolean,
-): string | undefined {
+/** Gives the allocation, or the reason why the call is refused. */
+export function answerAllocate(book: CapacityBook, application: YarnApplication, call: Allocate): Allocation | string {
   if (application.ownerId !== call.ownerId) {
-    const tooLarge = ledger.tooLarge("an executor", ledger.rounded(call.size));
-    if (tooLarge) return `${tooLarge} ${EXECUTOR_ADVICE}`;
-    ledger.register(application, call.ownerId, "its context was stopped");
-    ledger.save(application);
+    const tooLarge = book.whyExecutorTooLarge(call.size);
+    if (tooLarge) return tooLarge;
+    application.register(call.ownerId, "its context was stopped");
+    application.save();
   }
-  if (call.sequence <= application.sequence) return undefined;
-  Object.assign(application, { sequence: call.sequence, masterSilentMs: 0, executorSize: ledger.rounded(call.size) });
-  compareHoldings(ledger, application, call, recovering);
-  noteAsks(ledger, application, call);
-  return undefined;
-}
-
-/** A grant is passed on only once its node holds it, so that the node will start it. */
-export function allocationFor(
-  ledger: Ledger,
-  application: Application,
-  call: Allocate,
-  recovering: boolean,
-): Allocation {
+  if (call.sequence > application.sequence) {
+    Object.assign(application, { sequence: call.sequence, masterSilentMs: 0, executorSize: book.rounded(call.size) });
+    compareHoldings(book, application, call);
+    noteAsks(book, application, call);
+  }
+  // A grant is passed on only once its node holds it, so that the node will start it.
   const ready = [...application.undelivered].filter((slot) => !slot.toLaunch && slot.toKill === undefined);
   return {
     _tag: "Allocation",
     granted: ready.map(({ id, worker: { info } }) => ({ id, nodeId: info.id, host: info.host, rack: info.rack })),
     completed: [...application.completed.values()],
-    preempting: [...ledger.doomed.keys()].filter((slot) => slot.owner === application).map((slot) => slot.id),
+    preempting: [...book.doomed.keys()].filter((slot) => slot.owner === application).map((slot) => slot.id),
     racks: call.hosts.flatMap(([host]) => {
-      const rack = ledger.rackOf(host);
+      const rack = book.rackOf(host);
       return rack === undefined ? [] : [[host, rack] as const];
     }),
-    standing: standingOf(ledger, application, recovering),
+    standing: application.standing(),
   };
 }

@@ -1,6 +1,6 @@
-import type { Loss } from "@hibana/cluster";
+import { FailureStreak, type Loss } from "@hibana/cluster";
 import { Asks } from "./asks.ts";
-import type { Allocate, Allocation, Briefing, ExecutorPlan, Grant, Standing, Wishes } from "./protocol.ts";
+import type { Allocate, Allocation, Briefing, ExecutorDemand, ExecutorPlan, Grant, Standing } from "./protocol.ts";
 
 export type Attempt = Pick<Allocate, "applicationId" | "attemptId">;
 
@@ -19,10 +19,7 @@ export class ContainerBook {
   #lost: Loss[] = [];
   #preempting: readonly string[] = [];
   #standing: Standing | undefined;
-  #registered = 0;
-  /** Abnormal exits since an executor last reached the driver. */
-  #failures = 0;
-  #lastFailure = "";
+  readonly #failures = new FailureStreak();
 
   constructor(attempt: Attempt, plan: ExecutorPlan) {
     this.#attempt = attempt;
@@ -34,8 +31,8 @@ export class ContainerBook {
   }
 
   /** The next allocate call, given the driver's answer to the briefing. A silent driver gets no more executors. */
-  call(wishes: Wishes | undefined): Allocate {
-    this.#pending = wishes ? this.#hearDriver(wishes) : new Asks();
+  call(demand: ExecutorDemand | undefined): Allocate {
+    this.#pending = demand ? this.#hearDriver(demand) : new Asks();
     return {
       _tag: "Allocate",
       ...this.#attempt,
@@ -54,7 +51,7 @@ export class ContainerBook {
   hear({ granted, completed, preempting, racks, standing }: Allocation): Grant[] {
     for (const { containerId, exit, lost } of completed) {
       if (lost) this.#lost.push({ containerId, reason: exit.reason });
-      if (this.#held.delete(containerId) && exit.outcome === "failed") this.#fail(exit.reason);
+      if (this.#held.delete(containerId) && exit.outcome === "failed") this.#failures.add(exit.reason);
       this.#released.delete(containerId);
     }
     this.#heard = completed.map(({ containerId }) => containerId);
@@ -84,23 +81,16 @@ export class ContainerBook {
     if (this.#held.delete(containerId)) this.#released.add(containerId);
   }
 
-  #fail(reason: string): void {
-    this.#failures++;
-    this.#lastFailure = reason;
-  }
-
-  #hearDriver(wishes: Wishes): Asks {
+  #hearDriver(demand: ExecutorDemand): Asks {
     this.#lost = [];
-    if (wishes.registered > this.#registered) this.#failures = 0;
-    this.#registered = wishes.registered;
-    if (this.#failures < (this.#plan.maxFailures ?? Math.max(3, 2 * wishes.executors))) return this.#asksFor(wishes);
-    if (wishes.connected === 0)
-      this.failure = `${this.#failures} executors in a row failed. The last one: ${this.#lastFailure}`;
-    return new Asks();
+    this.#failures.noteRegistered(demand.registered);
+    const limit = this.#plan.maxFailures ?? Math.max(3, 2 * demand.executors);
+    if (this.#failures.isFatal(limit, demand.connected)) this.failure = this.#failures.describe();
+    return this.#failures.count < limit ? this.#asksFor(demand) : new Asks();
   }
 
   /** The target, less what is starting or running. Hosts get requests in proportion to the tasks that wait for them. */
-  #asksFor({ executors, hosts: tasksByHost }: Wishes): Asks {
+  #asksFor({ executors, hosts: tasksByHost }: ExecutorDemand): Asks {
     const heldOn = Map.groupBy(this.#held.values(), (grant) => grant.host);
     const tasks = tasksByHost.reduce((sum, [, count]) => sum + count, 0);
     const tasksEach = Math.max(this.#plan.executor.cores, tasks / executors);

@@ -20,11 +20,11 @@ import {
   ATTEMPT_VARIABLE,
   type Briefing,
   driverChannel,
+  type ExecutorDemand,
   type ExecutorPlan,
   Manager,
   nudgeChannel,
   type Standing,
-  type Wishes,
 } from "./protocol.ts";
 
 const DEFAULT_EXECUTORS = 2;
@@ -55,7 +55,7 @@ const claimAttempt: Effect.Effect<Attempt | undefined, never, Scope.Scope> = Eff
 function hostMaster(
   attempt: Attempt,
   plan: ExecutorPlan,
-  brief: (briefing: Briefing) => Wishes,
+  brief: (briefing: Briefing) => ExecutorDemand,
 ): Effect.Effect<Contact, never, Needs> {
   return Effect.gen(function* () {
     const { pulse } = yield* DriverLink;
@@ -66,7 +66,10 @@ function hostMaster(
 }
 
 /** Client mode: the application master is a process on a node, which calls here. */
-function submitMaster(plan: ExecutorPlan, brief: (briefing: Briefing) => Wishes): Effect.Effect<Contact, never, Needs> {
+function submitMaster(
+  plan: ExecutorPlan,
+  brief: (briefing: Briefing) => ExecutorDemand,
+): Effect.Effect<Contact, never, Needs> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;
     const { id, name } = yield* Application;
@@ -76,7 +79,7 @@ function submitMaster(plan: ExecutorPlan, brief: (briefing: Briefing) => Wishes)
     const beat = Effect.map(ask({ _tag: "Submit", description }), (answer) => {
       if (answer._tag === "Report") brief({ lost: [], preempting: [], standing: answer.standing });
     });
-    const signOff = ask({ _tag: "Finish", applicationId: id });
+    const signOff = ask({ _tag: "SignOff", id });
     return { id, beat, signOff, nudge: messaging.publish(nudgeChannel(id), null) };
   });
 }
@@ -97,7 +100,7 @@ export const serveAsDriver: Effect.Effect<Allocator, ClusterError | ConfigError,
   let preferredHosts: Demand["preferredHosts"] = new Map();
   let standing: Standing | undefined;
 
-  const brief = (briefing: Briefing): Wishes => {
+  const brief = (briefing: Briefing): ExecutorDemand => {
     for (const { containerId, reason } of briefing.lost) roster.abandon(containerId, reason);
     for (const { id, containerId } of roster.executors())
       if (briefing.preempting.includes(containerId)) roster.drain(id);

@@ -2,18 +2,18 @@ import { type ClusterProvider, type ManagerPlugin, natsProvider, runMaster } fro
 import { Config, ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { runApplicationMaster } from "./application-master.ts";
+import type { YarnPolicy } from "./capacity.ts";
 import { containerFor } from "./describe.ts";
 import { serveAsDriver } from "./driver-role.ts";
-import type { Policy } from "./ledger.ts";
 import { serveAsNodeManager } from "./node-manager.ts";
 import { Manager, Saved } from "./protocol.ts";
 import { QueueTree } from "./queues.ts";
-import { ResourceManager } from "./resource-manager.ts";
+import { resourceManager } from "./resource-manager.ts";
 
 export { ContainerBook } from "./container-book.ts";
-export { type Policy, ResourceManager };
+export { resourceManager };
 
-function policyOf(config: Settings): Policy {
+function policyOf(config: Settings): YarnPolicy {
   return {
     workerTimeoutMs: config.get("worker.timeout"),
     retainedJobs: config.get("deploy.retainedJobs"),
@@ -40,7 +40,7 @@ export const yarnManager: ManagerPlugin = {
     return yield* runMaster({
       channel: Manager,
       saved: Saved,
-      start: (term, saved) => new ResourceManager(term, saved, policy),
+      start: (term, saved) => resourceManager(term, saved, policy),
     });
   }),
   worker: serveAsNodeManager,

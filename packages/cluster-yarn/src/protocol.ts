@@ -1,6 +1,5 @@
 import {
   type Channel,
-  CommonAnswer,
   CommonRecord,
   ContainerExit,
   ContainerSpec,
@@ -11,11 +10,9 @@ import {
   Id,
   Loss,
   ManagerLaunch,
-  type MasterReply,
   masterChannel,
   Placed,
   Positive,
-  WorkerRequest,
   wakeChannel,
 } from "@hibana/cluster";
 import * as Schema from "effect/Schema";
@@ -78,10 +75,8 @@ export const Allocate = TaggedStruct("Allocate", {
 export type Allocate = typeof Allocate.Type;
 
 export const Request = Schema.Union(
-  WorkerRequest,
   /** A client's submission, which it repeats to hear how the application is doing. */
   TaggedStruct("Submit", { description: Description }),
-  TaggedStruct("Finish", { applicationId: Id }),
   Allocate,
   TaggedStruct("Unregister", { applicationId: Id, attemptId: Id, failure: optional(Schema.String) }),
 );
@@ -114,9 +109,8 @@ export const Allocation = TaggedStruct("Allocation", {
 });
 export type Allocation = typeof Allocation.Type;
 
-const Answer = Schema.Union(CommonAnswer, Allocation, TaggedStruct("Report", { standing: Standing }));
+const Answer = Schema.Union(Allocation, TaggedStruct("Report", { standing: Standing }));
 export type Answer = typeof Answer.Type;
-export type Reply = MasterReply<Answer>;
 
 export const Manager = masterChannel(Request, Answer);
 
@@ -130,7 +124,7 @@ const Briefing = Struct({ lost: List(Loss), preempting: List(Id), standing: opti
 export type Briefing = typeof Briefing.Type;
 
 /** And what it hears back. */
-const Wishes = Struct({
+const ExecutorDemand = Struct({
   executors: Count,
   /** Pending tasks by the host that they prefer. */
   hosts: HostCounts,
@@ -138,13 +132,13 @@ const Wishes = Struct({
   connected: Count,
   registered: Count,
 });
-export type Wishes = typeof Wishes.Type;
+export type ExecutorDemand = typeof ExecutorDemand.Type;
 
-export function driverChannel(applicationId: string): Channel<Briefing, Wishes> {
-  return { subject: `driver.${applicationId}`, request: Briefing, reply: Wishes };
+export function driverChannel(applicationId: string): Channel<Briefing, ExecutorDemand> {
+  return { subject: `driver.${applicationId}`, request: Briefing, reply: ExecutorDemand };
 }
 
-/** A driver asks its application master to call now, because its wishes have changed. */
+/** A driver asks its application master to call now, because its demand has changed. */
 export function nudgeChannel(applicationId: string): Channel<null> {
   return wakeChannel(`${applicationId}-master`);
 }

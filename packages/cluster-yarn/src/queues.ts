@@ -1,8 +1,6 @@
-import type { Room } from "@hibana/cluster";
+import { dominantShare, EPSILON, emptyTally, type Room, type Tally } from "@hibana/cluster";
 import { didYouMean } from "@hibana/core";
-
-/** Shares are fractions, so equal ones may differ by rounding. */
-export const EPSILON = 1e-9;
+import type { YarnApplication } from "./application.ts";
 
 /** Each is keyed by a queue's path below the root, such as `prod.etl`. */
 export interface QueueSettings {
@@ -16,28 +14,15 @@ export interface Queue {
   /** Itself, and then its ancestors up to the root. */
   readonly lineage: readonly Queue[];
   readonly children: Queue[];
+  /** The applications of a leaf, in order of arrival. */
+  readonly members: Set<YarnApplication>;
   /** These three are fractions of the whole cluster. */
   readonly guarantee: number;
   readonly maximum: number;
   readonly userLimit: number;
-  readonly used: { cores: number; memoryBytes: number };
+  readonly used: Tally;
   /** What preemption is winning back for it. */
-  readonly claimed: { cores: number; memoryBytes: number };
-}
-
-export function nothing(): { cores: number; memoryBytes: number } {
-  return { cores: 0, memoryBytes: 0 };
-}
-
-/** The larger of the fractions of the cluster's cores and memory that the rooms come to. */
-export function shareOf(total: Room, ...rooms: readonly Room[]): number {
-  let cores = 0;
-  let memoryBytes = 0;
-  for (const room of rooms) {
-    cores += room.cores;
-    memoryBytes += room.memoryBytes;
-  }
-  return Math.max(cores / (total.cores || 1), memoryBytes / (total.memoryBytes || 1));
+  readonly claimed: Tally;
 }
 
 function byPath(values: Readonly<Record<string, number>>): Map<string, number> {
@@ -47,7 +32,8 @@ function byPath(values: Readonly<Record<string, number>>): Map<string, number> {
 function makeQueue(path: string, parent: Queue | undefined, limits: readonly [number, number, number]): Queue {
   const [guarantee, maximum, userLimit] = limits;
   const lineage: Queue[] = [];
-  const queue = { path, lineage, children: [], guarantee, maximum, userLimit, used: nothing(), claimed: nothing() };
+  const holdings = { members: new Set<YarnApplication>(), used: emptyTally(), claimed: emptyTally() };
+  const queue = { path, lineage, children: [], guarantee, maximum, userLimit, ...holdings };
   lineage.push(queue, ...(parent?.lineage ?? []));
   parent?.children.push(queue);
   return queue;
@@ -107,7 +93,8 @@ export class QueueTree {
   /** The leaves, with the queue that has least of its guarantee first at every level. */
   *byNeed(total: Room, queue = this.root): Generator<Queue> {
     if (queue.children.length === 0) yield queue;
-    const load = (child: Queue): number => (shareOf(total, child.used) + EPSILON) / (child.guarantee + EPSILON ** 2);
+    const load = (child: Queue): number =>
+      (dominantShare(total, child.used) + EPSILON) / (child.guarantee + EPSILON ** 2);
     for (const child of queue.children.toSorted((a, b) => load(a) - load(b))) yield* this.byNeed(total, child);
   }
 }

@@ -1,16 +1,13 @@
-import type { StatusTable } from "@hibana/cluster";
-import type { Ledger } from "./ledger.ts";
-import { shareOf } from "./queues.ts";
-
-const percent = (fraction: number): number => Math.round(fraction * 1000) / 10;
+import { dominantShare, percentOf, type StatusTable } from "@hibana/cluster";
+import type { CapacityBook } from "./capacity.ts";
 
 /** The queues as operators see them, each after its parent. Percentages are of the whole cluster. */
-export function queueTable({ queues, total, applications }: Ledger): StatusTable {
+export function queueTable({ queues, cluster: { total, applications } }: CapacityBook): StatusTable {
   const rows = queues.all.map((queue) => {
     const own = [...applications.values().filter((application) => application.queue.lineage.includes(queue))];
     return [
       queue.path,
-      ...[queue.guarantee, queue.maximum, shareOf(total, queue.used)].map(percent),
+      ...[queue.guarantee, queue.maximum, dominantShare(total, queue.used)].map(percentOf),
       queue.used.cores,
       Math.round(queue.used.memoryBytes / 2 ** 20),
       own.length,

@@ -38,7 +38,7 @@ const actions = {
     Object.assign(pick(world.applications.values(), n)?.wishes ?? {}, { executors }),
   applicationEnds(world, n, flag) {
     const id = pick(world.applications.keys(), n);
-    if (id) world.call((master) => (flag ? master.kill(id) : master.request({ _tag: "Finish", applicationId: id })));
+    if (id) world.call((master) => (flag ? master.kill(id) : master.request({ _tag: "SignOff", id })));
   },
   driverComes: (world, n) => world.submit(`driver${n}`, { conf: { "yarn.queue": "b" } }),
   containerEnds(world, n, flag) {

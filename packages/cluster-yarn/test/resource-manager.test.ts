@@ -47,7 +47,7 @@ describe("queues", () => {
     world.run();
     expect([0, 1, 2].map((id) => world.job(`app${id}`).state)).toEqual(["running", "waiting", "running"]);
     expect(world.job("app1").detail).toContain("yarn.maximumAmShare");
-    world.ask({ _tag: "Finish", applicationId: "app0" });
+    world.ask({ _tag: "SignOff", id: "app0" });
     world.run();
     expect(world.executors("app1").length).toBe(2);
   });
@@ -137,7 +137,7 @@ describe("preemption", () => {
 
   test("kills nothing if the claimant has gone by then, or if it is turned off", () => {
     const { world, held } = contend();
-    world.ask({ _tag: "Finish", applicationId: "owner" });
+    world.ask({ _tag: "SignOff", id: "owner" });
     const off = contend({ gracePeriodMs: undefined });
     for (const each of [world, off.world]) each.run(2 * GRACE_MS);
     expect([held(), off.held()]).toEqual([

@@ -1,5 +1,5 @@
 import { GIB, MasterWorld } from "../../cluster/test/world.ts";
-import { ContainerBook, ResourceManager } from "../src/index.ts";
+import { ContainerBook, resourceManager } from "../src/index.ts";
 
 export const MIB = 2 ** 20;
 export const GRACE_MS = 1000;
@@ -15,7 +15,7 @@ export class World extends MasterWorld {
 
   constructor(policy = {}) {
     const defaults = { minimumBytes: 128 * MIB, maximumAmShare: 1, localityWaitMs: 250, gracePeriodMs: GRACE_MS };
-    super(ResourceManager, { ...queues(), ...defaults, ...policy });
+    super(resourceManager, { ...queues(), ...defaults, ...policy });
   }
 
   addApplication(id, { executors = 2, hosts = [], cores = 1, memoryBytes = GIB, ...more } = {}) {

@@ -12,18 +12,18 @@ export class MasterWorld {
   crashAfter;
   term = 0;
   master;
-  Master;
+  makeMaster;
   policy;
 
-  constructor(Master, policy) {
-    this.Master = Master;
+  constructor(makeMaster, policy) {
+    this.makeMaster = makeMaster;
     this.policy = { workerTimeoutMs: TIMEOUT_MS, retainedJobs: 100, ...policy };
     this.failOver();
   }
 
   failOver() {
     this.deposed = this.master;
-    this.master = new this.Master(++this.term, JSON.parse(JSON.stringify([...this.store.values()])), this.policy);
+    this.master = this.makeMaster(++this.term, JSON.parse(JSON.stringify([...this.store.values()])), this.policy);
     this.call(() => {});
   }
 

@@ -1,13 +1,13 @@
 import * as Effect from "effect/Effect";
 import type { NodeAgent } from "./agent.ts";
 import type { ContainerSpec, ContainerStatus } from "./container.ts";
-import type { Obedient } from "./report.ts";
+import type { ContainerHost } from "./report.ts";
 
 /**
  * Lets a node hold shares in which nothing runs, or nothing yet. They are reported as containers are, so that a new
  * leader learns of them and never gives them out twice.
  */
-export class HoldingAgent implements Obedient {
+export class HoldingAgent implements ContainerHost {
   readonly #agent: NodeAgent;
   readonly #holds = new Map<string, ContainerStatus>();
   readonly #started = new Set<string>();

@@ -1,22 +1,23 @@
 import { randomUUID } from "node:crypto";
 import { ClusterError, type Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { log } from "../attempt.ts";
-import { CommonAnswer, masterChannel, type Orders, WorkerRequest } from "../master/protocol.ts";
+import { masterChannel, type Orders } from "../master/protocol.ts";
 import { keepBeating, loggingOutages } from "../nats/heartbeat.ts";
 import { Messaging } from "../nats/messaging.ts";
 import type { NodeAgent } from "./agent.ts";
 
-const Master = masterChannel(WorkerRequest, CommonAnswer);
+const Master = masterChannel(Schema.Never, Schema.Never);
 
 /** What carries out a master's orders: a node agent, or something that stands in front of one. */
-export type Obedient = Pick<
+export type ContainerHost = Pick<
   NodeAgent,
   "node" | "pulse" | "draining" | "containers" | "owners" | "launch" | "kill" | "acknowledge" | "removeOwner"
 >;
 
-function obey(agent: Obedient, orders: Orders, scope: Scope.Scope): Effect.Effect<void> {
+function obey(agent: ContainerHost, orders: Orders, scope: Scope.Scope): Effect.Effect<void> {
   return Effect.gen(function* () {
     for (const containerId of orders.acknowledge) agent.acknowledge(containerId);
     for (const { containerId, reason } of orders.kill) agent.kill(containerId, reason);
@@ -27,7 +28,9 @@ function obey(agent: Obedient, orders: Orders, scope: Scope.Scope): Effect.Effec
 }
 
 /** Reports a node's containers to the master, and obeys the replies. */
-export function serveAsWorker(agent: Obedient): Effect.Effect<never, ClusterError, Messaging | Config | Scope.Scope> {
+export function serveAsWorker(
+  agent: ContainerHost,
+): Effect.Effect<never, ClusterError, Messaging | Config | Scope.Scope> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;
     const scope = yield* Effect.scope;

@@ -37,10 +37,12 @@ export function whyOverCap(executorCores: number, maxCores = Infinity, key = "ex
   return `"${key}" is ${executorCores}, but the application may have only ${maxCores} in all. Raise "cores.max".`;
 }
 
-export type AskMaster<Request, Answer> = (request: Request) => Effect.Effect<Answer, NoAnswer | ClusterError>;
+export type AskMaster<Request, Answer> = (
+  request: Request,
+) => Effect.Effect<CommonAnswer | Answer, NoAnswer | ClusterError>;
 
 /** Asks the leader. A deposed master's reply is no answer, and a refusal is a failure. */
-export function masterAsker<Request, Answer extends { readonly _tag: string }>(
+export function masterAsker<Request, Answer>(
   channel: Channel<Request, MasterReply<Answer>>,
 ): Effect.Effect<AskMaster<Request, Answer>, never, Messaging> {
   return Effect.map(Messaging, (messaging) => {
@@ -50,7 +52,7 @@ export function masterAsker<Request, Answer extends { readonly _tag: string }>(
         const { term, answer } = yield* messaging.request(channel, request);
         if (term < latest) return yield* new NoAnswer({ message: "Only a master that no longer leads has answered." });
         latest = term;
-        const common = answer as { readonly _tag: string } as CommonAnswer;
+        const common = answer as CommonAnswer;
         return common._tag === "Refused" ? yield* new ClusterError({ message: common.reason }) : answer;
       });
   });

@@ -67,25 +67,25 @@ export async function dial(place: Place, pass: Pass, tls: Tls | undefined, timeo
   }
 }
 
-export interface Doorman {
+export interface PeerAdmission {
   /** Gives nothing for an application that is not served here. */
   tokenOf(applicationId: string): string | undefined;
   /** Called once the peer has proved that it holds the token. Rejecting refuses the peer. */
   admit(peer: FramedSocket, applicationId: string): void | Promise<void>;
 }
 
-async function greet(peer: FramedSocket, doorman: Doorman): Promise<void> {
+async function greet(peer: FramedSocket, admission: PeerAdmission): Promise<void> {
   const timer = setTimeout(() => peer.close("it did not prove who it is"), HANDSHAKE_TIMEOUT_MS).unref();
   try {
     const hello = await hear(peer, Hello);
-    const token = doorman.tokenOf(hello.applicationId);
+    const token = admission.tokenOf(hello.applicationId);
     if (token === undefined) throw new Error("The application is not served here.");
     const nonce = randomUUID();
     say(peer, { nonce, proof: prove(token, "server", hello.nonce + nonce) });
     verify(await hear(peer, Schema.String), prove(token, "client", hello.nonce + nonce));
     peer.maxFrameBytes = MAX_FRAME_BYTES;
     say(peer, null);
-    await doorman.admit(peer, hello.applicationId);
+    await admission.admit(peer, hello.applicationId);
     clearTimeout(timer);
   } catch (error) {
     peer.listen(() => {});
@@ -98,12 +98,12 @@ async function greet(peer: FramedSocket, doorman: Doorman): Promise<void> {
 export function listen(
   network: Network,
   port: number,
-  doorman: Doorman,
+  admission: PeerAdmission,
 ): Effect.Effect<Place, ClusterError, Scope.Scope> {
   const sockets = new Set<Socket>();
   const accept = (socket: Socket): void => {
     sockets.add(socket.unref().on("close", () => sockets.delete(socket)));
-    void greet(new FramedSocket(socket), doorman);
+    void greet(new FramedSocket(socket), admission);
   };
   const start = attempt(`listen on ${network.bindAddress}`, async () => {
     const server = network.tls ? (await import("node:tls")).createServer(network.tls, accept) : createServer(accept);

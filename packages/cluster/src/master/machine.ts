@@ -1,7 +1,13 @@
-import type { ClusterStatus, Submission, Verdict } from "./admin.ts";
+import type { ClusterStatus, JobStatus, NodeStatus, StatusTable, Submission, Verdict } from "./admin.ts";
+import { placeDrivers, SubmittedDriver, submitDriver } from "./drivers.ts";
+import type { Job } from "./job.ts";
+import { coresOf } from "./placement.ts";
+import { type CommonAnswer, type CommonRecord, type CommonRequest, type MasterReply, NOTED } from "./protocol.ts";
+import { type ClusterState, KILLED, type Worker } from "./state.ts";
+import { answerWorker } from "./workers.ts";
 
-export type MasterCommand<Saved> =
-  | { readonly _tag: "Save"; readonly key: string; readonly value: Saved }
+export type MasterCommand =
+  | { readonly _tag: "Save"; readonly key: string; readonly value: unknown }
   | { readonly _tag: "Erase"; readonly key: string }
   /** Asks a worker or a driver for its heartbeat now, because the reply has news. */
   | { readonly _tag: "Wake"; readonly id: string }
@@ -9,17 +15,149 @@ export type MasterCommand<Saved> =
   | { readonly _tag: "DropArchive"; readonly driverId: string }
   | { readonly _tag: "Log"; readonly text: string };
 
+/** What sets one manager's master apart. `allocate` is for a reply that should already show what it brings. */
+export interface ManagerRules<Request, Answer, Saved> {
+  /** Takes in an application that an earlier leader saved. */
+  restore(record: Exclude<Saved, CommonRecord>): void;
+  /** Whether recovery must wait for more than the workers. */
+  isRecovering?(): boolean;
+  recovered?(): void;
+  /** A string is the reason for a refusal. */
+  answer(request: Request, allocate: () => void): Answer | CommonAnswer | string;
+  /** Gives the reason for a refusal. Without this rule, submitted drivers run on workers before all else. */
+  submit?(submission: Submission): string | undefined;
+  /** A worker's heartbeat has been taken in, and its orders are yet to be drawn up. */
+  workerReported(worker: Worker, allocate: () => void): void;
+  /** Hands out what is free. Like `tick`, it is called only after recovery. */
+  allocate?(): void;
+  tick?(elapsedMs: number): void;
+  tables?(): StatusTable[];
+}
+
 /**
  * A leading master's decisions, with no I/O. After each call its commands are carried out in order, and only then is
  * the reply sent or the next call made: what was acknowledged has been saved.
  */
-export interface MasterMachine<Request, Reply, Saved> {
-  readonly recovering: boolean;
-  request(request: Request): Reply;
-  submit(submission: Submission): Verdict;
-  kill(id: string): Verdict;
-  status(): Pick<ClusterStatus, "nodes" | "jobs" | "tables">;
+export class MasterMachine<Request, Answer, Saved = unknown> {
+  readonly #cluster: ClusterState;
+  readonly #rules: ManagerRules<Request, Answer, Saved>;
+
+  /** Takes in what earlier leaders saved: workers first, and then jobs in their order. */
+  constructor(cluster: ClusterState, saved: readonly Saved[], rules: ManagerRules<Request, Answer, Saved>) {
+    this.#cluster = cluster;
+    this.#rules = rules;
+    const orderOf = (record: Saved): number => (record as { order?: number }).order ?? -1;
+    for (const record of saved.toSorted((a, b) => orderOf(a) - orderOf(b))) {
+      const common = record as CommonRecord;
+      if (common._tag === "Worker") cluster.wake(cluster.addWorker(common.info, true).info.id);
+      else if (common._tag === "Ended") cluster.ended.set(common.status.id, common.status);
+      else if (common._tag === "Driver") new SubmittedDriver(cluster, common).restore(common);
+      else rules.restore(record as Exclude<Saved, CommonRecord>);
+      cluster.nextOrder = orderOf(record) + 1;
+    }
+    this.#allocate();
+  }
+
+  get recovering(): boolean {
+    return this.#cluster.recovering;
+  }
+
+  request(request: CommonRequest | Request): MasterReply<Answer> {
+    const answer = this.#answer(request);
+    this.#allocate();
+    const { term } = this.#cluster;
+    return { term, answer: typeof answer === "string" ? { _tag: "Refused", reason: answer } : answer };
+  }
+
+  submit(submission: Submission): Verdict {
+    const submit = this.#rules.submit ?? (() => submitDriver(this.#cluster, submission));
+    const refusal = submit(submission);
+    this.#allocate();
+    return { accepted: !refusal, message: refusal ?? `${submission.driverId} was submitted.` };
+  }
+
+  kill(id: string): Verdict {
+    const cluster = this.#cluster;
+    const job: Job | undefined = cluster.drivers.get(id) ?? cluster.applications.get(id);
+    if (!job) {
+      const state = cluster.ended.get(id)?.state;
+      const message = state ? `${id} has already ended as ${state}.` : `The master knows of no ${id}.`;
+      return { accepted: false, message };
+    }
+    if (job.kill) job.kill();
+    else cluster.end(job, "killed", KILLED);
+    return { accepted: true, message: cluster.ownerOf(id) ? `${id} is being killed.` : `${id} was killed.` };
+  }
+
+  status(): Pick<ClusterStatus, "nodes" | "jobs" | "tables"> {
+    const { workers, drivers, applications, ended } = this.#cluster;
+    const jobs = [...[...drivers.values(), ...applications.values()].map(jobStatus), ...ended.values()];
+    return { nodes: Array.from(workers.values(), nodeStatus), jobs, tables: this.#rules.tables?.() };
+  }
+
   /** Time passes. It stands still while the master is paused or cut off, as nobody could have reached it then. */
-  tick(elapsedMs: number): void;
-  takeCommands(): readonly MasterCommand<Saved>[];
+  tick(elapsedMs: number): void {
+    const cluster = this.#cluster;
+    const { workerTimeoutMs } = cluster.policy;
+    const silence = `was silent for ${workerTimeoutMs / 1000} s`;
+    for (const worker of cluster.workers.values()) {
+      worker.silentMs += elapsedMs;
+      if (worker.silentMs > workerTimeoutMs) cluster.removeWorker(worker, silence);
+    }
+    for (const job of [...cluster.drivers.values(), ...cluster.applications.values()]) {
+      if (!job.pausedMs) continue;
+      job.pausedMs = Math.max(0, job.pausedMs - elapsedMs);
+      cluster.changed ||= job.pausedMs === 0;
+    }
+    for (const application of cluster.applications.values()) {
+      application.tick?.(elapsedMs);
+      application.silentMs += elapsedMs;
+      if (application.silentMs > workerTimeoutMs && !application.isVouchedFor())
+        cluster.end(application, "lost", `Its driver ${silence}.`);
+    }
+    this.#allocate();
+    if (!cluster.recovering) this.#rules.tick?.(elapsedMs);
+  }
+
+  takeCommands(): readonly MasterCommand[] {
+    return this.#cluster.takeCommands();
+  }
+
+  #answer(request: CommonRequest | Request): Answer | CommonAnswer | string {
+    const cluster = this.#cluster;
+    const common = request as CommonRequest;
+    if (common._tag === "WorkerBeat")
+      return answerWorker(cluster, common, (worker) => this.#rules.workerReported(worker, this.#allocate));
+    if (common._tag === "WorkerLeft") {
+      const worker = cluster.workers.get(common.worker.id);
+      if (worker?.info.instance === common.worker.instance) cluster.removeWorker(worker, "has shut down");
+    } else if (common._tag === "SignOff") {
+      const application = cluster.applications.get(common.id);
+      if (application) cluster.end(application, common.failure ? "failed" : "finished", common.failure);
+    } else return this.#rules.answer(request as Request, this.#allocate);
+    return NOTED;
+  }
+
+  readonly #allocate = (): void => {
+    const cluster = this.#cluster;
+    if (cluster.recovering) {
+      if (cluster.workers.values().some((worker) => worker.restored) || this.#rules.isRecovering?.()) return;
+      cluster.recovering = false;
+      this.#rules.recovered?.();
+    }
+    if (!cluster.changed) return;
+    placeDrivers(cluster);
+    this.#rules.allocate?.();
+    cluster.changed = false;
+  };
+}
+
+function jobStatus(job: Job): JobStatus {
+  return { id: job.info.id, kind: job.kind, name: job.info.name, ...job.status(), cores: coresOf(job.slots) };
+}
+
+function nodeStatus({ info: { id, host, cores, memoryBytes }, known, draining, free }: Worker): NodeStatus {
+  const state = !known ? "unknown" : draining ? "draining" : "alive";
+  const used = { coresUsed: cores - free.cores, memoryUsedBytes: memoryBytes - free.memoryBytes };
+  return { id, host, state, cores, memoryBytes, ...used };
 }

@@ -1,7 +1,11 @@
-export interface Room {
-  readonly cores: number;
-  readonly memoryBytes: number;
+/** Shares are fractions, so equal ones may differ by rounding. */
+export const EPSILON = 1e-9;
+
+export interface Tally {
+  cores: number;
+  memoryBytes: number;
 }
+export type Room = Readonly<Tally>;
 
 export interface Want {
   /** How many more cores and executors the application may have. */
@@ -38,6 +42,30 @@ export function placeExecutors(want: Want, rooms: readonly Room[], spreadOut: bo
   if (spreadOut) for (let open = seats; open.length > 0; ) open = open.filter(give);
   else for (const seat of seats) while (give(seat));
   return seats.map((seat) => seat.executors);
+}
+
+export function emptyTally(): Tally {
+  return { cores: 0, memoryBytes: 0 };
+}
+
+export function addRoom(sum: Tally, room: Room, times = 1): void {
+  sum.cores += times * room.cores;
+  sum.memoryBytes += times * room.memoryBytes;
+}
+
+export function coresOf(rooms: { values(): IteratorObject<Room> }): number {
+  return rooms.values().reduce((sum, room) => sum + room.cores, 0);
+}
+
+/** The larger of the fractions of the cluster's cores and memory that the rooms come to. */
+export function dominantShare(total: Room, ...rooms: readonly Room[]): number {
+  const sum = emptyTally();
+  for (const room of rooms) addRoom(sum, room);
+  return Math.max(sum.cores / (total.cores || 1), sum.memoryBytes / (total.memoryBytes || 1));
+}
+
+export function percentOf(share: number): number {
+  return Math.round(share * 1000) / 10;
 }
 
 export function fits(need: Room, room: Room): boolean {

@@ -32,8 +32,13 @@ const WorkerBeat = TaggedStruct("WorkerBeat", {
 });
 export type WorkerBeat = typeof WorkerBeat.Type;
 
-export const WorkerRequest = Schema.Union(WorkerBeat, TaggedStruct("WorkerLeft", { worker: WorkerInfo }));
-export type WorkerRequest = typeof WorkerRequest.Type;
+const CommonRequest = Schema.Union(
+  WorkerBeat,
+  TaggedStruct("WorkerLeft", { worker: WorkerInfo }),
+  /** An application's last word. */
+  TaggedStruct("SignOff", { id: Id, failure: optional(Schema.String) }),
+);
+export type CommonRequest = typeof CommonRequest.Type;
 
 export const Loss = Struct({ containerId: Id, reason: Schema.String });
 export type Loss = typeof Loss.Type;
@@ -47,7 +52,7 @@ const Orders = TaggedStruct("Orders", {
 });
 export type Orders = typeof Orders.Type;
 
-export const CommonAnswer = Schema.Union(
+const CommonAnswer = Schema.Union(
   Orders,
   TaggedStruct("Refused", { reason: Schema.String }),
   TaggedStruct("Noted", {}),
@@ -58,29 +63,32 @@ export const NOTED: CommonAnswer = { _tag: "Noted" };
 
 export interface MasterReply<Answer> {
   readonly term: number;
-  readonly answer: Answer;
+  readonly answer: CommonAnswer | Answer;
 }
 
+/** Adds a manager's own requests and answers to the common ones. */
 export function masterChannel<Request, Answer>(
   request: Schema.Schema<Request>,
   answer: Schema.Schema<Answer>,
-): Channel<Request, MasterReply<Answer>> {
-  return { subject: "master", request, reply: Struct({ term: Count, answer }) };
+): Channel<CommonRequest | Request, MasterReply<Answer>> {
+  const reply = Struct({ term: Count, answer: Schema.Union(CommonAnswer, answer) });
+  return { subject: "master", request: Schema.Union(CommonRequest, request), reply };
 }
-
-/** What outlives a leader. Executors are not saved: workers report them. `order` is the order of arrival. */
-export const CommonRecord = Schema.Union(
-  TaggedStruct("Worker", { info: WorkerInfo }),
-  TaggedStruct("Ended", { order: Count, status: JobStatus }),
-);
-export type CommonRecord = typeof CommonRecord.Type;
 
 export const Placed = Struct({ workerId: Id, containerId: Id });
 
-export const DriverRecord = TaggedStruct("Driver", {
+const DriverRecord = TaggedStruct("Driver", {
   order: Count,
   submission: Submission,
   placed: optional(Placed),
   killed: Schema.Boolean,
 });
 export type DriverRecord = typeof DriverRecord.Type;
+
+/** What outlives a leader. Executors are not saved: workers report them. `order` is the order of arrival. */
+export const CommonRecord = Schema.Union(
+  TaggedStruct("Worker", { info: WorkerInfo }),
+  TaggedStruct("Ended", { order: Count, status: JobStatus }),
+  DriverRecord,
+);
+export type CommonRecord = typeof CommonRecord.Type;

@@ -10,21 +10,19 @@ import { Messaging } from "../nats/messaging.ts";
 import { GetStatus, KillJob, SubmitDriver } from "./admin.ts";
 import { becomeLeader, type Leadership } from "./election.ts";
 import type { MasterCommand, MasterMachine } from "./machine.ts";
+import type { CommonRequest, MasterReply } from "./protocol.ts";
 
 const RENEWALS_PER_LEASE = 10;
 
-export interface MasterOptions<Request, Reply, Saved> {
+export interface MasterOptions<Request, Answer, Saved> {
   /** The manager's own protocol. */
-  readonly channel: Channel<Request, Reply>;
+  readonly channel: Channel<CommonRequest | Request, MasterReply<Answer>>;
   readonly saved: Schema.Schema<Saved>;
   /** Called on winning the election, with what earlier leaders saved. */
-  start(term: number, saved: readonly Saved[]): MasterMachine<Request, Reply, Saved>;
+  start(term: number, saved: readonly Saved[]): MasterMachine<Request, Answer, Saved>;
 }
 
-function carryOut(
-  command: MasterCommand<unknown>,
-  leadership: Leadership,
-): Effect.Effect<void, ClusterError, Messaging> {
+function carryOut(command: MasterCommand, leadership: Leadership): Effect.Effect<void, ClusterError, Messaging> {
   switch (command._tag) {
     case "Save":
       return leadership.save(command.key, command.value);
@@ -40,8 +38,8 @@ function carryOut(
 }
 
 /** Stands by, then leads with the given machine. It fails when it is deposed. */
-export function runMaster<Request, Reply, Saved>(
-  options: MasterOptions<Request, Reply, Saved>,
+export function runMaster<Request, Answer, Saved>(
+  options: MasterOptions<Request, Answer, Saved>,
 ): Effect.Effect<never, ClusterError, Messaging | Config> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;

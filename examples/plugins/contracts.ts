@@ -15,6 +15,7 @@ import * as kit from "hibana/testkit";
 import { backgroundCluster } from "./background-cluster.ts";
 import { heapShuffleLayer } from "./heap-shuffle.ts";
 import { lakeStore } from "./lake-store.ts";
+import { logfmt } from "./logfmt.ts";
 import { onDemandCluster } from "./on-demand-cluster.ts";
 import { roundRobin } from "./round-robin.ts";
 import { sqliteTable } from "./sqlite-source.ts";
@@ -65,6 +66,18 @@ describe("scheduling policy", () => {
 });
 
 describe("file system", () => register(kit.fileStoreContract(lakeStore({ root: folder }), "lake://scratch")));
+
+describe("file format", async () => {
+  const entries = Array.from({ length: 500 }, (_, n) => ({
+    id: n,
+    message: `said "${n}"\nin 火花`,
+    code: "7",
+    user: null,
+  }));
+  const sc = await createContext({ master: "local[2]", plugins: { formats: { logfmt } } });
+  afterAll(() => sc.stop());
+  register(kit.formatContract(sc, "logfmt", entries));
+});
 
 describe("source", async () => {
   const path = join(folder, "shop.db");

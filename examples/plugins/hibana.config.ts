@@ -5,6 +5,7 @@ import * as Layer from "effect/Layer";
 import { defineConfig } from "hibana";
 import { FileSystem, SchedulingPolicy } from "hibana/core";
 import { backgroundCluster } from "./background-cluster.ts";
+import { logfmt } from "./logfmt.ts";
 import { onDemandCluster } from "./on-demand-cluster.ts";
 import { roundRobin } from "./round-robin.ts";
 
@@ -20,6 +21,7 @@ export default defineConfig({
     fileSystem: Layer.succeed(FileSystem, {
       schemes: { lake: { module: import.meta.resolve("./lake-store.ts"), export: "lakeStore", options: { root } } },
     }),
+    formats: { logfmt },
     sources: {
       numbers: { partitions: [0, 500], compute: (first: number) => Array.from({ length: 500 }, (_, n) => first + n) },
     },

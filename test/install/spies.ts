@@ -20,7 +20,8 @@ export const shuffle = (options) =>
   }));
 
 export function spiedOn(log) {
-  const { clusterManager, clusterProviders, schedulingPolicy, sources, memoryStore, fileSystem } = examples.plugins;
+  const { clusterManager, clusterProviders, schedulingPolicy, sources, memoryStore, fileSystem, formats } =
+    examples.plugins;
   const { compute } = sources.numbers;
   const notedCompute = (first) => {
     note(log, "sources");
@@ -34,6 +35,7 @@ export function spiedOn(log) {
     ),
     clusterProviders,
     fileSystem,
+    formats,
     sources: { numbers: { ...sources.numbers, compute: notedCompute } },
     shuffleManager: { module: import.meta.url, export: "shuffle", options: { log } },
     memoryStore: { module: import.meta.url, export: "store", options: { ...memoryStore.options, log } },

@@ -31,3 +31,15 @@ sc.csv("in").saveAsParquet("out", { schema: { n: "integer" } });
 sc.csv("in").saveAsParquet("out", {
   schema: { price: "decimal(10,2)", tags: ["string"], counts: ["string", "int32"] },
 });
+
+// examples/plugins/logfmt.ts declares its format.
+holds<Record<string, string | number | null>>()(sc.read("logfmt", "in"));
+holds<{ n: number }>()(sc.read("logfmt", "in", { schema: z.object({ n: z.number() }) }));
+holds<Record<string, string>>()(sc.read("csv", "in", { delimiter: ";" }));
+sc.read("logfmt", "in").saveAs("csv", "out", { delimiter: ";", compression: "gzip" });
+// @ts-expect-error There is no such format.
+sc.read("logfnt", "in");
+// @ts-expect-error A delimiter is text.
+sc.read("csv", "in", { delimiter: 1 });
+// @ts-expect-error The option is CSV's.
+sc.read("csv", "in").saveAs("logfmt", "out", { delimiter: ";" });

@@ -3,13 +3,12 @@ import { files } from "../lineage/sources.ts";
 import type {
   CsvOptions,
   FileOptions,
-  Formats,
   ParquetOptions,
   Paths,
   ReadOptions,
   RecordOf,
   TextOptions,
-  TypesOf,
+  TypesOfFormat,
 } from "../services/files.ts";
 import { RDD } from "./rdd.ts";
 
@@ -26,11 +25,11 @@ export abstract class FileReaders {
    * The records of files in a built-in format, or one from `plugins.formats`.
    * @example sc.read("logfmt", "logs/*.gz", { onBadRecord: "skip" })
    */
-  read<Name extends keyof Formats, const Options extends ReadOptions & TypesOf<Name>["read"]>(
+  read<Name extends keyof HibanaFormats, const Options extends ReadOptions & TypesOfFormat<Name>["read"]>(
     format: Name,
     paths: Paths,
     options?: Options,
-  ): RDD<RecordOf<Options, TypesOf<Name>["row"]>> {
+  ): RDD<RecordOf<Options, TypesOfFormat<Name>["row"]>> {
     return this.files("read", format, paths, options);
   }
 

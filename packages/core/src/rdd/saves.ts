@@ -3,10 +3,9 @@ import { save } from "../actions/gather.ts";
 import type {
   CsvSaveOptions,
   FolderOptions,
-  Formats,
   RecordSaveOptions,
   SaveOptions,
-  TypesOf,
+  TypesOfFormat,
 } from "../services/files.ts";
 import { ActionRDD } from "./actions.ts";
 
@@ -16,10 +15,10 @@ export abstract class SavingRDD<T> extends ActionRDD<T> {
    * Writes files of a built-in format, or one from `plugins.formats`.
    * @example await entries.saveAs("logfmt", "out", { compression: "zstd" })
    */
-  saveAs<Name extends keyof Formats>(
+  saveAs<Name extends keyof HibanaFormats>(
     format: Name,
     dir: string,
-    options?: SaveOptions & TypesOf<Name>["save"],
+    options?: SaveOptions & TypesOfFormat<Name>["save"],
   ): Action<void> {
     return save("saveAs", this.dataset, format, dir, options);
   }

@@ -6,6 +6,9 @@ import type * as Effect from "effect/Effect";
 import type { SettingTable } from "../config/setting.ts";
 import type { HibanaError } from "../errors.ts";
 import type { SourceSpec } from "../graph.ts";
+import type { ColumnTypes } from "./column-types.ts";
+
+export type * from "./column-types.ts";
 
 export type Paths = string | readonly string[];
 
@@ -31,12 +34,9 @@ export interface TextOptions extends FileOptions {
   readonly encoding?: string | undefined;
 }
 
-export interface LineOptions extends TextOptions {
+export interface RecordOptions extends FileOptions {
   /** Adds the source's path to each record, under this name. A line of text becomes `{ value, [pathField] }`. */
   readonly pathField?: string | undefined;
-}
-
-export interface RecordOptions extends FileOptions, Pick<LineOptions, "pathField"> {
   readonly schema?: RecordSchema | undefined;
   /** `"keep"` puts `{ badRecord }` in the dataset. A function is told of each one, which is then skipped. */
   readonly onBadRecord?: "fail" | "skip" | "keep" | ((record: BadRecord) => unknown) | undefined;
@@ -97,26 +97,6 @@ export interface CsvSaveOptions extends RecordSaveOptions, CsvDialect {
   readonly header?: boolean | readonly string[] | undefined;
 }
 
-export type ScalarType =
-  | "boolean"
-  | "int32"
-  | "int64"
-  | "float"
-  | "double"
-  | "string"
-  | "binary"
-  | "date"
-  | "timestamp"
-  | "timestamp(ns)"
-  | `decimal(${number},${number})`;
-
-/** A scalar, a list `[item]`, a map `[key, value]` or a struct. */
-export type ColumnType = ScalarType | readonly [ColumnType] | readonly [ScalarType, ColumnType] | ColumnTypes;
-
-export interface ColumnTypes {
-  readonly [name: string]: ColumnType;
-}
-
 export interface SaveOptions extends FolderOptions {
   /** Only Parquet takes column types. */
   readonly schema?: RecordSchema | ColumnTypes | undefined;
@@ -127,21 +107,20 @@ export interface FormatTypes<Row, Read = object, Save = object> {
   readonly types?: { readonly row: Row; readonly read: Read; readonly save: Save };
 }
 
-/**
- * The formats that `sc.read` and `saveAs` are typed by. A plugin adds its own.
- * @example declare module "hibana/core" { interface Formats { logfmt: typeof logfmt } }
- */
-export interface Formats {
-  text: FormatTypes<string>;
-  jsonLines: FormatTypes<unknown>;
-  csv: FormatTypes<Record<string, string>, CsvOptions, CsvSaveOptions>;
-  parquet: FormatTypes<Record<string, unknown>, ParquetOptions>;
-  object: FormatTypes<unknown>;
-  wholeText: FormatTypes<[path: string, text: string]>;
-  binary: FormatTypes<[path: string, bytes: Uint8Array]>;
+declare global {
+  /** The formats that `sc.read` and `saveAs` are typed by. A plugin adds its own, as `logfmt: typeof logfmt`. */
+  interface HibanaFormats {
+    text: FormatTypes<string>;
+    jsonLines: FormatTypes<unknown>;
+    csv: FormatTypes<Record<string, string>, CsvOptions, CsvSaveOptions>;
+    parquet: FormatTypes<Record<string, unknown>, ParquetOptions>;
+    object: FormatTypes<unknown>;
+    wholeText: FormatTypes<[path: string, text: string]>;
+    binary: FormatTypes<[path: string, bytes: Uint8Array]>;
+  }
 }
 
-export type TypesOf<Name extends keyof Formats> = NonNullable<Formats[Name]["types"]>;
+export type TypesOfFormat<Name extends keyof HibanaFormats> = NonNullable<HibanaFormats[Name]["types"]>;
 
 /** Names a `Format`, from `hibana/io`, that any thread can load. */
 export interface FormatRef extends ModuleRef {

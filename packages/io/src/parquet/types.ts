@@ -1,24 +1,13 @@
+import { SCALAR_TYPES } from "@hibana/core/services/column-types";
 import { preview } from "@hibana/records";
 import { PermanentError } from "@hibana/task";
 import { type Fields, hasFields } from "../fields.ts";
 
-const SCALARS = [
-  "boolean",
-  "int32",
-  "int64",
-  "float",
-  "double",
-  "string",
-  "binary",
-  "date",
-  "timestamp",
-  "timestamp(ns)",
-] as const;
 const MAX_FIELDS = 10_000;
 const MAX_DEPTH = 100;
 
 /** `null` has had no value yet. `whole` is stored as a double, but has had only integers, so it can join an `int64`. */
-export type Scalar = (typeof SCALARS)[number] | "null" | "whole";
+export type Scalar = (typeof SCALAR_TYPES)[number] | "null" | "whole";
 
 /** A column's type, as plain data. Every value may be null. */
 export type Type =
@@ -60,7 +49,7 @@ export function typeName(type: Type): string {
 }
 
 export function parseType(written: unknown, path: string): Type {
-  const scalar = SCALARS.find((kind) => kind === written);
+  const scalar = SCALAR_TYPES.find((kind) => kind === written);
   if (scalar) return { kind: scalar };
   const [, precision, scale] =
     (typeof written === "string" && /^decimal\((\d+), ?(\d+)\)$/.exec(written)?.map(Number)) || [];
@@ -73,7 +62,7 @@ export function parseType(written: unknown, path: string): Type {
     const fields = Object.entries(written).map(([name, type]) => [name, parseType(type, pathTo(path, name))] as const);
     return { kind: "struct", fields };
   }
-  const choices = `${SCALARS.join(", ")}, decimal(precision,scale) up to 38 digits, [item], [key, value] or an object`;
+  const choices = `${SCALAR_TYPES.join(", ")}, decimal(precision,scale) up to 38 digits, [item], [key, value] or an object`;
   throw new Error(`Bad column type ${preview(written)} at ${path}: expected ${choices}.`);
 }
 

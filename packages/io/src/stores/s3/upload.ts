@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { FileWriter } from "@hibana/core";
-import { encodePath, type S3Request, type Send } from "./client.ts";
+import { encodePath, type S3Reply, type S3Request, type Send } from "./client.ts";
 import { rootOf, textOf } from "./xml.ts";
 
 const PART_BYTES = 8 * 1024 * 1024;
@@ -16,44 +16,35 @@ function checksummed(body: Uint8Array): Part {
 }
 
 class MultipartUpload {
-  readonly #send: Send;
-  readonly #path: string;
-  readonly #tags: string[] = [];
+  /** One for each part so far. */
+  readonly tags: string[] = [];
+  readonly #send: (request: Omit<S3Request, "path">) => Promise<S3Reply>;
   #uploadId: string | undefined;
 
   constructor(send: Send, path: string) {
-    this.#send = send;
-    this.#path = path;
-  }
-
-  get parts(): number {
-    return this.#tags.length;
+    this.#send = (request) => send({ ...request, path });
   }
 
   async add(part: Part): Promise<void> {
-    const path = this.#path;
-    this.#uploadId ??= textOf(
-      rootOf((await this.#send({ method: "POST", path, query: { uploads: "" } })).body),
-      "UploadId",
-    );
-    const query = { partNumber: String(this.parts + 1), uploadId: this.#uploadId };
-    const { headers, body } = await this.#send({ method: "PUT", path, query, ...part });
-    this.#tags.push(textOf(rootOf(body), "ETag") ?? headers.get("etag") ?? "");
+    this.#uploadId ??= textOf(rootOf((await this.#send({ method: "POST", query: { uploads: "" } })).body), "UploadId");
+    const query = { partNumber: String(this.tags.length + 1), uploadId: this.#uploadId };
+    const { headers, body } = await this.#send({ method: "PUT", query, ...part });
+    this.tags.push(textOf(rootOf(body), "ETag") ?? headers.get("etag") ?? "");
   }
 
   async complete(): Promise<void> {
-    const parts = this.#tags.map(
+    const parts = this.tags.map(
       (tag, index) => `<Part><PartNumber>${index + 1}</PartNumber><ETag>${tag}</ETag></Part>`,
     );
     const body = Buffer.from(`<CompleteMultipartUpload>${parts.join("")}</CompleteMultipartUpload>`);
-    await this.#send({ method: "POST", path: this.#path, query: { uploadId: this.#uploadId }, body });
+    await this.#send({ method: "POST", query: { uploadId: this.#uploadId }, body });
     this.#uploadId = undefined;
   }
 
   async abort(): Promise<void> {
     const uploadId = this.#uploadId;
     this.#uploadId = undefined;
-    if (uploadId) await this.#send({ method: "DELETE", path: this.#path, query: { uploadId }, allow: [404] });
+    if (uploadId) await this.#send({ method: "DELETE", query: { uploadId }, allow: [404] });
   }
 }
 
@@ -80,7 +71,7 @@ export function uploader(send: Send, path: string): FileWriter {
     write(bytes) {
       pieces.push(bytes);
       heldBytes += bytes.length;
-      return heldBytes >= PART_BYTES * (1 + Math.floor(upload.parts / PARTS_PER_SIZE)) ? sendPart() : undefined;
+      return heldBytes >= PART_BYTES * (1 + Math.floor(upload.tags.length / PARTS_PER_SIZE)) ? sendPart() : undefined;
     },
     async close() {
       if (!sending) return void (await send({ method: "PUT", path, ...takeHeld() }));

@@ -61,7 +61,7 @@ const SHAPES = new Map<string, Shape>([
   ],
   ["schedulingPolicy", LAYER],
   ["fileSystem", LAYER],
-  ["formats", [isRecordOf(isPluginRef), "must give { module: import.meta.url, export } for each name."]],
+  ["formats", [isRecordOf(isPluginRef), "must give { module, export } for each name, with a file: URL."]],
   [
     "sources",
     [

@@ -1,12 +1,4 @@
-import {
-  type Allocator,
-  DriverLink,
-  executorSettings,
-  initialExecutors,
-  Pulse,
-  type Tls,
-  whyOverCap,
-} from "@hibana/cluster";
+import { type Allocator, DriverLink, executorSettings, initialExecutors, type Tls, whyOverCap } from "@hibana/cluster";
 import { Application, ClusterError, Config, ConfigError } from "@hibana/core";
 import type { V1Pod } from "@kubernetes/client-node";
 import * as Effect from "effect/Effect";
@@ -15,35 +7,25 @@ import type * as Scope from "effect/Scope";
 import { type Command, type Input, PodAllocator } from "./allocator.ts";
 import { type Api, cannot, isFinal } from "./api/client.ts";
 import { followPods } from "./api/follow.ts";
-import { holdLease } from "./lease.ts";
+import { type HeldLease, holdLease } from "./lease.ts";
 import { describePod, ownedBy, type PodPlan, secretOf, selectorOf } from "./pod/spec.ts";
 import { stateOf } from "./pod/state.ts";
 
 const DEFAULT_EXECUTORS = 2;
 const TICK_MS = 250;
 
-interface Surroundings {
-  readonly api: Api;
-  readonly id: string;
-  /** What each executor pod is, but for its name. */
-  readonly pod: V1Pod;
-  /** Called when a pod has ended. */
-  onLoss(): void;
-}
-
-/** Runs the allocator's commands until the scope closes, and gives the function that feeds it. */
-function runAllocator({
-  api,
-  id,
-  pod,
-  onLoss,
-}: Surroundings): Effect.Effect<(input: Input) => void, never, Config | DriverLink | Scope.Scope> {
+/** Runs the allocator's commands until the scope closes, and gives the function that feeds it. `pod` has no name yet. */
+function runAllocator(
+  api: Api,
+  pod: V1Pod,
+  { lease, renewNow }: HeldLease,
+): Effect.Effect<(input: Input) => void, never, Config | DriverLink | Scope.Scope> {
   return Effect.gen(function* () {
     const config = yield* Config;
     const { roster, events, pulse } = yield* DriverLink;
     const fork = yield* FiberSet.makeRuntime<never>();
     const machine = new PodAllocator({
-      prefix: `${id}-exec-`,
+      prefix: `${lease.metadata.name}-exec-`,
       maxPendingPods: config.get("kubernetes.allocation.maxPendingPods"),
       maxStartFailures: config.get("kubernetes.executor.maxStartFailures"),
       pullTimeoutMs: config.get("kubernetes.container.image.pullTimeout"),
@@ -70,7 +52,8 @@ function runAllocator({
           roster.abandon(command.name, command.exit.reason, command.exit.outcome);
           verdicts.get(command.name)?.();
           verdicts.delete(command.name);
-          return onLoss();
+          // Losing a pod may be the first sign that the Lease was deleted.
+          return renewNow();
         case "Waiting":
           return events.unsafeOffer({ _tag: "Waiting", reason: command.message });
         case "Warn":
@@ -117,15 +100,13 @@ export function allocatePods(
     const plan: PodPlan = { role: "executor", id, name, cores, memoryBytes, env };
     const template = yield* describePod(plan);
 
-    const { lease, renew } = yield* holdLease(api, plan);
-    const ownerReferences = ownedBy(lease);
+    const held = yield* holdLease(api, plan);
+    const ownerReferences = ownedBy(held.lease);
     const secret = secretOf(plan, ownerReferences, { _tag: "Executor", contact, cores, memoryBytes, tls });
     yield* api.create("secrets", secret).pipe(cannot("store the executors' credentials"));
 
-    // Losing a pod may be the first sign that the Lease was deleted.
-    const renewal = new Pulse();
     const pod = { ...template, metadata: { ...template.metadata, ownerReferences } };
-    const dispatch = yield* runAllocator({ api, id, pod, onLoss: renewal.wake });
+    const dispatch = yield* runAllocator(api, pod, held);
     yield* followPods(api, selectorOf(id), {
       listed: (pods) => dispatch({ _tag: "Listed", pods: pods.map((each) => stateOf(each, "executor")) }),
       changed: (each, isGone) => dispatch({ _tag: "Changed", pod: stateOf(each, "executor", isGone) }),
@@ -144,7 +125,7 @@ export function allocatePods(
       const error = new ClusterError({ message: `The application was killed: its Lease ${id} was deleted.` });
       return Effect.zipRight(events.offer({ _tag: "Failed", error }), stopExecutors);
     });
-    yield* Effect.forkScoped(Effect.interruptible(Effect.zipRight(renew(renewal), giveUp)));
+    yield* Effect.forkScoped(Effect.interruptible(Effect.zipRight(held.keep, giveUp)));
     aim(initialExecutors(config));
     return {
       defaultParallelism: Effect.sync(() => Math.max(2, (executors ?? 0) * cores)),

@@ -1,4 +1,4 @@
-import type { Pulse } from "@hibana/cluster";
+import { Pulse } from "@hibana/cluster";
 import { type ClusterError, Config } from "@hibana/core";
 import type { V1Lease } from "@kubernetes/client-node";
 import * as Clock from "effect/Clock";
@@ -34,8 +34,9 @@ function sweep(api: Api, serverTime: number): Effect.Effect<void, ApiError> {
 
 export interface HeldLease {
   readonly lease: Stored<V1Lease>;
-  /** Renews it at intervals and when the pulse is woken, through any outage. Ends when someone has deleted it. */
-  renew(pulse: Pulse): Effect.Effect<void>;
+  /** Renews it at intervals, through any outage. Ends when someone has deleted it. */
+  readonly keep: Effect.Effect<unknown>;
+  renewNow(): void;
 }
 
 export function holdLease(api: Api, identity: Identity): Effect.Effect<HeldLease, ClusterError, Config | Scope.Scope> {
@@ -60,10 +61,8 @@ export function holdLease(api: Api, identity: Identity): Effect.Effect<HeldLease
       return api.patch("leases", identity.id, { spec: { renewTime } });
     }).pipe(Effect.match({ onFailure: ({ status }) => status === 404, onSuccess: () => false }));
     const intervalMs = Math.min(LONGEST_RENEWAL_MS, timeoutMs / 4);
-    return {
-      lease,
-      renew: (pulse) =>
-        Effect.asVoid(Effect.repeat(Effect.zipRight(pulse.wait(intervalMs), isGone), { until: (gone) => gone })),
-    };
+    const pulse = new Pulse();
+    const keep = Effect.repeat(Effect.zipRight(pulse.wait(intervalMs), isGone), { until: (gone) => gone });
+    return { lease, keep, renewNow: pulse.wake };
   });
 }

@@ -16,12 +16,6 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 
-const shuffleLayers = {
-  sort: async () => (await import("@hibana/shuffle/sort")).sortShuffleLayer,
-  hash: async () => (await import("@hibana/shuffle/hash")).hashShuffleLayer,
-  consolidated: async () => (await import("@hibana/shuffle/consolidated")).consolidatedShuffleLayer,
-};
-
 /** The Layer that a plugin names. An executor that lacks the module gets it from the driver. */
 export function loadLayer<Service>(ref: PluginRef): Effect.Effect<Layer.Layer<Service>, ConfigError> {
   return Effect.gen(function* () {
@@ -59,7 +53,7 @@ export const executorServices: ExecutorServices<never> = Layer.unwrapEffect(
     });
     const shuffle =
       (yield* loadIfGiven<ShuffleManager>(plugins.shuffleManager)) ??
-      (yield* Effect.promise(shuffleLayers[config.get("shuffle.manager")]));
+      (yield* Effect.promise(() => import("@hibana/shuffle")))[`${config.get("shuffle.manager")}ShuffleLayer`];
     return Layer.provideMerge(shuffle, storage);
   }),
 );

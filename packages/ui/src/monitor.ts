@@ -1,9 +1,11 @@
 import { resolve } from "node:path";
 import { isatty } from "node:tty";
 import { Application, Config, type ConfigError, EventBus, type Listener, type Settings } from "@hibana/core";
+import * as Console from "effect/Console";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Runtime from "effect/Runtime";
 import type * as Scope from "effect/Scope";
 import type { HistoryOptions } from "./history/inbox.ts";
 import { Recorder } from "./history/recorder.ts";
@@ -28,28 +30,27 @@ function listen(listener: Listener): Effect.Effect<void, never, EventBus | Scope
   });
 }
 
-function record(tracker: Tracker, settings: Settings, defaultDir?: string): Effect.Effect<void, never, Scope.Scope> {
+const record = Effect.fnUntraced(function* (tracker: Tracker, settings: Settings, defaultDir?: string) {
+  const run = Runtime.runFork(yield* Effect.runtime<never>());
   const options = historyOptions(settings, defaultDir);
   // A read-only home is normal in a container, so only those who asked for a history hear that it failed.
   const wasAskedFor = "eventLog.dir" in settings.written || "eventLog.enabled" in settings.written;
   const recorder = new Recorder(tracker, options, (reason) => {
     if (wasAskedFor)
-      console.error(`hibana: the history in ${options.dir} cannot be written, and jobs go on: ${reason}`);
+      run(Effect.logWarning(`the history in ${options.dir} cannot be written, and jobs go on: ${reason}`));
   });
-  return Effect.acquireRelease(
+  yield* Effect.acquireRelease(
     Effect.promise(() => recorder.start()),
     () => Effect.sync(() => recorder.finish()),
   );
-}
+});
 
-function showProgress(tracker: Tracker): Effect.Effect<void, never, EventBus | Scope.Scope> {
-  return Effect.gen(function* () {
-    const { Progress } = yield* Effect.promise(() => import("./terminal/progress.ts"));
-    const progress = new Progress(tracker);
-    yield* listen(progress.hear);
-    yield* Effect.addFinalizer(() => Effect.sync(() => progress.stop()));
-  });
-}
+const showProgress = Effect.fnUntraced(function* (tracker: Tracker) {
+  const { Progress } = yield* Effect.promise(() => import("./terminal/progress.ts"));
+  const progress = new Progress(tracker, yield* Effect.clock);
+  yield* listen(progress.hear);
+  yield* Effect.addFinalizer(() => Effect.sync(() => progress.stop()));
+});
 
 function serveLive(tracker: Tracker): Effect.Effect<string, ConfigError, Config | Scope.Scope> {
   const { app } = tracker.run;
@@ -75,7 +76,7 @@ export function monitorLayer(defaultDir?: string): Layer.Layer<Monitor, ConfigEr
       const uiUrl = isServed ? yield* serveLive(tracker) : undefined;
       // A token that was made up is known to nobody else.
       const hasNewToken = uiUrl?.includes("?token=") && !settings.get("ui.token");
-      if (uiUrl && (isatty(2) || hasNewToken)) console.error(`The web UI is at ${uiUrl}`);
+      if (uiUrl && (isatty(2) || hasNewToken)) yield* Console.error(`The web UI is at ${uiUrl}`);
       if (isRecorded) yield* record(tracker, settings, defaultDir);
       else tracker.stopRecording();
       if (isDrawn) yield* showProgress(tracker);

@@ -1,4 +1,5 @@
 import type { RddNode } from "@hibana/core";
+import { cached } from "@hibana/runtime";
 import { type MapOutputs, Shuffle } from "../outputs/map-outputs.ts";
 import type { Stage } from "./stage.ts";
 
@@ -41,17 +42,16 @@ export class Derivations {
 
   /** Notes what an attempt of a stage reads and stores. */
   record(stage: Stage): void {
-    const { rdds, cached, shuffles } = stage.lineage;
-    const sources = this.reads.get(stage) ?? new Set();
-    for (const dependency of shuffles.values()) sources.add(this.of(this.outputs.of(dependency)));
-    for (const rdd of rdds) {
+    const { lineage } = stage;
+    const sources = cached(this.reads, stage, () => new Set());
+    for (const dependency of lineage.shuffles.values()) sources.add(this.of(this.outputs.of(dependency)));
+    for (const rdd of lineage.rdds) {
       if (!rdd.level) continue;
       // A dataset that is partly cached is both read and stored.
       sources.add(this.of(rdd));
-      if (!cached.has(rdd)) link(this.nearestBehind(rdd), this.of(rdd));
+      if (!lineage.cached.has(rdd)) link(this.nearestBehind(rdd), this.of(rdd));
     }
     if (stage.kind === "map") link(sources, this.of(stage.shuffle));
-    this.reads.set(stage, sources);
   }
 
   /** The shuffle, and all that came of it. None of it counts as derived any longer. */
@@ -71,9 +71,8 @@ export class Derivations {
 
   /** The stage's job has succeeded, and the later jobs of its series must agree with it. */
   handOver(stage: Stage, series: object): void {
-    const stored = this.handedOver.get(series) ?? new Map<StoredData, number>();
+    const stored = cached(this.handedOver, series, () => new Map());
     for (const data of this.reads.get(stage) ?? []) stored.set(data, data.rollbacks);
-    this.handedOver.set(series, stored);
   }
 
   isOutdated(series: object): boolean {
@@ -111,14 +110,12 @@ export class Derivations {
 
   private of(key: Shuffle | RddNode): StoredData {
     const isShuffle = key instanceof Shuffle;
-    const data = this.stored.get(key) ?? {
+    return cached(this.stored, key, ({ id }) => ({
       isShuffle,
-      id: key.id,
+      id,
       derived: new Set(),
       sources: new Set(),
       rollbacks: 0,
-    };
-    this.stored.set(key, data);
-    return data;
+    }));
   }
 }

@@ -1,4 +1,5 @@
 import { invariant, type ShuffleBlockLocation } from "@hibana/core";
+import { cached } from "@hibana/runtime";
 import { tally } from "../collections.ts";
 import { type BlockSizes, compressSizes } from "./block-sizes.ts";
 
@@ -44,9 +45,7 @@ export class MapOutputs {
 
   /** A shuffle is registered when it is first asked for. */
   of({ shuffleId, parent }: { shuffleId: number; parent: { numPartitions: number } }): Shuffle {
-    const shuffle = this.shuffles.get(shuffleId) ?? new Shuffle(shuffleId, parent.numPartitions);
-    this.shuffles.set(shuffleId, shuffle);
-    return shuffle;
+    return cached(this.shuffles, shuffleId, () => new Shuffle(shuffleId, parent.numPartitions));
   }
 
   /** Whether the executor lost its files after a task with this epoch was launched. */

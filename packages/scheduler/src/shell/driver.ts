@@ -12,6 +12,7 @@ import {
   sleepInBackground,
   steadyMillis,
   Transport,
+  type Turn,
 } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import type { RuntimeFiber } from "effect/Fiber";
@@ -22,29 +23,17 @@ import { Callers } from "./callers.ts";
 
 type Fork = (effect: Effect.Effect<void>) => RuntimeFiber<void>;
 
-/** Gives the function that runs effects one after another. */
-function inOrder(fork: Fork, onDefect: (defect: unknown) => Effect.Effect<void>): (work: Effect.Effect<void>) => void {
-  const queue = new SerialQueue();
-  return (work) => queue.add(() => fork(Effect.catchAllDefect(work, onDefect))).run();
-}
-
 /** Gives the function that tells the cluster manager of the demand, if it has changed. Only the latest is sent. */
 function demandReporter(scheduler: Scheduler, manager: ClusterManager["Type"], fork: Fork): () => void {
-  const enqueue = inOrder(fork, Effect.logError);
+  const queue = new SerialQueue();
   let last: Demand | undefined;
-  let isQueued = false;
-  const report = Effect.suspend(() => {
-    isQueued = false;
+  const report: Turn = () => {
     const demand = scheduler.demand();
-    if (isDeepStrictEqual(last, demand)) return Effect.void;
+    if (isDeepStrictEqual(last, demand)) return;
     last = demand;
-    return manager.setDemand(demand);
-  });
-  return () => {
-    if (isQueued) return;
-    isQueued = true;
-    enqueue(report);
+    return fork(Effect.suspend(() => manager.setDemand(demand)).pipe(Effect.catchAllDefect(Effect.logError)));
   };
+  return () => queue.add(report).run();
 }
 
 /** Feeds the state machine its inputs and the time, and carries out its commands. */
@@ -61,7 +50,7 @@ export const driveScheduler = Effect.fnUntraced(function* (scheduler: Scheduler)
   const callers = new Callers(dispatch);
   const reportDemand = demandReporter(scheduler, manager, fork);
   // Chores may wait on other processes, which must not hold up launches.
-  const [order, chore] = [0, 1].map(() => inOrder(fork, (defect) => Effect.sync(() => breakDown(defect))));
+  const [order, chore] = [inOrder(), inOrder()];
   const whileJobsRun = setInterval(() => {}, 2 ** 30).unref();
   const watches = new Set<{ readonly taskId: number; readonly callback: () => void }>();
   let alarm: { readonly ringsAt: number; readonly sleeper: RuntimeFiber<void> } | undefined;
@@ -75,6 +64,11 @@ export const driveScheduler = Effect.fnUntraced(function* (scheduler: Scheduler)
   /** A command can lead straight back here, through a listener or a local executor. Its input then waits its turn. */
   function dispatch(input: Input): void {
     inputs.add(() => guarded(step, input)).run();
+  }
+
+  function inOrder(queue = new SerialQueue()): (work: Effect.Effect<void>) => void {
+    const onDefect = (defect: unknown): Effect.Effect<void> => Effect.sync(() => breakDown(defect));
+    return (work) => queue.add(() => fork(Effect.catchAllDefect(work, onDefect))).run();
   }
 
   function guarded<Argument>(act: (argument: Argument) => void, argument: Argument): void {

@@ -9,6 +9,7 @@ import {
   tryStorage,
 } from "@hibana/core";
 import { CorruptDataError } from "@hibana/records";
+import { cached } from "@hibana/runtime";
 import { joinPieces, sliceSpans, spannedBytes, type Written, writeScratchFile } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
@@ -142,14 +143,8 @@ export class LocalOutputs {
   }
 
   private shuffle(shuffleId: number): LocalShuffle {
-    const shuffle = this.shuffles.get(shuffleId) ?? {
-      outputs: new Map(),
-      ends: new Map(),
-      writers: new Map(),
-      hasFiles: false,
-    };
-    this.shuffles.set(shuffleId, shuffle);
-    return shuffle;
+    const empty = (): LocalShuffle => ({ outputs: new Map(), ends: new Map(), writers: new Map(), hasFiles: false });
+    return cached(this.shuffles, shuffleId, empty);
   }
 
   private find({ shuffleId, mapId }: MapOutputId): InMemory | undefined {

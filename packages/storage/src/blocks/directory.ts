@@ -1,4 +1,5 @@
 import { type BlockId, invariant } from "@hibana/core";
+import { cached } from "@hibana/runtime";
 import { BlockTable } from "../stores/block-table.ts";
 import type { BlockQuery, BlockUpdate } from "./protocol.ts";
 
@@ -43,12 +44,11 @@ export class BlockDirectory {
       this.holders.get(block)?.hosts.delete(executor.host);
       return this.forget(block, executorId);
     }
-    const holders = this.holders.get(block) ?? { executors: new Set(), hosts: new Set() };
-    this.holders.set(block, holders);
+    const holders = cached(this.holders, block, (): Holders => ({ executors: new Set(), hosts: new Set() }));
     if (tier === "offHeap") {
       holders.hosts.add(executor.host);
-      const datasets = this.offHeap.get(executor.host) ?? new Map();
-      if (!datasets.has(block.rddId)) this.offHeap.set(executor.host, datasets.set(block.rddId, "wanted"));
+      const datasets = cached(this.offHeap, executor.host, () => new Map());
+      if (!datasets.has(block.rddId)) datasets.set(block.rddId, "wanted");
     }
     if (!holders.executors.has(executorId)) executor.blocks++;
     holders.executors.add(executorId);

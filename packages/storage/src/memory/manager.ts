@@ -64,19 +64,18 @@ export const memoryManagerLayer: Layer.Layer<MemoryManager, never, ExecutorEnv |
       threadPart: { module: "@hibana/storage/thread", export: "memoryClient", options },
       usage: () => arena.usage(),
       allocate: (tenant, length) => arena.allocate(tenant, length),
-      adopt: (caller, { leaseId, length }) =>
-        Effect.gen(function* () {
-          const allocation = leases.get(caller, leaseId);
-          if (!allocation)
-            return yield* new StorageError({ message: "The task's pages were reclaimed, as it has ended." });
-          allocation.truncate(length);
-          yield* Effect.acquireRelease(
-            Effect.sync(() => allocation.pin()),
-            (unpin) => Effect.sync(unpin),
-          );
-          yield* leases.close(caller, leaseId);
-          return allocation;
-        }),
+      adopt: Effect.fnUntraced(function* (caller, { leaseId, length }) {
+        const allocation = leases.get(caller, leaseId);
+        if (!allocation)
+          return yield* new StorageError({ message: "The task's pages were reclaimed, as it has ended." });
+        allocation.truncate(length);
+        yield* Effect.acquireRelease(
+          Effect.sync(() => allocation.pin()),
+          (unpin) => Effect.sync(unpin),
+        );
+        yield* leases.close(caller, leaseId);
+        return allocation;
+      }),
     };
   }),
 );

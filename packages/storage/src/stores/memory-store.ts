@@ -22,21 +22,20 @@ export const memoryStoreLayer: Layer.Layer<MemoryStore, never, MemoryManager> = 
     const blocks = new BlockTable<Resident>();
     const remove = (block: BlockId): void => blocks.delete(block)?.drop();
     return MemoryStore.of({
-      put: (block, data, beforeEviction) =>
-        Effect.gen(function* () {
-          const resident = data.resident ?? (yield* memory.allocate({ kind: "cache", id: block.rddId }, data.length));
-          if (!resident) return false;
-          if (!data.resident) yield* fill(resident, data);
-          blocks.set(block, resident);
-          resident.keep(
-            Effect.suspend(() => beforeEviction(residentData(resident))).pipe(
-              Effect.andThen(() => {
-                if (blocks.get(block) === resident) remove(block);
-              }),
-            ),
-          );
-          return true;
-        }).pipe(Effect.scoped),
+      put: Effect.fnUntraced(function* (block, data, beforeEviction) {
+        const resident = data.resident ?? (yield* memory.allocate({ kind: "cache", id: block.rddId }, data.length));
+        if (!resident) return false;
+        if (!data.resident) yield* fill(resident, data);
+        blocks.set(block, resident);
+        resident.keep(
+          Effect.suspend(() => beforeEviction(residentData(resident))).pipe(
+            Effect.andThen(() => {
+              if (blocks.get(block) === resident) remove(block);
+            }),
+          ),
+        );
+        return true;
+      }, Effect.scoped),
       open: (block) =>
         Effect.acquireRelease(
           Effect.sync(() => ({ resident: blocks.get(block), unpin: blocks.get(block)?.pin() })),

@@ -17,7 +17,10 @@ const CROWDED_INBOX = 100;
 const INBOX_SHARE = 1 / 8;
 const MAX_FAILED_WRITES = 3;
 
-/** Records one run. It never throws: when the history cannot be written, it says why once and stops. */
+/**
+ * Records one run. It never throws: when the history cannot be written, it says why once and stops. It goes by the
+ * machine's time, not by a `Clock`, since other processes tell from that whether the run is alive.
+ */
 export class Recorder {
   private readonly tracker: Tracker;
   private readonly options: HistoryOptions;

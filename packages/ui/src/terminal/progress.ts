@@ -2,6 +2,7 @@ import { writeSync } from "node:fs";
 import { clearInterval, setInterval } from "node:timers";
 import type { HibanaEvent } from "@hibana/core";
 import { orElse } from "@hibana/runtime";
+import type { Clock } from "effect/Clock";
 import { bytes, count, duration, printable, rate, shorten } from "../format.ts";
 import type { Run, StageSummary } from "../model/run.ts";
 import type { Tracker } from "../model/tracker.ts";
@@ -71,11 +72,13 @@ function interceptOutput(before: () => void): () => void {
  */
 export class Progress {
   private readonly tracker: Tracker;
+  private readonly clock: Clock;
   private timer: NodeJS.Timeout | undefined;
   private stopIntercepting: (() => void) | undefined;
 
-  constructor(tracker: Tracker) {
+  constructor(tracker: Tracker, clock: Clock) {
     this.tracker = tracker;
+    this.clock = clock;
   }
 
   readonly hear = ({ _tag }: HibanaEvent): void => {
@@ -98,7 +101,11 @@ export class Progress {
   };
 
   private draw(): void {
-    const lines = progressLines(this.tracker.count(), Date.now(), process.stderr.columns || 80);
+    const lines = progressLines(
+      this.tracker.count(),
+      this.clock.unsafeCurrentTimeMillis(),
+      process.stderr.columns || 80,
+    );
     if (lines.length === 0) {
       this.erase();
       return;

@@ -57,30 +57,18 @@ export function simulate(scenario: Scenario, options: SimulateOptions = {}): Out
     if (simulation.steps === 0) throw error;
     blame("noCrash", (error as Error).stack ?? String(error));
   }
-  return {
-    violation,
-    jobs: simulation.jobs,
-    steps: simulation.steps,
-    observations,
-    trace: () => formatTrace(observations),
-  };
+  const { jobs, steps } = simulation;
+  return { violation, jobs, steps, observations, trace: () => formatTrace(observations) };
 }
 
 function guard(watcher: Watcher, onError: (error: Error) => void): Watcher {
-  const guarded = <Args extends unknown[]>(hook: ((...args: Args) => void) | undefined): typeof hook =>
-    hook &&
-    ((...args) => {
-      try {
-        hook.apply(watcher, args);
-      } catch (error) {
-        onError(error as Error);
-      }
-    });
-  return {
-    stageStarting: guarded(watcher.stageStarting),
-    afterStep: guarded(watcher.afterStep),
-    commitAsked: guarded(watcher.commitAsked),
-    faultBegan: guarded(watcher.faultBegan),
-    atEnd: guarded(watcher.atEnd),
+  const guarded = (name: keyof Watcher) => (seen: never) => {
+    try {
+      watcher[name]?.(seen);
+    } catch (error) {
+      onError(error as Error);
+    }
   };
+  const hooks = ["stageStarting", "afterStep", "commitAsked", "faultBegan", "atEnd"] as const;
+  return Object.fromEntries(hooks.filter((name) => watcher[name]).map((name) => [name, guarded(name)]));
 }

@@ -5,9 +5,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { makeSettings } from "@hibana/core";
 import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Scope from "effect/Scope";
 import { History } from "../src/history/history.ts";
 import { createInbox, inboxOf } from "../src/history/inbox.ts";
-import { Recorder } from "../src/history/recorder.ts";
+import { record } from "../src/history/recorder.ts";
 import { Tracker } from "../src/model/tracker.ts";
 import { historyOptions } from "../src/monitor.ts";
 
@@ -22,13 +24,14 @@ test("the driver's thread goes on while a write hangs, and the run is still reco
   const tracker = new Tracker({ id: "a", name: "n".repeat(2 ** 21) }, settings, Date.now());
   const startJob = (jobId) => tracker.hear({ _tag: "JobStarted", jobId, stages: [], callSite: "job.ts:1", time: 0 });
   const warnings = [];
-  const recorder = new Recorder(tracker, options, (reason) => warnings.push(reason));
+  const recording = record(tracker, options, (reason) => Effect.sync(() => warnings.push(reason)));
+  const scope = Effect.runSync(Scope.make());
   startJob(0);
-  await recorder.start();
+  await Effect.runPromise(Scope.extend(recording, scope));
 
   const reader = await open(pipe);
   startJob(1);
-  recorder.finish();
+  await Effect.runPromise(Scope.close(scope, Exit.void));
   await reader.close();
   const history = new History(options);
   expect([[...(await history.open("a")).jobs.keys()], warnings]).toEqual([["0", "1"], []]);

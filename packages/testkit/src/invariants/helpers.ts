@@ -1,19 +1,22 @@
 import type { EventOf, HibanaEvent } from "@hibana/core";
 import type { Command } from "@hibana/scheduler";
 import type { TaskLaunch } from "@hibana/task";
-import type { Step } from "../simulator/observation.ts";
+import type { SchedulerStep } from "../simulator/observation.ts";
 
 export function ensure(condition: unknown, complaint: () => string): asserts condition {
   if (!condition) throw new Error(complaint());
 }
 
-export function commandsOf<Tag extends Command["_tag"]>(step: Step, tag: Tag): Extract<Command, { _tag: Tag }>[] {
+export function commandsOf<Tag extends Command["_tag"]>(
+  step: SchedulerStep,
+  tag: Tag,
+): Extract<Command, { _tag: Tag }>[] {
   return step.commands.filter((command): command is Extract<Command, { _tag: Tag }> => command._tag === tag);
 }
 
-export function eventsOf(step: Step): HibanaEvent[];
-export function eventsOf<Tag extends HibanaEvent["_tag"]>(step: Step, tag: Tag): EventOf<Tag>[];
-export function eventsOf(step: Step, tag?: string): HibanaEvent[] {
+export function eventsOf(step: SchedulerStep): HibanaEvent[];
+export function eventsOf<Tag extends HibanaEvent["_tag"]>(step: SchedulerStep, tag: Tag): EventOf<Tag>[];
+export function eventsOf(step: SchedulerStep, tag?: string): HibanaEvent[] {
   const events = commandsOf(step, "Publish").map(({ event }) => event);
   return tag === undefined ? events : events.filter((event) => event._tag === tag);
 }
@@ -22,7 +25,7 @@ export interface Launched extends TaskLaunch {
   readonly executorId: string;
 }
 
-export function launchesOf(step: Step): Launched[] {
+export function launchesOf(step: SchedulerStep): Launched[] {
   return commandsOf(step, "Launch").flatMap(({ executorId, tasks }) => tasks.map((task) => ({ ...task, executorId })));
 }
 
@@ -35,7 +38,7 @@ export function nameOf({ stageId, stageAttempt, partition }: TaskName): string {
 
 /** The tasks that were launched and have not ended, worked out from the messages alone. */
 export class InFlight extends Map<number, Launched> {
-  update(step: Step): void {
+  update(step: SchedulerStep): void {
     const { input } = step;
     if (input._tag === "TasksEnded") for (const { taskId } of input.reports) this.delete(taskId);
     if (input._tag === "ExecutorLost") {

@@ -1,44 +1,17 @@
 import type { Invariant } from "../simulator/observation.ts";
-import { correctResults, deliveredOnce, failuresAreJustified, nothingLeaks, progress } from "./jobs.ts";
-import { epochRises, goodOutputIsKept, lostOutputIsForgotten, oneCommitter } from "./outputs.ts";
-import {
-  allocationIsBounded,
-  coresDoNotIdle,
-  countsAddUp,
-  exclusionsHold,
-  schedulingOrder,
-  speculationIsSparing,
-} from "./placement.ts";
-import {
-  oneLiveAttempt,
-  onlyMissingPartitions,
-  parentsFirst,
-  retriesAreBounded,
-  unwantedTasksAreKilled,
-} from "./stages.ts";
+import { jobInvariants } from "./jobs.ts";
+import { outputInvariants } from "./outputs.ts";
+import { placementInvariants } from "./placement.ts";
+import { stageInvariants } from "./stages.ts";
+
+const watches = { ...jobInvariants, ...stageInvariants, ...placementInvariants, ...outputInvariants };
+
+export const standardInvariants: readonly Invariant[] = Object.entries(watches).map(([name, watch]) => ({
+  name,
+  watch,
+}));
 
 /** What holds in every run, by name. */
-export const invariants = {
-  correctResults,
-  progress,
-  nothingLeaks,
-  deliveredOnce,
-  failuresAreJustified,
-  parentsFirst,
-  oneLiveAttempt,
-  onlyMissingPartitions,
-  unwantedTasksAreKilled,
-  retriesAreBounded,
-  countsAddUp,
-  schedulingOrder,
-  coresDoNotIdle,
-  speculationIsSparing,
-  exclusionsHold,
-  allocationIsBounded,
-  epochRises,
-  lostOutputIsForgotten,
-  goodOutputIsKept,
-  oneCommitter,
-} as const;
-
-export const standardInvariants: readonly Invariant[] = Object.values(invariants);
+export const invariants = Object.fromEntries(standardInvariants.map((it) => [it.name, it])) as {
+  readonly [Name in keyof typeof watches]: Invariant;
+};

@@ -3,43 +3,33 @@ import type { Invariant, SimulatedJob } from "../simulator/observation.ts";
 import { decodeRecords } from "../simulator/task-run.ts";
 import { commandsOf, ensure, eventsOf, launchesOf, nameOf } from "./helpers.ts";
 
-function checkRecords({ id, request }: SimulatedJob, what: string, actual: readonly (readonly number[])[]): void {
+function checkOutput({ id, request, results, saves, files }: SimulatedJob): void {
   const memo = new Map<string, readonly number[]>();
-  const expected = request.partitions.map((partition) => evaluate(request.rdd, partition, memo));
   const show = (partitions: readonly (readonly number[])[]): string =>
     JSON.stringify(request.rdd.varies ? partitions.flat().sort((a, b) => a - b) : partitions);
-  ensure(show(actual) === show(expected), () => `job ${id} ${what} ${show(actual)}, not ${show(expected)}`);
+  const expected = show(request.partitions.map((partition) => evaluate(request.rdd, partition, memo)));
+  const isWhole = request.partitions.every((_, index) => results[index]);
+  ensure(isWhole, () => `job ${id} succeeded with a result missing`);
+  const gave = show(results.map(decodeRecords));
+  ensure(gave === expected, () => `job ${id} gave ${gave}, not ${expected}`);
+  const saved = show(request.partitions.map((partition) => files.get(partition) ?? []));
+  ensure(!saves || saved === expected, () => `job ${id} saved ${saved}, not ${expected}`);
 }
 
-/** A job that succeeds gives, and saves, what a sequential evaluation gives. No record is lost or doubled. */
-export const correctResults: Invariant = {
-  name: "correctResults",
-  watch: (run) => ({
+function addTo(sets: Map<number, Set<number>>, key: number, member: number): void {
+  sets.set(key, (sets.get(key) ?? new Set<number>()).add(member));
+}
+
+export const jobInvariants = {
+  /** A job that succeeds gives, and saves, what a sequential evaluation gives. No record is lost or doubled. */
+  correctResults: (run) => ({
     afterStep(step) {
-      for (const { jobId, error } of commandsOf(step, "EndJob")) {
-        if (error) continue;
-        const job = run.jobs[jobId];
-        const { partitions } = job.request;
-        ensure(
-          partitions.every((_, index) => job.results[index]),
-          () => `job ${jobId} succeeded with a result missing`,
-        );
-        checkRecords(job, "gave", job.results.map(decodeRecords));
-        if (job.saves)
-          checkRecords(
-            job,
-            "saved",
-            partitions.map((partition) => job.files.get(partition) ?? []),
-          );
-      }
+      for (const { jobId, error } of commandsOf(step, "EndJob")) if (!error) checkOutput(run.jobs[jobId]);
     },
   }),
-};
 
-/** Every job ends, and once the faults are over a new job succeeds. */
-export const progress: Invariant = {
-  name: "progress",
-  watch: (run) => ({
+  /** Every job ends, and once the faults are over a new job succeeds. */
+  progress: (run) => ({
     atEnd() {
       for (const { id, endedAt, error, isProbe } of run.jobs) {
         ensure(endedAt !== undefined, () => `job ${id} never ended`);
@@ -47,12 +37,9 @@ export const progress: Invariant = {
       }
     },
   }),
-};
 
-/** Once all jobs have ended, the scheduler holds nothing of them and needs no timer. */
-export const nothingLeaks: Invariant = {
-  name: "nothingLeaks",
-  watch: ({ scheduler, jobs, plans }) => ({
+  /** Once all jobs have ended, the scheduler holds nothing of them and needs no timer. */
+  nothingLeaks: ({ scheduler, jobs, plans }) => ({
     atEnd() {
       if (jobs.some((job) => job.endedAt === undefined)) return;
       const { dag, tasks } = scheduler;
@@ -61,12 +48,9 @@ export const nothingLeaks: Invariant = {
       for (const [name, { size }] of Object.entries(tables)) ensure(size === 0, () => `${size} ${name} are left over`);
     },
   }),
-};
 
-/** Each result, each partition's accumulator updates and each job's end are delivered once, and nothing after the end. */
-export const deliveredOnce: Invariant = {
-  name: "deliveredOnce",
-  watch() {
+  /** Each result, each partition's accumulator updates and each job's end are delivered once, and nothing after the end. */
+  deliveredOnce() {
     const delivered = new Set<string>();
     const deliver = (jobId: number, what: string): void => {
       ensure(!delivered.has(what), () => `${what} came twice`);
@@ -86,21 +70,16 @@ export const deliveredOnce: Invariant = {
       },
     };
   },
-};
 
-/**
- * A job fails only when a task has used up `task.maxFailures` on failures of its own, a stage has used up
- * `stage.maxConsecutiveAttempts`, indeterminate output was lost, a task is excluded everywhere, or it was cancelled.
- */
-export const failuresAreJustified: Invariant = {
-  name: "failuresAreJustified",
-  watch({ settings, jobs }) {
+  /**
+   * A job fails only when a task has used up `task.maxFailures` on failures of its own, a stage has used up
+   * `stage.maxConsecutiveAttempts`, indeterminate output was lost, a task is excluded everywhere, or it was cancelled.
+   */
+  failuresAreJustified({ settings, jobs }) {
     const failures = new Map<string, number>();
     const lastAttempt = new Map<number, number>();
     const fetchFailedAttempts = new Map<number, Set<number>>();
     const stagesOfJob = new Map<number, Set<number>>();
-    const need = (jobId: number, stageId: number): unknown =>
-      stagesOfJob.set(jobId, (stagesOfJob.get(jobId) ?? new Set<number>()).add(stageId));
     let hadFault = false;
     return {
       faultBegan() {
@@ -109,21 +88,15 @@ export const failuresAreJustified: Invariant = {
       afterStep(step) {
         const { input } = step;
         for (const event of eventsOf(step)) {
-          if (event._tag === "JobStarted") for (const { stageId } of event.stages) need(event.jobId, stageId);
-          if (event._tag === "StageSubmitted") for (const jobId of event.jobIds) need(jobId, event.stage.stageId);
+          if (event._tag === "JobStarted")
+            for (const { stageId } of event.stages) addTo(stagesOfJob, event.jobId, stageId);
+          if (event._tag === "StageSubmitted")
+            for (const jobId of event.jobIds) addTo(stagesOfJob, jobId, event.stage.stageId);
           if (event._tag !== "TaskEnded") continue;
           const { task, status } = event;
-          if (
-            status === "failed" ||
-            (status === "executorLost" && input._tag === "ExecutorLost" && input.causedByApplication)
-          ) {
-            failures.set(nameOf(task), (failures.get(nameOf(task)) ?? 0) + 1);
-          }
-          if (status !== "fetchFailed") continue;
-          fetchFailedAttempts.set(
-            task.stageId,
-            (fetchFailedAttempts.get(task.stageId) ?? new Set<number>()).add(task.stageAttempt),
-          );
+          const isToBlame = status === "executorLost" && input._tag === "ExecutorLost" && input.causedByApplication;
+          if (status === "failed" || isToBlame) failures.set(nameOf(task), (failures.get(nameOf(task)) ?? 0) + 1);
+          if (status === "fetchFailed") addTo(fetchFailedAttempts, task.stageId, task.stageAttempt);
         }
         for (const { stageId, stageAttempt } of launchesOf(step)) lastAttempt.set(stageId, stageAttempt);
         for (const { jobId, error } of commandsOf(step, "EndJob")) {
@@ -131,11 +104,7 @@ export const failuresAreJustified: Invariant = {
           let justified = error.message.includes("excluded from every") && settings.get("excludeOnFailure.enabled");
           if (error._tag === "JobCancelledError") justified = input._tag === "JobCancelled" && input.jobId === jobId;
           else if (error._tag === "TaskFailedError") {
-            const name = nameOf({
-              stageId: error.stageId,
-              partition: error.partition,
-              stageAttempt: lastAttempt.get(error.stageId) ?? 0,
-            });
+            const name = nameOf({ ...error, stageAttempt: lastAttempt.get(error.stageId) ?? 0 });
             justified ||= (failures.get(name) ?? 0) >= settings.get("task.maxFailures");
           } else if (error.message.includes("may differ")) justified = jobs[jobId].request.rdd.varies;
           else {
@@ -151,7 +120,7 @@ export const failuresAreJustified: Invariant = {
       },
     };
   },
-};
+} satisfies Record<string, Invariant["watch"]>;
 
 /**
  * No job's tasks wait longer than this for a core while jobs that came later are given cores. It is not among the

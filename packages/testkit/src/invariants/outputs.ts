@@ -11,10 +11,9 @@ function registered(scheduler: Scheduler): Map<number, string> {
   return holders;
 }
 
-/** The epoch never falls, rises whenever output is unregistered, and goes out with every task. */
-export const epochRises: Invariant = {
-  name: "epochRises",
-  watch({ scheduler }) {
+export const outputInvariants = {
+  /** The epoch never falls, rises whenever output is unregistered, and goes out with every task. */
+  epochRises({ scheduler }) {
     let epoch = 0;
     let before = new Map<number, string>();
     return {
@@ -32,12 +31,9 @@ export const epochRises: Invariant = {
       },
     };
   },
-};
 
-/** Output that is known to be lost is not registered, however late its task's success arrives. */
-export const lostOutputIsForgotten: Invariant = {
-  name: "lostOutputIsForgotten",
-  watch({ scheduler }) {
+  /** Output that is known to be lost is not registered, however late its task's success arrives. */
+  lostOutputIsForgotten({ scheduler }) {
     /** For each executor, the task id below which all of its output is known to be lost. */
     const lostBelow = new Map<string, number>();
     return {
@@ -64,12 +60,9 @@ export const lostOutputIsForgotten: Invariant = {
       },
     };
   },
-};
 
-/** Determinate output is unregistered only when its own executor is lost or fails a fetch. */
-export const goodOutputIsKept: Invariant = {
-  name: "goodOutputIsKept",
-  watch({ scheduler, scenario }) {
+  /** Determinate output is unregistered only when its own executor is lost or fails a fetch. */
+  goodOutputIsKept({ scheduler, scenario }) {
     if (scenario.datasets.some((dataset) => dataset.kind === "shuffle" && dataset.indeterminate)) return {};
     let before = new Map<number, string>();
     return {
@@ -89,12 +82,9 @@ export const goodOutputIsKept: Invariant = {
       },
     };
   },
-};
 
-/** One task at a time may commit a partition, over all stage attempts. Only its failure lets another. */
-export const oneCommitter: Invariant = {
-  name: "oneCommitter",
-  watch() {
+  /** One task at a time may commit a partition, over all stage attempts. Only its failure lets another. */
+  oneCommitter() {
     const inFlight = new InFlight();
     const succeeded = new Set<number>();
     const holders = new Map<string, number>();
@@ -118,4 +108,4 @@ export const oneCommitter: Invariant = {
       },
     };
   },
-};
+} satisfies Record<string, Invariant["watch"]>;

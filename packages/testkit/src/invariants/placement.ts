@@ -6,10 +6,24 @@ import { commandsOf, ensure, eventsOf, InFlight, launchesOf, nameOf } from "./he
 type Pool = Scheduler["tasks"]["pools"]["root"];
 type Member = Pool["members"] extends Set<infer Each> ? Each : never;
 
-/** Each pool counts exactly its members' tasks, each executor its own, and no task starts without a free core. */
-export const countsAddUp: Invariant = {
-  name: "countsAddUp",
-  watch({ scheduler, settings }) {
+/** Whether it would take any core at all. */
+function isEager(member: Member): boolean {
+  if (member.kind === "pool") return member.members.values().some(isEager);
+  return !member.zombie && member.tasks.size > 0 && !member.tasks.isLocated;
+}
+
+/** The smaller goes first. It is written apart from the policy, so that the two check each other. */
+function rank(member: Contender, running: number, mode: SchedulingMode): [number, number] {
+  if (mode === "FIFO") return [member.jobId, member.stageId];
+  return running < member.minShare ? [0, running / member.minShare] : [1, running / member.weight];
+}
+
+/** How long a queue may be stuck before it is recalled: the patience for it, and a round of review. */
+const RECALL_MS = 201;
+
+export const placementInvariants = {
+  /** Each pool counts exactly its members' tasks, each executor its own, and no task starts without a free core. */
+  countsAddUp({ scheduler, settings }) {
     const { pools, executors } = scheduler.tasks;
     const inFlight = new InFlight();
     const checkPool = (pool: Pool): void => {
@@ -42,24 +56,9 @@ export const countsAddUp: Invariant = {
       },
     };
   },
-};
 
-/** Whether it would take any core at all. */
-function isEager(member: Member): boolean {
-  if (member.kind === "pool") return member.members.values().some(isEager);
-  return !member.zombie && member.tasks.size > 0 && !member.tasks.isLocated;
-}
-
-/** The smaller goes first. It is written apart from the policy, so that the two check each other. */
-function rank(member: Contender, running: number, mode: SchedulingMode): [number, number] {
-  if (mode === "FIFO") return [member.jobId, member.stageId];
-  return running < member.minShare ? [0, running / member.minShare] : [1, running / member.weight];
-}
-
-/** Under the default policy, no core goes to a stage or pool while a sibling that ranks before it would take it. */
-export const schedulingOrder: Invariant = {
-  name: "schedulingOrder",
-  watch: ({ scheduler, settings, policy }) => ({
+  /** Under the default policy, no core goes to a stage or pool while a sibling that ranks before it would take it. */
+  schedulingOrder: ({ scheduler, settings, policy }) => ({
     afterStep(step) {
       if (policy !== defaultPolicy || settings.get("excludeOnFailure.enabled")) return;
       for (const { taskId } of launchesOf(step)) {
@@ -76,15 +75,9 @@ export const schedulingOrder: Invariant = {
       }
     },
   }),
-};
 
-/** How long a queue may be stuck before it is recalled: the patience for it, and a round of review. */
-const RECALL_MS = 201;
-
-/** A core stays free while a task waits for no longer than the locality waits, or a queued one for a recall. */
-export const coresDoNotIdle: Invariant = {
-  name: "coresDoNotIdle",
-  watch({ scheduler, settings }) {
+  /** A core stays free while a task waits for no longer than the locality waits, or a queued one for a recall. */
+  coresDoNotIdle({ scheduler, settings }) {
     const { sets, executors } = scheduler.tasks;
     const waits = (["process", "node", "rack"] as const).map((level) => settings.get(`locality.wait.${level}`));
     const longestWait = waits.reduce((sum, wait) => sum + wait, 0.001);
@@ -110,12 +103,9 @@ export const coresDoNotIdle: Invariant = {
       },
     };
   },
-};
 
-/** A copy needs enough successes in its stage and a slow original, goes somewhere new, and is never a third. */
-export const speculationIsSparing: Invariant = {
-  name: "speculationIsSparing",
-  watch({ scheduler, settings }) {
+  /** A copy needs enough successes in its stage and a slow original, goes somewhere new, and is never a third. */
+  speculationIsSparing({ scheduler, settings }) {
     const { attempts, executors } = scheduler.tasks;
     const inFlight = new InFlight();
     return {
@@ -141,12 +131,9 @@ export const speculationIsSparing: Invariant = {
       },
     };
   },
-};
 
-/** An excluded executor gets none of the tasks that it is excluded from. */
-export const exclusionsHold: Invariant = {
-  name: "exclusionsHold",
-  watch({ scheduler, settings }) {
+  /** An excluded executor gets none of the tasks that it is excluded from. */
+  exclusionsHold({ scheduler, settings }) {
     const excludedUntil = new Map<string, number>();
     const barred = new Set<string>();
     const killed = new Set<number>();
@@ -175,12 +162,9 @@ export const exclusionsHold: Invariant = {
       },
     };
   },
-};
 
-/** Dynamic allocation keeps within its limits, releases only idle executors, and comes down to the minimum at last. */
-export const allocationIsBounded: Invariant = {
-  name: "allocationIsBounded",
-  watch({ scheduler, settings, blocks }) {
+  /** Dynamic allocation keeps within its limits, releases only idle executors, and comes down to the minimum at last. */
+  allocationIsBounded({ scheduler, settings, blocks }) {
     const min = settings.get("dynamicAllocation.minExecutors");
     const max = settings.get("dynamicAllocation.maxExecutors") ?? Infinity;
     const { executors } = scheduler.tasks;
@@ -200,4 +184,4 @@ export const allocationIsBounded: Invariant = {
       },
     };
   },
-};
+} satisfies Record<string, Invariant["watch"]>;

@@ -3,10 +3,9 @@ import { partitionsOf } from "../simulator/datasets.ts";
 import type { Invariant } from "../simulator/observation.ts";
 import { commandsOf, ensure, eventsOf, InFlight, launchesOf, nameOf } from "./helpers.ts";
 
-/** A stage starts only when every shuffle that it reads is whole, or hidden behind a fully cached dataset. */
-export const parentsFirst: Invariant = {
-  name: "parentsFirst",
-  watch({ scheduler, blocks }) {
+export const stageInvariants = {
+  /** A stage starts only when every shuffle that it reads is whole, or hidden behind a fully cached dataset. */
+  parentsFirst({ scheduler, blocks }) {
     const check = (rdd: RddNode): void => {
       if (rdd.level && partitionsOf(rdd).every((partition) => blocks.locations(rdd.id, partition).length > 0)) return;
       for (const dependency of rdd.dependencies) {
@@ -22,12 +21,9 @@ export const parentsFirst: Invariant = {
     };
     return { stageStarting: check };
   },
-};
 
-/** A shuffle has one stage, a stage has one live attempt, and only that attempt launches tasks. */
-export const oneLiveAttempt: Invariant = {
-  name: "oneLiveAttempt",
-  watch() {
+  /** A shuffle has one stage, a stage has one live attempt, and only that attempt launches tasks. */
+  oneLiveAttempt() {
     const live = new Map<number, number>();
     const stageOfShuffle = new Map<number, number>();
     return {
@@ -54,12 +50,9 @@ export const oneLiveAttempt: Invariant = {
       },
     };
   },
-};
 
-/** A partition whose output is registered, or whose result was delivered, is not launched again. */
-export const onlyMissingPartitions: Invariant = {
-  name: "onlyMissingPartitions",
-  watch: ({ scheduler, jobs }) => ({
+  /** A partition whose output is registered, or whose result was delivered, is not launched again. */
+  onlyMissingPartitions: ({ scheduler, jobs }) => ({
     afterStep(step) {
       for (const launch of launchesOf(step)) {
         const stage = scheduler.dag.graph.stages.values().find(({ id }) => id === launch.stageId);
@@ -72,12 +65,9 @@ export const onlyMissingPartitions: Invariant = {
       }
     },
   }),
-};
 
-/** A task is killed as soon as its stage is no longer needed, or another copy has won. */
-export const unwantedTasksAreKilled: Invariant = {
-  name: "unwantedTasksAreKilled",
-  watch({ scheduler }) {
+  /** A task is killed as soon as its stage is no longer needed, or another copy has won. */
+  unwantedTasksAreKilled({ scheduler }) {
     const inFlight = new InFlight();
     const killed = new Set<number>();
     return {
@@ -95,12 +85,9 @@ export const unwantedTasksAreKilled: Invariant = {
       },
     };
   },
-};
 
-/** No task is tried again after `task.maxFailures`, and no stage after `stage.maxConsecutiveAttempts`. */
-export const retriesAreBounded: Invariant = {
-  name: "retriesAreBounded",
-  watch({ settings }) {
+  /** No task is tried again after `task.maxFailures`, and no stage after `stage.maxConsecutiveAttempts`. */
+  retriesAreBounded({ settings }) {
     const taskFailures = new Map<string, number>();
     const fetchFailures = new Map<number, number>();
     const killed = new Set<number>();
@@ -131,4 +118,4 @@ export const retriesAreBounded: Invariant = {
       },
     };
   },
-};
+} satisfies Record<string, Invariant["watch"]>;

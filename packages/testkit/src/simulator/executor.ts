@@ -1,5 +1,5 @@
 import { emptyMetrics, type TaskLaunch, type TaskOutcome, type TaskReport } from "@hibana/task";
-import { failure, TaskRun } from "./task-run.ts";
+import { failure, startTask, type TaskRun } from "./task-run.ts";
 import type { World } from "./world.ts";
 
 /** How long a killed task takes to stop. It may finish first. */
@@ -65,10 +65,11 @@ export class SimulatedExecutor {
   private startTasks(): void {
     const { clock } = this.world;
     while (this.alive && this.running.size < this.cores && this.queue.length > 0) {
-      const run = new TaskRun(this.queue.shift() as TaskLaunch, this, this.world);
+      const launch = this.queue.shift() as TaskLaunch;
+      const run = startTask(launch, this, this.world);
       const runMs = run.taskMs * this.slowdown * (0.75 + clock.random() / 2);
-      this.running.set(run.launch.taskId, run);
-      clock.after(runMs, () => this.end(run.launch.taskId, () => this.finish(run), runMs));
+      this.running.set(launch.taskId, run);
+      clock.after(runMs, () => this.end(launch.taskId, () => this.finish(run), runMs));
     }
   }
 

@@ -6,7 +6,7 @@ import type { Fault, Scenario } from "./scenario.ts";
 import type { BlockTable } from "./world.ts";
 
 /** One step of the scheduler. */
-export interface Step {
+export interface SchedulerStep {
   readonly _tag: "Step";
   readonly time: number;
   readonly input: Input;
@@ -26,7 +26,7 @@ export interface FaultBegan {
   readonly fault: Fault;
 }
 
-export type Observation = Step | CommitAsked | FaultBegan;
+export type Observation = SchedulerStep | CommitAsked | FaultBegan;
 
 export interface SimulatedJob {
   readonly id: number;
@@ -61,7 +61,7 @@ export interface Run {
 export interface Watcher {
   /** Called in the middle of a step, as a stage attempt that ends with this dataset begins. */
   stageStarting?(rdd: RddNode): void;
-  afterStep?(step: Step): void;
+  afterStep?(step: SchedulerStep): void;
   commitAsked?(ask: CommitAsked): void;
   faultBegan?(fault: FaultBegan): void;
   /** Called once nothing more can happen, or the run has gone on far longer than it should. */

@@ -30,43 +30,52 @@ function printOf(buckets: readonly (readonly number[])[]): MapPrint {
   return { ordered: print, unordered: print };
 }
 
-/** One task, which reads all its input when it starts and writes all its output when it finishes. */
-export class TaskRun {
-  readonly launch: TaskLaunch;
+export interface TaskRun {
   /** Its usual length. */
-  readonly taskMs: number = 1;
-  private readonly records: readonly number[] = [];
-  private readonly isIndeterminate: boolean = false;
-  private readonly sink: SinkOptions | undefined;
-  private readonly failed: TaskOutcome | undefined;
-  private readonly toCache: [key: string, records: readonly number[]][] = [];
-  private readonly executor: SimulatedExecutor;
-  private readonly world: World;
+  readonly taskMs: number;
+  finish(): TaskOutcome;
+}
 
-  constructor(launch: TaskLaunch, executor: SimulatedExecutor, world: World) {
-    this.launch = launch;
-    this.executor = executor;
-    this.world = world;
-    const plan = world.plans.get(launch.planKey);
-    if (!plan) {
-      this.failed = failure("its plan was withdrawn");
-      return;
-    }
-    try {
-      this.records = this.compute(plan.rdd as Dataset, launch.partition);
-      this.taskMs = (plan.rdd as Dataset).taskMs;
-      this.isIndeterminate = plan.rdd.determinism === "indeterminate";
-      this.sink = plan.sink.options as SinkOptions;
-    } catch (error) {
-      if (!(error instanceof FetchFailure)) throw error;
-      this.failed = { _tag: "FetchFailed", origin: error.origin, message: error.message };
-    }
+/** A task reads all its input when it starts, and writes all its output when it finishes. */
+export function startTask(launch: TaskLaunch, executor: SimulatedExecutor, world: World): TaskRun {
+  const plan = world.plans.get(launch.planKey);
+  if (!plan) return { taskMs: 1, finish: () => failure("its plan was withdrawn") };
+  const [rdd, sink] = [plan.rdd as Dataset, plan.sink.options as SinkOptions];
+  const toCache: [key: string, records: readonly number[]][] = [];
+
+  function reach(executorId: string): SimulatedExecutor | undefined {
+    const holder = world.executors.get(executorId);
+    return holder === executor || holder?.servesFetches ? holder : undefined;
   }
 
-  finish(): TaskOutcome {
-    const { launch, records, sink, executor, world } = this;
-    if (!sink) return this.failed as TaskOutcome;
-    for (const [key, block] of this.toCache) executor.cacheBlock(key, block);
+  function fetch({ shuffleId }: ShuffleDependency, reducer: number): number[] {
+    const blocks = world.scheduler.outputs.blocks(shuffleId, reducer);
+    if (!blocks) throw new FetchFailure(`shuffle ${shuffleId} has missing output`, { shuffleId, unreachable: false });
+    return blocks.flatMap(({ executorId, mapIndex, mapId }) => {
+      const holder = reach(executorId);
+      const block = holder?.files.get(mapId)?.[reducer];
+      if (block) return block;
+      const message = holder ? `the output of task ${mapId} is gone` : `${executorId} cannot be reached`;
+      throw new FetchFailure(message, { shuffleId, map: { executorId, mapIndex, mapId }, unreachable: !holder });
+    });
+  }
+
+  function compute(dataset: Dataset, partition: number): readonly number[] {
+    const key = dataset.level && BlockTable.key(dataset.id, partition);
+    const copies = key ? world.blocks.locations(dataset.id, partition).map((id) => reach(id)?.cache.get(key)) : [];
+    const cached = copies.find(Boolean);
+    if (cached) return cached;
+    const read = (dependency: Dependency): readonly number[] =>
+      dependency.kind === "shuffle"
+        ? fetch(dependency, partition)
+        : dependency.parentPartitions(partition).flatMap((each) => compute(dependency.parent as Dataset, each));
+    const records = dataset.transform(dataset.dependencies.flatMap(read), partition);
+    if (key) toCache.push([key, records]);
+    return records;
+  }
+
+  function write(records: readonly number[]): TaskOutcome {
+    for (const [key, block] of toCache) executor.cacheBlock(key, block);
     // The update says who made it, so that a second delivery can be told from the first.
     const accumulators = encodeRecords([launch.stageId, launch.partition]);
     if (sink.kind === "result") {
@@ -79,44 +88,15 @@ export class TaskRun {
     executor.files.set(launch.taskId, buckets);
     const mapSizes = Float64Array.from(buckets, (bucket) => bucket.length);
     // Not every difference shows in a print, so the scheduler must act on a declared one without.
-    const mapPrint = this.isIndeterminate ? undefined : printOf(buckets);
+    const mapPrint = rdd.determinism === "indeterminate" ? undefined : printOf(buckets);
     return { _tag: "Succeeded", mapSizes, mapPrint, accumulators };
   }
 
-  private compute(dataset: Dataset, partition: number): readonly number[] {
-    const cached = dataset.level && this.readCache(dataset.id, partition);
-    if (cached) return cached;
-    const read = (dependency: Dependency): readonly number[] =>
-      dependency.kind === "shuffle"
-        ? this.fetch(dependency, partition)
-        : dependency.parentPartitions(partition).flatMap((each) => this.compute(dependency.parent as Dataset, each));
-    const records = dataset.transform(dataset.dependencies.flatMap(read), partition);
-    if (dataset.level) this.toCache.push([BlockTable.key(dataset.id, partition), records]);
-    return records;
-  }
-
-  private readCache(rddId: number, partition: number): readonly number[] | undefined {
-    for (const executorId of this.world.blocks.locations(rddId, partition)) {
-      const block = this.reach(executorId)?.cache.get(BlockTable.key(rddId, partition));
-      if (block) return block;
-    }
-    return undefined;
-  }
-
-  private fetch({ shuffleId }: ShuffleDependency, reducer: number): number[] {
-    const blocks = this.world.scheduler.outputs.blocks(shuffleId, reducer);
-    if (!blocks) throw new FetchFailure(`shuffle ${shuffleId} has missing output`, { shuffleId, unreachable: false });
-    return blocks.flatMap(({ executorId, mapIndex, mapId }) => {
-      const holder = this.reach(executorId);
-      const block = holder?.files.get(mapId)?.[reducer];
-      if (block) return block;
-      const message = holder ? `the output of task ${mapId} is gone` : `${executorId} cannot be reached`;
-      throw new FetchFailure(message, { shuffleId, map: { executorId, mapIndex, mapId }, unreachable: !holder });
-    });
-  }
-
-  private reach(executorId: string): SimulatedExecutor | undefined {
-    const holder = this.world.executors.get(executorId);
-    return holder === this.executor || holder?.servesFetches ? holder : undefined;
+  try {
+    const records = compute(rdd, launch.partition);
+    return { taskMs: rdd.taskMs, finish: () => write(records) };
+  } catch (error) {
+    if (!(error instanceof FetchFailure)) throw error;
+    return { taskMs: 1, finish: () => ({ _tag: "FetchFailed", origin: error.origin, message: error.message }) };
   }
 }

@@ -10,6 +10,8 @@ export interface ContractOptions {
   readonly numRuns?: number;
 }
 
+export const executorIds = fc.constantFrom("0", "1");
+
 /** Mostly frames of a few bytes or kilobytes, and now and then one larger than the whole budget. */
 export const frameSpecs: fc.Arbitrary<FrameSpec> = fc.record({
   seed: fc.nat(1_000_000),

@@ -1,5 +1,4 @@
 import { mkdirSync, readdirSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import {
   BlockManagerMaster,
@@ -67,21 +66,15 @@ export class StorageRig {
   private readonly options: RigOptions;
   private readonly context: Context.Context<Services>;
   private readonly scope: Scope.CloseableScope;
-  private readonly root: string;
+  private root = "";
   private readonly executors = new Map<string, Running>();
   private readonly tasks = new Map<number, TaskOptions & { ended(report: TaskReport): void }>();
   private nextTaskId = 0;
 
-  private constructor(
-    options: RigOptions,
-    context: Context.Context<Services>,
-    scope: Scope.CloseableScope,
-    root: string,
-  ) {
+  private constructor(options: RigOptions, context: Context.Context<Services>, scope: Scope.CloseableScope) {
     this.options = options;
     this.context = context;
     this.scope = scope;
-    this.root = root;
     this.master = Context.get(context, BlockManagerMaster);
     this.transport = Context.get(context, Transport);
     Context.get(context, EventBus).subscribe((event) => this.events.push(event));
@@ -92,11 +85,9 @@ export class StorageRig {
     const transport = Layer.provide(Layer.effect(Transport, Effect.map(Transport, intercept)), inProcessTransportLayer);
     const base = Layer.mergeAll(transport, EventBus.layer, Config.layer({ "executor.memory": "1m" }, conf));
     const scope = Effect.runSync(Scope.make());
-    const context = await Effect.runPromise(
-      Layer.buildWithScope(Layer.provideMerge(blockManagerMasterLayer, base), scope),
-    );
-    const root = await Effect.runPromise(Scope.extend(scratchFolder(conf?.["local.dir"] ?? tmpdir()), scope));
-    const rig = new StorageRig(options, context, scope, root);
+    const services = Layer.buildWithScope(Layer.provideMerge(blockManagerMasterLayer, base), scope);
+    const rig = new StorageRig(options, await Effect.runPromise(services), scope);
+    rig.root = await rig.use(Effect.flatMap(Config, (config) => scratchFolder(config.get("local.dir"))));
     await rig.use(rig.serveDriver());
     for (let id = 0; id < (options.executors ?? 1); id++) await rig.addExecutor(String(id), `host-${id}`);
     return rig;

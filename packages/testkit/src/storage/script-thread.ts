@@ -15,24 +15,19 @@ import {
 } from "@hibana/task";
 import { digestOf, makeFrame, type ScriptResult, type ScriptStep } from "./script.ts";
 
-/** A task whose plan key is a list of steps. */
-class ScriptedTask {
-  readonly result: ScriptResult = { read: [], granted: [] };
-  mapSizes: Float64Array | undefined;
-  private readonly readers = new Map<Iterator<Uint8Array>, string[]>();
-  private readonly host: Host;
-  private readonly plugins: ThreadPlugins;
-  private readonly task: TaskHandle;
+/** A frame is valid only during the call, so it is spoilt afterwards. */
+function lend(frame: Uint8Array, use: (frame: Uint8Array) => void): void {
+  use(frame);
+  frame.fill(0xee);
+}
 
-  constructor(host: Host, plugins: ThreadPlugins, task: TaskHandle) {
-    this.host = host;
-    this.plugins = plugins;
-    this.task = task;
-  }
+/** Runs a task whose plan key is a list of steps. */
+function outcomeOf(host: Host, { blocks, shuffle, memory }: ThreadPlugins, task: TaskHandle): TaskOutcome {
+  const seen: ScriptResult = { read: [], granted: [] };
+  const readers = new Map<Iterator<Uint8Array>, string[]>();
+  let mapSizes: Float64Array | undefined;
 
-  perform(step: ScriptStep): unknown {
-    const { host, task } = this;
-    const { blocks, shuffle, memory } = this.plugins;
+  function perform(step: ScriptStep): unknown {
     switch (step.do) {
       case "cache": {
         const writer = blocks.writer(task, step.rddId, step.partition, StorageLevel[step.level]);
@@ -43,7 +38,7 @@ class ScriptedTask {
         const writer = shuffle.writer(task, step.shuffleId, step.numReducers);
         for (const spec of step.frames) lend(makeFrame(spec), (frame) => writer.write(spec.reducer, frame));
         if (step.end === "abort") writer.abort();
-        else if (step.end !== "none") this.mapSizes = writer.commit();
+        else if (step.end !== "none") mapSizes = writer.commit();
         return undefined;
       }
       case "open": {
@@ -53,16 +48,16 @@ class ScriptedTask {
             ? blocks.read(task, source.rddId, source.partition)
             : shuffle.read(task, source.shuffleId, source.reducer);
         const digests: string[] = [];
-        if (frames) this.readers.set(frames[Symbol.iterator](), digests);
-        return this.result.read.push(frames ? digests : null);
+        if (frames) readers.set(frames[Symbol.iterator](), digests);
+        return seen.read.push(frames ? digests : null);
       }
       case "pull":
-        return this.pull(step.rounds ?? Infinity);
+        return pull(step.rounds ?? Infinity);
       case "close":
-        for (const reader of this.readers.keys()) reader.return?.();
-        return this.readers.clear();
+        for (const reader of readers.keys()) reader.return?.();
+        return readers.clear();
       case "acquire":
-        return this.result.granted.push(memory.acquire(task, step.bytes));
+        return seen.granted.push(memory.acquire(task, step.bytes));
       case "release":
         return memory.release(task, step.bytes);
       case "pause":
@@ -74,30 +69,21 @@ class ScriptedTask {
     }
   }
 
-  private pull(rounds: number): void {
-    for (let round = 0; round < rounds && this.readers.size > 0; round++) {
+  function pull(rounds: number): void {
+    for (let round = 0; round < rounds && readers.size > 0; round++) {
       // Every frame is looked at only after all readers have moved, which shows up any buffer that they share.
-      const pulled = [...this.readers].map(([reader, digests]) => ({ reader, digests, next: reader.next() }));
+      const pulled = [...readers].map(([reader, digests]) => ({ reader, digests, next: reader.next() }));
       for (const { reader, digests, next } of pulled) {
-        if (next.done) this.readers.delete(reader);
+        if (next.done) readers.delete(reader);
         else digests.push(digestOf(next.value));
       }
     }
   }
-}
 
-/** A frame is valid only during the call, so it is spoilt afterwards. */
-function lend(frame: Uint8Array, use: (frame: Uint8Array) => void): void {
-  use(frame);
-  frame.fill(0xee);
-}
-
-function outcomeOf(host: Host, plugins: ThreadPlugins, task: TaskHandle): TaskOutcome {
-  const scripted = new ScriptedTask(host, plugins, task);
   try {
-    for (const step of JSON.parse(task.launch.planKey)) scripted.perform(step);
-    const result = new TextEncoder().encode(JSON.stringify(scripted.result));
-    return { _tag: "Succeeded", result, mapSizes: scripted.mapSizes };
+    for (const step of JSON.parse(task.launch.planKey)) perform(step);
+    const result = new TextEncoder().encode(JSON.stringify(seen));
+    return { _tag: "Succeeded", result, mapSizes };
   } catch (error) {
     if (error instanceof FetchFailure) return { _tag: "FetchFailed", origin: error.origin, message: error.message };
     const { name, message, stack = "" } = error as Error;

@@ -3,7 +3,7 @@ import type { BlockManager, Conf, Config, ExecutorEnv, MemoryManager, ShuffleMan
 import { storageLayer } from "@hibana/storage";
 import * as Layer from "effect/Layer";
 import * as fc from "fast-check";
-import { type Contract, type ContractOptions, damages, frameSpecs, inflict, mishaps } from "./faults.ts";
+import { type Contract, type ContractOptions, damages, executorIds, frameSpecs, inflict, mishaps } from "./faults.ts";
 import { StorageRig } from "./rig.ts";
 import { digestsOf, type FrameSpec, type ScriptStep } from "./script.ts";
 
@@ -18,8 +18,6 @@ interface Shuffle {
   readonly numReducers: number;
   readonly maps: readonly MapTask[];
 }
-
-const executorIds = fc.constantFrom("0", "1");
 
 const shuffles: fc.Arbitrary<Shuffle> = fc
   .oneof(fc.integer({ min: 1, max: 5 }), fc.constant(40))
@@ -39,9 +37,9 @@ function expected({ maps }: Shuffle, reducer: number): string[] {
 }
 
 /** One generated shuffle on a rig. */
-class Trial {
+class ShuffleTrial {
   private static nextId = 0;
-  readonly shuffleId = Trial.nextId++;
+  readonly shuffleId = ShuffleTrial.nextId++;
   readonly rig: StorageRig;
   readonly shuffle: Shuffle;
 
@@ -79,7 +77,7 @@ class Trial {
   }
 }
 
-async function roundTrip(trial: Trial, distortion: number): Promise<void> {
+async function roundTrip(trial: ShuffleTrial, distortion: number): Promise<void> {
   await trial.runMaps();
   for (const [mapIndex, { sizes }] of (trial.rig.mapOutputs.get(trial.shuffleId) ?? []).entries()) {
     const written = new Set(trial.shuffle.maps[mapIndex].frames.map((frame) => frame.reducer));
@@ -94,7 +92,7 @@ async function roundTrip(trial: Trial, distortion: number): Promise<void> {
   await Promise.all([trial.checkOn("0"), trial.checkOn("1")]);
 }
 
-async function recoverFromDamage(trial: Trial, on: string): Promise<void> {
+async function recoverFromDamage(trial: ShuffleTrial, on: string): Promise<void> {
   for (let reruns = 0; reruns <= trial.shuffle.maps.length; reruns++) {
     const { outcome, read } = await trial.rig.run([...trial.openSteps(), { do: "pull" }], { on });
     if (outcome._tag === "Succeeded") return trial.checkRead(read);
@@ -114,11 +112,11 @@ export function shuffleContract(
   const conf: Conf = { "reducer.maxSizeInFlight": "400k", ...options.conf };
   const services = Layer.provideMerge(layer, storageLayer);
   const check =
-    <Extra>(extras: fc.Arbitrary<Extra>, body: (trial: Trial, extra: Extra) => Promise<void>) =>
+    <Extra>(extras: fc.Arbitrary<Extra>, body: (trial: ShuffleTrial, extra: Extra) => Promise<void>) =>
     async (): Promise<void> => {
       await using rig = await StorageRig.start({ services, executors: 2, conf });
       const property = fc.asyncProperty(shuffles, extras, async (shuffle, extra) => {
-        const trial = new Trial(rig, shuffle);
+        const trial = new ShuffleTrial(rig, shuffle);
         await body(trial, extra).finally(() => rig.removeShuffle(trial.shuffleId));
         assert.deepEqual({ files: rig.files(), bytes: rig.bytesInUse() }, { files: [], bytes: 0 });
       });

@@ -5,7 +5,7 @@ import type { storageLayer } from "@hibana/storage";
 import { StorageLevel } from "@hibana/task";
 import * as Layer from "effect/Layer";
 import * as fc from "fast-check";
-import { type Contract, type ContractOptions, damages, frameSpecs, inflict, mishaps } from "./faults.ts";
+import { type Contract, type ContractOptions, damages, executorIds, frameSpecs, inflict, mishaps } from "./faults.ts";
 import { StorageRig } from "./rig.ts";
 import { digestsOf, type FrameSpec, framesOf, type ScriptStep } from "./script.ts";
 
@@ -14,7 +14,6 @@ type LevelName = keyof typeof StorageLevel;
 const BUDGET = 1024 * 1024;
 const RDD_IDS = [0, 1, 2];
 
-const executorIds = fc.constantFrom("0", "1");
 const blockIds = fc.record({ rddId: fc.constantFrom(...RDD_IDS), partition: fc.nat(2) });
 const partitions = fc.oneof(
   fc.array(frameSpecs, { maxLength: 3 }),
@@ -30,7 +29,7 @@ const actions = fc.oneof(
 );
 
 /** A rig whose blocks all have one level. */
-class Trial {
+class StoreTrial {
   readonly rig: StorageRig;
   readonly level: LevelName;
 
@@ -66,7 +65,7 @@ class Trial {
 }
 
 async function actConcurrently(
-  trial: Trial,
+  trial: StoreTrial,
   [contents, rounds]: [FrameSpec[][], Array<Array<{ kind: string; on: string; block: BlockId }>>],
 ): Promise<void> {
   const { rig } = trial;
@@ -96,7 +95,7 @@ async function actConcurrently(
   }
 }
 
-async function recoverFromDamage(trial: Trial, block: BlockId, wanted: string[], on: string): Promise<void> {
+async function recoverFromDamage(trial: StoreTrial, block: BlockId, wanted: string[], on: string): Promise<void> {
   for (let attempt = 0; attempt <= StorageLevel[trial.level].replicas; attempt++) {
     const { outcome, read } = await trial.rig.run([{ do: "open", source: block }, { do: "pull" }], { on });
     if (outcome._tag === "Succeeded") return assert.deepEqual(read[0], trial.isLocated(block) ? wanted : null);
@@ -110,10 +109,10 @@ export function storeContract(storage: typeof storageLayer, level: LevelName, op
   const { seed = 1, numRuns = 15 } = options;
   const services = Layer.provideMerge(sortShuffleLayer, storage);
   const check =
-    <Input>(inputs: fc.Arbitrary<Input>, body: (trial: Trial, input: Input) => Promise<void>) =>
+    <Input>(inputs: fc.Arbitrary<Input>, body: (trial: StoreTrial, input: Input) => Promise<void>) =>
     async (): Promise<void> => {
       await using rig = await StorageRig.start({ services, executors: 2, conf: { "executor.memory": BUDGET } });
-      const trial = new Trial(rig, level);
+      const trial = new StoreTrial(rig, level);
       const property = fc.asyncProperty(inputs, async (input) => {
         await body(trial, input).finally(() => trial.removeAll());
         trial.checkEmpty();

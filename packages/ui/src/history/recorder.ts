@@ -1,6 +1,8 @@
 import { once } from "node:events";
-import { clearInterval, setInterval } from "node:timers";
 import { Worker } from "node:worker_threads";
+import { sleepInBackground } from "@hibana/core";
+import * as Effect from "effect/Effect";
+import * as Runtime from "effect/Runtime";
 import type { Batch, Tracker } from "../model/tracker.ts";
 import { BatchFile, createInbox, type HistoryOptions, listBatches, sizeOf } from "./inbox.ts";
 
@@ -17,112 +19,93 @@ const CROWDED_INBOX = 100;
 const INBOX_SHARE = 1 / 8;
 const MAX_FAILED_WRITES = 3;
 
+type Warn = (reason: string) => Effect.Effect<void>;
+
 /**
- * Records one run. It never throws: when the history cannot be written, it says why once and stops. It goes by the
- * machine's time, not by a `Clock`, since other processes tell from that whether the run is alive.
+ * Records one run until the scope closes. It never fails: when it cannot write, it says why once and stops. Batches bear
+ * the wall's time, whatever the Clock, since other processes judge by it whether the driver lives.
  */
-export class Recorder {
-  private readonly tracker: Tracker;
-  private readonly options: HistoryOptions;
-  private readonly warn: (reason: string) => void;
-  private thread: Worker | undefined;
-  private timer: NodeJS.Timeout | undefined;
-  private writing: Promise<void> | undefined;
-  private unwritten: BatchFile | undefined;
-  private batches = 0;
-  private lastBatchTime = 0;
-  private failedWrites = 0;
-  private isOver = false;
+export const record = Effect.fnUntraced(function* (tracker: Tracker, options: HistoryOptions, warn: Warn) {
+  const run = Runtime.runSync(yield* Effect.runtime());
+  let thread: Worker | undefined;
+  let storing: Promise<void> | undefined;
+  let unwritten: BatchFile | undefined;
+  let batches = 0;
+  let lastBatchTime = 0;
+  let failedWrites = 0;
+  let isOver = false;
 
-  constructor(tracker: Tracker, options: HistoryOptions, warn: (reason: string) => void) {
-    this.tracker = tracker;
-    this.options = options;
-    this.warn = warn;
+  const fileOf = (batch: Batch): BatchFile => new BatchFile(options.dir, { ...batch, number: ++batches });
+
+  function stop(): void {
+    isOver = true;
+    process.off("exit", finish);
+    // A thread that is ended in a transaction could keep the database locked.
+    void Promise.resolve(storing).then(() => thread?.terminate());
   }
 
-  async start(): Promise<void> {
-    try {
-      createInbox(this.options.dir);
-      const waiting = listBatches(this.options.dir);
-      const fullness = Math.max(
-        waiting.length / CROWDED_INBOX,
-        sizeOf(waiting) / (this.options.maxBytes * INBOX_SHARE),
-      );
-      if (fullness >= 2) await this.store(true);
-      else if (fullness >= 1) this.writing = this.storeInBackground(true);
-    } catch (error) {
-      return this.giveUp(error);
-    }
-    this.timer = setInterval(() => this.tick(), BATCH_EVERY_MS).unref();
-    process.on("exit", this.finish);
-  }
-
-  /** Writes the last batch. It is synchronous, so that it also works on `process.exit`. */
-  readonly finish = (exitCode = 0): void => {
-    if (this.isOver) return;
-    this.tracker.end(Date.now(), exitCode);
-    try {
-      this.unwritten?.writeNow();
-      this.fileOf(this.tracker.takeBatch(Date.now())).writeNow();
-      this.stop();
-    } catch (error) {
-      this.giveUp(error);
-    }
-  };
-
-  /** Tasks are scheduled on this thread, so it never waits for the disk. A slow disk gets fewer, larger batches. */
-  private async tick(): Promise<void> {
-    if (this.unwritten) return;
-    try {
-      const batch = this.tracker.takeBatch(Date.now());
-      if (batch.changes.length === 0 && Date.now() - this.lastBatchTime < IDLE_BATCH_EVERY_MS) return;
-      this.lastBatchTime = Date.now();
-      this.unwritten = this.fileOf(batch);
-      await this.unwritten.write();
-      this.unwritten = undefined;
-      if (!this.isOver && this.batches % BATCHES_A_WRITE === 0) this.writing ??= this.storeInBackground(false);
-    } catch (error) {
-      this.giveUp(error);
-    }
-  }
-
-  private fileOf(batch: Batch): BatchFile {
-    return new BatchFile(this.options.dir, { ...batch, number: ++this.batches });
-  }
-
-  /** A database that is only busy gets more chances, and the batches wait in the inbox meanwhile. */
-  private async storeInBackground(holdsProcess: boolean): Promise<void> {
-    try {
-      await this.store(holdsProcess);
-      this.failedWrites = 0;
-    } catch (error) {
-      if (++this.failedWrites === MAX_FAILED_WRITES) this.giveUp(error);
-    }
-    this.writing = undefined;
+  function giveUp(error: unknown): void {
+    if (!isOver) run(warn((error as Error).message));
+    stop();
+    tracker.stopRecording();
   }
 
   /** SQLite waits for locks and for the disk, so it runs in a thread. */
-  private async store(holdsProcess: boolean): Promise<void> {
-    this.thread ??= new Worker(new URL("./thread.ts", import.meta.url), { workerData: this.options });
-    const answer = once(this.thread, "message");
-    this.thread.postMessage(null);
-    if (!holdsProcess) this.thread.unref();
+  async function store(holdsProcess: boolean): Promise<void> {
+    thread ??= new Worker(new URL("./thread.ts", import.meta.url), { workerData: options });
+    const answer = once(thread, "message");
+    thread.postMessage(null);
+    if (!holdsProcess) thread.unref();
     const [failure] = await answer;
-    this.thread.unref();
+    thread.unref();
     if (failure !== null) throw new Error(failure);
+    failedWrites = 0;
   }
 
-  private giveUp(error: unknown): void {
-    if (!this.isOver) this.warn((error as Error).message);
-    this.stop();
-    this.tracker.stopRecording();
+  /** A database that is only busy gets more chances, and the batches wait in the inbox meanwhile. */
+  async function storeInBackground(holdsProcess: boolean): Promise<void> {
+    await store(holdsProcess).catch((error) => ++failedWrites === MAX_FAILED_WRITES && giveUp(error));
+    storing = undefined;
   }
 
-  private stop(): void {
-    this.isOver = true;
-    clearInterval(this.timer);
-    process.off("exit", this.finish);
-    // A thread that is ended in a transaction could keep the database locked.
-    void Promise.resolve(this.writing).then(() => this.thread?.terminate());
+  async function start(): Promise<void> {
+    createInbox(options.dir);
+    const waiting = listBatches(options.dir);
+    const fullness = Math.max(waiting.length / CROWDED_INBOX, sizeOf(waiting) / (options.maxBytes * INBOX_SHARE));
+    if (fullness >= 2) await store(true);
+    else if (fullness >= 1) storing = storeInBackground(true);
+    process.on("exit", finish);
   }
-}
+
+  /** Tasks are scheduled on this thread, so it never waits for the disk. A slow disk gets fewer, larger batches. */
+  async function writeBatch(): Promise<void> {
+    if (isOver) return;
+    const now = Date.now();
+    const batch = tracker.takeBatch(now);
+    if (batch.changes.length === 0 && now - lastBatchTime < IDLE_BATCH_EVERY_MS) return;
+    lastBatchTime = now;
+    unwritten = fileOf(batch);
+    await unwritten.write();
+    unwritten = undefined;
+    if (!isOver && batches % BATCHES_A_WRITE === 0) storing ??= storeInBackground(false);
+  }
+
+  /** Writes the last batch. It is synchronous, so that it also works on `process.exit`. */
+  function finish(exitCode = 0): void {
+    if (isOver) return;
+    const now = Date.now();
+    tracker.end(now, exitCode);
+    try {
+      unwritten?.writeNow();
+      fileOf(tracker.takeBatch(now)).writeNow();
+      stop();
+    } catch (error) {
+      giveUp(error);
+    }
+  }
+
+  const attempt = (step: () => Promise<void>): Effect.Effect<void> => Effect.promise(() => step().catch(giveUp));
+  yield* Effect.acquireRelease(attempt(start), () => Effect.sync(finish));
+  const round = Effect.zipRight(sleepInBackground(BATCH_EVERY_MS), attempt(writeBatch));
+  yield* round.pipe(Effect.forever, Effect.interruptible, Effect.forkScoped);
+});

@@ -1,6 +1,6 @@
 import type { EventOf, RddInfo } from "@hibana/core";
-import type { Ledger } from "./ledger.ts";
 import type { DatasetSummary } from "./run.ts";
+import type { WatchedTables } from "./watched-tables.ts";
 
 type Block = EventOf<"BlockUpdated">;
 
@@ -36,11 +36,11 @@ export class Blocks {
     }
   }
 
-  settle(ledger: Ledger): void {
+  settle(tables: WatchedTables): void {
     for (const id of this.stale) {
       const blocks = this.byDataset.get(id);
-      if (blocks) ledger.set("datasets", String(id), summarize(id, this.infos.get(id), [...blocks.values()]));
-      else ledger.drop("datasets", String(id));
+      if (blocks) tables.set("datasets", String(id), summarize(id, this.infos.get(id), [...blocks.values()]));
+      else tables.drop("datasets", String(id));
     }
     this.stale.clear();
   }

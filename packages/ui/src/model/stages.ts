@@ -1,10 +1,10 @@
 import type { EventOf, StageInfo, TaskInfo } from "@hibana/core";
 import { cached } from "@hibana/runtime";
 import { emptyMetrics } from "@hibana/task";
-import { keepLatest, type Ledger } from "./ledger.ts";
 import { type Failure, noTasks, type StageSummary, stageKey } from "./run.ts";
 import { Tally } from "./tally.ts";
 import { TaskTable } from "./tasks.ts";
+import { keepLatest, type WatchedTables } from "./watched-tables.ts";
 
 const MAX_FAILURES = 20;
 const FIRST_CAPACITY = 16_384;
@@ -50,7 +50,7 @@ export class OpenStage {
 
 /** The stage attempts of a run and the rows of their tasks, within limits. */
 export class Stages {
-  private readonly ledger: Ledger;
+  private readonly tables: WatchedTables;
   private readonly limits: StageLimits;
   private readonly byKey = new Map<string, OpenStage>();
   private readonly latest = new Map<number, OpenStage>();
@@ -60,8 +60,8 @@ export class Stages {
   private rows = 0;
   private readonly retire: (key: string) => void;
 
-  constructor(ledger: Ledger, limits: StageLimits) {
-    this.ledger = ledger;
+  constructor(tables: WatchedTables, limits: StageLimits) {
+    this.tables = tables;
     this.limits = limits;
     this.retire = keepLatest(limits.stages, (key) => this.forget(key));
   }
@@ -89,7 +89,7 @@ export class Stages {
     });
     this.byKey.set(key, stage);
     this.latest.set(info.stageId, stage);
-    this.ledger.set("stages", key, stage.summary);
+    this.tables.set("stages", key, stage.summary);
     return key;
   }
 
@@ -118,7 +118,7 @@ export class Stages {
 
   addRow(stage: OpenStage, event: EventOf<"TaskEnded">, executor: number, failure: number): void {
     const { keepsRows, tasks } = this.limits;
-    const takesRows = this.ledger.isWatched;
+    const takesRows = this.tables.isWatched;
     if (!(keepsRows || takesRows) || (this.rows >= tasks && !this.makeRoom())) return;
     stage.table ??= new TaskTable(Math.min(stage.summary.numTasks, FIRST_CAPACITY));
     if (takesRows && stage.table.length === stage.taken) this.untaken.add(stage);
@@ -147,7 +147,7 @@ export class Stages {
     for (const stage of this.stale) {
       stage.isStale = false;
       stage.summary.running = [...stage.running.values()];
-      this.ledger.touch("stages", stage.summary.key);
+      this.tables.touch("stages", stage.summary.key);
     }
     this.stale.clear();
   }
@@ -166,7 +166,7 @@ export class Stages {
     stage.taken = 0;
     this.withRows.delete(stage);
     this.untaken.delete(stage);
-    this.ledger.touch("stages", stage.summary.key);
+    this.tables.touch("stages", stage.summary.key);
   }
 
   private forget(key: string): void {
@@ -176,6 +176,6 @@ export class Stages {
     this.byKey.delete(key);
     this.stale.delete(stage);
     if (this.latest.get(stage.summary.info.stageId) === stage) this.latest.delete(stage.summary.info.stageId);
-    this.ledger.drop("stages", key);
+    this.tables.drop("stages", key);
   }
 }

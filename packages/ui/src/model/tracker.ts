@@ -12,12 +12,12 @@ import {
 import { runtime } from "@hibana/runtime";
 import { emptyMetrics } from "@hibana/task";
 import { Blocks } from "./blocks.ts";
-import { type Change, keepLatest, Ledger } from "./ledger.ts";
 import { type AppSummary, noTasks, type Run } from "./run.ts";
 import { pluginMeanings, type Redact, redactor, shownSettings } from "./secrets.ts";
 import { sourceReader } from "./sources.ts";
 import { type OpenStage, Stages, type TaskChunk } from "./stages.ts";
 import { Tally } from "./tally.ts";
+import { type Change, keepLatest, WatchedTables } from "./watched-tables.ts";
 
 const MAX_TEXT = 8000;
 const MAX_SOURCE = 300;
@@ -37,7 +37,7 @@ export interface Batch {
 /** Folds an application's events into a `Run`. It is called on the scheduler's path, so it only counts. */
 export class Tracker {
   readonly run: Run;
-  private readonly ledger = new Ledger();
+  private readonly tables = new WatchedTables();
   private readonly stages: Stages;
   private readonly blocks = new Blocks();
   private readonly redact: Redact;
@@ -49,23 +49,23 @@ export class Tracker {
   private wasLastCancelled = false;
 
   constructor(application: { readonly id: string; readonly name: string }, settings: Settings, now: number) {
-    const { ledger } = this;
+    const { tables } = this;
     this.redact = redactor(settings);
-    this.stages = new Stages(ledger, {
+    this.stages = new Stages(tables, {
       stages: settings.get("ui.retainedStages"),
       tasks: settings.get("ui.retainedTasks"),
       keepsRows: settings.get("ui.enabled"),
     });
-    this.retireJob = keepLatest(settings.get("ui.retainedJobs"), (key) => ledger.drop("jobs", key));
-    this.retirePool = keepLatest(MAX_POOLS, (key) => ledger.drop("pools", key));
+    this.retireJob = keepLatest(settings.get("ui.retainedJobs"), (key) => tables.drop("jobs", key));
+    this.retirePool = keepLatest(MAX_POOLS, (key) => tables.drop("pools", key));
     this.retireExecutor = keepLatest(MAX_DEAD_EXECUTORS, (key) => {
-      ledger.drop("executors", key);
-      ledger.drop("logs", key);
+      tables.drop("executors", key);
+      tables.drop("logs", key);
     });
     const { written, defaults } = shownSettings(settings, this.redact);
-    for (const [key, value] of Object.entries(written)) ledger.set("settings", key, value);
-    ledger.set("defaults", "", defaults);
-    ledger.set("defaults", "meanings", pluginMeanings(settings));
+    for (const [key, value] of Object.entries(written)) tables.set("settings", key, value);
+    tables.set("defaults", "", defaults);
+    tables.set("defaults", "meanings", pluginMeanings(settings));
     const app: AppSummary = {
       ...{ id: application.id, name: application.name, master: this.redact(settings.get("master")) },
       ...{ runtime: runtime.description, host: hostname(), pid: process.pid },
@@ -73,7 +73,7 @@ export class Tracker {
       jobs: { running: 0, succeeded: 0, failed: 0, cancelled: 0 },
       ...{ tasks: noTasks(), totals: emptyMetrics(), waiting: undefined, targetExecutors: undefined },
     };
-    this.run = { ...ledger.tables, app, tasksOf: async ({ key }) => this.stages.tableOf(key) };
+    this.run = { ...tables.current, app, tasksOf: async ({ key }) => this.stages.tableOf(key) };
   }
 
   readonly hear = (event: HibanaEvent): void => {
@@ -87,7 +87,7 @@ export class Tracker {
     for (const tally of this.tallies.splice(0)) {
       const executor = this.run.executors.get(tally.executorId);
       tally.emptyInto(this.run.app, executor);
-      if (executor) this.ledger.touch("executors", executor.id);
+      if (executor) this.tables.touch("executors", executor.id);
     }
     return this.run;
   }
@@ -96,21 +96,21 @@ export class Tracker {
   settle(now: number): Run {
     this.count().app.updateTime = now;
     this.stages.settle();
-    this.blocks.settle(this.ledger);
+    this.blocks.settle(this.tables);
     const sourceAt = sourceReader();
-    for (const site of this.unreadSites) this.ledger.set("sources", site, this.clean(sourceAt(site), MAX_SOURCE));
+    for (const site of this.unreadSites) this.tables.set("sources", site, this.clean(sourceAt(site), MAX_SOURCE));
     this.unreadSites.clear();
     return this.run;
   }
 
   takeBatch(now: number): Batch {
     const { app } = this.settle(now);
-    return { app, changes: this.ledger.takeChanges(), chunks: this.stages.takeChunks() };
+    return { app, changes: this.tables.takeChanges(), chunks: this.stages.takeChunks() };
   }
 
   /** No more batches will be taken, so nothing is kept for them. */
   stopRecording(): void {
-    this.ledger.isWatched = false;
+    this.tables.isWatched = false;
   }
 
   end(now: number, exitCode: number): void {
@@ -163,7 +163,7 @@ export class Tracker {
     for (const { info, attempt } of shared) this.stages.change(info.stageId, attempt)?.summary.jobIds.push(id);
     this.noteSite(callSite);
     this.run.app.jobs.running++;
-    this.ledger.set("jobs", String(id), {
+    this.tables.set("jobs", String(id), {
       id,
       operation,
       callSite,
@@ -186,7 +186,7 @@ export class Tracker {
     this.run.app.jobs[status]++;
     this.wasLastCancelled = status === "cancelled";
     this.run.app.waiting = undefined;
-    this.ledger.touch("jobs", String(jobId));
+    this.tables.touch("jobs", String(jobId));
     this.retireJob(String(jobId));
   }
 
@@ -197,7 +197,7 @@ export class Tracker {
       const planned = job.plan.findIndex(({ stageId }) => stageId === info.stageId);
       job.plan[planned < 0 ? job.plan.length : planned] = info;
       job.stages.push(key);
-      this.ledger.touch("jobs", String(job.id));
+      this.tables.touch("jobs", String(job.id));
     }
   }
 
@@ -227,12 +227,12 @@ export class Tracker {
   }
 
   private followCluster(event: HibanaEvent): void {
-    const { ledger, run } = this;
+    const { tables, run } = this;
     const executor = "executorId" in event ? run.executors.get(event.executorId) : undefined;
-    if (executor) ledger.touch("executors", executor.id);
+    if (executor) tables.touch("executors", executor.id);
     switch (event._tag) {
       case "ExecutorAdded":
-        ledger.set("executors", event.executor.id, {
+        tables.set("executors", event.executor.id, {
           ...event.executor,
           mostCores: event.executor.cores,
           ...{ startTime: event.time, endTime: undefined, reason: undefined, excludedUntil: undefined },
@@ -253,7 +253,7 @@ export class Tracker {
         break;
       case "ExecutorPrinted": {
         const log = (run.logs.get(event.executorId) ?? "") + this.redact(event.text);
-        ledger.set("logs", event.executorId, log.slice(-MAX_LOG));
+        tables.set("logs", event.executorId, log.slice(-MAX_LOG));
         break;
       }
       case "ExecutorTargetChanged":
@@ -264,7 +264,7 @@ export class Tracker {
         break;
       case "PoolActivated": {
         const { name, parent, mode, weight, minShare } = event;
-        ledger.set("pools", name, { name, parent, mode, weight, minShare });
+        tables.set("pools", name, { name, parent, mode, weight, minShare });
         this.retirePool(name);
         break;
       }

@@ -1,8 +1,8 @@
 import { writeSync } from "node:fs";
-import { clearInterval, setInterval } from "node:timers";
-import type { HibanaEvent } from "@hibana/core";
+import { EventBus, sleepInBackground } from "@hibana/core";
 import { orElse } from "@hibana/runtime";
-import type { Clock } from "effect/Clock";
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
 import { bytes, count, duration, printable, rate, shorten } from "../format.ts";
 import type { Run, StageSummary } from "../model/run.ts";
 import type { Tracker } from "../model/tracker.ts";
@@ -70,52 +70,32 @@ function interceptOutput(before: () => void): () => void {
  * Draws bars below the cursor and leaves the cursor where it was. Whoever prints next, in any thread, has only to erase
  * what is below, and a line that the program has half written is kept.
  */
-export class Progress {
-  private readonly tracker: Tracker;
-  private readonly clock: Clock;
-  private timer: NodeJS.Timeout | undefined;
-  private stopIntercepting: (() => void) | undefined;
+export const showProgress = Effect.fnUntraced(function* (tracker: Tracker) {
+  const { jobs } = tracker.run.app;
+  let stopIntercepting: (() => void) | undefined;
 
-  constructor(tracker: Tracker, clock: Clock) {
-    this.tracker = tracker;
-    this.clock = clock;
-  }
-
-  readonly hear = ({ _tag }: HibanaEvent): void => {
-    if (_tag === "JobStarted") this.timer ??= setInterval(() => this.draw(), REDRAW_MS).unref();
-    if (_tag === "JobEnded" && this.tracker.run.app.jobs.running === 0) this.stop();
-  };
-
-  stop(): void {
-    clearInterval(this.timer);
-    this.timer = undefined;
-    this.erase();
-  }
-
-  private readonly erase = (): void => {
-    if (!this.stopIntercepting) return;
-    this.stopIntercepting();
-    this.stopIntercepting = undefined;
-    process.off("exit", this.erase);
+  function erase(): void {
+    if (!stopIntercepting) return;
+    stopIntercepting();
+    stopIntercepting = undefined;
+    process.off("exit", erase);
     toTerminal(ERASE_BELOW);
-  };
+  }
 
-  private draw(): void {
-    const lines = progressLines(
-      this.tracker.count(),
-      this.clock.unsafeCurrentTimeMillis(),
-      process.stderr.columns || 80,
-    );
-    if (lines.length === 0) {
-      this.erase();
-      return;
-    }
-    if (!this.stopIntercepting) {
-      this.stopIntercepting = interceptOutput(this.erase);
-      process.on("exit", this.erase);
+  function draw(now: number): void {
+    const lines = jobs.running === 0 ? [] : progressLines(tracker.count(), now, process.stderr.columns || 80);
+    if (lines.length === 0) return void erase();
+    if (!stopIntercepting) {
+      stopIntercepting = interceptOutput(erase);
+      process.on("exit", erase);
     }
     // Moving down and back first does any scrolling, so that the saved position stays true.
     const makeRoom = `${"\x1bD".repeat(lines.length)}\x1b[${lines.length}A`;
     toTerminal(`${makeRoom}\x1b7${ERASE_BELOW}\r\n${lines.join("\r\n")}\x1b8`);
   }
-}
+
+  const unsubscribe = (yield* EventBus).subscribe(({ _tag }) => _tag === "JobEnded" && jobs.running === 0 && erase());
+  yield* Effect.addFinalizer(() => Effect.andThen(Effect.sync(unsubscribe), erase));
+  const frame = Effect.zipRight(sleepInBackground(REDRAW_MS), Effect.map(Clock.currentTimeMillis, draw));
+  yield* frame.pipe(Effect.forever, Effect.interruptible, Effect.forkScoped);
+});

@@ -56,9 +56,9 @@ function arrange(boxes: readonly Box[], rankdir: "TB" | "LR", ranksep: number): 
   return { width, height, picture: html`${arrows}${placed}` };
 }
 
-type Step = Pick<RddInfo, "id" | "parentIds" | "operation" | "callSite"> & Partial<RddInfo>;
+type DrawnDataset = Pick<RddInfo, "id" | "parentIds" | "operation" | "callSite"> & Partial<RddInfo>;
 
-function stepBox({ id, parentIds, operation, callSite, name, level, cached }: Step, source = ""): Box {
+function stepBox({ id, parentIds, operation, callSite, name, level, cached }: DrawnDataset, source = ""): Box {
   const mark = cached ? "cached" : level ? "persisted" : "";
   const title = shorten(name ? `${operation} “${name}”` : operation, mark ? 17 : 25);
   const place = callSite.split(/[\\/]/).at(-1) ?? "";
@@ -77,7 +77,7 @@ function stepBox({ id, parentIds, operation, callSite, name, level, cached }: St
 
 function stageBox({ info, status, caption, href }: DrawnStage, sources: ReadonlyMap<string, string>): Box {
   const { operation, callSite, rdds, stageId } = info;
-  const last: Step = { id: LAST_STEP, operation, callSite, parentIds: rdds.slice(0, 1).map(({ id }) => id) };
+  const last: DrawnDataset = { id: LAST_STEP, operation, callSite, parentIds: rdds.slice(0, 1).map(({ id }) => id) };
   // An operator that combines before its shuffle is a dataset of the stage already.
   const isListed = rdds[0]?.operation === operation && rdds[0].callSite === callSite;
   const steps = (isListed ? rdds : [...rdds, last]).map((step) => stepBox(step, sources.get(step.callSite)));

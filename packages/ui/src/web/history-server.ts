@@ -1,15 +1,12 @@
-import { type Config, type ConfigError, FileError } from "@hibana/core";
+import { FileError } from "@hibana/core";
 import * as Effect from "effect/Effect";
-import type * as Scope from "effect/Scope";
 import { History } from "../history/history.ts";
 import type { HistoryOptions } from "../history/inbox.ts";
 import { runsSite } from "./runs-site.ts";
 import { serve } from "./server.ts";
 
 /** Serves recorded runs until the scope closes, and gives the address. */
-export function serveHistory(
-  options: HistoryOptions,
-): Effect.Effect<string, ConfigError | FileError, Config | Scope.Scope> {
+export const serveHistory = Effect.fnUntraced(function* (options: HistoryOptions) {
   const open = Effect.try({
     try: () => new History(options),
     catch: (cause) => {
@@ -17,7 +14,6 @@ export function serveHistory(
       return new FileError({ message, path: options.dir, cause });
     },
   });
-  return Effect.acquireRelease(open, (history) => Effect.sync(() => history.close())).pipe(
-    Effect.flatMap((history) => serve(runsSite(history), "history.ui.port")),
-  );
-}
+  const history = yield* Effect.acquireRelease(open, (history) => Effect.sync(() => history.close()));
+  return yield* serve(runsSite(history), "history.ui.port");
+});

@@ -5,7 +5,6 @@ import type { AddressInfo, Socket } from "node:net";
 import { hostname } from "node:os";
 import { Config, ConfigError } from "@hibana/core";
 import * as Effect from "effect/Effect";
-import type * as Scope from "effect/Scope";
 import { assetAt } from "./assets.ts";
 import { type Reply, redirect, type Site, textReply } from "./reply.ts";
 
@@ -76,26 +75,21 @@ async function listen(server: Server, host: string, first: number): Promise<void
 }
 
 /** Serves a site until the scope closes, without keeping the process alive. Gives its address, with any token. */
-export function serve(
-  site: Site,
-  portKey: "ui.port" | "history.ui.port" | "master.ui.port",
-): Effect.Effect<string, ConfigError, Config | Scope.Scope> {
-  return Effect.gen(function* () {
-    const settings = yield* Config;
-    const [host, port] = [settings.get("ui.host"), settings.get(portKey)];
-    const token = settings.get("ui.token") || (LOOPBACK.test(host) ? undefined : randomBytes(18).toString("base64url"));
-    const server = createServer(async (request, response) => send(response, await answer(site, token, request)));
-    server.on("connection", (socket: Socket) => socket.unref());
-    const started = Effect.tryPromise({
-      try: () => listen(server, host, port),
-      catch: (cause) => {
-        const message = `Pages cannot be served on ${host}, port ${port} (ui.host, ${portKey}): ${(cause as Error).message}`;
-        return new ConfigError({ message, cause });
-      },
-    });
-    yield* Effect.acquireRelease(started, () => Effect.sync(() => server.close().closeAllConnections()));
-    const name = ["0.0.0.0", "::", ""].includes(host) ? hostname() : host.includes(":") ? `[${host}]` : host;
-    const origin = `http://${name}:${(server.unref().address() as AddressInfo).port}`;
-    return token === undefined ? origin : `${origin}/?token=${encodeURIComponent(token)}`;
+export const serve = Effect.fnUntraced(function* (site: Site, portKey: `${"ui" | "history.ui" | "master.ui"}.port`) {
+  const settings = yield* Config;
+  const [host, port] = [settings.get("ui.host"), settings.get(portKey)];
+  const token = settings.get("ui.token") || (LOOPBACK.test(host) ? undefined : randomBytes(18).toString("base64url"));
+  const server = createServer(async (request, response) => send(response, await answer(site, token, request)));
+  server.on("connection", (socket: Socket) => socket.unref());
+  const started = Effect.tryPromise({
+    try: () => listen(server, host, port),
+    catch: (cause) => {
+      const message = `Pages cannot be served on ${host}, port ${port} (ui.host, ${portKey}): ${(cause as Error).message}`;
+      return new ConfigError({ message, cause });
+    },
   });
-}
+  yield* Effect.acquireRelease(started, () => Effect.sync(() => server.close().closeAllConnections()));
+  const name = ["0.0.0.0", "::", ""].includes(host) ? hostname() : host.includes(":") ? `[${host}]` : host;
+  const origin = `http://${name}:${(server.unref().address() as AddressInfo).port}`;
+  return token === undefined ? origin : `${origin}/?token=${encodeURIComponent(token)}`;
+});

@@ -5,19 +5,19 @@ import { type Entries, emptyTables, type Kind, type Tables } from "./run.ts";
 export type Change = { [Name in Kind]: readonly [kind: Name, key: string, value: Entries[Name] | null] }[Kind];
 
 /** A run's tables, which remember what has changed in them since that was last asked. */
-export class Ledger {
-  readonly tables: Tables = emptyTables();
+export class WatchedTables {
+  readonly current: Tables = emptyTables();
   private readonly changed = new Map<Kind, Set<string>>();
   /** Whether anything will ask. */
   isWatched = true;
 
   set<Name extends Kind>(kind: Name, key: string, value: Entries[Name]): void {
-    this.tables[kind].set(key, value);
+    this.current[kind].set(key, value);
     this.touch(kind, key);
   }
 
   drop(kind: Kind, key: string): void {
-    if (this.tables[kind].delete(key)) this.touch(kind, key);
+    if (this.current[kind].delete(key)) this.touch(kind, key);
   }
 
   /** Notes that an entry was changed in place. */
@@ -27,7 +27,7 @@ export class Ledger {
 
   takeChanges(): Change[] {
     const changes = [...this.changed].flatMap(([kind, keys]) =>
-      Array.from(keys, (key) => [kind, key, this.tables[kind].get(key) ?? null] as Change),
+      Array.from(keys, (key) => [kind, key, this.current[kind].get(key) ?? null] as Change),
     );
     this.changed.clear();
     return changes;

@@ -10,7 +10,7 @@ import {
   waitingReporter,
   whyOverCap,
 } from "@hibana/cluster";
-import { Application, ClusterError, Config, ConfigError, EventBus } from "@hibana/core";
+import { Application, ClusterError, Config, ConfigError } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { CoarseFramework } from "./coarse.ts";
@@ -18,7 +18,7 @@ import { FineFramework } from "./fine.ts";
 import type { Framework } from "./framework.ts";
 import { Master } from "./protocol.ts";
 
-type Needs = DriverLink | Messaging | Config | Application | EventBus | Scope.Scope;
+type Needs = DriverLink | Messaging | Config | Application | Scope.Scope;
 
 const makeFramework: Effect.Effect<Framework, ConfigError, Needs> = Effect.gen(function* () {
   const config = yield* Config;
@@ -69,10 +69,6 @@ export const serveAsFramework: Effect.Effect<Allocator, ClusterError | ConfigErr
       if (framework.hasNews) pulse.wake();
     });
   };
-  if (framework instanceof FineFramework) {
-    const unsubscribe = (yield* EventBus).subscribe((event) => void (framework.observe(event) && reviewSoon()));
-    yield* Effect.addFinalizer(() => Effect.sync(unsubscribe));
-  }
 
   const teardown = Effect.suspend(() => ask({ _tag: "SignOff", id, failure: framework.failure }));
   const beat = Effect.gen(function* () {

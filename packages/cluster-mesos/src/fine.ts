@@ -1,5 +1,4 @@
 import type { Loss } from "@hibana/cluster";
-import type { HibanaEvent } from "@hibana/core";
 import { type Connected, Framework, type FrameworkOptions } from "./framework.ts";
 import type { Events, Offer } from "./protocol.ts";
 import { type Resize, Seat } from "./seat.ts";
@@ -14,9 +13,6 @@ const REFUSAL_PATIENCE_MS = 1000;
 export class FineFramework extends Framework {
   /** By agent. The one that has gone longest without a loan is first. */
   readonly #seats = new Map<string, Seat>();
-  #byExecutorId = new Map<string, Seat>();
-  /** The executor of each engine task that has a core. */
-  readonly #started = new Map<number, string>();
   readonly #standingCores: number;
   readonly #resize: Resize;
   #contested = new Set<string>();
@@ -26,18 +22,6 @@ export class FineFramework extends Framework {
     super(options);
     this.#standingCores = standingCores;
     this.#resize = resize;
-  }
-
-  /** Follows the scheduler. Gives whether a review is due. */
-  observe(event: HibanaEvent): boolean {
-    if (event._tag === "ExecutorResized") {
-      const seat = this.#byExecutorId.get(event.executorId);
-      if (seat) seat.unconfirmed = Math.max(0, seat.unconfirmed - 1);
-      return true;
-    }
-    if (event._tag === "TaskStarted") this.#started.set(event.task.taskId, event.task.executorId);
-    else if (event._tag === "TaskEnded") this.#started.delete(event.task.taskId);
-    return event._tag === "TaskEnded" || event._tag === "ExecutorAdded";
   }
 
   override hear(events: Events): Loss[] {
@@ -115,15 +99,14 @@ export class FineFramework extends Framework {
 
   #catchUp(executors: readonly Connected[]): void {
     const ids = new Map(executors.map(({ id, containerId }) => [containerId, id]));
-    const started = Map.groupBy(this.#started.values(), (executorId) => executorId);
-    this.#byExecutorId = new Map();
+    const { runningTasks, startedTasks, resizes } = this.demand;
     for (const seat of this.#seats.values()) {
       seat.executorId ??= ids.get(seat.executor.id);
       if (seat.executorId === undefined) continue;
       seat.closing ||= !ids.has(seat.executor.id);
-      seat.running = started.get(seat.executorId)?.length ?? 0;
-      seat.load = Math.max(seat.running, this.demand.runningTasks.get(seat.executorId) ?? 0);
-      this.#byExecutorId.set(seat.executorId, seat);
+      seat.running = startedTasks?.get(seat.executorId) ?? 0;
+      seat.load = runningTasks.get(seat.executorId) ?? 0;
+      seat.confirmed = resizes?.get(seat.executorId) ?? 0;
     }
   }
 

@@ -16,8 +16,9 @@ export class Seat {
   /** The engine's tasks that have a core here, and those together with the ones queued behind them. */
   running = 0;
   load = 0;
-  /** Resizes that the scheduler has not yet acted on. */
-  unconfirmed = 0;
+  /** Resizes that the scheduler has acted on, and those that it was told of. */
+  confirmed = 0;
+  #resizes = 0;
   #cores: number;
   #threads: number;
 
@@ -43,7 +44,7 @@ export class Seat {
 
   /** Whether the scheduler knows of a free core here. */
   get hasFreeCore(): boolean {
-    return this.isOpen && this.unconfirmed === 0 && this.#cores > this.load;
+    return this.isOpen && this.confirmed >= this.#resizes && this.#cores > this.load;
   }
 
   /**
@@ -55,7 +56,7 @@ export class Seat {
     this.returning = this.closing ? this.loans.length : Math.min(this.returning, this.loans.length);
     const usable = (): number => this.executor.cores + this.loans.filter((loan) => loan.running).length;
     for (; this.returning > 0; this.returning--) {
-      const isUnlisted = !this.isOpen || (this.unconfirmed === 0 && this.#cores < usable());
+      const isUnlisted = !this.isOpen || (this.confirmed >= this.#resizes && this.#cores < usable());
       const staging = this.loans.findLastIndex((loan) => !loan.running);
       if (staging < 0 && !(isUnlisted && this.running < usable())) break;
       returned.push(...this.loans.splice(staging, 1));
@@ -64,7 +65,7 @@ export class Seat {
     const cores = Math.min(threads, this.executor.cores + this.kept);
     if (this.isOpen && (cores !== this.#cores || threads !== this.#threads)) {
       [this.#cores, this.#threads] = [cores, threads];
-      this.unconfirmed++;
+      this.#resizes++;
       resize(this.executorId as string, cores, threads);
     }
     return returned;

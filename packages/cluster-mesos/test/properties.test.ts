@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { faults, GIB, isWithinBounds, pick, sum, TIMEOUT_MS, workerIsReplaced } from "../../cluster/test/world.ts";
+import { FineFramework } from "../src/fine.ts";
 import { Puppet, REFUSE_MS, World } from "./world.ts";
 
 const RUNS = { seed: 33, numRuns: Number(process.env.RUNS ?? 200) };
@@ -85,7 +86,7 @@ test("under any faults no agent is oversubscribed, and afterwards every task can
       const finished = [...world.applications.values()].filter(isDone);
       expect(finished).not.toEqual([]);
       for (const { id, framework } of finished) {
-        if (framework.observe) expect(world.running(id)).toEqual(world.executors(id));
+        if (framework instanceof FineFramework) expect(world.running(id)).toEqual(world.executors(id));
         world.ask({ _tag: "SignOff", id });
         world.applications.delete(id);
       }

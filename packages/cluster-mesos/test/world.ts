@@ -90,10 +90,10 @@ export class World extends MasterWorld {
   schedule(application) {
     const { framework, executors } = application;
     const live = new Map(this.executors(application.id).map(({ spec }) => [spec.id, spec.cores]));
-    for (const [id, cores] of live) if (!executors.has(id)) executors.set(id, { cores, threads: cores, tasks: [] });
+    for (const [id, cores] of live)
+      if (!executors.has(id)) executors.set(id, { cores, threads: cores, tasks: [], resizes: 0 });
     for (const [executorId, { tasks }] of executors) {
       if (live.has(executorId)) continue;
-      for (const taskId of tasks) framework.observe?.({ _tag: "TaskEnded", task: { taskId, executorId } });
       application.pending += tasks.length;
       executors.delete(executorId);
     }
@@ -105,19 +105,20 @@ export class World extends MasterWorld {
           application.pending--
         ) {
           tasks.push(application.nextTask++);
-          framework.observe?.({ _tag: "TaskStarted", task: { taskId: tasks.at(-1), executorId } });
         }
       }
     };
     fill();
     for (const { executorId, cores } of application.resizes.splice(0)) {
-      Object.assign(executors.get(executorId) ?? {}, { cores });
-      framework.observe({ _tag: "ExecutorResized", executorId, cores });
+      const executor = executors.get(executorId);
+      if (executor) Object.assign(executor, { cores, resizes: executor.resizes + 1 });
       fill();
     }
     const runningTasks = new Map(Array.from(executors, ([id, { tasks }]) => [id, tasks.length]));
     const { pending: pendingTasks, targetExecutors } = application;
-    framework.setDemand({ pendingTasks, runningTasks, preferredHosts: new Map(), targetExecutors });
+    const resizes = new Map(Array.from(executors, ([id, { resizes }]) => [id, resizes]));
+    const counts = { runningTasks, startedTasks: runningTasks, resizes, preferredHosts: new Map() };
+    framework.setDemand({ pendingTasks, targetExecutors, ...counts });
     framework.review(
       Array.from(executors.keys(), (id) => ({ id, containerId: id })),
       this.nowMs,
@@ -126,10 +127,9 @@ export class World extends MasterWorld {
 
   /** Ends one task on each executor that has any. */
   finishTasks(application) {
-    for (const [executorId, { tasks }] of application.executors) {
+    for (const { tasks } of application.executors.values()) {
       if (tasks.length === 0) continue;
-      const taskId = tasks.shift();
-      application.framework.observe?.({ _tag: "TaskEnded", task: { taskId, executorId } });
+      tasks.shift();
       application.done++;
     }
   }

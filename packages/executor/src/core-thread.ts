@@ -153,10 +153,8 @@ export class CoreThread {
     this.lingers = !(await waitAtMost(TERMINATE_WAIT_MS, ended));
     this.#collect();
     this.#thread.mail.close();
-    await new Promise<void>((resolve) => {
-      this.#turns.add(() => this.#endAbruptly(cause));
-      this.#turns.add(resolve).run();
-    });
+    this.#turns.add(() => this.#endAbruptly(cause));
+    await new Promise<void>((resolve) => this.#turns.add(resolve).run());
     this.#owner.gone(this, cause);
   }
 

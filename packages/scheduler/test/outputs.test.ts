@@ -37,3 +37,11 @@ test("output that has moved is not unregistered", () => {
   outputs.removeOutput(0, 0, 10);
   expect([outputs.blocks(0, 0), outputs.epoch]).toEqual([[{ executorId: "b", mapIndex: 0, mapId: 11, bytes: 1 }], 1]);
 });
+
+test("replacing output that is registered is refused as a bug", () => {
+  const outputs = new MapOutputs();
+  const shuffle = outputs.of({ shuffleId: 0, parent: { numPartitions: 1 } });
+  outputs.add(shuffle, 0, "a", 10, Float64Array.of(1));
+  expect(() => outputs.add(shuffle, 0, "b", 11, Float64Array.of(1))).toThrow("This is a bug in Hibana");
+  expect(outputs.blocks(0, 0)).toMatchObject([{ executorId: "a" }]);
+});

@@ -74,3 +74,24 @@ test.if(canReturnPages())("the collector does not count pages as live heap, whic
   expect(cursor.take(100)).toHaveLength(100);
   pool.close();
 });
+
+test.each([
+  [0, 2],
+  [1, 1],
+  [1, 2],
+])("freeing from page %i for %i pages, when some are free already, is refused", (page, count) => {
+  const pool = new PagePool(SLAB);
+  const [start] = pool.take(4 * PAGE_BYTES);
+  pool.free([start, 2 * PAGE_BYTES]);
+  expect(() => pool.free([start + page * PAGE_BYTES, count * PAGE_BYTES])).toThrow("a page is freed once");
+  expect(pool.idleBytes).toBe(2 * PAGE_BYTES);
+  pool.close();
+});
+
+test("memory that has been freed can be neither pinned nor unpinned again", async () => {
+  const arena = new Arena(limitsFor(4 << 20, 0.5, 1, false));
+  const freed = await Effect.runPromise(Effect.scoped(arena.allocate({ kind: "cache", id: 0 }, 1 << 20)));
+  expect(() => freed.pin()).toThrow("freed memory is not read");
+  expect(() => freed.unpin()).toThrow("a pin is taken away once");
+  arena.pool.close();
+});

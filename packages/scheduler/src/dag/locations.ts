@@ -1,4 +1,5 @@
 import { isOneToOne, type Location, type RddNode, type ShuffleDependency } from "@hibana/core";
+import { cached } from "@hibana/runtime";
 import { tally } from "../collections.ts";
 import type { SchedulerContext } from "../machine.ts";
 
@@ -8,6 +9,15 @@ const REDUCER_SHARE = 0.2;
 const LARGE_SHUFFLE = 1000;
 
 const NOWHERE: readonly Location[] = [];
+
+/** The nearest dataset along a one-to-one chain that has something to say about location. */
+function skipPlainSteps(start: RddNode): RddNode {
+  let rdd = start;
+  while (!rdd.level && !rdd.preferredLocations && rdd.dependencies.length === 1 && isOneToOne(rdd.dependencies[0])) {
+    rdd = rdd.dependencies[0].parent;
+  }
+  return rdd;
+}
 
 /** Finds where partitions are best computed. It remembers the lineage's shape, so use one for one stage attempt. */
 export class Locator {
@@ -24,13 +34,13 @@ export class Locator {
     const reducers: [ShuffleDependency, number][] = [];
     let seen: Set<string> | undefined;
     for (let next = stack.pop(); next; next = stack.pop()) {
-      const rdd = this.skipPlainSteps(next[0]);
+      const rdd = cached(this.shortcuts, next[0], skipPlainSteps);
       const partition = next[1];
       // Only after a fork can a partition be reached twice.
       if (stack.length > 0) seen ??= new Set();
       if (seen && seen.size === seen.add(`${rdd.id}/${partition}`).size) continue;
-      const cached = rdd.level ? this.locationsOf(this.context.surroundings.cachedOn(rdd.id, partition)) : NOWHERE;
-      const own = cached.length > 0 ? cached : (rdd.preferredLocations?.(partition) ?? NOWHERE);
+      const holders = rdd.level ? this.locationsOf(this.context.surroundings.cachedOn(rdd.id, partition)) : NOWHERE;
+      const own = holders.length > 0 ? holders : (rdd.preferredLocations?.(partition) ?? NOWHERE);
       if (own.length > 0) return own;
       for (const dependency of rdd.dependencies.toReversed()) {
         if (dependency.kind === "shuffle") reducers.push([dependency, partition]);
@@ -39,18 +49,6 @@ export class Locator {
       }
     }
     return reducers.length > 0 ? this.mainHolders(reducers) : NOWHERE;
-  }
-
-  /** The nearest dataset along a one-to-one chain that has something to say about location. */
-  private skipPlainSteps(start: RddNode): RddNode {
-    let rdd = this.shortcuts.get(start);
-    if (rdd) return rdd;
-    rdd = start;
-    while (!rdd.level && !rdd.preferredLocations && rdd.dependencies.length === 1 && isOneToOne(rdd.dependencies[0])) {
-      rdd = rdd.dependencies[0].parent;
-    }
-    this.shortcuts.set(start, rdd);
-    return rdd;
   }
 
   private mainHolders(reducers: readonly [ShuffleDependency, number][]): readonly Location[] {

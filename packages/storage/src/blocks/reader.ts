@@ -15,15 +15,17 @@ import { type BlockAccess, CloseBlock, OpenBlock, ReadBlock, RejectBlock } from 
 /** After this many bad copies, computing the partition is quicker than looking for another. */
 const MAX_COPIES_TRIED = 3;
 
-interface Reading {
+/** A task's dealings with one block, from its thread. */
+export interface BlockUse {
   readonly host: Host;
   readonly memory: MemoryClient;
   readonly task: TaskHandle;
   readonly block: BlockId;
-  readonly readerId: number;
 }
 
-function* fetchChunks({ host, readerId }: Reading, length: number): Generator<Uint8Array> {
+type BlockReading = BlockUse & { readonly readerId: number };
+
+function* fetchChunks({ host, readerId }: BlockReading, length: number): Generator<Uint8Array> {
   for (let offset = 0; offset < length; ) {
     const chunk = host.call(ReadBlock, { readerId, offset });
     if (typeof chunk === "string") throw new CorruptDataError(chunk);
@@ -33,13 +35,13 @@ function* fetchChunks({ host, readerId }: Reading, length: number): Generator<Ui
   }
 }
 
-function sourceOf(reading: Reading, { length, memory, path }: BlockAccess): ByteSource {
+function sourceOf(reading: BlockReading, { length, memory, path }: BlockAccess): ByteSource {
   if (memory) return reading.memory.source(memory);
   return path === undefined ? piecesSource(fetchChunks(reading, length)) : fileSource(path, [0, length]);
 }
 
 /** Its first step reads ahead and yields nothing, so that a copy that is bad from the start costs no failed attempt. */
-function* framesOf(reading: Reading, access: BlockAccess): Generator<Uint8Array | undefined, void> {
+function* framesOf(reading: BlockReading, access: BlockAccess): Generator<Uint8Array | undefined, void> {
   const { host, block, readerId } = reading;
   try {
     const frames = openFrames(sourceOf(reading, access), !access.isPristine);
@@ -58,7 +60,7 @@ function* framesOf(reading: Reading, access: BlockAccess): Generator<Uint8Array 
   }
 }
 
-export function readBlock(reading: Reading): Frames | undefined {
+export function readBlock(reading: BlockReading): Frames | undefined {
   const { host, block, readerId } = reading;
   for (let tried = 0; tried < MAX_COPIES_TRIED; tried++) {
     const access = host.call(OpenBlock, { readerId, block });

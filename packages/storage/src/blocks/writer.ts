@@ -1,35 +1,22 @@
 import { rmSync } from "node:fs";
-import type { BlockId } from "@hibana/core";
 import { sealFrame } from "@hibana/records";
-import {
-  type BlockWriter,
-  DiskFullError,
-  FileWriter,
-  type Host,
-  type MemoryClient,
-  type PageBuffer,
-  type StorageLevel,
-  type TaskHandle,
-} from "@hibana/task";
+import { type BlockWriter, DiskFullError, FileWriter, type PageBuffer, type StorageLevel } from "@hibana/task";
 import { type BlockOptions, CommitBlock, StageFile, stagingPath } from "./protocol.ts";
+import type { BlockUse } from "./reader.ts";
 
-interface Writing {
-  readonly host: Host;
-  readonly memory: MemoryClient;
+interface BlockWriting extends BlockUse {
   readonly options: BlockOptions;
-  readonly task: TaskHandle;
-  readonly block: BlockId;
   readonly level: StorageLevel;
   readonly writerId: number;
 }
 
 /** Gathers a block in pages or in a file, as its level and the budget allow. With neither, the block has been given up. */
 export class StagingWriter implements BlockWriter {
-  private readonly writing: Writing;
+  private readonly writing: BlockWriting;
   private pages: PageBuffer | undefined;
   private file: FileWriter | undefined;
 
-  constructor(writing: Writing) {
+  constructor(writing: BlockWriting) {
     this.writing = writing;
     const { level, memory, block } = writing;
     if (level.useMemory) this.pages = memory.buffer({ kind: "cache", id: block.rddId });

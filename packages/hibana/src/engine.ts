@@ -21,12 +21,12 @@ import type { Cluster } from "./master.ts";
 import type { Plugins } from "./plugins.ts";
 
 /** A job that touches no files never loads the code for them. */
-const lazyFileFormatsLayer = Layer.scoped(
+const lazyFileFormatsLayer = Layer.effect(
   FileFormats,
   Effect.gen(function* () {
-    // It holds this layer's scope, so what is loaded lasts as long as the engine.
-    const context = yield* Effect.context<Effect.Effect.Context<typeof load>>();
-    const loaded = yield* Effect.cached(Effect.uninterruptible(Effect.provide(load, context)));
+    const io = Effect.promise(() => import("@hibana/io"));
+    const load = Effect.flatMap(io, ({ fileFormatsLayer }) => Effect.provide(FileFormats, fileFormatsLayer));
+    const loaded = yield* Effect.cached(Effect.uninterruptible(Effect.provide(load, yield* Effect.context<Config>())));
     return {
       read: (request) => Effect.flatMap(loaded, (files) => files.read(request)),
       save: (request) => Effect.flatMap(loaded, (files) => files.save(request)),
@@ -34,11 +34,6 @@ const lazyFileFormatsLayer = Layer.scoped(
       remove: (dir) => Effect.flatMap(loaded, (files) => files.remove(dir)),
     };
   }),
-);
-
-const load = Effect.promise(() => import("@hibana/io")).pipe(
-  Effect.flatMap(({ fileFormatsLayer }) => Layer.build(fileFormatsLayer)),
-  Effect.map((context) => Context.get(context, FileFormats)),
 );
 
 /** Builds a layer on the services so far. A chain of `provideMerge` does the same with many more scopes and fibers. */

@@ -17,17 +17,17 @@ const BACKSLASHED = new Refusal(
 );
 const REPEATED_HEADER = new Refusal("the row repeats the header");
 
-interface Source {
+interface RecordText {
   readonly text: string;
   /** Within its block, counted from 0. */
   readonly line: number;
 }
 
-function malformed({ text }: Source): Refusal {
+function malformed({ text }: RecordText): Refusal {
   return text.includes('\\"') ? BACKSLASHED : MALFORMED;
 }
 
-function sourcesOf({ bytes }: TextBlock, delimiter: string, encoding: string): Source[] {
+function sourcesOf({ bytes }: TextBlock, delimiter: string, encoding: string): RecordText[] {
   const decode = contentDecoder(encoding);
   let line = 0;
   return Array.from(rawRecords(bytes, delimiter), (raw) => {
@@ -51,7 +51,7 @@ function recordMaker({
   delimiter,
   headerText,
   isSpaced,
-}: Layout): (cells: string[], source: () => Source) => unknown {
+}: Layout): (cells: string[], source: () => RecordText) => unknown {
   const build = names && recordFromCells(names);
   // The writer quotes a record that equals the header. If the names need quotes anyway, the two look the same.
   const isHeaderDistinct = names?.map(cellWriter(delimiter, true)).some((cell) => cell[0] !== '"');
@@ -83,15 +83,15 @@ export function* readCsv(split: OpenSplit<CsvOptions>): Cursor {
   const makeRecord = recordMaker(layout);
   for (let next = yield* blocks.next(); next; next = yield* blocks.next()) {
     const block = next;
-    let cached: Source[] | undefined;
-    const sources = (): Source[] => {
+    let cached: RecordText[] | undefined;
+    const sources = (): RecordText[] => {
       cached ??= sourcesOf(block, delimiter, options.encoding);
       return cached;
     };
     const table = parseBlock(block, delimiter) ?? sources().map(({ text }) => cellsOf(text, delimiter));
     const mayBeEscaped = options.escapeFormulas !== false && block.text.includes("'");
     let row = 0;
-    const source = (): Source => sources()[row];
+    const source = (): RecordText => sources()[row];
     const records = new Array<unknown>(table.length);
     for (; row < table.length; row++) {
       const cells = table[row];

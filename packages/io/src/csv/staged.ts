@@ -1,14 +1,15 @@
 import { rows } from "@hibana/records";
-import { type Cursor, wait } from "@hibana/task";
+import type { Cursor } from "@hibana/task";
 import { recordFromCells } from "../fields.ts";
 import { BlockReader } from "../read/blocks.ts";
-import { type OpenFile, storedChunks } from "../read/bytes.ts";
+import type { OpenFile } from "../read/bytes.ts";
+import { unpackedChunks } from "../read/content.ts";
 import { cellsOf, quoted, unescapeFormula } from "./cells.ts";
 import { RecordBreaks, rawRecords } from "./scanner.ts";
-import type { CsvPartOptions, Written } from "./writer.ts";
+import type { CsvPartOptions, StagedCsv } from "./writer.ts";
 
 /** Reads back what the writer staged. Unlike the reader, it takes short rows, and tells null from empty text. */
-export function* readStaged(source: OpenFile, { names = [] }: Written, options: CsvPartOptions): Cursor {
+export function* readStaged(source: OpenFile, { names = [] }: StagedCsv, options: CsvPartOptions): Cursor {
   const { delimiter = ",", compression, escapeFormulas = true } = options;
   const build = recordFromCells(names);
 
@@ -23,18 +24,9 @@ export function* readStaged(source: OpenFile, { names = [] }: Written, options: 
     return build(values ?? []);
   }
 
-  const stored = yield* storedChunks(source, 0, source.file.size);
-  const chunks = compression
-    ? (yield* wait(import("../read/decompress.ts"))).decompressed(source, stored, compression)
-    : stored;
-  const breaks = new RecordBreaks(delimiter);
-  const blocks = new BlockReader(chunks, {
-    start: 0,
-    end: Infinity,
-    midRecord: false,
-    breaks,
-    maxRecordSize: Infinity,
-  });
+  const whole = { start: 0, end: Infinity, midRecord: false, maxRecordSize: Infinity };
+  const chunks = yield* unpackedChunks(source, compression);
+  const blocks = new BlockReader(chunks, { ...whole, breaks: new RecordBreaks(delimiter) });
   let headers = options.header === false ? 0 : 1;
   for (let block = yield* blocks.next(); block; block = yield* blocks.next()) {
     const records = rawRecords(block, delimiter)

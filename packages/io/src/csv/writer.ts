@@ -12,7 +12,7 @@ export interface CsvPartOptions extends CsvSaveOptions {
 }
 
 /** What a staged file holds. */
-export interface Written {
+export interface StagedCsv {
   /** None if the records were arrays. */
   readonly names: readonly string[] | undefined;
   /** Whether columns were added on the way, so that the header and the first rows lack the last ones. */
@@ -83,7 +83,7 @@ export function csvEncoder({ output, options }: Part<unknown, CsvPartOptions>): 
       if (!started) yield* start(records[0]);
       yield* writeLines(output, records.map(lineOf));
     },
-    *end(): Waiting<Written> {
+    *end(): Waiting<StagedCsv> {
       if (!started) yield* start();
       return { names, isRagged };
     },

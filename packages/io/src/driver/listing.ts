@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import { folderFields } from "../hive.ts";
 import { nameOf, parentOf, relativeTo } from "../paths.ts";
 import type { Split } from "../read/split.ts";
-import { compileGlob, everything, type Glob, hasWildcards } from "./glob.ts";
+import { compileGlob, everything, hasWildcards } from "./glob.ts";
 import { finishCommits } from "./journal.ts";
 import { isStaging } from "./owner.ts";
 import { attempt, CONCURRENT, childrenOf, locate, type Place, type Stores, statOf, type Volume } from "./volume.ts";
@@ -17,14 +17,14 @@ function isHidden(relativePath: string): boolean {
   return /(?:^|\/)[_.](?![^/=]*=[^/]*\/)/.test(relativePath);
 }
 
-function walk({ volume, path: root }: Place, glob: Glob): Effect.Effect<Split[], FileError> {
+export function filesBelow({ volume, path: root }: Place, glob = everything): Effect.Effect<Split[], FileError> {
   return Effect.gen(function* () {
     const found: Split[] = [];
     for (let folders = [root]; folders.length > 0; ) {
       const list = (folder: string): Effect.Effect<readonly FileEntry[], FileError> =>
         volume.use("list", folder, (store) => store.list(folder, glob.deep || glob.matches(relativeTo(root, folder))));
       const entries = (yield* Effect.forEach(folders, list, CONCURRENT)).flat();
-      if (yield* finishCommits(volume, entries)) return yield* walk({ volume, path: root }, glob);
+      if (yield* finishCommits(volume, entries)) return yield* filesBelow({ volume, path: root }, glob);
       folders = [];
       for (const file of entries) {
         const relative = relativeTo(root, file.path);
@@ -35,10 +35,6 @@ function walk({ volume, path: root }: Place, glob: Glob): Effect.Effect<Split[],
     }
     return found.sort((a, b) => (a.file.path < b.file.path ? -1 : 1));
   });
-}
-
-export function filesBelow(folder: Place): Effect.Effect<Split[], FileError> {
-  return walk(folder, everything);
 }
 
 /** A folder that only a running or killed save has made is not an empty dataset. */
@@ -68,7 +64,7 @@ function expand(stores: Stores, written: string): Effect.Effect<Split[], FileErr
     let base = parentOf(path);
     while (hasWildcards(base) && !(yield* statOf(volume, base))) base = parentOf(base);
     const glob = yield* attempt("understand the pattern", path, () => compileGlob(relativeTo(base, path)));
-    const files = yield* walk({ volume, path: base }, glob);
+    const files = yield* filesBelow({ volume, path: base }, glob);
     return files.length > 0 ? files : yield* new FileError({ path, message: `The pattern ${path} matches no files.` });
   });
 }

@@ -1,7 +1,7 @@
 import type { CsvOptions } from "@hibana/core";
 import { readCsv } from "../csv/reader.ts";
 import { readStaged } from "../csv/staged.ts";
-import { type CsvPartOptions, csvEncoder, type Written } from "../csv/writer.ts";
+import { type CsvPartOptions, csvEncoder, type StagedCsv } from "../csv/writer.ts";
 import type { Format, Unifier } from "../format.ts";
 import { count, isNameList, type OptionRules } from "../options.ts";
 
@@ -17,7 +17,7 @@ const dialect: OptionRules = {
   escapeFormulas: ["true or false", (value) => typeof value === "boolean"],
 };
 
-const unify: Unifier<CsvPartOptions, Written>["unify"] = (details) => {
+const unify: Unifier<CsvPartOptions, StagedCsv>["unify"] = (details) => {
   const names = [...new Set(details.flatMap((written) => written.names ?? []))];
   const named = details.filter((written) => written.names).length;
   if (named > 0 && named < details.length) throw new Error("CSV records must be all objects or all arrays.");

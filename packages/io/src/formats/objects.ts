@@ -4,8 +4,7 @@ import { classIdOf, open, prototypeOf, type Shipment } from "@hibana/closure";
 import { bytesSource, CorruptDataError, decodeBatch, encodeBatch, openFrames, sealFrame } from "@hibana/records";
 import { type Cursor, FetchObject, objectKeys, PermanentError, type Task, type Waiting } from "@hibana/task";
 import type { Encoder, Format, Part } from "../format.ts";
-import { briefly, storedRange, type Take, taking } from "../read/bytes.ts";
-import { contentChunks } from "../read/content.ts";
+import { storedRange, type Take } from "../read/bytes.ts";
 import type { OpenSplit } from "../read/split.ts";
 
 // An object file is the magic text, a 16-bit version, and then sections. Each has a header and a checksummed envelope.
@@ -28,8 +27,7 @@ function* takeWhole(take: Take, length: number): Waiting<Buffer> {
   return bytes;
 }
 
-function* readHead(take: Take, path: string): Waiting<void> {
-  const head = yield* take(HEAD_BYTES);
+function checkHead(head: Buffer, path: string): void {
   if (!MAGIC.startsWith(head.toString("latin1", 0, MAGIC.length))) {
     throw new PermanentError(`${path} is not an object file. objectFile reads only what saveAsObjectFile wrote.`);
   }
@@ -50,10 +48,9 @@ function* readHeader(take: Take, position: number): Waiting<{ kind: number; leng
 
 /** Where the first section after the split's start begins, if that is within the split. */
 function* firstSection(split: OpenSplit): Waiting<number | undefined> {
-  yield* briefly(split, function* (source) {
-    yield* readHead(taking(yield* contentChunks(source, 0, HEAD_BYTES)), split.file.path);
-  });
-  const marker = yield* storedRange(split, HEAD_BYTES, HEAD_BYTES + MARKER_BYTES);
+  const top = yield* storedRange(split, 0, HEAD_BYTES + MARKER_BYTES);
+  checkHead(top.subarray(0, HEAD_BYTES), split.file.path);
+  const marker = top.subarray(HEAD_BYTES);
   for (let from = Math.max(split.start, HEAD_BYTES) + 1; from <= split.end; from += SEARCH_BYTES) {
     const last = Math.min(from + SEARCH_BYTES - 1, split.end);
     const index = (yield* storedRange(split, from, last + MARKER_BYTES)).indexOf(marker);
@@ -94,7 +91,7 @@ function* read(split: OpenSplit): Cursor {
     let position = split.start === 0 ? HEAD_BYTES : yield* firstSection(split);
     if (position === undefined) return;
     const take = yield* split.open(split.start === 0 ? 0 : position);
-    if (split.start === 0) yield* readHead(take, path);
+    if (split.start === 0) checkHead(yield* take(HEAD_BYTES), path);
     for (;;) {
       const { kind, length } = yield* readHeader(take, position);
       if (position > end) return;

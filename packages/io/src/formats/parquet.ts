@@ -14,10 +14,7 @@ export const parquet: Format<unknown, ParquetOptions, { readonly columns: Column
     const { readRows } = yield* wait(import("../parquet/reader.ts"));
     const columns = options.columns?.filter((name) => !split.fields.some(([field]) => field === name));
     const owns = (position: number): boolean => position >= start && (position < end || end === file.size);
-    for (const step of readRows(split, { columns, timestamps: options.timestamps, within: [0, file.size], owns })) {
-      if (step instanceof Promise) yield step;
-      else yield* split.emit(step.records, step.firstRow);
-    }
+    yield* readRows(split, { columns, timestamps: options.timestamps, within: [0, file.size], owns }, split.emit);
   },
   readOptions: { columns: ["a list of distinct names", isNameList], timestamps: oneOf("exact", "date", "string") },
   sharedOptions: ["schema", "onBadRecord", "pathField"],

@@ -12,7 +12,7 @@ import { PLACEHOLDER } from "./types.ts";
 /** `undefined` where values are right as they are. */
 export type Convert = ((value: unknown) => unknown) | undefined;
 
-export interface Reading {
+export interface ReadAs {
   readonly timestamps: NonNullable<ParquetOptions["timestamps"]>;
   /** Whether days before 15 October 1582 are counted in the Julian calendar. */
   readonly isJulian: (type: SchemaElement["type"]) => boolean;
@@ -32,7 +32,7 @@ function signedInteger(raw: number | bigint | Uint8Array): bigint {
   return BigInt.asIntN(raw.length * 8, BigInt(`0x0${Buffer.from(raw).toString("hex")}`));
 }
 
-function leafConverter(element: SchemaElement, reading: Reading): Convert {
+function leafConverter(element: SchemaElement, reading: ReadAs): Convert {
   const { type, logical_type: logical, converted_type: converted } = element;
   const annotation = logical?.type ?? converted;
   const isJulian = reading.isJulian(type);
@@ -89,7 +89,7 @@ export function apply(convert: Convert, value: unknown): unknown {
   return convert && value !== null && value !== undefined ? convert(value) : value;
 }
 
-function structConverter(node: SchemaTree, reading: Reading): Convert {
+function structConverter(node: SchemaTree, reading: ReadAs): Convert {
   if (node.children[0].element.name === PLACEHOLDER) return () => ({});
   const names = node.children.map(({ element }) => element.name);
   const converters = node.children.map((child) => converterOf(child, reading));
@@ -98,7 +98,7 @@ function structConverter(node: SchemaTree, reading: Reading): Convert {
   return (struct) => build(names.map((name, index) => apply(converters[index], (struct as Fields)[name])));
 }
 
-function elementConverter(node: SchemaTree, reading: Reading, isListEntry: boolean): Convert {
+function elementConverter(node: SchemaTree, reading: ReadAs, isListEntry: boolean): Convert {
   const { element, children } = node;
   if (children.length === 0) return leafConverter(element, reading);
   if (element.logical_type?.type === "VARIANT") return undefined;
@@ -115,7 +115,7 @@ function elementConverter(node: SchemaTree, reading: Reading, isListEntry: boole
 }
 
 /** Changes the node's annotations, and gives what finishes its values. */
-export function converterOf(node: SchemaTree, reading: Reading, isListEntry = false): Convert {
+export function converterOf(node: SchemaTree, reading: ReadAs, isListEntry = false): Convert {
   const convert = elementConverter(node, reading, isListEntry);
   if (!convert || node.element.repetition_type !== "REPEATED") return convert;
   return (list) => (list as unknown[]).map((item) => apply(convert, item));

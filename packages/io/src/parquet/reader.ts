@@ -1,7 +1,7 @@
 import { brotliDecompressSync, gunzipSync, zstdDecompressSync } from "node:zlib";
 import type { ParquetOptions } from "@hibana/core";
 import { batchRows } from "@hibana/records";
-import { PermanentError, type Waiting, wait } from "@hibana/task";
+import { type Cursor, PermanentError, type Waiting, wait } from "@hibana/task";
 import {
   type AsyncBuffer,
   type FileMetaData,
@@ -14,6 +14,7 @@ import {
 import { compressors as portable } from "hyparquet-compressors";
 import { type Fields, recordFromColumns } from "../fields.ts";
 import { type OpenFile, storedRange } from "../read/bytes.ts";
+import type { OpenSplit } from "../read/split.ts";
 import { complete, messageOf } from "../settle.ts";
 import { aliasNestedNames, apply, converterOf } from "./from-stored.ts";
 import { isJulian } from "./julian.ts";
@@ -40,11 +41,6 @@ export interface Selection extends Pick<ParquetOptions, "columns" | "timestamps"
   readonly within: readonly [start: number, end: number];
   /** Whether to read the row group whose middle is at this position. */
   owns(position: number): boolean;
-}
-
-export interface Rows {
-  readonly records: Fields[];
-  readonly firstRow: number;
 }
 
 function middleOf({ columns }: RowGroup): number {
@@ -98,7 +94,7 @@ export function* readSchema(source: OpenFile): Waiting<SchemaTree> {
 }
 
 /** Decodes one row group at a time, and makes its records a batch at a time. */
-export function* readRows(source: OpenFile, selection: Selection): Generator<Rows | Promise<unknown>, void, undefined> {
+export function* readRows(source: OpenFile, selection: Selection, emit: OpenSplit["emit"]): Cursor {
   const library = libraryOn(source, selection.within);
   const metadata = yield* library(readFooter);
   const names = chooseColumns(source.file.path, metadata, selection.columns);
@@ -135,7 +131,7 @@ export function* readRows(source: OpenFile, selection: Selection): Generator<Row
           for (let row = first; row < first + records.length; row++) column[row] = apply(convert, column[row]);
       }
       for (let row = 0; row < records.length; row++) records[row] = build(columns, first + row);
-      yield { records, firstRow: rowStart + first };
+      yield* emit(records, rowStart + first);
     }
   }
 }

@@ -7,7 +7,7 @@ import { NANOS_PER_DAY, nanosOf, unscaledDecimal } from "./exact.ts";
 import { isList, PLACEHOLDER, pathTo, type Scalar, type Struct, type Type, typeName } from "./types.ts";
 
 /** Gives what the writer stores, or `undefined` for a value that does not fit. */
-type Store = (value: unknown) => unknown;
+type ToStored = (value: unknown) => unknown;
 
 function inRange(value: unknown, bits: number): bigint | undefined {
   const whole = typeof value === "bigint" ? value : Number.isSafeInteger(value) ? BigInt(value as number) : undefined;
@@ -19,17 +19,17 @@ function ticks(value: unknown, nanosPerTick: bigint): bigint | undefined {
   return nanos === undefined || nanos % nanosPerTick !== 0n ? undefined : inRange(nanos / nanosPerTick, 64);
 }
 
-const storeMicros: Store = (value) =>
+const storeMicros: ToStored = (value) =>
   value instanceof Date && !Number.isNaN(value.getTime()) ? BigInt(value.getTime()) * 1000n : ticks(value, 1000n);
 
 const asNumber = (whole: bigint | undefined): number | undefined => (whole === undefined ? undefined : Number(whole));
 
-const storeNumber: Store = (value) => {
+const storeNumber: ToStored = (value) => {
   if (typeof value === "number") return value;
   return typeof value === "bigint" && Number.isSafeInteger(Number(value)) ? Number(value) : undefined;
 };
 
-const storeText: Store = (value) => {
+const storeText: ToStored = (value) => {
   if (typeof value !== "string") return value instanceof Date ? (value.toJSON() ?? undefined) : undefined;
   assertEncodable(value);
   return value;
@@ -41,7 +41,7 @@ function timestamp(unit: "MICROS" | "NANOS"): Omit<SchemaElement, "name"> {
   return { type: "INT64", logical_type: { type: "TIMESTAMP", isAdjustedToUTC: true, unit } };
 }
 
-const scalars: Readonly<Record<Scalar, readonly [Omit<SchemaElement, "name">, Store]>> = {
+const scalars: Readonly<Record<Scalar, readonly [Omit<SchemaElement, "name">, ToStored]>> = {
   null: [text, () => undefined],
   string: [text, storeText],
   boolean: [{ type: "BOOLEAN" }, (value) => (typeof value === "boolean" ? value : undefined)],
@@ -105,7 +105,7 @@ export function fieldChecker({ fields }: Struct, path: string): (record: Fields)
   };
 }
 
-function unchecked(type: Type, path: string, isFixed: boolean): Store {
+function unchecked(type: Type, path: string, isFixed: boolean): ToStored {
   switch (type.kind) {
     case "struct": {
       const fields = storedFields(type).map(([name, child]) => ({
@@ -144,7 +144,7 @@ function unchecked(type: Type, path: string, isFixed: boolean): Store {
 }
 
 /** Turns a column's values into what the writer stores. It never rounds or wraps, except for `float`. */
-export function storer(type: Type, path: string, isFixed: boolean): Store {
+export function storer(type: Type, path: string, isFixed: boolean): ToStored {
   const store = unchecked(type, path, isFixed);
   return (value) => {
     if (value === null || value === undefined) return null;

@@ -29,7 +29,7 @@ export interface Columns {
 }
 
 /** A staged file: several whole Parquet files end to end, if its type widened on the way. */
-export interface Written {
+export interface StagedParquet {
   readonly type: Type;
   readonly ends: readonly number[];
 }

@@ -2,7 +2,7 @@ import { rows } from "@hibana/records";
 import { wait } from "@hibana/task";
 import type { Unifier } from "../format.ts";
 import { messageOf } from "../settle.ts";
-import { type Columns, merge, NULL, pathTo, sameStorage, type Type, typeName, type Written } from "./types.ts";
+import { type Columns, merge, NULL, pathTo, type StagedParquet, sameStorage, type Type, typeName } from "./types.ts";
 
 /** What inferred values can be stored as. Each value is still checked when it is written. */
 const CONVERSIONS: Readonly<Record<string, readonly string[]>> = {
@@ -44,7 +44,7 @@ function conform(own: Type, kept: Type, isGiven: boolean, path = ""): Type {
 }
 
 /** Parts that stay in the output decide the schema. Without any, it is the widest of the tasks' own. */
-export const unifier: Unifier<{ readonly columns: Columns }, Written> = {
+export const unifier: Unifier<{ readonly columns: Columns }, StagedParquet> = {
   *describe(file, { partitionBy }) {
     const [{ readSchema }, { storedType }] = yield* wait(
       Promise.all([import("./reader.ts"), import("./stored-type.ts")]),
@@ -68,9 +68,7 @@ export const unifier: Unifier<{ readonly columns: Columns }, Written> = {
   *readStaged(file, { ends }) {
     const { readRows } = yield* wait(import("./reader.ts"));
     for (const [index, end] of ends.entries()) {
-      for (const step of readRows(file, { within: [ends[index - 1] ?? 0, end], owns: () => true })) {
-        yield step instanceof Promise ? step : rows(step.records);
-      }
+      yield* readRows(file, { within: [ends[index - 1] ?? 0, end], owns: () => true }, (records) => [rows(records)]);
     }
   },
 };

@@ -6,7 +6,7 @@ import type { Compression } from "../paths.ts";
 import { ParquetFile } from "./file.ts";
 import type { Values } from "./plain.ts";
 import { elementsOf, fieldChecker, storedFields, storer } from "./to-stored.ts";
-import { type Columns, inferStruct, lanesOf, merge, type Struct, sameStorage, type Written } from "./types.ts";
+import { type Columns, inferStruct, lanesOf, merge, type StagedParquet, type Struct, sameStorage } from "./types.ts";
 
 const GROUP_ROWS = 100_000;
 const GROUP_HEAP_BYTES = 16 * 1024 * 1024;
@@ -98,7 +98,7 @@ export function parquetEncoder(output: Output, columns: Columns, compression: Co
       heldBytes += length * meanBytes(records, 8);
       if (heldRows >= GROUP_ROWS || heldBytes >= GROUP_HEAP_BYTES || held.length >= GROUP_BATCHES) yield* writeGroup();
     },
-    *end(): Waiting<Written> {
+    *end(): Waiting<StagedParquet> {
       if (held.length > 0 || !file) yield* writeGroup();
       yield* finishFile();
       return { type, ends };

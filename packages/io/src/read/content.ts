@@ -1,6 +1,6 @@
 import { PermanentError, type Waiting, wait } from "@hibana/task";
-import { compressionOf, isAsciiCompatible } from "../paths.ts";
-import { type Chunks, dropping, storedChunks } from "./bytes.ts";
+import { type Compression, compressionOf, isAsciiCompatible } from "../paths.ts";
+import { type Chunks, dropping, type OpenFile, storedChunks } from "./bytes.ts";
 import type { OpenSplit } from "./split.ts";
 
 /** Whether a file of text must be read from its start. */
@@ -40,12 +40,16 @@ function transcoded({ file, options }: OpenSplit, chunks: Chunks): Chunks {
   };
 }
 
+export function* unpackedChunks(source: OpenFile, compression: Compression | undefined): Waiting<Chunks> {
+  const chunks = yield* storedChunks(source, 0, source.file.size);
+  if (!compression || source.file.size === 0) return chunks;
+  return (yield* wait(import("./decompress.ts"))).decompressed(source, chunks, compression);
+}
+
 /** A file's text from `start` on, decompressed, as bytes in which a line break is always a line break. */
 export function* contentChunks(split: OpenSplit, start: number, end: number): Waiting<Chunks> {
   const { file, options } = split;
   if (!isStream(file.path, options.encoding)) return yield* storedChunks(split, start, end);
-  let chunks = yield* storedChunks(split, 0, file.size);
-  const compression = file.size > 0 && compressionOf(file.path);
-  if (compression) chunks = (yield* wait(import("./decompress.ts"))).decompressed(split, chunks, compression);
+  const chunks = yield* unpackedChunks(split, compressionOf(file.path));
   return dropping(start, isAsciiCompatible(options.encoding) ? chunks : transcoded(split, chunks));
 }

@@ -25,32 +25,31 @@ export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
   const readers: OpenSplit["readers"] = new Set();
   const stores = new Map<string, FileStore>();
   task.defer(() => closeAll(readers));
-  try {
-    for (const listed of partitionData(operation) as readonly Split[]) {
-      const store = stores.get(listed.scheme) ?? (yield* connect(plan.stores[listed.scheme]));
-      stores.set(listed.scheme, store);
-      const split: OpenSplit = {
-        ...listed,
-        end: !format.ownsCompression && isStream(listed.file.path, options.encoding) ? Infinity : listed.end,
-        store,
-        options,
-        settings,
-        task,
-        metrics: task.metrics,
-        readers,
-        lines: (parse) => parseLines(split, () => parse),
-        *open(start) {
-          return taking(yield* (format.ownsCompression ? storedChunks : contentChunks)(split, start, listed.end));
-        },
-        emit: (records, where) => emit(split, records, where, validate, args?.onBadRecord),
-      };
+  for (const listed of partitionData(operation) as readonly Split[]) {
+    const store = stores.get(listed.scheme) ?? (yield* connect(plan.stores[listed.scheme]));
+    stores.set(listed.scheme, store);
+    const split: OpenSplit = {
+      ...listed,
+      end: !format.ownsCompression && isStream(listed.file.path, options.encoding) ? Infinity : listed.end,
+      store,
+      options,
+      settings,
+      task,
+      metrics: task.metrics,
+      readers,
+      lines: (parse) => parseLines(split, () => parse),
+      *open(start) {
+        return taking(yield* (format.ownsCompression ? storedChunks : contentChunks)(split, start, listed.end));
+      },
+      emit: (records, where) => emit(split, records, where, validate, args?.onBadRecord),
+    };
+    try {
       for (const step of format.read(split)) {
         if (!(step instanceof Promise)) task.metrics.inputRecords += step.length;
         yield step;
       }
+    } finally {
       closeAll(readers);
     }
-  } finally {
-    closeAll(readers);
   }
 }

@@ -6,7 +6,7 @@ import { type Fields, fieldOf, hasFields, recordFromCells } from "../fields.ts";
 import { folderName } from "../hive.ts";
 import { assertEncodable } from "./lines.ts";
 import type { TaskOutput } from "./parts.ts";
-import type { OpenPart, StagedFile, Staging } from "./staging.ts";
+import type { CreatePart, OpenPart, StagedFile } from "./staging.ts";
 
 const MAX_OPEN_FILES = 8;
 const MAX_HELD_BYTES = 8 * 1024 * 1024;
@@ -15,13 +15,14 @@ const MAX_NAME_BYTES = 255;
 
 interface Folder {
   readonly path: string;
+  /** By the next field's value. Only a folder at the last field's depth holds records. */
+  readonly children: Map<string | null, Folder>;
   held: Fields[];
-  part: OpenPart | undefined;
+  part?: OpenPart | undefined;
   readonly spilled: [position: number, length: number][];
 }
 
-/** Folders by their fields' values, one level for each field. */
-type Level = Map<unknown, Level | Folder>;
+const emptyFolder = (path: string): Folder => ({ path, children: new Map(), held: [], spilled: [] });
 
 function partitionValue(record: Fields, field: string): string | null {
   const value = fieldOf(record, field);
@@ -44,12 +45,8 @@ function checkedFolderName(field: string, value: string | null): string {
  * Writes one file for each combination of the fields' values. The first few are written as their records arrive. The
  * rest wait in a scratch file, which bounds memory and open files however many folders there are.
  */
-export function partitionedWriter(
-  task: Task,
-  fields: readonly string[],
-  create: Staging["create"],
-): OpenPart<TaskOutput> {
-  const root: Level = new Map();
+export function partitionedWriter(task: Task, fields: readonly string[], create: CreatePart): OpenPart<TaskOutput> {
+  const root = emptyFolder("");
   const folders: Folder[] = [];
   const unseen = new Set(fields);
   const scratchDir = taskScratchDir(task.host.localDir, task.launch.taskId);
@@ -84,24 +81,18 @@ export function partitionedWriter(
   }
 
   function folderOf(record: Fields): Folder {
-    let level = root;
-    for (let depth = 0; ; depth++) {
-      const value = partitionValue(record, fields[depth]);
-      const isLast = depth === fields.length - 1;
-      let next = level.get(value);
-      if (!next) {
-        next = isLast ? addFolder(record) : new Map();
-        level.set(value, next);
-      }
-      if (isLast) return next as Folder;
-      level = next as Level;
+    let folder = root;
+    for (const field of fields) {
+      const value = partitionValue(record, field);
+      folder = folder.children.get(value) ?? addFolder(folder, field, value);
     }
+    return folder;
   }
 
-  function addFolder(record: Fields): Folder {
-    const path = fields.map((field) => checkedFolderName(field, partitionValue(record, field))).join("");
-    const folder = { path, held: [], part: undefined, spilled: [] };
-    folders.push(folder);
+  function addFolder(parent: Folder, field: string, value: string | null): Folder {
+    const folder = emptyFolder(parent.path + checkedFolderName(field, value));
+    parent.children.set(value, folder);
+    if (field === fields.at(-1)) folders.push(folder);
     return folder;
   }
 

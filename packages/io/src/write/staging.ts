@@ -1,3 +1,4 @@
+import { requireExport } from "@hibana/closure";
 import type { FileStore, FileWriter } from "@hibana/core";
 import type { Batch } from "@hibana/records";
 import { PermanentError, type Task, type Waiting, wait } from "@hibana/task";
@@ -36,14 +37,15 @@ export interface OpenPart<Result = StagedFile> {
   close(): Waiting<Result>;
 }
 
-/** The files that one attempt writes. They are removed unless it gets to commit them. */
-export interface Staging {
-  readonly store: FileStore;
-  create(folder: string): Waiting<OpenPart>;
-  commit(): void;
-}
+export type CreatePart = (folder: string) => Waiting<OpenPart>;
 
-export function* openStaging(task: Task, format: Format, { staging, options, settings }: SavePlan): Waiting<Staging> {
+/** Runs one attempt's work. The files that it makes are removed unless it ends, and is allowed to commit them. */
+export function* staged<Result>(
+  task: Task,
+  { staging, options, settings, format: ref }: SavePlan,
+  work: (create: CreatePart, format: Format, store: FileStore) => Waiting<Result>,
+): Waiting<Result> {
+  const format = requireExport(ref) as Required<Format>;
   const store = yield* connect(staging.store);
   if (!(yield* settle(store.stat(staging.marker)))) {
     const advice = staging.store === "local" ? SHARED_FOLDER_ADVICE : "Something has removed it.";
@@ -82,7 +84,7 @@ export function* openStaging(task: Task, format: Format, { staging, options, set
     }
     const output: Output = (bytes) => settle(writer.write(bytes));
     const part = { options, settings, output, lines: lineEncoder.bind(null, output) };
-    const encoder = yield* settle((format as Required<Format>).write(part));
+    const encoder = yield* settle(format.write(part));
     return {
       write: (batch) => encoder.write(batch),
       *close() {
@@ -93,11 +95,9 @@ export function* openStaging(task: Task, format: Format, { staging, options, set
     };
   }
 
-  function commit(): void {
-    task.claimCommit();
-    committed = true;
-  }
-
   task.defer(() => (committed ? undefined : discard()));
-  return { store, create, commit };
+  const result = yield* work(create, format, store);
+  task.claimCommit();
+  committed = true;
+  return result;
 }

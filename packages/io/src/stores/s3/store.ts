@@ -1,5 +1,5 @@
 import type { FileEntry, FileStore } from "@hibana/core";
-import { bucketAndKey, type S3Options, type Send, s3Client } from "./client.ts";
+import { bucketAndKey, type S3Options, type S3Request, type Send, s3Client } from "./client.ts";
 import { rangedReader } from "./reader.ts";
 import { copy, uploader } from "./upload.ts";
 import { elements, rootOf, textOf } from "./xml.ts";
@@ -16,11 +16,7 @@ function prefixOf(folder: string): { root: string; prefix: string } {
 }
 
 /** Pages of objects, with the empty ones that consoles make for folders, whose paths end in a slash. */
-async function* pages(
-  send: Send,
-  folder: string,
-  query: Record<string, string | undefined>,
-): AsyncGenerator<FileEntry[]> {
+async function* pages(send: Send, folder: string, query: S3Request["query"]): AsyncGenerator<FileEntry[]> {
   const { root, prefix } = prefixOf(folder);
   let token: string | undefined;
   do {

@@ -9,9 +9,9 @@ const PARTS_PER_SIZE = 200;
 /** One request can copy at most 5 GB. */
 const COPY_PART_BYTES = 1024 * 1024 * 1024;
 
-type Part = Pick<S3Request, "body" | "headers">;
+type UploadPart = Pick<S3Request, "body" | "headers">;
 
-function checksummed(body: Uint8Array): Part {
+function checksummed(body: Uint8Array): UploadPart {
   return { body, headers: { "content-md5": createHash("md5").update(body).digest("base64") } };
 }
 
@@ -25,7 +25,7 @@ class MultipartUpload {
     this.#send = (request) => send({ ...request, path });
   }
 
-  async add(part: Part): Promise<void> {
+  async add(part: UploadPart): Promise<void> {
     this.#uploadId ??= textOf(rootOf((await this.#send({ method: "POST", query: { uploads: "" } })).body), "UploadId");
     const query = { partNumber: String(this.tags.length + 1), uploadId: this.#uploadId };
     const { headers, body } = await this.#send({ method: "PUT", query, ...part });
@@ -55,7 +55,7 @@ export function uploader(send: Send, path: string): FileWriter {
   let heldBytes = 0;
   let sending: Promise<void> | undefined;
 
-  function takeHeld(): Part {
+  function takeHeld(): UploadPart {
     const body = Buffer.concat(pieces);
     [pieces, heldBytes] = [[], 0];
     return checksummed(body);

@@ -68,7 +68,7 @@ describe.each(Object.keys(ways))("installed by %s", (way) => {
   });
 
   test("every entry point has the exports that its sources have", async () => {
-    const modules = await Promise.all(entries.map((name) => import(`../packages/${name}/src/index.ts`)));
+    const modules = await Promise.all(entries.map((name) => import(`../../packages/${name}/src/index.ts`)));
     expect(JSON.parse(await output(["bun", "entries.ts"]))).toEqual(modules.map((each) => Object.keys(each).sort()));
   });
 

@@ -8,6 +8,7 @@ import {
   readAccess,
   type Tls,
 } from "@hibana/cluster";
+import { fixedSizeDefaults } from "@hibana/cluster/settings";
 import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -40,6 +41,7 @@ export function kubernetesLayer(master: string): ClusterLayer {
 
 export const kubernetesProvider: ClusterProvider = {
   scheme: "k8s",
+  defaults: fixedSizeDefaults,
   layer: kubernetesLayer,
   admin: kubernetesAdmin,
   pod: runPod,

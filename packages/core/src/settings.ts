@@ -20,7 +20,11 @@ export const coreSettings = declareSettings({
     derived("the script's file name", () => basename(process.argv[1] ?? "hibana")),
     "The application's name.",
   ),
-  "default.parallelism": integer(unset("the executors' cores"), "Partitions when none are given.", 1),
+  "default.parallelism": integer(
+    unset("the executors' cores"),
+    "Partitions when none are given. Until it is set, a shuffle keeps as many as its largest input has.",
+    1,
+  ),
   "driver.maxResultSize": size("1g", "The most that one action may bring to the driver. 0 means no limit."),
   "local.dir": text(derived("the system's temporary folder", tmpdir), "Where shuffle and spill files go."),
   "executor.memory": size(

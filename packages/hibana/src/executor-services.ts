@@ -17,25 +17,18 @@ import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 
 /** The Layer that a plugin names. An executor that lacks the module gets it from the driver. */
-export function loadLayer<Service>(ref: PluginRef): Effect.Effect<Layer.Layer<Service>, ConfigError> {
-  return Effect.gen(function* () {
-    const locate = Option.getOrUndefined(yield* Effect.serviceOption(ModuleLocator));
-    const module = locate && ref.module.startsWith("file:") ? yield* locate(ref.module) : ref.module;
-    const layer = yield* Effect.tryPromise({
-      try: async () => {
-        const exported = await loadExport({ module, export: ref.export });
-        return typeof exported === "function" ? exported(ref.options) : exported;
-      },
-      catch: (error) => error,
-    });
-    if (Layer.isLayer(layer)) return layer as Layer.Layer<Service>;
-    return yield* Effect.fail("it is neither a Layer nor a function that returns one");
-  }).pipe(
-    Effect.mapError(
-      (cause) => new ConfigError({ message: `The plugin ${ref.export} of ${ref.module} cannot load: ${cause}`, cause }),
-    ),
-  );
-}
+export const loadLayer = Effect.fnUntraced(function* <Service>(ref: PluginRef) {
+  const refusal = (cause: unknown): ConfigError =>
+    new ConfigError({ message: `The plugin ${ref.export} of ${ref.module} cannot load: ${cause}`, cause });
+  const locate = Option.getOrUndefined(yield* Effect.serviceOption(ModuleLocator));
+  const module =
+    locate && ref.module.startsWith("file:") ? yield* Effect.mapError(locate(ref.module), refusal) : ref.module;
+  const load = () =>
+    loadExport({ module, export: ref.export }).then((it) => (typeof it === "function" ? it(ref.options) : it));
+  const layer = yield* Effect.tryPromise({ try: load, catch: refusal });
+  if (Layer.isLayer(layer)) return layer as Layer.Layer<Service>;
+  return yield* refusal("it is neither a Layer nor a function that returns one");
+});
 
 function loadIfGiven<Service>(ref: PluginRef | undefined): Effect.Effect<Layer.Layer<Service> | undefined> {
   return ref ? Effect.orDie(loadLayer<Service>(ref)) : Effect.succeed(undefined);

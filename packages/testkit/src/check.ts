@@ -50,16 +50,12 @@ export class InvariantViolation extends Error {
 
 function report(details: fc.RunDetails<[Scenario]>, options: SimulateOptions): void {
   if (!details.failed) return;
-  if (!details.counterexample)
-    throw new Error("The scenarios could not be generated.", { cause: details.errorInstance });
-  const [scenario] = details.counterexample;
-  const { violation, trace } = simulate(scenario, options);
-  if (!violation)
-    throw new Error("A scenario failed and then passed: the policy or an invariant is not deterministic.");
-  throw new InvariantViolation(violation, scenario, trace(), {
-    seed: details.seed,
-    path: details.counterexamplePath ?? "",
-  });
+  const { counterexample, errorInstance: cause, seed, counterexamplePath } = details;
+  if (!counterexample) throw new Error("The scenarios could not be generated.", { cause });
+  const { violation, trace } = simulate(counterexample[0], options);
+  if (violation)
+    throw new InvariantViolation(violation, counterexample[0], trace(), { seed, path: counterexamplePath ?? "" });
+  throw new Error("A scenario failed and then passed: the policy or an invariant is not deterministic.");
 }
 
 /** Simulates random scenarios. If one breaks an invariant, it is shrunk, and rejects with an `InvariantViolation`. */

@@ -17,12 +17,9 @@ declare global {
 type Tables = HibanaSettings[keyof HibanaSettings];
 type KeyIn<Table> = Table extends unknown ? keyof Table & string : never;
 export type ConfigKey = KeyIn<Tables>;
-type TypesOf<Key extends string, Table = Tables> = Key extends unknown
-  ? Table extends { readonly [_ in Key]: Setting<infer Value, infer Input> }
-    ? { value: Value; input: Input }
-    : never
-  : never;
-type ValueOf<Key extends string> = TypesOf<Key>["value"];
+type SettingIn<Table, Key> = Table extends SettingTable ? Table[Key & keyof Table] : never;
+type TypesOf<Key> = NonNullable<SettingIn<Tables, Key>["types"]>;
+type ValueOf<Key> = TypesOf<Key>["value"];
 type Spelling<Key extends string> = Key extends `${infer Prefix}.*` ? `${Prefix}.${string}` : Key;
 
 /** Settings as users write them: Spark's keys, with or without `spark.`. */
@@ -46,6 +43,7 @@ export interface Settings {
 }
 
 type Declarations = ReadonlyMap<string, Setting<unknown>>;
+type Confs = ReadonlyArray<Conf | undefined>;
 type Sources = ReadonlyArray<object | undefined>;
 
 /** The setting that governs a key, which may belong to a family. */
@@ -72,66 +70,57 @@ function carried([key, value]: [string, unknown]): [string, Setting<unknown>] {
 }
 
 /** Checks and merges sources of settings, which may set those that `plugins` declares. Later sources win. */
-export function makeSettingsWith(plugins: SettingTable, ...sources: Sources): Effect.Effect<Settings, ConfigError> {
-  return Effect.gen(function* () {
-    const given = sources
-      .flatMap((source) => Object.entries(source ?? {}))
-      .filter(([, input]) => input !== undefined)
-      .map(([spelling, input]) => [spelling.replace(/^spark\./, ""), input] as const);
-    const written = Object.fromEntries(given);
-    const own = Object.entries(plugins).filter(([key, setting]) => setting !== settingOf(key));
-    const declared = new Map([
-      ...Object.entries(written[PLUGIN_VALUES] ?? {}).map(carried),
-      ...builtInSettings,
-      ...own,
-    ]);
-    const values = new Map<string, unknown>();
-    for (const [key, input] of given) if (key !== PLUGIN_VALUES) values.set(key, yield* validate(key, input, declared));
+export const makeSettingsWith = Effect.fnUntraced(function* (plugins: SettingTable, ...sources: Sources) {
+  const given = sources
+    .flatMap((source) => Object.entries(source ?? {}))
+    .filter(([, input]) => input !== undefined)
+    .map(([spelling, input]) => [spelling.replace(/^spark\./, ""), input] as const);
+  const written = Object.fromEntries(given);
+  const own = Object.entries(plugins).filter(([key, setting]) => setting !== settingOf(key));
+  const declared = new Map([...Object.entries(written[PLUGIN_VALUES] ?? {}).map(carried), ...builtInSettings, ...own]);
+  const values = new Map<string, unknown>();
+  for (const [key, input] of given) if (key !== PLUGIN_VALUES) values.set(key, yield* validate(key, input, declared));
 
-    const inputs = new Map(given);
-    const inputOf = (key: string): unknown => {
-      if (!inputs.has(key)) {
-        const fallback = declared.get(key)?.fallback;
-        inputs.set(key, fallback instanceof Derived ? fallback.from(resolved) : fallback);
-      }
-      return inputs.get(key);
-    };
-    const get = (key: string): never => {
-      if (!values.has(key))
-        values.set(key, inputOf(key) === undefined ? undefined : declared.get(key)?.parse(inputOf(key)));
-      return values.get(key) as never;
-    };
-    const family = (key: string): Record<string, never> => {
-      const members = Object.keys(written).filter((name) => name.startsWith(key.slice(0, -1)));
-      return Object.fromEntries(members.map((name) => [name.slice(key.length - 1), get(name)]));
-    };
-    const withDefaults: Settings["withDefaults"] = (conf) => makeSettingsWith(plugins, conf, written);
-    const resolved: Settings = { get, inputOf, family, written, declared, withDefaults };
-
-    for (const [key] of own) {
-      if (settingOf(key)) return yield* new ConfigError({ message: `A plugin declares "${key}", which is built in.` });
-      if (inputOf(key) !== undefined) values.set(key, yield* validate(key, inputOf(key), declared));
+  const inputs = new Map(given);
+  const inputOf = (key: string): unknown => {
+    if (!inputs.has(key)) {
+      const fallback = declared.get(key)?.fallback;
+      inputs.set(key, fallback instanceof Derived ? fallback.from(resolved) : fallback);
     }
-    const ofPlugins = [...values].filter(([key]) => !settingOf(key));
-    if (ofPlugins.length > 0) written[PLUGIN_VALUES] = { ...written[PLUGIN_VALUES], ...Object.fromEntries(ofPlugins) };
-    return resolved;
-  });
-}
+    return inputs.get(key);
+  };
+  const get = (key: string): never => {
+    if (!values.has(key))
+      values.set(key, inputOf(key) === undefined ? undefined : declared.get(key)?.parse(inputOf(key)));
+    return values.get(key) as never;
+  };
+  const family = (key: string): Record<string, never> => {
+    const members = Object.keys(written).filter((name) => name.startsWith(key.slice(0, -1)));
+    return Object.fromEntries(members.map((name) => [name.slice(key.length - 1), get(name)]));
+  };
+  const withDefaults: Settings["withDefaults"] = (conf) => makeSettingsWith(plugins, conf, written);
+  const resolved: Settings = { get, inputOf, family, written, declared, withDefaults };
+
+  for (const [key] of own) {
+    if (settingOf(key)) return yield* new ConfigError({ message: `A plugin declares "${key}", which is built in.` });
+    if (inputOf(key) !== undefined) values.set(key, yield* validate(key, inputOf(key), declared));
+  }
+  const ofPlugins = [...values].filter(([key]) => !settingOf(key));
+  if (ofPlugins.length > 0) written[PLUGIN_VALUES] = { ...written[PLUGIN_VALUES], ...Object.fromEntries(ofPlugins) };
+  return resolved;
+});
 
 export function makeSettings(...sources: Sources): Effect.Effect<Settings, ConfigError> {
   return makeSettingsWith({}, ...sources);
 }
 
 export class Config extends Context.Tag("hibana/Config")<Config, Settings>() {
-  static layer(...sources: ReadonlyArray<Conf | undefined>): Layer.Layer<Config, ConfigError> {
+  static layer(...sources: Confs): Layer.Layer<Config, ConfigError> {
     return Config.layerWith({}, ...sources);
   }
 
   /** For an engine whose own layers have settings. */
-  static layerWith(
-    plugins: SettingTable,
-    ...sources: ReadonlyArray<Conf | undefined>
-  ): Layer.Layer<Config, ConfigError> {
+  static layerWith(plugins: SettingTable, ...sources: Confs): Layer.Layer<Config, ConfigError> {
     return Layer.effect(Config, makeSettingsWith(plugins, ...sources));
   }
 }

@@ -91,10 +91,7 @@ export function secret(doc: string, fallback?: Fallback<string>): Setting<string
 }
 
 export function flag(fallback: boolean | Derived<boolean>, doc: string): Setting<boolean> {
-  const values = new Map([
-    ["true", true],
-    ["false", false],
-  ]);
+  const values = new Map(Object.entries({ true: true, false: false }));
   return setting(fallback, doc, "true or false", (input) => values.get(String(input).toLowerCase()));
 }
 

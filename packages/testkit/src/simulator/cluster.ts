@@ -1,24 +1,21 @@
+import type { Input } from "@hibana/scheduler";
 import { hostName } from "./datasets.ts";
 import { SimulatedExecutor } from "./executor.ts";
 import type { ExecutorFault, ExecutorSpec } from "./scenario.ts";
-import type { World } from "./world.ts";
+import type { Simulation } from "./simulation.ts";
 
 const START_UP_MS = 150;
 
-interface Loss {
-  readonly reason: string;
-  readonly causedByApplication: boolean;
-  readonly shuffleFilesSurvive: boolean;
-}
+type Loss = Omit<Extract<Input, { _tag: "ExecutorLost" }>, "_tag" | "executorId">;
 
 /** A cluster manager that keeps as many places filled as the scheduler asks for, and the faults that befall them. */
 export class SimulatedCluster {
   private readonly specs: readonly ExecutorSpec[];
   private readonly places: (SimulatedExecutor | "starting" | undefined)[];
   private target = 0;
-  private readonly world: World;
+  private readonly world: Simulation;
 
-  constructor(specs: readonly ExecutorSpec[], world: World) {
+  constructor(specs: readonly ExecutorSpec[], world: Simulation) {
     this.specs = specs;
     this.places = specs.map(() => undefined);
     this.world = world;

@@ -143,11 +143,8 @@ export class DatasetBuilder {
   }
 
   private join(sides: readonly Dataset[], partitions: number): Dataset {
-    return this.node(
-      "join",
-      partitions,
-      sides.map((side) => this.shuffle(side, partitions)),
-    );
+    const shuffles = sides.map((side) => this.shuffle(side, partitions));
+    return this.node("join", partitions, shuffles);
   }
 
   private half(parent: Dataset, parity: number): Dataset {

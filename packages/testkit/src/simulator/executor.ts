@@ -1,6 +1,6 @@
 import { emptyMetrics, type TaskLaunch, type TaskOutcome, type TaskReport } from "@hibana/task";
+import type { Simulation } from "./simulation.ts";
 import { failure, startTask, type TaskRun } from "./task-run.ts";
-import type { World } from "./world.ts";
 
 /** How long a killed task takes to stop. It may finish first. */
 const KILL_MS = 10;
@@ -24,9 +24,9 @@ export class SimulatedExecutor {
   private readonly running = new Map<number, TaskRun>();
   private readonly received = new WeakSet<readonly TaskLaunch[]>();
   private readonly reports: TaskReport[] = [];
-  private readonly world: World;
+  private readonly world: Simulation;
 
-  constructor(id: string, cores: number, world: World) {
+  constructor(id: string, cores: number, world: Simulation) {
     this.id = id;
     this.cores = cores;
     this.world = world;

@@ -1,9 +1,9 @@
 import type { HibanaError, Job, Policy, RddNode, Settings } from "@hibana/core";
 import type { Command, Input, Scheduler } from "@hibana/scheduler";
 import type { TaskLaunch } from "@hibana/task";
+import type { BlockTable } from "./block-table.ts";
 import type { Dataset } from "./datasets.ts";
 import type { Fault, Scenario } from "./scenario.ts";
-import type { BlockTable } from "./world.ts";
 
 /** One step of the scheduler. */
 export interface SchedulerStep {
@@ -35,8 +35,8 @@ export interface SimulatedJob {
   /** The job that is run on fresh datasets once every fault is over. */
   readonly isProbe: boolean;
   readonly submittedAt: number;
-  endedAt: number | undefined;
-  error: HibanaError | undefined;
+  endedAt?: number;
+  error?: HibanaError | undefined;
   /** Encoded records, by position in the request. */
   readonly results: Uint8Array[];
   /** Committed output files, by partition. */

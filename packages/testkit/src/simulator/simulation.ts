@@ -9,6 +9,7 @@ import {
 import { type Command, type Input, loadPoolLayout, Scheduler } from "@hibana/scheduler";
 import type { SinkCall, TaskLaunch } from "@hibana/task";
 import * as Effect from "effect/Effect";
+import { BlockTable } from "./block-table.ts";
 import { Clock } from "./clock.ts";
 import { SimulatedCluster } from "./cluster.ts";
 import { countBack, type Dataset, DatasetBuilder, partitionsOf, simulated } from "./datasets.ts";
@@ -16,7 +17,6 @@ import type { SimulatedExecutor } from "./executor.ts";
 import { Network } from "./network.ts";
 import type { Run, SimulatedJob, Watcher } from "./observation.ts";
 import type { Fault, JobSpec, Scenario } from "./scenario.ts";
-import { BlockTable, type World } from "./world.ts";
 
 /** Longer than any message that a fault has delayed stays on its way. */
 const SETTLING_MS = 500;
@@ -26,7 +26,7 @@ const STALL_MS = 150_000;
 const STEPS_FOR_EACH_TASK = 1000;
 
 /** The real scheduler, with everything around it simulated. */
-export class Simulation implements World, Run {
+export class Simulation implements Run {
   readonly scenario: Scenario;
   readonly settings: Settings;
   readonly policy: Policy;
@@ -34,6 +34,7 @@ export class Simulation implements World, Run {
   readonly clock: Clock;
   readonly network: Network;
   readonly blocks = new BlockTable();
+  /** Every executor that there has ever been. */
   readonly executors = new Map<string, SimulatedExecutor>();
   readonly plans = new Map<string, { rdd: RddNode; sink: SinkCall }>();
   readonly jobs: SimulatedJob[] = [];
@@ -86,9 +87,8 @@ export class Simulation implements World, Run {
     while ((clock.now < calmAt || this.unfinishedJobs > 0) && !isStuck() && clock.advance()) {}
     if (faults.length > 0 && this.unfinishedJobs === 0) {
       for (const executor of this.executors.values()) executor.failuresToCome = 0;
-      const forgivenAfterMs = this.settings.get("excludeOnFailure.enabled")
-        ? this.settings.get("excludeOnFailure.timeout")
-        : 0;
+      const { get } = this.settings;
+      const forgivenAfterMs = get("excludeOnFailure.enabled") ? get("excludeOnFailure.timeout") : 0;
       const probe = { at: Math.max(calmAt, clock.now) + forgivenAfterMs + SETTLING_MS, dataset: 0, saves: true };
       clock.at(probe.at, () => this.submit(probe, this.builder.build(scenario.datasets), true));
     }
@@ -108,6 +108,7 @@ export class Simulation implements World, Run {
     this.setAlarm(scheduler.wakeAt);
   }
 
+  /** Asks the driver for permission and, if that is given, writes the partition's output file. */
   commit(launch: TaskLaunch, jobId: number, records: readonly number[]): boolean {
     const granted = this.scheduler.tasks.mayCommit(launch);
     for (const watcher of this.watchers)
@@ -150,18 +151,7 @@ export class Simulation implements World, Run {
       onResult: () => {},
       onAccumulators: () => {},
     };
-    const submittedAt = this.clock.now;
-    this.jobs.push({
-      id,
-      request,
-      saves,
-      isProbe,
-      submittedAt,
-      endedAt: undefined,
-      error: undefined,
-      results: [],
-      files: new Map(),
-    });
+    this.jobs.push({ id, request, saves, isProbe, submittedAt: this.clock.now, results: [], files: new Map() });
     this.unfinishedJobs++;
     this.dispatch({ _tag: "JobSubmitted", jobId: id, job: request });
   }

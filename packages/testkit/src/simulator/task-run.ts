@@ -1,8 +1,9 @@
 import type { Dependency, ShuffleDependency } from "@hibana/core";
 import { FetchFailure, type MapPrint, type TaskLaunch, type TaskOutcome } from "@hibana/task";
+import { BlockTable } from "./block-table.ts";
 import { type Dataset, route, type SinkOptions } from "./datasets.ts";
 import type { SimulatedExecutor } from "./executor.ts";
-import { BlockTable, type World } from "./world.ts";
+import type { Simulation } from "./simulation.ts";
 
 export function failure(message: string): TaskOutcome {
   return { _tag: "Failed", error: { name: "Error", message, stack: "" }, retryable: true };
@@ -37,7 +38,7 @@ export interface TaskRun {
 }
 
 /** A task reads all its input when it starts, and writes all its output when it finishes. */
-export function startTask(launch: TaskLaunch, executor: SimulatedExecutor, world: World): TaskRun {
+export function startTask(launch: TaskLaunch, executor: SimulatedExecutor, world: Simulation): TaskRun {
   const plan = world.plans.get(launch.planKey);
   if (!plan) return { taskMs: 1, finish: () => failure("its plan was withdrawn") };
   const [rdd, sink] = [plan.rdd as Dataset, plan.sink.options as SinkOptions];

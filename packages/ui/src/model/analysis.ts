@@ -120,7 +120,7 @@ function straggler(stage: StageSummary, tasks: TaskTable, skewedTaskId: number |
   };
 }
 
-function fromTotals({ totals, tasks, failures, status }: StageSummary): Found[] {
+function fromTotals({ totals, tasks, failures, status }: StageSummary): Array<Found | false> {
   const [first] = failures;
   const fate = [first?.site && `It was thrown at ${first.site}.`, status === "succeeded" && "Retries got past it."];
   return [
@@ -130,27 +130,22 @@ function fromTotals({ totals, tasks, failures, status }: StageSummary): Found[] 
       text: `${plural(tasks.failed, "attempt")} failed, the first in partition ${first.task.partition}: ${first.name}: ${shorten(first.message.split("\n")[0], 300)}`,
       advice: fate.filter(Boolean).join(" "),
     },
-    totals.spilledBytes > 0
-      ? {
-          kind: "spill",
-          text: `Tasks ran short of memory and spilled ${bytes(totals.spilledBytes)} to disk.`,
-          advice: "Use more partitions, or raise executor.memory.",
-        }
-      : undefined,
-    totals.fetchWaitMs > Math.max(NOTICEABLE_MS, totals.runMs / 3)
-      ? {
-          kind: "fetchWait",
-          text: `Tasks spent ${count((100 * totals.fetchWaitMs) / totals.runMs)}% of their time waiting for shuffle data.`,
-          advice: "Shuffle less by filtering or combining first, or set shuffle.compress to true.",
-        }
-      : undefined,
-    tasks.succeeded >= 5000 && totals.runMs < tasks.succeeded
-      ? {
-          kind: "tinyTasks",
-          text: `The ${count(tasks.succeeded)} tasks took under a millisecond each on average, so starting them cost more than their work.`,
-          advice: "Use fewer partitions, or coalesce.",
-        }
-      : undefined,
+    totals.spilledBytes > 0 && {
+      kind: "spill",
+      text: `Tasks ran short of memory and spilled ${bytes(totals.spilledBytes)} to disk.`,
+      advice: "Use more partitions, or raise executor.memory.",
+    },
+    totals.fetchWaitMs > Math.max(NOTICEABLE_MS, totals.runMs / 3) && {
+      kind: "fetchWait",
+      text: `Tasks spent ${count((100 * totals.fetchWaitMs) / totals.runMs)}% of their time waiting for shuffle data.`,
+      advice: "Shuffle less by filtering or combining first, or set shuffle.compress to true.",
+    },
+    tasks.succeeded >= 5000 &&
+      totals.runMs < tasks.succeeded && {
+        kind: "tinyTasks",
+        text: `The ${count(tasks.succeeded)} tasks took under a millisecond each on average, so starting them cost more than their work.`,
+        advice: "Use fewer partitions, or coalesce.",
+      },
   ];
 }
 

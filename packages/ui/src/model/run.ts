@@ -1,4 +1,4 @@
-import type { EndStatus, EventError, ExecutorInfo, SchedulingMode, StageInfo, TaskInfo } from "@hibana/core";
+import type { EndStatus, EventError, EventOf, ExecutorInfo, StageInfo, TaskInfo } from "@hibana/core";
 import type { TaskMetrics } from "@hibana/task";
 import type { TaskTable } from "./tasks.ts";
 
@@ -95,25 +95,15 @@ export interface DatasetSummary {
   readonly copies: ReadonlyArray<{ readonly executorId: string; blocks: number } & Record<Tier, number>>;
 }
 
-export interface PoolSummary {
-  readonly name: string;
-  readonly parent: string | undefined;
-  readonly mode: SchedulingMode;
-  readonly weight: number;
-  readonly minShare: number;
-}
-
-/** A setting as it was written. A secret's value is never kept. */
-export type WrittenSetting = string;
-
 export interface Entries {
   jobs: JobSummary;
   stages: StageSummary;
   executors: ExecutorSummary;
   datasets: DatasetSummary;
-  pools: PoolSummary;
-  settings: WrittenSetting;
-  /** One entry, with every default of the release that made the run. */
+  pools: Omit<EventOf<"PoolActivated">, "_tag" | "time">;
+  /** Each setting as it was written. A secret's value is never kept. */
+  settings: string;
+  /** Under "", every default that was in force. Under "meanings", what plugins' settings mean. */
   defaults: Readonly<Record<string, string>>;
   /** The text of the user's code, by call site. */
   sources: string;

@@ -44,8 +44,11 @@ export class Tracker {
   private readonly unreadSites = new Set<string>();
   private readonly tallies: Tally[] = [];
   private readonly retireJob: (key: string) => void;
-  private readonly retireExecutor: (key: string) => void;
-  private readonly retirePool: (key: string) => void;
+  private readonly retirePool = keepLatest(MAX_POOLS, (key) => this.tables.drop("pools", key));
+  private readonly retireExecutor = keepLatest(MAX_DEAD_EXECUTORS, (key) => {
+    this.tables.drop("executors", key);
+    this.tables.drop("logs", key);
+  });
   private wasLastCancelled = false;
 
   constructor(application: { readonly id: string; readonly name: string }, settings: Settings, now: number) {
@@ -57,11 +60,6 @@ export class Tracker {
       keepsRows: settings.get("ui.enabled"),
     });
     this.retireJob = keepLatest(settings.get("ui.retainedJobs"), (key) => tables.drop("jobs", key));
-    this.retirePool = keepLatest(MAX_POOLS, (key) => tables.drop("pools", key));
-    this.retireExecutor = keepLatest(MAX_DEAD_EXECUTORS, (key) => {
-      tables.drop("executors", key);
-      tables.drop("logs", key);
-    });
     const { written, defaults } = shownSettings(settings, this.redact);
     for (const [key, value] of Object.entries(written)) tables.set("settings", key, value);
     tables.set("defaults", "", defaults);

@@ -1,10 +1,3 @@
-import type { RddNode } from "@hibana/core";
-import type { Input, Scheduler } from "@hibana/scheduler";
-import type { SinkCall, TaskLaunch } from "@hibana/task";
-import type { Clock } from "./clock.ts";
-import type { SimulatedExecutor } from "./executor.ts";
-import type { Network } from "./network.ts";
-
 /** The driver's record of cached partitions. It goes on listing a dead executor until the driver hears of the loss. */
 export class BlockTable {
   private readonly holders = new Map<string, Set<string>>();
@@ -36,19 +29,4 @@ export class BlockTable {
   removeRdd(rddId: number): void {
     for (const key of this.holders.keys()) if (key.startsWith(`${rddId}/`)) this.holders.delete(key);
   }
-}
-
-/** What the simulated machines can reach. */
-export interface World {
-  readonly clock: Clock;
-  readonly network: Network;
-  readonly scheduler: Scheduler;
-  readonly blocks: BlockTable;
-  /** Every executor that there has ever been. */
-  readonly executors: Map<string, SimulatedExecutor>;
-  /** The stage plans that are on offer. */
-  readonly plans: ReadonlyMap<string, { readonly rdd: RddNode; readonly sink: SinkCall }>;
-  dispatch(input: Input): void;
-  /** Asks the driver for permission and, if that is given, writes the partition's output file. */
-  commit(launch: TaskLaunch, jobId: number, records: readonly number[]): boolean;
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { open } from "@hibana/closure";
-import { executorLocal, RangePartitioner } from "hibana";
+import { createContext, executorLocal, RangePartitioner } from "hibana";
 import { sharedApplication } from "../support/rdd.ts";
 
 const { sc, dir } = await sharedApplication();
@@ -122,4 +122,12 @@ test("mapAsync holds its limit though no event is delivered", async () => {
     .finally(() => Object.assign(events, { publish }));
   // Calls that take a while, one after another, each end at a time of their own.
   expect(new Set(endings).size).toBe(12);
+});
+
+test("an executor in another process fetches partitions' data, the rest of a long lineage, and permits", async () => {
+  await using remote = await createContext({ master: "local-cluster[1,2,512]" });
+  const large = Array.from({ length: 4000 }, (_, n) => `${n}`.padStart(200, "0"));
+  let rdd = remote.parallelize(large, 2).map(Number);
+  for (let round = 0; round < 40; round++) rdd = rdd.map((n) => n + 1).cache();
+  expect(await rdd.mapAsync(async (n) => n - 40).sum()).toBe((3999 * 4000) / 2);
 });

@@ -1,4 +1,5 @@
-import type { ContainerExit } from "@hibana/cluster";
+import assert from "node:assert";
+import { type ContainerExit, FailureStreak } from "@hibana/cluster";
 import type { PodState } from "./pod/state.ts";
 
 /** How long a lost executor's tasks wait for Kubernetes to say what became of it. */
@@ -11,7 +12,7 @@ const LONGEST_PAUSE_MS = 10_000;
 const WARN_AFTER_MS = 15_000;
 const CREATES_AT_ONCE = 8;
 
-export interface Policy {
+export interface PodPolicy {
   /** Pods are named by this and a number, which is never used again. */
   readonly prefix: string;
   readonly maxPendingPods: number;
@@ -19,7 +20,7 @@ export interface Policy {
   readonly pullTimeoutMs: number;
 }
 
-export type Input =
+export type PodInput =
   | { readonly _tag: "Tick" }
   | { readonly _tag: "Target"; readonly executors: number }
   | { readonly _tag: "Created" | "Deleted"; readonly name: string }
@@ -30,12 +31,12 @@ export type Input =
   /** The pod's executor has reached the driver, or lost it. Every `Left` is answered by an `Ended`. */
   | { readonly _tag: "Joined" | "Left"; readonly name: string };
 
-export type Command =
+export type PodCommand =
   | { readonly _tag: "Create" | "Delete"; readonly name: string }
   | { readonly _tag: "Ended"; readonly name: string; readonly exit: ContainerExit }
   | { readonly _tag: "Waiting" | "Warn" | "Fail"; readonly message: string };
 
-interface Slot {
+interface PodSlot {
   readonly name: string;
   phase: "creating" | "starting" | "joined" | "left";
   /** When the phase began. */
@@ -47,28 +48,29 @@ interface Slot {
 
 /** Decides which executor pods an application has. It does no I/O, and time is an input. */
 export class PodAllocator {
-  readonly #policy: Policy;
-  readonly #slots = new Map<string, Slot>();
+  readonly #policy: PodPolicy;
+  readonly #startFailures: FailureStreak;
+  readonly #slots = new Map<string, PodSlot>();
   /** Pods to be rid of, and when to ask for that next. */
   readonly #unwanted = new Map<string, number>();
-  #commands: Command[] = [];
+  #commands: PodCommand[] = [];
   #now = 0;
   #target = 0;
   #named = 0;
   #hasFailed = false;
   /** Of every kind, since an executor last joined. They space out further tries. */
   #setbacks = 0;
-  #startFailures = 0;
   #lastSetback = "";
   #pausedUntil = 0;
   #lastWaiting = "";
   #lastWarning = "";
 
-  constructor(policy: Policy) {
+  constructor(policy: PodPolicy) {
     this.#policy = policy;
+    this.#startFailures = new FailureStreak(policy.maxStartFailures);
   }
 
-  step(input: Input, now: number): Command[] {
+  step(input: PodInput, now: number): PodCommand[] {
     this.#now = now;
     this.#commands = [];
     this.#take(input);
@@ -83,7 +85,7 @@ export class PodAllocator {
     return this.#commands;
   }
 
-  #take(input: Input): void {
+  #take(input: PodInput): void {
     const slot = "name" in input ? this.#slots.get(input.name) : undefined;
     switch (input._tag) {
       case "Target":
@@ -109,7 +111,8 @@ export class PodAllocator {
         if (!slot) this.#commands.push({ _tag: "Ended", name: input.name, exit: deleted(input.name) });
         if (!slot || !isPending(slot)) break;
         this.#enter(slot, "joined");
-        this.#setbacks = this.#startFailures = this.#pausedUntil = 0;
+        this.#setbacks = this.#pausedUntil = 0;
+        this.#startFailures.end();
         break;
       case "Left":
         if (slot) this.#enter(slot, "left");
@@ -117,13 +120,13 @@ export class PodAllocator {
     }
   }
 
-  #enter(slot: Slot, phase: Slot["phase"]): void {
+  #enter(slot: PodSlot, phase: PodSlot["phase"]): void {
     slot.phase = phase;
     slot.since = this.#now;
   }
 
   /** Should the pod exist although the watch has not shown it yet, it will be removed as a stray. */
-  #doubt(slot: Slot, why: string, isFinal: boolean): void {
+  #doubt(slot: PodSlot, why: string, isFinal: boolean): void {
     if (slot.pod) this.#enter(slot, "starting");
     else {
       this.#slots.delete(slot.name);
@@ -153,7 +156,7 @@ export class PodAllocator {
     if (pod.exit) this.#end(slot, pod.exit);
   }
 
-  #expire(slot: Slot): void {
+  #expire(slot: PodSlot): void {
     const { name, phase, pod, pullFailingSince = Infinity, unlistedSince = Infinity } = slot;
     const isPullOver = pod?.obstacle?.kind === "pull" && this.#now - pullFailingSince >= this.#policy.pullTimeoutMs;
     if (phase === "left" && this.#now - slot.since >= VERDICT_WAIT_MS) {
@@ -166,15 +169,16 @@ export class PodAllocator {
     }
   }
 
-  #end(slot: Slot, exit: ContainerExit): void {
+  #end(slot: PodSlot, exit: ContainerExit): void {
     this.#retire(slot, exit);
     if (!isPending(slot)) return;
-    const count = exit.outcome === "stopped" ? 0 : ++this.#startFailures;
+    const count = exit.outcome === "stopped" ? 0 : this.#startFailures.add(exit.reason);
     const subject = count > 1 ? `${count} executors in a row did not start. The last` : "An executor did not start. It";
-    this.#setBack(`${subject} was lost because ${exit.reason}`, count >= this.#policy.maxStartFailures);
+    this.#setBack(`${subject} was lost because ${exit.reason}`, count > 0 && this.#startFailures.isAtLimit());
   }
 
-  #retire({ name }: Slot, exit: ContainerExit): void {
+  #retire({ name }: PodSlot, exit: ContainerExit): void {
+    assert(this.#slots.has(name), "a pod ends once");
     this.#slots.delete(name);
     this.#unwanted.set(name, this.#now);
     this.#commands.push({ _tag: "Ended", name, exit });
@@ -197,8 +201,9 @@ export class PodAllocator {
   #resize(): void {
     const staying = [...this.#slots.values()].filter(({ phase, pod }) => phase !== "left" && !pod?.isLeaving);
     const pending = staying.filter(isPending);
+    assert(pending.length <= this.#policy.maxPendingPods, "only so many pods are pending");
     const missing = (this.#hasFailed ? 0 : this.#target) - staying.length;
-    const readiness = ({ pod }: Slot): number => (pod?.isRunning ? 2 : pod?.obstacle ? 0 : 1);
+    const readiness = ({ pod }: PodSlot): number => (pod?.isRunning ? 2 : pod?.obstacle ? 0 : 1);
     const leastReady = pending.toReversed().sort((a, b) => readiness(a) - readiness(b));
     for (const slot of leastReady.slice(0, Math.max(0, -missing)))
       this.#retire(slot, { outcome: "stopped", reason: "it was no longer needed" });
@@ -230,7 +235,7 @@ export class PodAllocator {
   }
 }
 
-function isPending({ phase }: Slot): boolean {
+function isPending({ phase }: PodSlot): boolean {
   return phase === "creating" || phase === "starting";
 }
 

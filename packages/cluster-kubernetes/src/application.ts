@@ -1,17 +1,23 @@
-import { type Allocator, DriverLink, executorSettings, initialExecutors, type Tls, whyOverCap } from "@hibana/cluster";
-import { Application, ClusterError, Config, ConfigError } from "@hibana/core";
+import {
+  type Allocator,
+  DriverLink,
+  executorSettings,
+  executorTarget,
+  initialExecutors,
+  type Tls,
+} from "@hibana/cluster";
+import { Application, ClusterError, Config, type ConfigError, steadyMillis } from "@hibana/core";
 import type { V1Pod } from "@kubernetes/client-node";
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
-import { type Command, type Input, PodAllocator } from "./allocator.ts";
+import { PodAllocator, type PodCommand, type PodInput } from "./allocator.ts";
 import { type Api, cannot, isFinal } from "./api/client.ts";
 import { followPods } from "./api/follow.ts";
 import { type HeldLease, holdLease } from "./lease.ts";
 import { describePod, ownedBy, type PodPlan, secretOf, selectorOf } from "./pod/spec.ts";
 import { stateOf } from "./pod/state.ts";
 
-const DEFAULT_EXECUTORS = 2;
 const TICK_MS = 250;
 
 /** Runs the allocator's commands until the scope closes, and gives the function that feeds it. `pod` has no name yet. */
@@ -19,10 +25,11 @@ function runAllocator(
   api: Api,
   pod: V1Pod,
   { lease, renewNow }: HeldLease,
-): Effect.Effect<(input: Input) => void, never, Config | DriverLink | Scope.Scope> {
+): Effect.Effect<(input: PodInput) => void, never, Config | DriverLink | Scope.Scope> {
   return Effect.gen(function* () {
     const config = yield* Config;
     const { roster, events, pulse } = yield* DriverLink;
+    const clock = yield* Effect.clock;
     const fork = yield* FiberSet.makeRuntime<never>();
     const machine = new PodAllocator({
       prefix: `${lease.metadata.name}-exec-`,
@@ -42,7 +49,7 @@ function runAllocator(
       Effect.ignore(
         Effect.map(api.remove("pods", name, { gracePeriodSeconds: 1 }), () => dispatch({ _tag: "Deleted", name })),
       );
-    const obey = (command: Command): unknown => {
+    const obey = (command: PodCommand): unknown => {
       switch (command._tag) {
         case "Create":
           return fork(create(command.name));
@@ -57,16 +64,16 @@ function runAllocator(
         case "Waiting":
           return events.unsafeOffer({ _tag: "Waiting", reason: command.message });
         case "Warn":
-          return console.error(`hibana: ${command.message}`);
+          return fork(Effect.logWarning(command.message));
         case "Fail":
           return events.unsafeOffer({ _tag: "Failed", error: new ClusterError({ message: command.message }) });
       }
     };
-    const dispatch = (input: Input): void => {
+    const dispatch = (input: PodInput): void => {
       const arrivals = roster.executors().filter((executor) => !joined.has(executor));
       for (const executor of arrivals) joined.add(executor);
       const inputs = [...arrivals.map(({ containerId: name }) => ({ _tag: "Joined", name }) as const), input];
-      for (const command of inputs.flatMap((each) => machine.step(each, performance.now()))) obey(command);
+      for (const command of inputs.flatMap((each) => machine.step(each, steadyMillis(clock)))) obey(command);
     };
 
     roster.awaitVerdict = (name) =>
@@ -88,15 +95,8 @@ export function allocatePods(
     const config = yield* Config;
     const { id, name } = yield* Application;
     const { contact, events, stopExecutors } = yield* DriverLink;
-    const {
-      env,
-      maxCores,
-      maxExecutors,
-      executorCores: cores = 1,
-      executorMemoryBytes: memoryBytes,
-    } = executorSettings(config);
-    const overCap = whyOverCap(cores, maxCores);
-    if (overCap) return yield* new ConfigError({ message: overCap });
+    const { env, executorCores: cores = 1, executorMemoryBytes: memoryBytes } = executorSettings(config);
+    let targetFor = yield* executorTarget;
     const plan: PodPlan = { role: "executor", id, name, cores, memoryBytes, env };
     const template = yield* describePod(plan);
 
@@ -112,15 +112,14 @@ export function allocatePods(
       changed: (each, isGone) => dispatch({ _tag: "Changed", pod: stateOf(each, "executor", isGone) }),
     }).pipe(cannot("watch pods"));
 
-    let cap = Math.floor((maxCores ?? Infinity) / cores);
     let executors: number | undefined;
-    const aim = (target = maxExecutors ?? (maxCores ? cap : DEFAULT_EXECUTORS)): void => {
-      if (executors === Math.min(target, cap)) return;
-      executors = Math.min(target, cap);
+    const aim = (dynamic?: number): void => {
+      if (executors === targetFor(dynamic)) return;
+      executors = targetFor(dynamic);
       dispatch({ _tag: "Target", executors });
     };
     const giveUp = Effect.suspend(() => {
-      cap = 0;
+      targetFor = () => 0;
       aim();
       const error = new ClusterError({ message: `The application was killed: its Lease ${id} was deleted.` });
       return Effect.zipRight(events.offer({ _tag: "Failed", error }), stopExecutors);

@@ -1,4 +1,4 @@
-import type { Loss, Room } from "@hibana/cluster";
+import { FailureStreak, type Loss, type Room } from "@hibana/cluster";
 import type { Demand } from "@hibana/core";
 import type { Call, Events, FrameworkInfo, Offer, TaskInfo, Update } from "./protocol.ts";
 
@@ -37,9 +37,8 @@ export abstract class Framework {
   #offers: readonly Offer[] = [];
   #updates: readonly Update[] = [];
   #responses = new Map<string, TaskInfo[]>();
-  /** By agent: executors that have failed since one there last reached the driver. */
-  readonly #failures = new Map<string, number>();
-  #lastFailure = "";
+  /** By agent. It avoids those at the limit. */
+  readonly #failures = new FailureStreak(FAILURES_TO_EXCLUDE);
   #connected = new Set<string>();
   #sequence = 0;
   #nextTask = 0;
@@ -83,9 +82,9 @@ export abstract class Framework {
 
   /** Adds what only the framework knows to the master's reason why it has nothing. */
   whyWaiting({ waiting }: Events): string | undefined {
-    const excluded = this.#excluded().join(", ");
+    const excluded = this.#failures.placesAtLimit().join(", ");
     if (!waiting || !excluded) return waiting;
-    return `${waiting} It avoids ${excluded}, where ${FAILURES_TO_EXCLUDE} executors in a row failed. The last one: ${this.#lastFailure}`;
+    return `${waiting} It avoids ${excluded}, where ${this.#failures.describe()}`;
   }
 
   setDemand(demand: Demand): void {
@@ -95,7 +94,7 @@ export abstract class Framework {
   /** Catches up with the driver's executors. Call it before each call, and when they or the demand have changed. */
   review(executors: readonly Connected[], _nowMs: number): void {
     for (const { containerId } of executors)
-      if (!this.#connected.has(containerId)) this.#failures.delete(this.tasks.get(containerId)?.agentId ?? "");
+      if (!this.#connected.has(containerId)) this.#failures.end(this.tasks.get(containerId)?.agentId);
     this.#connected = new Set(executors.map(({ containerId }) => containerId));
   }
 
@@ -104,7 +103,7 @@ export abstract class Framework {
     this.#revive ||= this.#wantsMore(this.wanted());
     this.#lastLimit = this.executorLimit;
     this.#responses = new Map(offers.map(({ id }) => [id, []]));
-    this.use(offers.filter(({ agentId }) => (this.#failures.get(agentId) ?? 0) < FAILURES_TO_EXCLUDE));
+    this.use(offers.filter(({ agentId }) => !this.#failures.isAtLimit(agentId)));
     this.#announced = this.wanted();
     this.#offers = [];
     this.#released = false;
@@ -161,15 +160,9 @@ export abstract class Framework {
     return wanted > this.#announced || (wanted > 0 && this.executorLimit > this.#lastLimit);
   }
 
-  #excluded(): string[] {
-    return [...this.#failures].flatMap(([agentId, count]) => (count >= FAILURES_TO_EXCLUDE ? agentId : []));
-  }
-
   #fail(agentId: string, reason: string, agents: number): void {
-    this.#lastFailure = reason;
-    this.#failures.set(agentId, (this.#failures.get(agentId) ?? 0) + 1);
-    const excluded = this.#excluded();
-    if (excluded.includes(agentId) && excluded.length >= agents && this.#connected.size === 0)
-      this.failure = `${FAILURES_TO_EXCLUDE} executors in a row failed on every agent. The last one: ${reason}`;
+    this.#failures.add(reason, agentId);
+    if (this.#failures.isAtLimit(agentId) && this.#failures.isFatal(this.#connected.size, agents))
+      this.failure = this.#failures.describe(" on every agent");
   }
 }

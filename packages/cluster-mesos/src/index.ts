@@ -19,12 +19,14 @@ export { mesosMaster };
 export const mesosManager: ManagerPlugin = {
   master: Effect.flatMap(Config, (config) => {
     const policy = {
-      workerTimeoutMs: config.get("worker.timeout"),
-      retainedJobs: config.get("deploy.retainedJobs"),
       weights: new Map(Object.entries(config.family("mesos.weight.*"))),
       offerTimeoutMs: config.get("mesos.offerTimeout"),
     };
-    return runMaster({ channel: Master, saved: Saved, start: (term, saved) => mesosMaster(term, saved, policy) });
+    return runMaster({
+      channel: Master,
+      saved: Saved,
+      start: (term, saved, common) => mesosMaster(term, saved, { ...common, ...policy }),
+    });
   }),
   worker: (agent) => serveAsWorker(new HoldingAgent(agent)),
   application: serveAsFramework,

@@ -2,20 +2,17 @@ import {
   type Allocator,
   attend,
   DriverLink,
+  type DriverServices,
   executorSettings,
   initialExecutors,
-  type Messaging,
   masterAsker,
   waitingReporter,
 } from "@hibana/cluster";
 import { Application, type ClusterError, Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
-import type * as Scope from "effect/Scope";
 import { type Description, Master, type News } from "./protocol.ts";
 
-type Needs = DriverLink | Messaging | Config | Application | Scope.Scope;
-
-export const serveAsApplication: Effect.Effect<Allocator, ClusterError, Needs> = Effect.gen(function* () {
+export const serveAsApplication: Effect.Effect<Allocator, ClusterError, DriverServices> = Effect.gen(function* () {
   const config = yield* Config;
   const { roster, pulse, contact } = yield* DriverLink;
   const { id, name } = yield* Application;

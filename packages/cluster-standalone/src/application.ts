@@ -41,7 +41,7 @@ export class StandaloneApplication implements ApplicationJob {
   pausedMs = 0;
   readonly #cluster: ClusterState;
   readonly #policy: StandalonePolicy;
-  readonly #failures = new FailureStreak();
+  readonly #failures: FailureStreak;
   /** Reasons by container, until the driver has heard them. */
   readonly #lost = new Map<string, string>();
   /** Whether it has reported since an executor last ended. The end may have been for want of a driver. */
@@ -51,6 +51,7 @@ export class StandaloneApplication implements ApplicationJob {
   constructor(cluster: ClusterState, policy: StandalonePolicy, info: Description) {
     this.#cluster = cluster;
     this.#policy = policy;
+    this.#failures = new FailureStreak(policy.maxExecutorRetries);
     this.info = info;
     cluster.applications.set(info.id, this);
   }
@@ -63,7 +64,7 @@ export class StandaloneApplication implements ApplicationJob {
     this.#targetExecutors = targetExecutors;
     this.#failures.noteRegistered(registered);
     for (const containerId of heard) this.#lost.delete(containerId);
-    if (!this.#failures.isFatal(this.#policy.maxExecutorRetries, connected)) return undefined;
+    if (!this.#failures.isFatal(connected)) return undefined;
     this.#cluster.end(this, "failed", this.#failures.describe());
     return this.#failures.describe();
   }
@@ -106,7 +107,7 @@ export class StandaloneApplication implements ApplicationJob {
     this.#cluster.wake(this.info.id);
     if (outcome !== "failed") return;
     this.#failures.add(reason);
-    if (this.#failures.count >= this.#policy.maxExecutorRetries) this.pausedMs = FAILURE_PAUSE_MS;
+    if (this.#failures.isAtLimit()) this.pausedMs = FAILURE_PAUSE_MS;
   }
 
   #want(): Want {

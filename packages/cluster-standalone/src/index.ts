@@ -10,16 +10,14 @@ export { standaloneMaster };
 export const standaloneManager: ManagerPlugin = {
   master: Effect.flatMap(Config, (config) => {
     const policy = {
-      workerTimeoutMs: config.get("worker.timeout"),
       spreadOut: config.get("deploy.spreadOut"),
       defaultCores: config.get("deploy.defaultCores"),
       maxExecutorRetries: config.get("deploy.maxExecutorRetries"),
-      retainedJobs: config.get("deploy.retainedJobs"),
     };
     return runMaster({
       channel: Master,
       saved: Saved,
-      start: (term, saved) => standaloneMaster(term, saved, policy),
+      start: (term, saved, common) => standaloneMaster(term, saved, { ...common, ...policy }),
     });
   }),
   worker: serveAsWorker,

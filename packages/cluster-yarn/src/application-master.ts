@@ -1,4 +1,4 @@
-import { type ContainerSpec, keepBeating, log, Messaging, masterAsker, type NoAnswer, Pulse } from "@hibana/cluster";
+import { type ContainerSpec, keepBeating, Messaging, masterAsker, type NoAnswer, Pulse } from "@hibana/cluster";
 import { ClusterError, type Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { type Attempt, ContainerBook } from "./container-book.ts";
@@ -65,7 +65,7 @@ export function runApplicationMaster(
     const brief = (briefing: Briefing): Effect.Effect<ExecutorDemand | undefined> =>
       Effect.orElseSucceed(messaging.request(driverChannel(spec.ownerId), briefing), () => undefined);
     const beat = yield* masterBeat(attempt, program as ExecutorPlan, brief, pulse);
-    log(`The application master of ${spec.ownerId} is running.`);
+    yield* Effect.logInfo(`The application master of ${spec.ownerId} is running.`);
     // The driver wakes it by a name that is the same for every attempt.
     yield* messaging.serve(nudgeChannel(spec.ownerId), () => Effect.as(Effect.sync(pulse.wake), null));
     return yield* keepBeating(spec.id, pulse, beat).pipe(

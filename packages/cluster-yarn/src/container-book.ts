@@ -19,7 +19,7 @@ export class ContainerBook {
   #lost: Loss[] = [];
   #preempting: readonly string[] = [];
   #standing: Standing | undefined;
-  readonly #failures = new FailureStreak();
+  readonly #failures = new FailureStreak(Infinity);
 
   constructor(attempt: Attempt, plan: ExecutorPlan) {
     this.#attempt = attempt;
@@ -84,9 +84,9 @@ export class ContainerBook {
   #hearDriver(demand: ExecutorDemand): Asks {
     this.#lost = [];
     this.#failures.noteRegistered(demand.registered);
-    const limit = this.#plan.maxFailures ?? Math.max(3, 2 * demand.executors);
-    if (this.#failures.isFatal(limit, demand.connected)) this.failure = this.#failures.describe();
-    return this.#failures.count < limit ? this.#asksFor(demand) : new Asks();
+    this.#failures.limit = this.#plan.maxFailures ?? Math.max(3, 2 * demand.executors);
+    if (this.#failures.isFatal(demand.connected)) this.failure = this.#failures.describe();
+    return this.#failures.isAtLimit() ? new Asks() : this.#asksFor(demand);
   }
 
   /** The target, less what is starting or running. Hosts get requests in proportion to the tasks that wait for them. */

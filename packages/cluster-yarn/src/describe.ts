@@ -42,7 +42,11 @@ export function describeSubmission(submission: Submission): Description | string
     master: containerFor(submission, config),
     ...(supervise && { maxAttempts: undefined }),
   });
+  // Defaults depend on the kind of master, which a submission leaves to its worker to name.
   return Effect.runSync(
-    Effect.match(makeSettings(launch.conf), { onFailure: ({ message }) => message, onSuccess: describe }),
+    Effect.match(makeSettings(launch.conf, { master: "yarn://" }), {
+      onFailure: ({ message }) => message,
+      onSuccess: describe,
+    }),
   );
 }

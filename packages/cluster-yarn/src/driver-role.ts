@@ -3,14 +3,15 @@ import {
   type Attendance,
   attend,
   DriverLink,
+  type DriverServices,
   executorSettings,
+  executorTarget,
   initialExecutors,
   Messaging,
   masterAsker,
   waitingReporter,
-  whyOverCap,
 } from "@hibana/cluster";
-import { Application, type ClusterError, Config, ConfigError, type Demand } from "@hibana/core";
+import { Application, type ClusterError, Config, type ConfigError, type Demand } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { masterBeat } from "./application-master.ts";
@@ -26,10 +27,6 @@ import {
   nudgeChannel,
   type Standing,
 } from "./protocol.ts";
-
-const DEFAULT_EXECUTORS = 2;
-
-type Needs = DriverLink | Messaging | Config | Application | Scope.Scope;
 
 /** How a driver reaches its application master. */
 interface Contact extends Omit<Attendance, "hasStarted"> {
@@ -56,7 +53,7 @@ function hostMaster(
   attempt: Attempt,
   plan: ExecutorPlan,
   brief: (briefing: Briefing) => ExecutorDemand,
-): Effect.Effect<Contact, never, Needs> {
+): Effect.Effect<Contact, never, DriverServices> {
   return Effect.gen(function* () {
     const { pulse } = yield* DriverLink;
     const beat = yield* masterBeat(attempt, plan, (briefing) => Effect.sync(() => brief(briefing)), pulse);
@@ -69,7 +66,7 @@ function hostMaster(
 function submitMaster(
   plan: ExecutorPlan,
   brief: (briefing: Briefing) => ExecutorDemand,
-): Effect.Effect<Contact, never, Needs> {
+): Effect.Effect<Contact, never, DriverServices> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;
     const { id, name } = yield* Application;
@@ -84,44 +81,43 @@ function submitMaster(
   });
 }
 
-export const serveAsDriver: Effect.Effect<Allocator, ClusterError | ConfigError, Needs> = Effect.gen(function* () {
-  const config = yield* Config;
-  const { roster, contact: driver } = yield* DriverLink;
-  const reportWaiting = yield* waitingReporter;
-  const { env, maxCores, maxExecutors } = executorSettings(config);
-  const executor = executorSize(config);
-  const overCap = whyOverCap(executor.cores, maxCores);
-  if (overCap) return yield* new ConfigError({ message: overCap });
-  const maxFailures = config.get("executor.maxNumFailures");
-  const plan = { driver, env, executor, container: containerFor(executor, config), maxFailures };
-  const cap = Math.floor((maxCores ?? Infinity) / executor.cores);
-  const fixed = maxExecutors ?? (maxCores === undefined ? DEFAULT_EXECUTORS : cap);
-  let target = Math.min(cap, initialExecutors(config) ?? fixed);
-  let preferredHosts: Demand["preferredHosts"] = new Map();
-  let standing: Standing | undefined;
+export const serveAsDriver: Effect.Effect<Allocator, ClusterError | ConfigError, DriverServices> = Effect.gen(
+  function* () {
+    const config = yield* Config;
+    const { roster, contact: driver } = yield* DriverLink;
+    const reportWaiting = yield* waitingReporter;
+    const targetFor = yield* executorTarget;
+    const { env } = executorSettings(config);
+    const executor = executorSize(config);
+    const maxFailures = config.get("executor.maxNumFailures");
+    const plan = { driver, env, executor, container: containerFor(executor, config), maxFailures };
+    let target = targetFor(initialExecutors(config));
+    let preferredHosts: Demand["preferredHosts"] = new Map();
+    let standing: Standing | undefined;
 
-  const brief = (briefing: Briefing): ExecutorDemand => {
-    for (const { containerId, reason } of briefing.lost) roster.abandon(containerId, reason);
-    for (const { id, containerId } of roster.executors())
-      if (briefing.preempting.includes(containerId)) roster.drain(id);
-    standing = briefing.standing ?? standing;
-    reportWaiting(standing?.waiting);
-    const hosts = [...preferredHosts].filter(([, tasks]) => tasks > 0);
-    return { executors: target, hosts, connected: roster.executors().length, registered: roster.registered };
-  };
-  const attempt = yield* claimAttempt;
-  const contact = yield* attempt ? hostMaster(attempt, plan, brief) : submitMaster(plan, brief);
-  const hasStarted = (): boolean => target === 0 || (!!standing?.settled && roster.registered >= standing.executors);
-  yield* attend({ ...contact, hasStarted });
+    const brief = (briefing: Briefing): ExecutorDemand => {
+      for (const { containerId, reason } of briefing.lost) roster.abandon(containerId, reason);
+      for (const { id, containerId } of roster.executors())
+        if (briefing.preempting.includes(containerId)) roster.drain(id);
+      standing = briefing.standing ?? standing;
+      reportWaiting(standing?.waiting);
+      const hosts = [...preferredHosts].filter(([, tasks]) => tasks > 0);
+      return { executors: target, hosts, connected: roster.executors().length, registered: roster.registered };
+    };
+    const attempt = yield* claimAttempt;
+    const contact = yield* attempt ? hostMaster(attempt, plan, brief) : submitMaster(plan, brief);
+    const hasStarted = (): boolean => target === 0 || (!!standing?.settled && roster.registered >= standing.executors);
+    yield* attend({ ...contact, hasStarted });
 
-  return {
-    defaultParallelism: Effect.sync(() => Math.max(2, Math.max(target, roster.executors().length) * executor.cores)),
-    setDemand: (demand) =>
-      Effect.suspend(() => {
-        const before = target;
-        target = Math.min(cap, demand.targetExecutors ?? fixed);
-        preferredHosts = demand.preferredHosts;
-        return target === before ? Effect.void : contact.nudge;
-      }),
-  };
-});
+    return {
+      defaultParallelism: Effect.sync(() => Math.max(2, Math.max(target, roster.executors().length) * executor.cores)),
+      setDemand: (demand) =>
+        Effect.suspend(() => {
+          const before = target;
+          target = targetFor(demand.targetExecutors);
+          preferredHosts = demand.preferredHosts;
+          return target === before ? Effect.void : contact.nudge;
+        }),
+    };
+  },
+);

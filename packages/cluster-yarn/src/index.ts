@@ -1,4 +1,4 @@
-import { type ClusterProvider, type ManagerPlugin, natsProvider, runMaster } from "@hibana/cluster";
+import { type ClusterProvider, type ManagerPlugin, type MasterPolicy, natsProvider, runMaster } from "@hibana/cluster";
 import { Config, ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { runApplicationMaster } from "./application-master.ts";
@@ -13,10 +13,8 @@ import { resourceManager } from "./resource-manager.ts";
 export { ContainerBook } from "./container-book.ts";
 export { resourceManager };
 
-function policyOf(config: Settings): YarnPolicy {
+function policyOf(config: Settings): Omit<YarnPolicy, keyof MasterPolicy> {
   return {
-    workerTimeoutMs: config.get("worker.timeout"),
-    retainedJobs: config.get("deploy.retainedJobs"),
     queues: {
       capacity: config.family("yarn.capacity.*"),
       maximumCapacity: config.family("yarn.maximumCapacity.*"),
@@ -40,7 +38,7 @@ export const yarnManager: ManagerPlugin = {
     return yield* runMaster({
       channel: Manager,
       saved: Saved,
-      start: (term, saved) => resourceManager(term, saved, policy),
+      start: (term, saved, common) => resourceManager(term, saved, { ...common, ...policy }),
     });
   }),
   worker: serveAsNodeManager,

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { readdir, readFile } from "node:fs/promises";
 import { promisify } from "node:util";
-import { attempt, HoldingAgent, log, Messaging, type NodeAgent, serveAsWorker } from "@hibana/cluster";
+import { attempt, HoldingAgent, Messaging, type NodeAgent, serveAsWorker } from "@hibana/cluster";
 import { type ClusterError, Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
@@ -48,7 +48,7 @@ function watchMemory(agent: NodeAgent, node: HoldingAgent): Effect.Effect<unknow
     }
   };
   return attempt("measure the containers' memory", check).pipe(
-    Effect.catchAll(({ message }) => Effect.sync(() => log(message))),
+    Effect.catchAll(({ message }) => Effect.logInfo(message)),
     Effect.repeat(Schedule.spaced(MEMORY_CHECK_INTERVAL_MS)),
   );
 }

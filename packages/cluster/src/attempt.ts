@@ -12,8 +12,3 @@ export function attempt<Value>(action: string, run: () => Value | Promise<Value>
     catch: (cause) => new ClusterError({ message: `Cannot ${action}: ${messageOf(cause)}`, cause }),
   });
 }
-
-/** A line in a daemon's or an executor's log. */
-export function log(text: string): void {
-  console.error(`${new Date().toISOString()} ${text}`);
-}

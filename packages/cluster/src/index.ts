@@ -12,6 +12,7 @@ export { runDriver, runPacked } from "./driver/container.ts";
 export * from "./driver/link.ts";
 export type { LinkedExecutor } from "./driver/roster.ts";
 export * from "./driver/session.ts";
+export * from "./driver/target.ts";
 export { runExecutor } from "./executor/process.ts";
 export { FailureStreak } from "./failure-streak.ts";
 export { DriverContact } from "./link/registration.ts";

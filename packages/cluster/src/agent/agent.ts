@@ -1,10 +1,12 @@
 import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { type ClusterError, Config, type FileError, type Settings, type Transport } from "@hibana/core";
+import { ClusterError, Config, type FileError, type Settings, type Transport } from "@hibana/core";
 import { removeFolder, scratchFolder, sharedMemoryFolder } from "@hibana/executor";
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as ExecutionStrategy from "effect/ExecutionStrategy";
 import * as Exit from "effect/Exit";
+import * as Runtime from "effect/Runtime";
 import * as Schedule from "effect/Schedule";
 import * as Scope from "effect/Scope";
 import { machineSettings } from "../access.ts";
@@ -18,8 +20,6 @@ import { makeKeeper, type ShuffleFiles } from "./keeper.ts";
 import { logFile, removeOldLogs, serveLogs } from "./logs.ts";
 import { RunningContainer } from "./running.ts";
 
-/** How long an executor that its driver has lost may take to end by itself. */
-const LOST_GRACE_MS = 1000;
 const LOG_SWEEP_INTERVAL_MS = 30 * 60_000;
 
 export interface NodeInfo {
@@ -106,7 +106,13 @@ export class NodeAgent {
       const container = new RunningContainer(order, this.#options.entry, logFile(logDir, spec.ownerId, spec.id));
       owner.containers.set(spec.id, container);
       this.#containers.set(spec.id, container);
-      container.ended.then(this.pulse.wake);
+      const name = `Container ${spec.id} of ${spec.ownerId}`;
+      if (container.pid) yield* Effect.logInfo(`${name} started as process ${container.pid}.`);
+      const run = Runtime.runSync(yield* Effect.runtime<never>());
+      container.ended.then(({ reason }) => {
+        run(Effect.logInfo(`${name} ended: ${reason.split("\n")[0]}`));
+        this.pulse.wake();
+      });
       if (this.draining) container.kill({ outcome: "stopped", reason: "its worker is shutting down" });
     });
   }
@@ -148,24 +154,13 @@ export class NodeAgent {
       const containers = new Map<string, RunningContainer>();
       const folder = join(this.#around.scratch, ownerId);
       const offHeapDir = join(this.#around.offHeap, `${ownerId}-off-heap`);
-      const end = (
-        container: RunningContainer | undefined,
-        reason: string,
-      ): Effect.Effect<ContainerExit, ClusterError> =>
-        attempt("end a container", () => {
-          if (!container) throw new Error("it never ran here");
-          const timer = setTimeout(() => container.kill({ outcome: "stopped", reason }), LOST_GRACE_MS);
-          return container.ended.finally(() => clearTimeout(timer));
-        });
-      const endAll = Effect.forEach(containers, ([, container]) => end(container, "its application ended"), {
+      const endAll = Effect.forEach(containers, ([, container]) => container.awaitEnd("its application ended"), {
         concurrency: "unbounded",
       });
-      yield* Scope.addFinalizer(
-        scope,
-        Effect.all([Effect.ignore(endAll), removeFolder(folder), removeFolder(offHeapDir)]),
-      );
+      yield* Scope.addFinalizer(scope, Effect.all([endAll, removeFolder(folder), removeFolder(offHeapDir)]));
       const awaitEnd = (id: string): Effect.Effect<ContainerExit, Error> =>
-        end(containers.get(id), "its driver lost touch with it");
+        containers.get(id)?.awaitEnd("its driver lost touch with it") ??
+        new ClusterError({ message: "Cannot end a container: it never ran here" });
       const keeper = yield* Scope.extend(makeKeeper(folder, this.#options.shuffleFiles, awaitEnd), scope);
       const owner = { scope, folder, offHeapDir, keeper, containers, token: undefined };
       this.#around.owners.set(ownerId, owner);
@@ -204,7 +199,9 @@ export function makeNodeAgent(
     });
     yield* serveLogs(options.node.id, logDir);
     const ttlMs = config.get("worker.cleanup.appDataTtl");
-    const sweep = Effect.ignore(removeOldLogs(logDir, ttlMs, (ownerId) => owners.has(ownerId)));
+    const sweep = Effect.flatMap(Clock.currentTimeMillis, (now) =>
+      Effect.ignore(removeOldLogs(logDir, now - ttlMs, (ownerId) => owners.has(ownerId))),
+    );
     yield* Effect.forkScoped(
       Effect.repeat(sweep, Schedule.spaced(Math.min(Math.max(ttlMs, 1000), LOG_SWEEP_INTERVAL_MS))),
     );

@@ -49,17 +49,17 @@ export function serveLogs(nodeId: string, logDir: string): Effect.Effect<void, n
   });
 }
 
-/** Removes the logs of every owner that is not running here and has written nothing for `ttlMs`. */
+/** Removes the logs of every owner that is not running here and has written nothing since `cutoffMs`. */
 export function removeOldLogs(
   logDir: string,
-  ttlMs: number,
+  cutoffMs: number,
   isLive: (ownerId: string) => boolean,
 ): Effect.Effect<void, ClusterError> {
   return attempt("remove old logs", async () => {
     for (const ownerId of await readdir(logDir)) {
       const files = (await logsOf(logDir, ownerId)).map((containerId) => logFile(logDir, ownerId, containerId));
-      const ages = await Promise.all(files.map(async (file) => Date.now() - (await stat(file)).mtimeMs));
-      const isOld = ages.length > 0 && ages.every((age) => age > ttlMs);
+      const times = await Promise.all(files.map(async (file) => (await stat(file)).mtimeMs));
+      const isOld = times.length > 0 && times.every((time) => time < cutoffMs);
       if (isOld && !isLive(ownerId)) await rm(join(logDir, ownerId), { recursive: true, force: true });
     }
   });

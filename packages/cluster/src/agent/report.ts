@@ -3,7 +3,6 @@ import { ClusterError, type Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import { log } from "../attempt.ts";
 import { masterChannel, type Orders } from "../master/protocol.ts";
 import { keepBeating, loggingOutages } from "../nats/heartbeat.ts";
 import { Messaging } from "../nats/messaging.ts";
@@ -53,7 +52,7 @@ export function serveAsWorker(
       if (reply.answer._tag === "Orders") yield* obey(agent, reply.answer, scope);
       if (reply.term === term) return;
       term = reply.term;
-      log(`Worker ${id} has joined the master of term ${term}.`);
+      yield* Effect.logInfo(`Worker ${id} has joined the master of term ${term}.`);
       agent.pulse.wake();
     });
 

@@ -1,6 +1,5 @@
 import type { ClusterError, Config, ConfigError, FileError } from "@hibana/core";
 import * as Effect from "effect/Effect";
-import { log } from "../attempt.ts";
 import type { Messaging } from "../nats/messaging.ts";
 import type { ManagerPlugin } from "../plugin.ts";
 import { type AgentOptions, makeNodeAgent } from "./agent.ts";
@@ -14,9 +13,9 @@ export function runWorker(
   return Effect.gen(function* () {
     const agent = yield* makeNodeAgent(options);
     const { id, cores, memoryBytes } = options.node;
-    log(`Worker ${id} offers ${cores} cores and ${Math.floor(memoryBytes / 2 ** 20)} MiB.`);
+    yield* Effect.logInfo(`Worker ${id} offers ${cores} cores and ${Math.floor(memoryBytes / 2 ** 20)} MiB.`);
     const drained = stopRequested.pipe(
-      Effect.andThen(() => log(`Worker ${id} is draining.`)),
+      Effect.zipRight(Effect.logInfo(`Worker ${id} is draining.`)),
       Effect.zipRight(agent.drain),
     );
     yield* Effect.raceFirst(Effect.scoped(plugin.worker(agent)), drained);

@@ -1,10 +1,13 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { log, messageOf } from "../attempt.ts";
+import * as Effect from "effect/Effect";
+import { messageOf } from "../attempt.ts";
 import { ManagedProcess, type ProcessEnd, runtimeCommand } from "../processes.ts";
 import { type ContainerExit, type ContainerOrder, type ContainerStatus, RESTART_EXIT_CODE } from "./container.ts";
 
 const KILL_GRACE_MS = 2000;
+/** How long a container that nobody needs any more may take to end by itself. */
+const LOST_GRACE_MS = 1000;
 
 /** One container on this node, from its start until its manager has heard how it ended. */
 export class RunningContainer {
@@ -19,7 +22,6 @@ export class RunningContainer {
     this.ended = this.#run(entry, logFile)
       .catch((error): ContainerExit => ({ outcome: "failed", reason: `it could not start: ${messageOf(error)}` }))
       .then((exit) => {
-        log(`Container ${order.spec.id} of ${order.spec.ownerId} ended: ${exit.reason.split("\n")[0]}`);
         this.exit = exit;
         return exit;
       });
@@ -42,6 +44,15 @@ export class RunningContainer {
     else void this.#process?.stop(KILL_GRACE_MS);
   }
 
+  /** Waits for its end, and brings that about if it does not come soon. */
+  awaitEnd(reason: string): Effect.Effect<ContainerExit> {
+    const ended = Effect.promise(() => this.ended);
+    return Effect.orElse(Effect.timeout(Effect.interruptible(ended), LOST_GRACE_MS), () => {
+      this.kill({ outcome: "stopped", reason });
+      return ended;
+    });
+  }
+
   drain(): void {
     if (this.#order.spec.launch._tag === "Executor") this.#process?.signal("SIGTERM");
   }
@@ -62,7 +73,6 @@ export class RunningContainer {
       tether: "SIGKILL",
     });
     this.#process = child;
-    log(`Container ${spec.id} of ${spec.ownerId} started as process ${child.pid}.`);
     const end = await child.ended;
     return this.#stoppedBy ?? this.#explain(end, child);
   }

@@ -10,7 +10,6 @@ import {
   Forget,
   type Garbage,
   GetObject,
-  type Settings,
   Transport,
 } from "@hibana/core";
 import { makeInProcessTransport } from "@hibana/executor";
@@ -153,10 +152,4 @@ export function linkedClusterManagerLayer<Failure, Needs>(
     });
   });
   return Layer.scoped(ClusterManager, build);
-}
-
-/** The target under dynamic allocation, until the scheduler has set one. */
-export function initialExecutors(config: Settings): number | undefined {
-  if (!config.get("dynamicAllocation.enabled")) return undefined;
-  return config.get("dynamicAllocation.initialExecutors");
 }

@@ -1,4 +1,4 @@
-import { ClusterError, type Config, type Settings } from "@hibana/core";
+import { type Application, ClusterError, type Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
@@ -9,33 +9,11 @@ import { keepBeating } from "../nats/heartbeat.ts";
 import { Messaging, patiently } from "../nats/messaging.ts";
 import { DriverLink } from "./link.ts";
 
-const DEFAULT_EXECUTOR_MEMORY_BYTES = 2 ** 30;
 /** The first job spreads better if it waits for the executors that are already on their way. */
 const FIRST_EXECUTORS_WAIT = Schedule.spaced(5).pipe(Schedule.upTo(5000));
 
-export interface ExecutorSettings {
-  readonly env: Readonly<Record<string, string>>;
-  readonly maxCores: number | undefined;
-  readonly maxExecutors: number | undefined;
-  readonly executorCores: number | undefined;
-  readonly executorMemoryBytes: number;
-}
-
-export function executorSettings(config: Settings): ExecutorSettings {
-  return {
-    env: config.family("executorEnv.*"),
-    maxCores: config.get("cores.max"),
-    maxExecutors: config.get("dynamicAllocation.enabled") ? undefined : config.get("executor.instances"),
-    executorCores: config.get("executor.cores"),
-    executorMemoryBytes: config.get("executor.memory") ?? DEFAULT_EXECUTOR_MEMORY_BYTES,
-  };
-}
-
-/** Says so if not even one executor is within the application's cap. */
-export function whyOverCap(executorCores: number, maxCores = Infinity, key = "executor.cores"): string | undefined {
-  if (executorCores <= maxCores) return undefined;
-  return `"${key}" is ${executorCores}, but the application may have only ${maxCores} in all. Raise "cores.max".`;
-}
+/** What a driver's side of a manager may use. */
+export type DriverServices = DriverLink | Messaging | Config | Application | Scope.Scope;
 
 export type AskMaster<Request, Answer> = (
   request: Request,
@@ -86,7 +64,7 @@ export function attend({
   beat,
   signOff,
   hasStarted,
-}: Attendance): Effect.Effect<void, ClusterError, DriverLink | Messaging | Config | Scope.Scope> {
+}: Attendance): Effect.Effect<void, ClusterError, DriverServices> {
   return Effect.gen(function* () {
     const { events, pulse, stopExecutors } = yield* DriverLink;
     yield* patiently(beat);

@@ -5,9 +5,10 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
+import * as Runtime from "effect/Runtime";
 import type * as Scope from "effect/Scope";
 import { type ContainerOrder, RESTART_EXIT_CODE } from "../agent/container.ts";
-import { attempt, log } from "../attempt.ts";
+import { attempt } from "../attempt.ts";
 import { moduleLocator } from "../code/fetch.ts";
 import { Connection, type Liveness, livenessOf } from "../link/connection.ts";
 import type { FramedSocket } from "../link/frames.ts";
@@ -42,10 +43,9 @@ function joinDriver(
   });
 }
 
-function makeWay(): void {
-  log("A cancelled task would not stop, so the executor makes way for a new one.");
-  process.exit(RESTART_EXIT_CODE);
-}
+const makeWay = Effect.logInfo("A cancelled task would not stop, so the executor makes way for a new one.").pipe(
+  Effect.map(() => process.exit(RESTART_EXIT_CODE)),
+);
 
 /** An executor that has a process to itself. It ends when its driver says so or goes away. SIGTERM drains it. */
 export function runExecutor(
@@ -55,6 +55,7 @@ export function runExecutor(
 ): Effect.Effect<void, Error> {
   return Effect.gen(function* () {
     const { spec, host, rack, localDir, offHeapDir } = order;
+    const run = Runtime.runSync(yield* Effect.runtime<never>());
     const local = yield* makeInProcessTransport;
     // Peers learn of this executor only after its welcome.
     let liveness: Liveness;
@@ -78,7 +79,7 @@ export function runExecutor(
         Layer.scopedDiscard(serveLocate),
       ),
       threadEntry: new URL("./thread.ts", import.meta.url),
-      onRunaway: makeWay,
+      onRunaway: () => run(makeWay),
     }).pipe(Effect.provideService(Transport, transport), Effect.provideService(Config, config));
 
     const ended = yield* Deferred.make<string>();
@@ -87,8 +88,8 @@ export function runExecutor(
     yield* transport.serve(id, ResizeExecutor, (cores) => Effect.sync(() => executor.resize(cores)));
     yield* transport.serve(id, PeerLost, (peerId) => Effect.sync(() => peers.drop(peerId)));
     yield* transport.send(DRIVER, ExecutorReady, id);
-    process.on("SIGTERM", () => Effect.runSync(transport.send(DRIVER, ExecutorDraining, id)));
-    log(`Executor ${id} of ${contact.applicationId} is running.`);
-    log(`Executor ${id} stops, as ${yield* Deferred.await(ended)}.`);
+    process.on("SIGTERM", () => run(transport.send(DRIVER, ExecutorDraining, id)));
+    yield* Effect.logInfo(`Executor ${id} of ${contact.applicationId} is running.`);
+    yield* Effect.logInfo(`Executor ${id} stops, as ${yield* Deferred.await(ended)}.`);
   }).pipe(Effect.scoped);
 }

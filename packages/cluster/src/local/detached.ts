@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { ClusterError, type Config, type ConfigError, homeFolder } from "@hibana/core";
 import { isRunning, startTimeOf } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
+import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import { attempt } from "../attempt.ts";
 import { type ClusterAddress, urlOf } from "../nats/messaging.ts";
@@ -74,18 +74,23 @@ export function startDetached(
   });
 }
 
+function endAll(tier: readonly Daemon[], signal: NodeJS.Signals): Effect.Effect<unknown, ClusterError> {
+  const send = attempt("stop the cluster", () => tier.filter(isAlive).map(({ pid }) => signalProcess(pid, signal)));
+  const until = (): boolean => !tier.some(isAlive);
+  return Effect.zipRight(send, Effect.repeat(Effect.void, { schedule: Schedule.spaced(20), until }));
+}
+
 /** Drains the workers, then ends the rest. Gives whether anything was running. */
 export function stopDetached(folder = detachedFolder()): Effect.Effect<boolean, ClusterError> {
-  return attempt("stop the cluster", async () => {
-    const tiers = readRecord(folder)?.tiers ?? [];
+  return Effect.gen(function* () {
+    const tiers = (yield* attempt("stop the cluster", () => readRecord(folder)))?.tiers ?? [];
     const wasUp = tiers.flat().some(isAlive);
-    for (const tier of tiers) {
-      for (const { pid } of tier.filter(isAlive)) signalProcess(pid, "SIGTERM");
-      for (const deadline = Date.now() + STOP_WAIT_MS; tier.some(isAlive); await sleep(20)) {
-        if (Date.now() > deadline) for (const { pid } of tier.filter(isAlive)) signalProcess(pid, "SIGKILL");
-      }
-    }
-    rmSync(join(folder, RECORD_FILE), { force: true });
+    for (const tier of tiers)
+      yield* endAll(tier, "SIGTERM").pipe(
+        Effect.timeout(STOP_WAIT_MS),
+        Effect.catchTag("TimeoutException", () => endAll(tier, "SIGKILL")),
+      );
+    yield* attempt("stop the cluster", () => rmSync(join(folder, RECORD_FILE), { force: true }));
     return wasUp;
   });
 }

@@ -1,11 +1,11 @@
 import { ClusterError, Config } from "@hibana/core";
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import type { NatsConnection, NatsError } from "nats";
-import { log } from "../attempt.ts";
 import type { NoAnswer } from "../nats/connect.ts";
 import { Messaging } from "../nats/messaging.ts";
 import { check, parseJson, toJson } from "../schemas.ts";
@@ -131,7 +131,11 @@ function campaign(bucket: Bucket, masterId: string): Effect.Effect<[Lease, numbe
         seen = last;
         if (held && !held.released && stillMs < config.get("master.leaseTimeout")) continue;
         // The clock keeps terms rising even if the bucket itself was lost.
-        const lease = { masterId, term: Math.max((held?.term ?? 0) + 1, Date.now()), released: false };
+        const lease = {
+          masterId,
+          term: Math.max((held?.term ?? 0) + 1, yield* Clock.currentTimeMillis),
+          released: false,
+        };
         const sequence = yield* bucket.write(LEASE, lease, last);
         if (sequence !== undefined) return [lease, sequence] as [Lease, number];
       }
@@ -150,7 +154,7 @@ export function becomeLeader(
       return yield* new ClusterError({ message: "Masters keep their state in JetStream. Start nats-server with -js." });
     }
     const bucket = new Bucket(messaging);
-    log(`Master ${masterId} is on standby.`);
+    yield* Effect.logInfo(`Master ${masterId} is on standby.`);
     let [lease, sequence] = yield* campaign(bucket, masterId);
     const inTurn = (yield* Effect.makeSemaphore(1)).withPermits(1);
 

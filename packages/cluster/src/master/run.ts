@@ -1,9 +1,9 @@
+import { AssertionError } from "node:assert";
 import { randomUUID } from "node:crypto";
-import { type ClusterError, Config } from "@hibana/core";
+import { ClusterError, Config } from "@hibana/core";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import type * as Schema from "effect/Schema";
-import { log } from "../attempt.ts";
 import { dropArchive } from "../nats/archives.ts";
 import { type Channel, wakeChannel } from "../nats/channel.ts";
 import { Messaging } from "../nats/messaging.ts";
@@ -11,6 +11,7 @@ import { GetStatus, KillJob, SubmitDriver } from "./admin.ts";
 import { becomeLeader, type Leadership } from "./election.ts";
 import type { MasterCommand, MasterMachine } from "./machine.ts";
 import type { CommonRequest, MasterReply } from "./protocol.ts";
+import type { MasterPolicy } from "./state.ts";
 
 const RENEWALS_PER_LEASE = 10;
 
@@ -19,7 +20,7 @@ export interface MasterOptions<Request, Answer, Saved> {
   readonly channel: Channel<CommonRequest | Request, MasterReply<Answer>>;
   readonly saved: Schema.Schema<Saved>;
   /** Called on winning the election, with what earlier leaders saved. */
-  start(term: number, saved: readonly Saved[]): MasterMachine<Request, Answer, Saved>;
+  start(term: number, saved: readonly Saved[], policy: MasterPolicy): MasterMachine<Request, Answer, Saved>;
 }
 
 function carryOut(command: MasterCommand, leadership: Leadership): Effect.Effect<void, ClusterError, Messaging> {
@@ -33,20 +34,22 @@ function carryOut(command: MasterCommand, leadership: Leadership): Effect.Effect
     case "DropArchive":
       return dropArchive(command.driverId);
     case "Log":
-      return Effect.sync(() => log(command.text));
+      return Effect.logInfo(command.text);
   }
 }
 
-/** Stands by, then leads with the given machine. It fails when it is deposed. */
+/** Stands by, then leads with the given machine. It fails when it is deposed or breaks an invariant. */
 export function runMaster<Request, Answer, Saved>(
   options: MasterOptions<Request, Answer, Saved>,
 ): Effect.Effect<never, ClusterError, Messaging | Config> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;
-    const intervalMs = (yield* Config).get("master.leaseTimeout") / RENEWALS_PER_LEASE;
+    const config = yield* Config;
+    const policy = { workerTimeoutMs: config.get("worker.timeout"), retainedJobs: config.get("deploy.retainedJobs") };
+    const intervalMs = config.get("master.leaseTimeout") / RENEWALS_PER_LEASE;
     const masterId = `master-${randomUUID().slice(0, 8)}`;
     const leadership = yield* becomeLeader(masterId);
-    const machine = options.start(leadership.term, yield* leadership.load(options.saved));
+    const machine = options.start(leadership.term, yield* leadership.load(options.saved), policy);
     const deposed = yield* Deferred.make<never, ClusterError>();
     const inTurn = (yield* Effect.makeSemaphore(1)).withPermits(1);
     const state = (): "recovering" | "alive" => (machine.recovering ? "recovering" : "alive");
@@ -56,10 +59,18 @@ export function runMaster<Request, Answer, Saved>(
       Effect.gen(function* () {
         const result = decide();
         for (const command of machine.takeCommands()) yield* carryOut(command, leadership);
-        if (announced !== state()) log(`Master ${masterId} leads, and is ${state()}.`);
+        if (announced !== state()) yield* Effect.logInfo(`Master ${masterId} leads, and is ${state()}.`);
         announced = state();
         return result;
       }).pipe(
+        Effect.catchAllDefect((cause) =>
+          cause instanceof AssertionError
+            ? new ClusterError({
+                message: `Master ${masterId} steps down, as it broke the rule that ${cause.message}.`,
+                cause,
+              })
+            : Effect.die(cause),
+        ),
         // It keeps its turn, so that nothing more is decided or answered.
         Effect.catchAll((error) => Effect.zipRight(Deferred.fail(deposed, error), Effect.never)),
         inTurn,

@@ -1,6 +1,5 @@
 import { type ClusterError, Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
-import { log } from "../attempt.ts";
 import type { Pulse } from "../pulse.ts";
 import { wakeChannel } from "./channel.ts";
 import type { NoAnswer } from "./connect.ts";
@@ -35,11 +34,11 @@ export function loggingOutages<Failure extends NoAnswer | ClusterError>(
   beat: Effect.Effect<unknown, Failure>,
 ): Effect.Effect<unknown, Failure> {
   let isOut = false;
-  const note = (out: boolean, text: string): Effect.Effect<void> =>
-    Effect.sync(() => {
-      if (out !== isOut) log(text);
-      isOut = out;
-    });
+  const note = (out: boolean, text: string): Effect.Effect<void> => {
+    if (out === isOut) return Effect.void;
+    isOut = out;
+    return Effect.logInfo(text);
+  };
   return Effect.tapBoth(beat, {
     onFailure: (error) => (error._tag === "NoAnswer" ? note(true, error.message) : Effect.void),
     onSuccess: () => note(false, "A master answers."),

@@ -154,7 +154,7 @@ function makeMessaging(cluster: ClusterAddress, access: Access, network: Network
             Effect.flatMap((request) => Effect.mapError(handler(request), messageOf)),
             Effect.either,
             Effect.flatMap((reply) => Effect.ignore(Effect.try(() => message.respond(seal(reply))))),
-            Effect.catchAllDefect((defect) => Effect.sync(() => console.error(defect))),
+            Effect.catchAllDefect(Effect.logError),
           );
         const callback = (error: unknown, message: Msg): void => void (error || fork(answer(message)));
         const stop = session.listen({ subject: subjectOf(channel), callback });

@@ -1,11 +1,4 @@
-import {
-  type ClusterProvider,
-  HoldingAgent,
-  type ManagerPlugin,
-  natsProvider,
-  runMaster,
-  serveAsWorker,
-} from "@hibana/cluster";
+import { type ClusterProvider, type ManagerPlugin, natsProvider, runMaster, serveAsWorker } from "@hibana/cluster";
 import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { serveAsFramework } from "./driver-role.ts";
@@ -28,7 +21,7 @@ export const mesosManager: ManagerPlugin = {
       start: (term, saved, common) => mesosMaster(term, saved, { ...common, ...policy }),
     });
   }),
-  worker: (agent) => serveAsWorker(new HoldingAgent(agent)),
+  worker: serveAsWorker,
   application: serveAsFramework,
 };
 

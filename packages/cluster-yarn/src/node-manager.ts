@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { readdir, readFile } from "node:fs/promises";
 import { promisify } from "node:util";
-import { attempt, HoldingAgent, Messaging, type NodeAgent, serveAsWorker } from "@hibana/cluster";
+import { attempt, Messaging, type NodeAgent, serveAsWorker } from "@hibana/cluster";
 import { type ClusterError, Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
@@ -27,11 +27,11 @@ async function listProcesses(): Promise<number[][]> {
 }
 
 /** Kills containers that are over their memory twice running: a child that is being forked shows its parent's too. */
-function watchMemory(agent: NodeAgent, node: HoldingAgent): Effect.Effect<unknown> {
+function watchMemory(agent: NodeAgent): Effect.Effect<unknown> {
   let suspects = new Set<string>();
   const mebibytes = (bytes: number): number => Math.ceil(bytes / 2 ** 20);
   const check = async (): Promise<void> => {
-    const running = node.containers().filter(({ id, exit }) => !exit && agent.pidOf(id) !== undefined);
+    const running = agent.containers().filter(({ id, exit }) => !exit && agent.pidOf(id) !== undefined);
     const groups = Map.groupBy(running.length > 0 ? await listProcesses() : [], ([group]) => group);
     const earlier = suspects;
     suspects = new Set();
@@ -42,7 +42,7 @@ function watchMemory(agent: NodeAgent, node: HoldingAgent): Effect.Effect<unknow
       );
       if (usedBytes > memoryBytes) suspects.add(id);
       if (!suspects.has(id) || !earlier.has(id)) continue;
-      const advice = node.isHold(id) ? EXECUTOR_ADVICE : MASTER_ADVICE;
+      const advice = agent.isHold(id) ? EXECUTOR_ADVICE : MASTER_ADVICE;
       const reason = `it was killed for using ${mebibytes(usedBytes)} MiB of memory in a container of ${mebibytes(memoryBytes)} MiB. ${advice}`;
       agent.kill(id, reason, "failed");
     }
@@ -58,9 +58,8 @@ export function serveAsNodeManager(
   agent: NodeAgent,
 ): Effect.Effect<never, ClusterError, Messaging | Config | Scope.Scope> {
   return Effect.gen(function* () {
-    const node = new HoldingAgent(agent);
-    yield* (yield* Messaging).serve(startChannel(agent.node.id), (spec) => node.start(spec));
-    if ((yield* Config).get("yarn.memoryCheck")) yield* Effect.forkScoped(watchMemory(agent, node));
-    return yield* serveAsWorker(node);
+    yield* (yield* Messaging).serve(startChannel(agent.node.id), (spec) => agent.start(spec));
+    if ((yield* Config).get("yarn.memoryCheck")) yield* Effect.forkScoped(watchMemory(agent));
+    return yield* serveAsWorker(agent);
   });
 }

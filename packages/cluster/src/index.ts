@@ -1,7 +1,6 @@
 export * from "./access.ts";
 export * from "./agent/agent.ts";
 export * from "./agent/container.ts";
-export * from "./agent/holds.ts";
 export type { ShuffleFiles } from "./agent/keeper.ts";
 export { listLogs, readLog } from "./agent/logs.ts";
 export * from "./agent/report.ts";

@@ -13,6 +13,8 @@ import { machineSettings } from "../access.ts";
 import { attempt } from "../attempt.ts";
 import { Connection, livenessOf } from "../link/connection.ts";
 import { listen, type Place } from "../link/sockets.ts";
+import { fits } from "../master/placement.ts";
+import type { WorkerInfo } from "../master/protocol.ts";
 import { Messaging } from "../nats/messaging.ts";
 import { Pulse } from "../pulse.ts";
 import type { ContainerExit, ContainerSpec, ContainerStatus } from "./container.ts";
@@ -22,14 +24,7 @@ import { RunningContainer } from "./running.ts";
 
 const LOG_SWEEP_INTERVAL_MS = 30 * 60_000;
 
-export interface NodeInfo {
-  readonly id: string;
-  /** Its name for the purpose of locality. */
-  readonly host: string;
-  readonly rack?: string | undefined;
-  readonly cores: number;
-  readonly memoryBytes: number;
-}
+export type NodeInfo = Omit<WorkerInfo, "instance">;
 
 export interface AgentOptions {
   readonly node: NodeInfo;
@@ -70,6 +65,12 @@ export class NodeAgent {
   readonly #options: AgentOptions;
   readonly #around: Surroundings;
   readonly #containers = new Map<string, RunningContainer>();
+  /**
+   * Shares that were granted with nothing to run in them. They are reported as containers are, so that a new leader
+   * learns of them and never gives them out twice.
+   */
+  readonly #holds = new Map<string, { status: ContainerStatus; started?: true }>();
+  readonly #inTurn = Effect.unsafeMakeSemaphore(1).withPermits(1);
 
   constructor(options: AgentOptions, around: Surroundings) {
     this.node = options.node;
@@ -79,7 +80,9 @@ export class NodeAgent {
 
   /** Those that run, and those that have ended but are not yet acknowledged. */
   containers(): ContainerStatus[] {
-    return Array.from(this.#containers.values(), (container) => container.status);
+    const all = new Map(Array.from(this.#containers, ([id, container]) => [id, container.status]));
+    for (const [id, { status }] of this.#holds) all.set(id, { ...status, exit: status.exit ?? all.get(id)?.exit });
+    return [...all.values()];
   }
 
   /** The applications and drivers that have files here. */
@@ -91,39 +94,43 @@ export class NodeAgent {
     return this.#containers.get(containerId)?.pid;
   }
 
-  /** Does nothing for a container that has been launched before. */
+  /** Whether the container was granted empty, rather than with a program. */
+  isHold(containerId: string): boolean {
+    return this.#holds.has(containerId);
+  }
+
+  /** Does nothing for a container that has been launched before. The master hears of it at once: someone may wait. */
   launch(spec: ContainerSpec): Effect.Effect<void> {
-    return Effect.gen(this, function* () {
-      const { messaging, config, keeper, logDir } = this.#around;
-      const owner = this.#around.owners.get(spec.ownerId) ?? (yield* this.#addOwner(spec.ownerId));
-      if (owner.containers.has(spec.id) || this.#containers.has(spec.id)) return;
-      if (spec.launch._tag === "Executor") owner.token = spec.launch.driver.token;
-      const { cluster, network, access } = messaging;
-      const conf = machineSettings(config, access);
-      const membership = spec.launch._tag === "Executor" ? undefined : { cluster, conf, cwd: process.cwd() };
-      const folders = { localDir: join(owner.folder, spec.id), offHeapDir: owner.offHeapDir };
-      const order = { spec, host: this.node.host, rack: this.node.rack, network, keeper, membership, ...folders };
-      const container = new RunningContainer(order, this.#options.entry, logFile(logDir, spec.ownerId, spec.id));
-      owner.containers.set(spec.id, container);
-      this.#containers.set(spec.id, container);
-      const name = `Container ${spec.id} of ${spec.ownerId}`;
-      if (container.pid) yield* Effect.logInfo(`${name} started as process ${container.pid}.`);
-      const run = Runtime.runSync(yield* Effect.runtime<never>());
-      container.ended.then(({ reason }) => {
-        run(Effect.logInfo(`${name} ended: ${reason.split("\n")[0]}`));
-        this.pulse.wake();
-      });
-      if (this.draining) container.kill({ outcome: "stopped", reason: "its worker is shutting down" });
+    const { id, ownerId, cores, memoryBytes, launch } = spec;
+    const status = { id, ownerId, cores, memoryBytes };
+    const hold = Effect.sync(() => this.#holds.has(id) || this.#holds.set(id, { status }));
+    const isHold = launch._tag === "Manager" && launch.program === undefined;
+    return Effect.andThen(isHold ? hold : this.#inTurn(this.#run(spec)), this.pulse.wake);
+  }
+
+  /** Runs a process in a share that is held for its owner. Gives whether there is such a share. */
+  start(spec: ContainerSpec): Effect.Effect<boolean> {
+    return Effect.suspend(() => {
+      const hold = this.#holds.get(spec.id);
+      if (hold?.status.ownerId !== spec.ownerId || hold.status.exit || !fits(spec, hold.status))
+        return Effect.succeed(false);
+      hold.started = true;
+      return Effect.as(this.#inTurn(this.#run(spec)), true);
     });
   }
 
   /** The application hears `reason`. Only with `failed` do the container's tasks lose an attempt. */
   kill(containerId: string, reason: string, outcome: "stopped" | "failed" = "stopped"): void {
-    this.#containers.get(containerId)?.kill({ outcome, reason });
+    const hold = this.#holds.get(containerId);
+    if (hold && !hold.started) {
+      hold.status = { ...hold.status, exit: { outcome, reason } };
+      this.pulse.wake();
+    } else this.#containers.get(containerId)?.kill({ outcome, reason });
   }
 
   /** Stops reporting a container that has ended. */
   acknowledge(containerId: string): void {
+    this.#holds.delete(containerId);
     if (this.#containers.get(containerId)?.exit) this.#containers.delete(containerId);
   }
 
@@ -147,6 +154,31 @@ export class NodeAgent {
     for (const container of containers) container.kill({ outcome: "stopped", reason: "its worker shut down" });
     yield* ended;
   });
+
+  #run(spec: ContainerSpec): Effect.Effect<void> {
+    return Effect.gen(this, function* () {
+      const { messaging, config, keeper, logDir } = this.#around;
+      const owner = this.#around.owners.get(spec.ownerId) ?? (yield* this.#addOwner(spec.ownerId));
+      if (owner.containers.has(spec.id) || this.#containers.has(spec.id)) return;
+      if (spec.launch._tag === "Executor") owner.token = spec.launch.driver.token;
+      const { cluster, network, access } = messaging;
+      const conf = machineSettings(config, access);
+      const membership = spec.launch._tag === "Executor" ? undefined : { cluster, conf, cwd: process.cwd() };
+      const folders = { localDir: join(owner.folder, spec.id), offHeapDir: owner.offHeapDir };
+      const order = { spec, host: this.node.host, rack: this.node.rack, network, keeper, membership, ...folders };
+      const container = new RunningContainer(order, this.#options.entry, logFile(logDir, spec.ownerId, spec.id));
+      owner.containers.set(spec.id, container);
+      this.#containers.set(spec.id, container);
+      const name = `Container ${spec.id} of ${spec.ownerId}`;
+      if (container.pid) yield* Effect.logInfo(`${name} started as process ${container.pid}.`);
+      const run = Runtime.runSync(yield* Effect.runtime<never>());
+      container.ended.then(({ reason }) => {
+        run(Effect.logInfo(`${name} ended: ${reason.split("\n")[0]}`));
+        this.pulse.wake();
+      });
+      if (this.draining) container.kill({ outcome: "stopped", reason: "its worker is shutting down" });
+    });
+  }
 
   #addOwner(ownerId: string): Effect.Effect<Owner> {
     return Effect.gen(this, function* () {
@@ -189,12 +221,8 @@ export function makeNodeAgent(
         const owner = owners.get(ownerId);
         if (!owner) throw new Error("The application has ended.");
         const connection = new Connection(socket, owner.keeper, liveness);
-        Effect.runSync(
-          Scope.addFinalizer(
-            owner.scope,
-            Effect.sync(() => connection.close("the application ended")),
-          ),
-        );
+        const close = Effect.sync(() => connection.close("the application ended"));
+        Effect.runSync(Scope.addFinalizer(owner.scope, close));
       },
     });
     yield* serveLogs(options.node.id, logDir);

@@ -10,13 +10,7 @@ import type { NodeAgent } from "./agent.ts";
 
 const Master = masterChannel(Schema.Never, Schema.Never);
 
-/** What carries out a master's orders: a node agent, or something that stands in front of one. */
-export type ContainerHost = Pick<
-  NodeAgent,
-  "node" | "pulse" | "draining" | "containers" | "owners" | "launch" | "kill" | "acknowledge" | "removeOwner"
->;
-
-function obey(agent: ContainerHost, orders: Orders, scope: Scope.Scope): Effect.Effect<void> {
+function obey(agent: NodeAgent, orders: Orders, scope: Scope.Scope): Effect.Effect<void> {
   return Effect.gen(function* () {
     for (const containerId of orders.acknowledge) agent.acknowledge(containerId);
     for (const { containerId, reason } of orders.kill) agent.kill(containerId, reason);
@@ -27,9 +21,7 @@ function obey(agent: ContainerHost, orders: Orders, scope: Scope.Scope): Effect.
 }
 
 /** Reports a node's containers to the master, and obeys the replies. */
-export function serveAsWorker(
-  agent: ContainerHost,
-): Effect.Effect<never, ClusterError, Messaging | Config | Scope.Scope> {
+export function serveAsWorker(agent: NodeAgent): Effect.Effect<never, ClusterError, Messaging | Config | Scope.Scope> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;
     const scope = yield* Effect.scope;

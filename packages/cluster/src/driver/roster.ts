@@ -1,22 +1,17 @@
-import { type ClusterEvent, type Demand, Forget, type Garbage, type Transport } from "@hibana/core";
+import { type ClusterEvent, type Demand, Forget, type Garbage } from "@hibana/core";
 import type { Endpoint } from "@hibana/task";
 import * as Either from "effect/Either";
-import type { Tls } from "../access.ts";
 import type { ContainerExit } from "../agent/container.ts";
-import { Connection, type Liveness } from "../link/connection.ts";
+import { Connection, connectTo, type LinkOptions } from "../link/connection.ts";
 import type { FramedSocket } from "../link/frames.ts";
 import type { Registration } from "../link/registration.ts";
 import { KEEPER, KeepFiles, PeerLost, ResizeExecutor, StopExecutor } from "../link/requests.ts";
-import { dial, type Pass, type Place } from "../link/sockets.ts";
+import type { Place } from "../link/sockets.ts";
 
 /** A lost executor's tasks wait this long at most for its worker to pick up. */
 const KEEPER_TIMEOUT_MS = 2000;
 
-export interface RosterOptions {
-  readonly local: Transport["Type"];
-  readonly pass: Pass;
-  readonly tls: Tls | undefined;
-  readonly liveness: Liveness;
+export interface RosterOptions extends LinkOptions {
   /** Whether all map output is on disk, where a worker can serve it. */
   readonly keepsShuffleFiles: boolean;
   emit(event: ClusterEvent): void;
@@ -43,7 +38,7 @@ export class Roster {
   readonly #options: RosterOptions;
   readonly #members = new Map<string, Member>();
   /** Executors that have gone, and the workers that serve their files. */
-  readonly #kept = new Map<string, { readonly place: Place; readonly connection: Connection }>();
+  readonly #kept = new Map<string, Kept>();
   #runningTasks: Demand["runningTasks"] = new Map();
   #nextId = 0;
   #closing = false;
@@ -173,10 +168,8 @@ export class Roster {
   }
 
   async #askKeeper({ keeper: place, containerId, id }: Member): Promise<Kept | undefined> {
-    const { pass, tls, local, liveness } = this.#options;
-    const socket = place && (await dial(place, pass, tls, KEEPER_TIMEOUT_MS).catch(() => undefined));
-    if (!place || !socket) return undefined;
-    const connection = new Connection(socket, local, liveness);
+    const connection = place && (await connectTo(place, this.#options, KEEPER_TIMEOUT_MS).catch(() => undefined));
+    if (!place || !connection) return undefined;
     const answer = await connection.call(KEEPER, KeepFiles.name, { containerId, executorId: id });
     if (Either.isRight(answer)) return { place, connection, exit: answer.right as ContainerExit };
     connection.close("it does not know the executor");

@@ -1,19 +1,10 @@
-import { DRIVER, type Transport } from "@hibana/core";
+import { DRIVER } from "@hibana/core";
 import * as Either from "effect/Either";
-import type { Tls } from "../access.ts";
-import { Connection, type Liveness } from "../link/connection.ts";
+import { type Connection, connectTo, type LinkOptions } from "../link/connection.ts";
 import { LocatePeer } from "../link/requests.ts";
-import { dial, type Pass, type Place } from "../link/sockets.ts";
+import type { Place } from "../link/sockets.ts";
 
 const DIAL_TIMEOUT_MS = 10_000;
-
-export interface PeerOptions {
-  readonly driver: Connection;
-  readonly local: Transport["Type"];
-  readonly pass: Pass;
-  readonly tls: Tls | undefined;
-  readonly liveness: Liveness;
-}
 
 interface Route {
   readonly connection: Promise<Connection>;
@@ -22,13 +13,13 @@ interface Route {
 
 /** An executor's connections to the driver and, made on first use, to other executors. */
 export class Peers {
-  readonly #options: PeerOptions;
+  readonly #link: LinkOptions;
   readonly #driver: Promise<Connection>;
   readonly #routes = new Map<string, Route>();
 
-  constructor(options: PeerOptions) {
-    this.#options = options;
-    this.#driver = Promise.resolve(options.driver);
+  constructor(driver: Connection, link: LinkOptions) {
+    this.#link = link;
+    this.#driver = Promise.resolve(driver);
   }
 
   readonly route = (address: string): Promise<Connection> => {
@@ -58,12 +49,11 @@ export class Peers {
   }
 
   async #connect(address: string): Promise<Connection> {
-    const { driver, local, pass, tls, liveness } = this.#options;
-    const located = await driver.call(DRIVER, LocatePeer.name, address);
+    const located = await (await this.#driver).call(DRIVER, LocatePeer.name, address);
     let failure: unknown = new Error("it was lost");
     for (const place of Either.getOrThrowWith(located, (error) => error) as readonly Place[]) {
       try {
-        return new Connection(await dial(place, pass, tls, DIAL_TIMEOUT_MS), local, liveness);
+        return await connectTo(place, this.#link, DIAL_TIMEOUT_MS);
       } catch (error) {
         failure = error;
       }

@@ -64,7 +64,7 @@ export function runExecutor(
     liveness = livenessOf(config);
     const id = welcome.executorId;
     const driver = new Connection(socket, local, { ...liveness, timeoutMs: contact.timeoutMs });
-    const peers = new Peers({ driver, local, pass: contact, tls: order.network.tls, liveness });
+    const peers = new Peers(driver, { local, pass: contact, tls: order.network.tls, liveness });
     const transport = networkTransport(id, local, peers.route);
     const locate = moduleLocator(transport, join(localDir, "code"));
     const serveLocate = Effect.flatMap(ExecutorEnv, (env) => env.serveThreads(LocateModule, locate));

@@ -4,10 +4,11 @@ import { endpoint } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
+import type { Tls } from "../access.ts";
 import { messageOf } from "../attempt.ts";
 import type { FramedSocket } from "./frames.ts";
 import { isWellFormed, isWellFormedReply, malformedReply } from "./requests.ts";
-import { MAX_FRAME_BYTES } from "./sockets.ts";
+import { dial, MAX_FRAME_BYTES, type Pass, type Place } from "./sockets.ts";
 
 const addressed = { to: Schema.String, name: Schema.String, request: Schema.Unknown };
 const Message = Schema.Union(
@@ -133,6 +134,18 @@ export class Connection {
       },
     });
   }
+}
+
+/** What one process of an application needs to connect to another. */
+export interface LinkOptions {
+  readonly local: Transport["Type"];
+  readonly pass: Pass;
+  readonly tls: Tls | undefined;
+  readonly liveness: Liveness;
+}
+
+export async function connectTo(place: Place, link: LinkOptions, timeoutMs: number): Promise<Connection> {
+  return new Connection(await dial(place, link.pass, link.tls, timeoutMs), link.local, link.liveness);
 }
 
 export function livenessOf(config: Settings): Liveness {

@@ -14,6 +14,7 @@ export const WorkerInfo = Struct({
   id: Id,
   /** Tells two processes with the same id apart. */
   instance: Id,
+  /** Its name for the purpose of locality. */
   host: Schema.String,
   rack: optional(Schema.String),
   cores: Positive,

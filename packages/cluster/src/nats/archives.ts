@@ -6,20 +6,16 @@ import { Messaging, patiently } from "./messaging.ts";
 // A submitted driver's code must outlive the command that submitted it, and any one worker or master. JetStream's
 // object store keeps it, in checksummed chunks.
 
+function openStore(nats: NatsConnection, { cluster }: Messaging["Type"], options = {}): Promise<ObjectStore> {
+  return nats.jetstream().views.os(`hibana-${cluster.manager}-code`, options);
+}
+
 function withStore<Value>(
   run: (store: ObjectStore) => Promise<Value>,
 ): Effect.Effect<Value, ClusterError, Messaging | Config> {
-  return Effect.gen(function* () {
-    const messaging = yield* Messaging;
-    const replicas = (yield* Config).get("nats.replicas");
-    const open = (nats: NatsConnection): Promise<ObjectStore> =>
-      nats.jetstream().views.os(storeName(messaging), { replicas });
-    return yield* patiently(messaging.use((nats) => open(nats).then(run)));
-  });
-}
-
-function storeName(messaging: Messaging["Type"]): string {
-  return `hibana-${messaging.cluster.manager}-code`;
+  return Effect.flatMap(Effect.all([Messaging, Config]), ([messaging, config]) =>
+    patiently(messaging.use((nats) => openStore(nats, messaging, { replicas: config.get("nats.replicas") }).then(run))),
+  );
 }
 
 export function putArchive(driverId: string, bytes: Uint8Array): Effect.Effect<void, ClusterError, Messaging | Config> {
@@ -36,8 +32,6 @@ export function getArchive(driverId: string): Effect.Effect<Uint8Array, ClusterE
 
 export function dropArchive(driverId: string): Effect.Effect<void, never, Messaging> {
   return Effect.flatMap(Messaging, (messaging) =>
-    Effect.ignore(
-      messaging.use(async (nats) => (await nats.jetstream().views.os(storeName(messaging))).delete(driverId)),
-    ),
+    Effect.ignore(messaging.use(async (nats) => (await openStore(nats, messaging)).delete(driverId))),
   );
 }

@@ -1,5 +1,4 @@
 import { afterAll, expect, test } from "bun:test";
-import { AssertionError } from "node:assert";
 import {
   ClusterState,
   GetStatus,
@@ -81,6 +80,5 @@ test("a master that breaks an invariant steps down", async () => {
     return new MasterMachine(cluster, saved, { tick });
   };
   const error = await peer.run(Effect.flip(runMaster({ channel: Master, saved: Schema.Never, start })));
-  expect(error.message).toMatch(/steps down, as it broke the rule that a container goes where there is room\.$/);
-  expect(error.cause).toBeInstanceOf(AssertionError);
+  expect(error.message).toMatch(/steps down.*broke its rule that a container goes where there is room\.$/);
 }, 60_000);

@@ -1,5 +1,5 @@
-import assert from "node:assert";
 import { type ContainerExit, FailureStreak } from "@hibana/cluster";
+import { invariant } from "@hibana/core";
 import type { PodState } from "./pod/state.ts";
 
 /** How long a lost executor's tasks wait for Kubernetes to say what became of it. */
@@ -178,7 +178,7 @@ export class PodAllocator {
   }
 
   #retire({ name }: PodSlot, exit: ContainerExit): void {
-    assert(this.#slots.has(name), "a pod ends once");
+    invariant(this.#slots.has(name), "a pod ends once");
     this.#slots.delete(name);
     this.#unwanted.set(name, this.#now);
     this.#commands.push({ _tag: "Ended", name, exit });
@@ -201,7 +201,7 @@ export class PodAllocator {
   #resize(): void {
     const staying = [...this.#slots.values()].filter(({ phase, pod }) => phase !== "left" && !pod?.isLeaving);
     const pending = staying.filter(isPending);
-    assert(pending.length <= this.#policy.maxPendingPods, "only so many pods are pending");
+    invariant(pending.length <= this.#policy.maxPendingPods, "only so many pods are pending");
     const missing = (this.#hasFailed ? 0 : this.#target) - staying.length;
     const readiness = ({ pod }: PodSlot): number => (pod?.isRunning ? 2 : pod?.obstacle ? 0 : 1);
     const leastReady = pending.toReversed().sort((a, b) => readiness(a) - readiness(b));

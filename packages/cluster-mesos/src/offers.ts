@@ -1,5 +1,5 @@
-import assert from "node:assert";
 import { addRoom, ClusterState, fits, type MasterPolicy, type Room, type Worker } from "@hibana/cluster";
+import { invariant } from "@hibana/core";
 import type { Subscriber } from "./subscriber.ts";
 
 export interface MesosPolicy extends MasterPolicy {
@@ -35,7 +35,7 @@ export class OfferBook {
 
   /** Offers all that is free on the agent. The id bears the term, so no other leader honours it. */
   offer(agent: Worker, framework: Subscriber): void {
-    assert(!this.offers.has(agent), "an agent is in one offer at a time");
+    invariant(!this.offers.has(agent), "an agent is in one offer at a time");
     framework.lastOffer = this.#nextOffer++;
     const id = `offer-${this.cluster.term.toString(36)}-${framework.lastOffer}`;
     const offer = { id, agent, framework, ...agent.free, ageMs: 0 };
@@ -48,7 +48,7 @@ export class OfferBook {
   /** The offer has been answered or rescinded. */
   withdraw(offer: OpenOffer): void {
     const { agent, framework } = offer;
-    assert(this.offers.get(agent) === offer, "an offer is withdrawn once");
+    invariant(this.offers.get(agent) === offer, "an offer is withdrawn once");
     this.offers.delete(agent);
     framework.offers.delete(offer.id);
     for (const { allocated } of [framework, framework.role]) addRoom(allocated, offer, -1);

@@ -1,4 +1,3 @@
-import assert from "node:assert";
 import {
   type ApplicationJob,
   addRoom,
@@ -14,6 +13,7 @@ import {
   type Tally,
   type Worker,
 } from "@hibana/cluster";
+import { invariant } from "@hibana/core";
 import { Asks } from "./asks.ts";
 import { obstacleTo } from "./assignment.ts";
 import type { CapacityBook } from "./capacity.ts";
@@ -98,7 +98,7 @@ export class YarnApplication implements ApplicationJob {
   }
 
   startMasterOn(node: Worker, id: string): void {
-    assert(!this.master, "an application has one master at a time");
+    invariant(!this.master, "an application has one master at a time");
     const { id: ownerId, master, launch } = this.info;
     const env = { [ATTEMPT_VARIABLE]: `${ownerId} ${id}` };
     const spec = { id, ownerId, ...this.#book.rounded(master), env, launch };

@@ -1,4 +1,3 @@
-import assert from "node:assert";
 import {
   addRoom,
   describeRoom,
@@ -10,6 +9,7 @@ import {
   type Room,
   type Worker,
 } from "@hibana/cluster";
+import { invariant } from "@hibana/core";
 import type { YarnApplication } from "./application.ts";
 import type { Reach } from "./asks.ts";
 import type { CapacityBook } from "./capacity.ts";
@@ -80,7 +80,7 @@ function grant(book: CapacityBook, application: YarnApplication, node: Worker, i
     application.startMasterOn(node, book.cluster.newContainerId());
     application.save();
   } else if (application.asks.take(node.info, isClaim ? "any" : reachOf(book, application), book.rackOf)) {
-    assert(application.ownerId !== undefined, "only a registered master asks for containers");
+    invariant(application.ownerId !== undefined, "only a registered master asks for containers");
     const share = { id: book.cluster.newContainerId(), ownerId: application.ownerId, ...size };
     application.undelivered.add(
       book.cluster.order(node, application, { ...share, env: {}, launch: { _tag: "Manager" } }),

@@ -1,6 +1,7 @@
 import "./settings.ts";
-import { executorSettings, type Room, type Submission } from "@hibana/cluster";
+import { executorSettings, messageOf, type Room, type Submission } from "@hibana/cluster";
 import { makeSettings, type Settings } from "@hibana/core";
+import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import type { Description } from "./protocol.ts";
 
@@ -43,10 +44,6 @@ export function describeSubmission(submission: Submission): Description | string
     ...(supervise && { maxAttempts: undefined }),
   });
   // Defaults depend on the kind of master, which a submission leaves to its worker to name.
-  return Effect.runSync(
-    Effect.match(makeSettings(launch.conf, { master: "yarn://" }), {
-      onFailure: ({ message }) => message,
-      onSuccess: describe,
-    }),
-  );
+  const described = Effect.map(makeSettings(launch.conf, { master: "yarn://" }), describe);
+  return Effect.runSync(Effect.catchAllCause(described, (cause) => Effect.succeed(messageOf(Cause.squash(cause)))));
 }

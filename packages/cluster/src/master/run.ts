@@ -1,9 +1,9 @@
-import { AssertionError } from "node:assert";
 import { randomUUID } from "node:crypto";
 import { ClusterError, Config } from "@hibana/core";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import type * as Schema from "effect/Schema";
+import { messageOf } from "../attempt.ts";
 import { dropArchive } from "../nats/archives.ts";
 import { type Channel, wakeChannel } from "../nats/channel.ts";
 import { Messaging } from "../nats/messaging.ts";
@@ -38,7 +38,12 @@ function carryOut(command: MasterCommand, leadership: Leadership): Effect.Effect
   }
 }
 
-/** Stands by, then leads with the given machine. It fails when it is deposed or breaks an invariant. */
+/** A machine that has thrown is in doubt. The next leader starts from what was saved. */
+function stepDown(cause: unknown): ClusterError {
+  return new ClusterError({ message: `The master steps down. ${messageOf(cause)}`, cause });
+}
+
+/** Stands by, then leads with the given machine. It fails when it is deposed or its machine throws. */
 export function runMaster<Request, Answer, Saved>(
   options: MasterOptions<Request, Answer, Saved>,
 ): Effect.Effect<never, ClusterError, Messaging | Config> {
@@ -57,20 +62,12 @@ export function runMaster<Request, Answer, Saved>(
 
     const step = <Result>(decide: () => Result): Effect.Effect<Result> =>
       Effect.gen(function* () {
-        const result = decide();
+        const result = yield* Effect.try({ try: decide, catch: stepDown });
         for (const command of machine.takeCommands()) yield* carryOut(command, leadership);
         if (announced !== state()) yield* Effect.logInfo(`Master ${masterId} leads, and is ${state()}.`);
         announced = state();
         return result;
       }).pipe(
-        Effect.catchAllDefect((cause) =>
-          cause instanceof AssertionError
-            ? new ClusterError({
-                message: `Master ${masterId} steps down, as it broke the rule that ${cause.message}.`,
-                cause,
-              })
-            : Effect.die(cause),
-        ),
         // It keeps its turn, so that nothing more is decided or answered.
         Effect.catchAll((error) => Effect.zipRight(Deferred.fail(deposed, error), Effect.never)),
         inTurn,

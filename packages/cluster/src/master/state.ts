@@ -1,4 +1,4 @@
-import assert from "node:assert";
+import { invariant } from "@hibana/core";
 import type { ContainerExit, ContainerSpec } from "../agent/container.ts";
 import type { JobState, JobStatus } from "./admin.ts";
 import type { SubmittedDriver } from "./drivers.ts";
@@ -112,7 +112,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
     addRoom(this.total, worker.info, -1);
     for (const slot of worker.slots.values())
       this.endSlot(slot, { outcome: "stopped", reason: `its worker ${id} ${why}` }, true);
-    assert(worker.free.cores === worker.info.cores, "a worker without containers has all its cores free");
+    invariant(worker.free.cores === worker.info.cores, "a worker without containers has all its cores free");
     // Last, so that no saved driver is ever on a worker that is not saved.
     this.commands.push({ _tag: "Erase", key: `worker.${id}` });
     this.log(`Worker ${id} ${why}.`);
@@ -124,7 +124,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
   }
 
   hold(slot: Slot): Slot {
-    assert(!slot.worker.slots.has(slot.id), "a container has one slot");
+    invariant(!slot.worker.slots.has(slot.id), "a container has one slot");
     slot.worker.slots.set(slot.id, slot);
     addRoom(slot.worker.free, slot, -1);
     slot.owner?.slots.add(slot);
@@ -135,13 +135,13 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
 
   order(worker: Worker, owner: Job, spec: ContainerSpec): Slot {
     const { id, cores, memoryBytes } = spec;
-    if (this.recovering) assert(worker.restored, "a recovering master only repeats saved orders");
-    else assert(isUsable(worker) && fits(spec, worker.free), "a container goes where there is room");
+    if (this.recovering) invariant(worker.restored, "a recovering master only repeats saved orders");
+    else invariant(isUsable(worker) && fits(spec, worker.free), "a container goes where there is room");
     return this.hold({ id, cores, memoryBytes, worker, owner, toLaunch: spec });
   }
 
   release(slot: Slot): void {
-    assert(slot.worker.slots.has(slot.id), "a slot is released once");
+    invariant(slot.worker.slots.has(slot.id), "a slot is released once");
     slot.worker.slots.delete(slot.id);
     addRoom(slot.worker.free, slot);
     disown(slot);
@@ -165,7 +165,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
     const { kind, info } = job;
     const { id } = info;
     const live = this.drivers.get(id) === job ? this.drivers : this.applications;
-    assert(live.get(id) === job, "a job ends once");
+    invariant(live.get(id) === job, "a job ends once");
     live.delete(id);
     const status = { id, kind, name: info.name, state, detail, cores: 0 };
     this.ended.set(id, status);

@@ -2,6 +2,7 @@ import {
   type Allocator,
   DriverLink,
   executorSettings,
+  executorSize,
   executorTarget,
   initialExecutors,
   type Tls,
@@ -95,9 +96,10 @@ export function allocatePods(
     const config = yield* Config;
     const { id, name } = yield* Application;
     const { contact, events, stopExecutors } = yield* DriverLink;
-    const { env, executorCores: cores = 1, executorMemoryBytes: memoryBytes } = executorSettings(config);
-    let targetFor = yield* executorTarget;
-    const plan: PodPlan = { role: "executor", id, name, cores, memoryBytes, env };
+    const settings = executorSettings(config);
+    const { cores, memoryBytes } = executorSize(settings);
+    let targetFor = yield* executorTarget(settings);
+    const plan: PodPlan = { role: "executor", id, name, cores, memoryBytes, env: settings.env };
     const template = yield* describePod(plan);
 
     const held = yield* holdLease(api, plan);

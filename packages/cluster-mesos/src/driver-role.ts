@@ -1,64 +1,50 @@
 import {
-  type Allocator,
   attend,
   coresOf,
   DriverLink,
+  type DriverServices,
   executorSettings,
   initialExecutors,
-  type Messaging,
+  type ManagerPlugin,
   masterAsker,
-  waitingReporter,
   whyOverCap,
 } from "@hibana/cluster";
-import { Application, ClusterError, Config, ConfigError } from "@hibana/core";
+import { Application, ClusterError, Config, ConfigError, steadyMillis } from "@hibana/core";
 import * as Effect from "effect/Effect";
-import type * as Scope from "effect/Scope";
 import { CoarseFramework } from "./coarse.ts";
 import { FineFramework } from "./fine.ts";
 import type { Framework } from "./framework.ts";
 import { Master } from "./protocol.ts";
 
-type Needs = DriverLink | Messaging | Config | Application | Scope.Scope;
-
-const makeFramework: Effect.Effect<Framework, ConfigError, Needs> = Effect.gen(function* () {
+const makeFramework: Effect.Effect<Framework, ConfigError, DriverServices> = Effect.gen(function* () {
   const config = yield* Config;
   const { id, name } = yield* Application;
   const { roster, contact: driver } = yield* DriverLink;
-  const {
-    env,
-    maxCores = Infinity,
-    maxExecutors = Infinity,
-    executorCores,
-    executorMemoryBytes,
-  } = executorSettings(config);
+  const settings = executorSettings(config);
+  const { env, maxCores = Infinity, executorCores, executorMemoryBytes } = settings;
   const coarse = config.get("mesos.coarse");
   const standingCores = config.get("mesos.mesosExecutor.cores");
   const least = { cores: (coarse ? executorCores : standingCores) || 1, memoryBytes: executorMemoryBytes };
   const overCap = whyOverCap(least.cores, maxCores, coarse ? undefined : "mesos.mesosExecutor.cores");
   if (overCap) return yield* new ConfigError({ message: overCap });
-  const options = {
-    info: { id, name, role: config.get("mesos.role"), driver, env, least, yields: !coarse },
-    maxCores,
-    maxExecutors,
-    executorMemoryBytes,
-    refuseMs: Math.max(1, config.get("mesos.rejectOfferDuration")),
-    initialExecutors: initialExecutors(config),
-  };
+  const info = { id, name, role: config.get("mesos.role"), driver, env, least, yields: !coarse };
+  const refuseMs = Math.max(1, config.get("mesos.rejectOfferDuration"));
+  const options = { ...settings, info, maxCores, refuseMs, initialExecutors: initialExecutors(config) };
   if (coarse) return new CoarseFramework(options, executorCores);
   return new FineFramework(options, standingCores, (...change) => roster.resize(...change));
 });
 
-export const serveAsFramework: Effect.Effect<Allocator, ClusterError | ConfigError, Needs> = Effect.gen(function* () {
+export const serveAsFramework: ManagerPlugin["application"] = Effect.gen(function* () {
   const config = yield* Config;
   const { id } = yield* Application;
-  const { roster, pulse } = yield* DriverLink;
+  const { roster, pulse, hearNews } = yield* DriverLink;
   const ask = yield* masterAsker(Master);
-  const reportWaiting = yield* waitingReporter;
   const framework = yield* makeFramework;
+  const clock = yield* Effect.clock;
   let clusterCores = 0;
   let isReviewDue = false;
 
-  const review = (): void => framework.review(roster.executors(), performance.now());
+  const review = (): void => framework.review(roster.executors(), steadyMillis(clock));
   /** Waits until the scheduler has finished its round, and calls the master only if there is something to say. */
   const reviewSoon = (): void => {
     if (isReviewDue) return;
@@ -75,11 +61,10 @@ export const serveAsFramework: Effect.Effect<Allocator, ClusterError | ConfigErr
     review();
     const answer = yield* ask(framework.nextCall());
     if (answer._tag !== "Events") return;
-    for (const { containerId, reason } of framework.hear(answer)) roster.abandon(containerId, reason);
+    hearNews(framework.hear(answer), framework.whyWaiting(answer));
     if (framework.failure)
       return yield* Effect.zipRight(Effect.ignore(teardown), new ClusterError({ message: framework.failure }));
     clusterCores = answer.clusterCores;
-    reportWaiting(framework.whyWaiting(answer));
     reviewSoon();
   });
   const hasStarted = (): boolean => framework.isAnswered && roster.registered >= framework.tasks.size;

@@ -13,7 +13,7 @@ export interface Task extends TaskInfo {
 export interface FrameworkOptions {
   readonly info: FrameworkInfo;
   readonly maxCores: number;
-  readonly maxExecutors: number;
+  readonly maxExecutors: number | undefined;
   readonly executorMemoryBytes: number;
   readonly refuseMs: number;
   /** Under dynamic allocation. */
@@ -65,7 +65,7 @@ export abstract class Framework {
   protected abstract use(offers: readonly Offer[]): void;
 
   protected get executorLimit(): number {
-    return Math.min(this.options.maxExecutors, this.demand.targetExecutors ?? Infinity);
+    return Math.min(this.options.maxExecutors ?? Infinity, this.demand.targetExecutors ?? Infinity);
   }
 
   /** Whether a call should not wait for the next heartbeat. */

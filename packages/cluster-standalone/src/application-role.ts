@@ -1,23 +1,20 @@
 import {
-  type Allocator,
   attend,
   DriverLink,
-  type DriverServices,
   executorSettings,
   initialExecutors,
+  type ManagerPlugin,
   masterAsker,
-  waitingReporter,
 } from "@hibana/cluster";
-import { Application, type ClusterError, Config } from "@hibana/core";
+import { Application, Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { type Description, Master, type News } from "./protocol.ts";
 
-export const serveAsApplication: Effect.Effect<Allocator, ClusterError, DriverServices> = Effect.gen(function* () {
+export const serveAsApplication: ManagerPlugin["application"] = Effect.gen(function* () {
   const config = yield* Config;
-  const { roster, pulse, contact } = yield* DriverLink;
+  const { roster, pulse, contact, hearNews } = yield* DriverLink;
   const { id, name } = yield* Application;
   const ask = yield* masterAsker(Master);
-  const reportWaiting = yield* waitingReporter;
   const description: Description = { id, name, driver: contact, ...executorSettings(config) };
   let targetExecutors = initialExecutors(config);
   let news: News = { _tag: "News", executors: 0, cores: 0, lost: [] };
@@ -27,8 +24,7 @@ export const serveAsApplication: Effect.Effect<Allocator, ClusterError, DriverSe
     const counts = { connected: roster.executors().length, registered: roster.registered };
     const answer = yield* ask({ _tag: "ApplicationBeat", description, targetExecutors, heard, ...counts });
     if (answer._tag !== "News") return;
-    for (const { containerId, reason } of answer.lost) roster.abandon(containerId, reason);
-    reportWaiting(answer.waiting);
+    hearNews(answer.lost, answer.waiting);
     news = answer;
   });
   const signOff = ask({ _tag: "SignOff", id });

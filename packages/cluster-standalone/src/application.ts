@@ -4,12 +4,12 @@ import {
   type ContainerExit,
   type ContainerStatus,
   coresOf,
+  executorSize,
   FailureStreak,
   type JobProgress,
   type MasterPolicy,
   placeExecutors,
   RECOVERING,
-  type Room,
   type Slot,
   statusWhile,
   type Want,
@@ -24,10 +24,6 @@ export interface StandalonePolicy extends MasterPolicy {
   readonly spreadOut: boolean;
   readonly defaultCores: number | undefined;
   readonly maxExecutorRetries: number;
-}
-
-export function executorSize({ executorCores = 1, executorMemoryBytes }: Description): Room {
-  return { cores: executorCores, memoryBytes: executorMemoryBytes };
 }
 
 /** An application as the standalone master sees it. */

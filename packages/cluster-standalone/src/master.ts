@@ -1,5 +1,5 @@
-import { ClusterState, isUsable, MasterMachine, whyOverCap } from "@hibana/cluster";
-import { executorSize, StandaloneApplication, type StandalonePolicy } from "./application.ts";
+import { ClusterState, executorSize, isUsable, MasterMachine, whyOverCap } from "@hibana/cluster";
+import { StandaloneApplication, type StandalonePolicy } from "./application.ts";
 import type { ApplicationBeat, Description, News, Saved } from "./protocol.ts";
 
 /**

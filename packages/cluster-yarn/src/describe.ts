@@ -1,5 +1,5 @@
 import "./settings.ts";
-import { executorSettings, messageOf, type Room, type Submission } from "@hibana/cluster";
+import { executorSettings, executorSize, messageOf, type Room, type Submission } from "@hibana/cluster";
 import { makeSettings, type Settings } from "@hibana/core";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
@@ -15,11 +15,6 @@ export function containerFor({ cores, memoryBytes }: Room, config: Settings): Ro
   return { cores, memoryBytes: memoryBytes + (config.get("executor.memoryOverhead") ?? usual) };
 }
 
-export function executorSize(config: Settings): Room {
-  const { executorCores = 1, executorMemoryBytes } = executorSettings(config);
-  return { cores: executorCores, memoryBytes: executorMemoryBytes };
-}
-
 /** For a driver outside the cluster. */
 export function describeApplication(
   application: Pick<Description, "id" | "name" | "launch">,
@@ -30,7 +25,7 @@ export function describeApplication(
     queue: config.get("yarn.queue"),
     user: config.get("yarn.user"),
     master: { cores: config.get("yarn.am.cores"), memoryBytes: config.get("yarn.am.memory") },
-    executor: containerFor(executorSize(config), config),
+    executor: containerFor(executorSize(executorSettings(config)), config),
     maxAttempts: config.get("yarn.maxAppAttempts"),
   };
 }

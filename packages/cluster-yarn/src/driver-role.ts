@@ -1,22 +1,22 @@
 import {
-  type Allocator,
   type Attendance,
   attend,
   DriverLink,
   type DriverServices,
   executorSettings,
+  executorSize,
   executorTarget,
   initialExecutors,
+  type ManagerPlugin,
   Messaging,
   masterAsker,
-  waitingReporter,
 } from "@hibana/cluster";
-import { Application, type ClusterError, Config, type ConfigError, type Demand } from "@hibana/core";
+import { Application, Config, type Demand } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { masterBeat } from "./application-master.ts";
 import type { Attempt } from "./container-book.ts";
-import { containerFor, describeApplication, executorSize } from "./describe.ts";
+import { containerFor, describeApplication } from "./describe.ts";
 import {
   ATTEMPT_VARIABLE,
   type Briefing,
@@ -27,6 +27,8 @@ import {
   nudgeChannel,
   type Standing,
 } from "./protocol.ts";
+
+type Brief = (briefing: Briefing) => ExecutorDemand;
 
 /** How a driver reaches its application master. */
 interface Contact extends Omit<Attendance, "hasStarted"> {
@@ -49,11 +51,7 @@ const claimAttempt: Effect.Effect<Attempt | undefined, never, Scope.Scope> = Eff
 );
 
 /** Cluster mode: the application master's heartbeat runs here, beside the driver. */
-function hostMaster(
-  attempt: Attempt,
-  plan: ExecutorPlan,
-  brief: (briefing: Briefing) => ExecutorDemand,
-): Effect.Effect<Contact, never, DriverServices> {
+function hostMaster(attempt: Attempt, plan: ExecutorPlan, brief: Brief): Effect.Effect<Contact, never, DriverServices> {
   return Effect.gen(function* () {
     const { pulse } = yield* DriverLink;
     const beat = yield* masterBeat(attempt, plan, (briefing) => Effect.sync(() => brief(briefing)), pulse);
@@ -63,10 +61,7 @@ function hostMaster(
 }
 
 /** Client mode: the application master is a process on a node, which calls here. */
-function submitMaster(
-  plan: ExecutorPlan,
-  brief: (briefing: Briefing) => ExecutorDemand,
-): Effect.Effect<Contact, never, DriverServices> {
+function submitMaster(plan: ExecutorPlan, brief: Brief): Effect.Effect<Contact, never, DriverServices> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;
     const { id, name } = yield* Application;
@@ -81,43 +76,39 @@ function submitMaster(
   });
 }
 
-export const serveAsDriver: Effect.Effect<Allocator, ClusterError | ConfigError, DriverServices> = Effect.gen(
-  function* () {
-    const config = yield* Config;
-    const { roster, contact: driver } = yield* DriverLink;
-    const reportWaiting = yield* waitingReporter;
-    const targetFor = yield* executorTarget;
-    const { env } = executorSettings(config);
-    const executor = executorSize(config);
-    const maxFailures = config.get("executor.maxNumFailures");
-    const plan = { driver, env, executor, container: containerFor(executor, config), maxFailures };
-    let target = targetFor(initialExecutors(config));
-    let preferredHosts: Demand["preferredHosts"] = new Map();
-    let standing: Standing | undefined;
+export const serveAsDriver: ManagerPlugin["application"] = Effect.gen(function* () {
+  const config = yield* Config;
+  const { roster, contact: driver, hearNews } = yield* DriverLink;
+  const settings = executorSettings(config);
+  const targetFor = yield* executorTarget(settings);
+  const executor = executorSize(settings);
+  const maxFailures = config.get("executor.maxNumFailures");
+  const plan = { driver, env: settings.env, executor, container: containerFor(executor, config), maxFailures };
+  let target = targetFor(initialExecutors(config));
+  let preferredHosts: Demand["preferredHosts"] = new Map();
+  let standing: Standing | undefined;
 
-    const brief = (briefing: Briefing): ExecutorDemand => {
-      for (const { containerId, reason } of briefing.lost) roster.abandon(containerId, reason);
-      for (const { id, containerId } of roster.executors())
-        if (briefing.preempting.includes(containerId)) roster.drain(id);
-      standing = briefing.standing ?? standing;
-      reportWaiting(standing?.waiting);
-      const hosts = [...preferredHosts].filter(([, tasks]) => tasks > 0);
-      return { executors: target, hosts, connected: roster.executors().length, registered: roster.registered };
-    };
-    const attempt = yield* claimAttempt;
-    const contact = yield* attempt ? hostMaster(attempt, plan, brief) : submitMaster(plan, brief);
-    const hasStarted = (): boolean => target === 0 || (!!standing?.settled && roster.registered >= standing.executors);
-    yield* attend({ ...contact, hasStarted });
+  const brief = (briefing: Briefing): ExecutorDemand => {
+    standing = briefing.standing ?? standing;
+    hearNews(briefing.lost, standing?.waiting);
+    for (const { id, containerId } of roster.executors())
+      if (briefing.preempting.includes(containerId)) roster.drain(id);
+    const hosts = [...preferredHosts].filter(([, tasks]) => tasks > 0);
+    return { executors: target, hosts, connected: roster.executors().length, registered: roster.registered };
+  };
+  const attempt = yield* claimAttempt;
+  const contact = yield* attempt ? hostMaster(attempt, plan, brief) : submitMaster(plan, brief);
+  const hasStarted = (): boolean => target === 0 || (!!standing?.settled && roster.registered >= standing.executors);
+  yield* attend({ ...contact, hasStarted });
 
-    return {
-      defaultParallelism: Effect.sync(() => Math.max(2, Math.max(target, roster.executors().length) * executor.cores)),
-      setDemand: (demand) =>
-        Effect.suspend(() => {
-          const before = target;
-          target = targetFor(demand.targetExecutors);
-          preferredHosts = demand.preferredHosts;
-          return target === before ? Effect.void : contact.nudge;
-        }),
-    };
-  },
-);
+  return {
+    defaultParallelism: Effect.sync(() => Math.max(2, Math.max(target, roster.executors().length) * executor.cores)),
+    setDemand: (demand) =>
+      Effect.suspend(() => {
+        const before = target;
+        target = targetFor(demand.targetExecutors);
+        preferredHosts = demand.preferredHosts;
+        return target === before ? Effect.void : contact.nudge;
+      }),
+  };
+});

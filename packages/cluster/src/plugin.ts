@@ -1,9 +1,10 @@
-import type { Application, ClusterError, Conf, Config, ConfigError, EventBus, Settings } from "@hibana/core";
+import type { ClusterError, Conf, Config, ConfigError, Settings } from "@hibana/core";
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { NodeAgent } from "./agent/agent.ts";
 import type { ContainerSpec } from "./agent/container.ts";
-import type { Allocator, DriverLink } from "./driver/link.ts";
+import type { Allocator } from "./driver/link.ts";
+import type { DriverServices } from "./driver/session.ts";
 import type { Messaging } from "./nats/messaging.ts";
 
 type Failure = ClusterError | ConfigError;
@@ -18,11 +19,7 @@ export interface ManagerPlugin {
    */
   worker(agent: NodeAgent): Effect.Effect<never, Failure, Messaging | Config | Scope.Scope>;
   /** What a driver runs: it gets executors started with the link's contact, until its scope closes. */
-  readonly application: Effect.Effect<
-    Allocator,
-    Failure,
-    DriverLink | Messaging | Config | Application | EventBus | Scope.Scope
-  >;
+  readonly application: Effect.Effect<Allocator, Failure, DriverServices>;
   /** What runs in a container that was launched with a program of the manager's own. */
   container?(spec: ContainerSpec, program: unknown): Effect.Effect<unknown, Failure, Messaging | Config>;
   /** What `local-cluster[…]` needs for each worker to run an executor of that size: more memory, or other defaults. */

@@ -25,6 +25,7 @@ import { type DriverContact, Registration, type Welcome } from "../link/registra
 import { ExecutorDraining, ExecutorReady, LocatePeer } from "../link/requests.ts";
 import { hear, listen, say } from "../link/sockets.ts";
 import { networkTransport } from "../link/transport.ts";
+import type { Loss } from "../master/protocol.ts";
 import { Pulse } from "../pulse.ts";
 import { Roster } from "./roster.ts";
 
@@ -44,6 +45,8 @@ export class DriverLink extends Context.Tag("hibana/DriverLink")<
     readonly pulse: Pulse;
     /** The link reports executors itself. Managers add `Waiting` and `Failed`. */
     readonly events: Queue.Queue<ClusterEvent>;
+    /** Takes in a master's news: executors that were lost with their workers, and why none has come. */
+    hearNews(lost: readonly Loss[], waiting: string | undefined): void;
     /** Stops every executor, and admits no more. */
     readonly stopExecutors: Effect.Effect<void>;
   }
@@ -114,8 +117,14 @@ export function driverLinkLayer(
     );
     yield* Effect.addFinalizer(() => stopExecutors);
 
+    let lastWaiting: string | undefined;
+    const hearNews = (lost: readonly Loss[], waiting: string | undefined): void => {
+      for (const { containerId, reason } of lost) roster.abandon(containerId, reason);
+      if (waiting && waiting !== lastWaiting) events.unsafeOffer({ _tag: "Waiting", reason: waiting });
+      lastWaiting = waiting;
+    };
     const contact = { ...pass, place, timeoutMs: config.get("driver.timeout") };
-    return Context.make(DriverLink, { contact, roster, pulse, events, stopExecutors }).pipe(
+    return Context.make(DriverLink, { contact, roster, pulse, events, hearNews, stopExecutors }).pipe(
       Context.add(Transport, driverTransport(local, roster, noteModules)),
     );
   });

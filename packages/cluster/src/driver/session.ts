@@ -36,18 +36,6 @@ export function masterAsker<Request, Answer>(
   });
 }
 
-/** Gives the function that tells the user why no executor has come, whenever the reason is new. */
-export const waitingReporter: Effect.Effect<(reason: string | undefined) => void, never, DriverLink> = Effect.map(
-  DriverLink,
-  ({ events }) => {
-    let last: string | undefined;
-    return (reason) => {
-      if (reason && reason !== last) events.unsafeOffer({ _tag: "Waiting", reason });
-      last = reason;
-    };
-  },
-);
-
 export interface Attendance {
   /** The id by which the master wakes this driver. */
   readonly id: string;

@@ -1,5 +1,6 @@
-import { Config, ConfigError, type Settings } from "@hibana/core";
+import { ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
+import type { Room } from "../master/placement.ts";
 
 const DEFAULT_EXECUTORS = 2;
 
@@ -33,13 +34,17 @@ export function initialExecutors(config: Settings): number | undefined {
   return config.get("dynamicAllocation.initialExecutors");
 }
 
-/** For a manager whose executors all have one size: how many to have, given the scheduler's target if it sets one. */
-export const executorTarget: Effect.Effect<(dynamic: number | undefined) => number, ConfigError, Config> =
-  Effect.flatMap(Config, (config) => {
-    const { maxCores, maxExecutors, executorCores = 1 } = executorSettings(config);
-    const overCap = whyOverCap(executorCores, maxCores);
-    if (overCap) return new ConfigError({ message: overCap });
-    const cap = Math.floor((maxCores ?? Infinity) / executorCores);
-    const fixed = maxExecutors ?? (maxCores === undefined ? DEFAULT_EXECUTORS : cap);
-    return Effect.succeed((dynamic: number | undefined) => Math.min(cap, dynamic ?? fixed));
-  });
+/** The least that an executor has, and all that it has under a manager whose executors are of one size. */
+export function executorSize(settings: { executorCores?: number; executorMemoryBytes: number }): Room {
+  return { cores: settings.executorCores ?? 1, memoryBytes: settings.executorMemoryBytes };
+}
+
+/** Gives how many executors of one size to have, given the scheduler's target if it sets one. */
+export function executorTarget(settings: ExecutorSettings): Effect.Effect<(dynamic?: number) => number, ConfigError> {
+  const { maxCores, maxExecutors, executorCores = 1 } = settings;
+  const overCap = whyOverCap(executorCores, maxCores);
+  if (overCap) return new ConfigError({ message: overCap });
+  const cap = Math.floor((maxCores ?? Infinity) / executorCores);
+  const fixed = maxExecutors ?? (maxCores === undefined ? DEFAULT_EXECUTORS : cap);
+  return Effect.succeed((dynamic = fixed) => Math.min(cap, dynamic));
+}

@@ -1,15 +1,12 @@
 import { type Transport, TransportError } from "@hibana/core";
+import { orElse } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
-import * as Either from "effect/Either";
 import { messageOf } from "../attempt.ts";
 import type { Connection } from "./connection.ts";
 import { malformedReply } from "./requests.ts";
 
 function passes<Value>(check: ((value: Value) => boolean) | undefined, value: Value): boolean {
-  return Either.getOrElse(
-    Either.try(() => check?.(value) ?? true),
-    () => false,
-  );
+  return orElse(() => check?.(value) ?? true, false);
 }
 
 /**

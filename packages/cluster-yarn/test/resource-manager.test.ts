@@ -217,3 +217,13 @@ describe("failures", () => {
     expect([world.job("app").state, world.running()]).toEqual(["lost", []]);
   });
 });
+
+test("a submission's settings get a cluster's defaults, and bad ones are refused", () => {
+  const world = new World();
+  world.submit("plain");
+  expect(world.store.get("job.plain").description.executor).toEqual({ cores: 1, memoryBytes: (1024 + 384) * 2 ** 20 });
+  expect(world.submit("bad", { conf: { "yarn.maxAppAttempts": "many" } })).toEqual({
+    accepted: false,
+    message: expect.stringContaining("yarn.maxAppAttempts"),
+  });
+});

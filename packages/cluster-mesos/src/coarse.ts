@@ -1,4 +1,4 @@
-import { placeExecutors, type Want } from "@hibana/cluster";
+import { type ExecutorAllowance, placeExecutors } from "@hibana/cluster";
 import { Framework, type FrameworkOptions } from "./framework.ts";
 import type { Offer } from "./protocol.ts";
 
@@ -24,7 +24,7 @@ export class CoarseFramework extends Framework {
       for (const cores of executors) this.launch(ranked[index], { cores, memoryBytes });
   }
 
-  #want(): Want {
+  #want(): ExecutorAllowance {
     return {
       cores: this.tasks.values().reduce((left, task) => left - task.cores, this.options.maxCores),
       executors: this.executorLimit - this.tasks.size,

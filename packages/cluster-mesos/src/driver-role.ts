@@ -1,5 +1,5 @@
 import {
-  attend,
+  beatAsDriver,
   coresOf,
   DriverLink,
   type DriverServices,
@@ -68,7 +68,7 @@ export const serveAsFramework: ManagerPlugin["application"] = Effect.gen(functio
     reviewSoon();
   });
   const hasStarted = (): boolean => framework.isAnswered && roster.registered >= framework.tasks.size;
-  yield* attend({ id, beat, signOff: teardown, hasStarted });
+  yield* beatAsDriver({ id, beat, signOff: teardown, hasStarted });
 
   const held = (): number => (framework instanceof CoarseFramework ? coresOf(framework.tasks) : 0);
   return {

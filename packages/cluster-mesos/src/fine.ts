@@ -1,5 +1,5 @@
 import type { Loss } from "@hibana/cluster";
-import { type Connected, Framework, type FrameworkOptions } from "./framework.ts";
+import { type ConnectedExecutor, Framework, type FrameworkOptions } from "./framework.ts";
 import type { Events, Offer } from "./protocol.ts";
 import { type Resize, Seat } from "./seat.ts";
 
@@ -37,7 +37,7 @@ export class FineFramework extends Framework {
     return losses;
   }
 
-  override review(executors: readonly Connected[], nowMs: number): void {
+  override review(executors: readonly ConnectedExecutor[], nowMs: number): void {
     super.review(executors, nowMs);
     this.#catchUp(executors);
     const isRefused = this.#isRefused();
@@ -97,7 +97,7 @@ export class FineFramework extends Framework {
     for (const room of rooms) if (this.#missingExecutors() > 0 && !this.#seats.has(room.agentId)) seatAt(room, false);
   }
 
-  #catchUp(executors: readonly Connected[]): void {
+  #catchUp(executors: readonly ConnectedExecutor[]): void {
     const ids = new Map(executors.map(({ id, containerId }) => [containerId, id]));
     const { runningTasks, startedTasks, resizes } = this.demand;
     for (const seat of this.#seats.values()) {

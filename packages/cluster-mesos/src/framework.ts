@@ -4,7 +4,7 @@ import type { Call, Events, FrameworkInfo, Offer, TaskInfo, Update } from "./pro
 
 const FAILURES_TO_EXCLUDE = 2;
 
-export interface Task extends TaskInfo {
+export interface FrameworkTask extends TaskInfo {
   readonly agentId: string;
   /** Whether its agent has said that it holds it. */
   running: boolean;
@@ -21,7 +21,7 @@ export interface FrameworkOptions {
 }
 
 /** An executor that is connected to the driver, and takes tasks. */
-export interface Connected {
+export interface ConnectedExecutor {
   readonly id: string;
   readonly containerId: string;
 }
@@ -31,7 +31,7 @@ export abstract class Framework {
   /** Set when the application should give up. */
   failure: string | undefined;
   /** Those that it has launched and still wants. */
-  readonly tasks = new Map<string, Task>();
+  readonly tasks = new Map<string, FrameworkTask>();
   protected readonly options: FrameworkOptions;
   protected demand: Demand;
   #offers: readonly Offer[] = [];
@@ -92,7 +92,7 @@ export abstract class Framework {
   }
 
   /** Catches up with the driver's executors. Call it before each call, and when they or the demand have changed. */
-  review(executors: readonly Connected[], _nowMs: number): void {
+  review(executors: readonly ConnectedExecutor[], _nowMs: number): void {
     for (const { containerId } of executors)
       if (!this.#connected.has(containerId)) this.#failures.end(this.tasks.get(containerId)?.agentId);
     this.#connected = new Set(executors.map(({ containerId }) => containerId));
@@ -143,7 +143,7 @@ export abstract class Framework {
     return losses;
   }
 
-  protected launch(offer: Offer, { cores, memoryBytes }: Room): Task {
+  protected launch(offer: Offer, { cores, memoryBytes }: Room): FrameworkTask {
     const info = { id: `${this.options.info.id}-task-${this.#nextTask++}`, cores, memoryBytes };
     const task = { ...info, agentId: offer.agentId, running: false };
     this.#responses.get(offer.id)?.push(info);
@@ -151,7 +151,7 @@ export abstract class Framework {
     return task;
   }
 
-  protected release(task: Task): void {
+  protected release(task: FrameworkTask): void {
     this.#released = this.tasks.delete(task.id) || this.#released;
   }
 

@@ -1,16 +1,16 @@
-import type { Task } from "./framework.ts";
+import type { FrameworkTask } from "./framework.ts";
 
 /** Tells the scheduler how many tasks an executor may be given, and the executor how many it may run. */
 export type Resize = (executorId: string, cores: number, threads: number) => void;
 
 /** A fine-grained executor, and the cores that it has on loan. */
 export class Seat {
-  readonly executor: Task;
+  readonly executor: FrameworkTask;
   /** Set once it has reached the driver. */
   executorId: string | undefined;
   /** Set once it takes no more tasks. */
   closing = false;
-  loans: Task[] = [];
+  loans: FrameworkTask[] = [];
   /** How many of the loans go back as soon as no task runs on them. */
   returning = 0;
   /** The engine's tasks that have a core here, and those together with the ones queued behind them. */
@@ -22,7 +22,7 @@ export class Seat {
   #cores: number;
   #threads: number;
 
-  constructor(executor: Task) {
+  constructor(executor: FrameworkTask) {
     this.executor = executor;
     this.#cores = executor.cores;
     this.#threads = executor.cores;
@@ -51,8 +51,8 @@ export class Seat {
    * Gives the loans that can go back now. The scheduler is told first and the executor last, so that no task is ever
    * launched for a core that has gone.
    */
-  settle(resize: Resize): Task[] {
-    const returned: Task[] = [];
+  settle(resize: Resize): FrameworkTask[] {
+    const returned: FrameworkTask[] = [];
     this.returning = this.closing ? this.loans.length : Math.min(this.returning, this.loans.length);
     const usable = (): number => this.executor.cores + this.loans.filter((loan) => loan.running).length;
     for (; this.returning > 0; this.returning--) {

@@ -1,5 +1,5 @@
 import {
-  attend,
+  beatAsDriver,
   DriverLink,
   executorSettings,
   initialExecutors,
@@ -28,7 +28,7 @@ export const serveAsApplication: ManagerPlugin["application"] = Effect.gen(funct
     news = answer;
   });
   const signOff = ask({ _tag: "SignOff", id });
-  yield* attend({ id, beat, signOff, hasStarted: () => roster.registered >= news.executors });
+  yield* beatAsDriver({ id, beat, signOff, hasStarted: () => roster.registered >= news.executors });
 
   return {
     defaultParallelism: Effect.sync(() => Math.max(2, news.cores || (description.maxCores ?? 0))),

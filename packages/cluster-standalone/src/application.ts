@@ -4,6 +4,7 @@ import {
   type ContainerExit,
   type ContainerStatus,
   coresOf,
+  type ExecutorAllowance,
   executorSize,
   FailureStreak,
   type JobProgress,
@@ -12,7 +13,6 @@ import {
   RECOVERING,
   type Slot,
   statusWhile,
-  type Want,
   type Worker,
 } from "@hibana/cluster";
 import type { ApplicationBeat, Description, News } from "./protocol.ts";
@@ -106,7 +106,7 @@ export class StandaloneApplication implements ApplicationJob {
     if (this.#failures.isAtLimit()) this.pausedMs = FAILURE_PAUSE_MS;
   }
 
-  #want(): Want {
+  #want(): ExecutorAllowance {
     const { maxCores, maxExecutors = Infinity, executorCores, executorMemoryBytes } = this.info;
     const cores = (maxCores ?? this.#policy.defaultCores ?? Infinity) - coresOf(this.slots);
     const executors = Math.min(maxExecutors, this.#targetExecutors ?? Infinity) - this.slots.size;

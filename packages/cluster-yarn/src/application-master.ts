@@ -3,7 +3,7 @@ import { ClusterError, type Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { type Attempt, ContainerBook } from "./container-book.ts";
 import {
-  type Briefing,
+  type DriverBriefing,
   driverChannel,
   type ExecutorDemand,
   type ExecutorPlan,
@@ -17,7 +17,7 @@ import {
 export function masterBeat(
   attempt: Attempt,
   plan: ExecutorPlan,
-  brief: (briefing: Briefing) => Effect.Effect<ExecutorDemand | undefined>,
+  brief: (briefing: DriverBriefing) => Effect.Effect<ExecutorDemand | undefined>,
   pulse: Pulse,
 ): Effect.Effect<Effect.Effect<void, NoAnswer | ClusterError>, never, Messaging> {
   return Effect.gen(function* () {
@@ -62,7 +62,7 @@ export function runApplicationMaster(
     const messaging = yield* Messaging;
     const attempt = { applicationId: spec.ownerId, attemptId: spec.id };
     const pulse = new Pulse();
-    const brief = (briefing: Briefing): Effect.Effect<ExecutorDemand | undefined> =>
+    const brief = (briefing: DriverBriefing): Effect.Effect<ExecutorDemand | undefined> =>
       Effect.orElseSucceed(messaging.request(driverChannel(spec.ownerId), briefing), () => undefined);
     const beat = yield* masterBeat(attempt, program as ExecutorPlan, brief, pulse);
     yield* Effect.logInfo(`The application master of ${spec.ownerId} is running.`);

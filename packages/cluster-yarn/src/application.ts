@@ -19,10 +19,10 @@ import { obstacleTo } from "./assignment.ts";
 import type { CapacityBook } from "./capacity.ts";
 import {
   type ApplicationRecord,
+  type ApplicationStanding,
   ATTEMPT_VARIABLE,
   type Completion,
   type Description,
-  type Standing,
 } from "./protocol.ts";
 import type { Queue } from "./queues.ts";
 
@@ -120,7 +120,7 @@ export class YarnApplication implements ApplicationJob {
     Object.assign(this, { ownerId, sequence: -1, asks: new Asks() });
   }
 
-  standing(): Standing {
+  standing(): ApplicationStanding {
     const executors = this.#executors;
     const restart = this.pausedMs > 0 ? `It starts again, as ${this.#lastFailure}` : undefined;
     const obstacle = this.#book.cluster.recovering ? RECOVERING : (restart ?? obstacleTo(this.#book, this));

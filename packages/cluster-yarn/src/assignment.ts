@@ -14,13 +14,13 @@ import type { YarnApplication } from "./application.ts";
 import type { Reach } from "./asks.ts";
 import type { CapacityBook } from "./capacity.ts";
 
-export interface Need {
+export interface ContainerNeed {
   readonly size: Room;
   readonly count: number;
 }
 
 /** The containers that an application could use now: first its master's, and then what that asks for. */
-export function needOf(book: CapacityBook, application: YarnApplication): Need | undefined {
+export function needOf(book: CapacityBook, application: YarnApplication): ContainerNeed | undefined {
   const { master, asks, executorSize, info, pausedMs } = application;
   if (master) return asks.count > 0 ? { size: executorSize, count: asks.count } : undefined;
   return pausedMs > 0 ? undefined : { size: book.rounded(info.master), count: 1 };

@@ -1,6 +1,14 @@
 import { FailureStreak, type Loss } from "@hibana/cluster";
 import { Asks } from "./asks.ts";
-import type { Allocate, Allocation, Briefing, ExecutorDemand, ExecutorPlan, Grant, Standing } from "./protocol.ts";
+import type {
+  Allocate,
+  Allocation,
+  ApplicationStanding,
+  DriverBriefing,
+  ExecutorDemand,
+  ExecutorPlan,
+  Grant,
+} from "./protocol.ts";
 
 export type Attempt = Pick<Allocate, "applicationId" | "attemptId">;
 
@@ -18,7 +26,7 @@ export class ContainerBook {
   #heard: readonly string[] = [];
   #lost: Loss[] = [];
   #preempting: readonly string[] = [];
-  #standing: Standing | undefined;
+  #standing: ApplicationStanding | undefined;
   readonly #failures = new FailureStreak(Infinity);
 
   constructor(attempt: Attempt, plan: ExecutorPlan) {
@@ -26,7 +34,7 @@ export class ContainerBook {
     this.#plan = plan;
   }
 
-  briefing(): Briefing {
+  briefing(): DriverBriefing {
     return { lost: this.#lost, preempting: this.#preempting, standing: this.#standing };
   }
 

@@ -1,6 +1,6 @@
 import {
-  type Attendance,
-  attend,
+  beatAsDriver,
+  type DriverHeartbeat,
   DriverLink,
   type DriverServices,
   executorSettings,
@@ -18,20 +18,20 @@ import { masterBeat } from "./application-master.ts";
 import type { Attempt } from "./container-book.ts";
 import { containerFor, describeApplication } from "./describe.ts";
 import {
+  type ApplicationStanding,
   ATTEMPT_VARIABLE,
-  type Briefing,
+  type DriverBriefing,
   driverChannel,
   type ExecutorDemand,
   type ExecutorPlan,
   Manager,
   nudgeChannel,
-  type Standing,
 } from "./protocol.ts";
 
-type Brief = (briefing: Briefing) => ExecutorDemand;
+type Brief = (briefing: DriverBriefing) => ExecutorDemand;
 
 /** How a driver reaches its application master. */
-interface Contact extends Omit<Attendance, "hasStarted"> {
+interface MasterContact extends Omit<DriverHeartbeat, "hasStarted"> {
   readonly nudge: Effect.Effect<void>;
 }
 
@@ -51,7 +51,11 @@ const claimAttempt: Effect.Effect<Attempt | undefined, never, Scope.Scope> = Eff
 );
 
 /** Cluster mode: the application master's heartbeat runs here, beside the driver. */
-function hostMaster(attempt: Attempt, plan: ExecutorPlan, brief: Brief): Effect.Effect<Contact, never, DriverServices> {
+function hostMaster(
+  attempt: Attempt,
+  plan: ExecutorPlan,
+  brief: Brief,
+): Effect.Effect<MasterContact, never, DriverServices> {
   return Effect.gen(function* () {
     const { pulse } = yield* DriverLink;
     const beat = yield* masterBeat(attempt, plan, (briefing) => Effect.sync(() => brief(briefing)), pulse);
@@ -61,7 +65,7 @@ function hostMaster(attempt: Attempt, plan: ExecutorPlan, brief: Brief): Effect.
 }
 
 /** Client mode: the application master is a process on a node, which calls here. */
-function submitMaster(plan: ExecutorPlan, brief: Brief): Effect.Effect<Contact, never, DriverServices> {
+function submitMaster(plan: ExecutorPlan, brief: Brief): Effect.Effect<MasterContact, never, DriverServices> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;
     const { id, name } = yield* Application;
@@ -86,9 +90,9 @@ export const serveAsDriver: ManagerPlugin["application"] = Effect.gen(function* 
   const plan = { driver, env: settings.env, executor, container: containerFor(executor, config), maxFailures };
   let target = targetFor(initialExecutors(config));
   let preferredHosts: Demand["preferredHosts"] = new Map();
-  let standing: Standing | undefined;
+  let standing: ApplicationStanding | undefined;
 
-  const brief = (briefing: Briefing): ExecutorDemand => {
+  const brief = (briefing: DriverBriefing): ExecutorDemand => {
     standing = briefing.standing ?? standing;
     hearNews(briefing.lost, standing?.waiting);
     for (const { id, containerId } of roster.executors())
@@ -99,7 +103,7 @@ export const serveAsDriver: ManagerPlugin["application"] = Effect.gen(function* 
   const attempt = yield* claimAttempt;
   const contact = yield* attempt ? hostMaster(attempt, plan, brief) : submitMaster(plan, brief);
   const hasStarted = (): boolean => target === 0 || (!!standing?.settled && roster.registered >= standing.executors);
-  yield* attend({ ...contact, hasStarted });
+  yield* beatAsDriver({ ...contact, hasStarted });
 
   return {
     defaultParallelism: Effect.sync(() => Math.max(2, Math.max(target, roster.executors().length) * executor.cores)),

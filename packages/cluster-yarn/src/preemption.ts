@@ -11,7 +11,7 @@ import {
   type Worker,
 } from "@hibana/cluster";
 import type { YarnApplication } from "./application.ts";
-import { type Need, needOf, ownLimit } from "./assignment.ts";
+import { type ContainerNeed, needOf, ownLimit } from "./assignment.ts";
 import type { CapacityBook } from "./capacity.ts";
 import type { Queue } from "./queues.ts";
 
@@ -34,7 +34,7 @@ class PreemptionPlan {
   }
 
   /** Claims room for as many of an application's containers as its queue's guarantee covers. */
-  claimFor(application: YarnApplication, { size, count }: Need): void {
+  claimFor(application: YarnApplication, { size, count }: ContainerNeed): void {
     const { cluster, doomed, claims } = this.#book;
     // Room that is free comes first, and then that of containers which have had notice already.
     const cost = (node: Worker): number =>
@@ -128,7 +128,7 @@ class PreemptionPlan {
 }
 
 /** What an application needs, if the next container is within its queue's guarantee. */
-function rightfulNeed(book: CapacityBook, application: YarnApplication): Need | undefined {
+function rightfulNeed(book: CapacityBook, application: YarnApplication): ContainerNeed | undefined {
   const need = needOf(book, application);
   const { used, guarantee } = application.queue;
   const isWithin = need && dominantShare(book.cluster.total, used, need.size) <= guarantee + EPSILON;

@@ -82,14 +82,14 @@ export const Request = Schema.Union(
 );
 export type Request = typeof Request.Type;
 
-export const Standing = Struct({
+export const ApplicationStanding = Struct({
   executors: Count,
   /** Whether it has all the containers that it can get for now. */
   settled: Schema.Boolean,
   /** Why it has no executor. */
   waiting: optional(Schema.String),
 });
-export type Standing = typeof Standing.Type;
+export type ApplicationStanding = typeof ApplicationStanding.Type;
 
 const Grant = Struct({ id: Id, nodeId: Id, host: Schema.String, rack: optional(Schema.String) });
 export type Grant = typeof Grant.Type;
@@ -105,11 +105,11 @@ export const Allocation = TaggedStruct("Allocation", {
   preempting: List(Id),
   /** The racks of the hosts that were asked for. */
   racks: List(Tuple(Schema.String, Schema.String)),
-  standing: Standing,
+  standing: ApplicationStanding,
 });
 export type Allocation = typeof Allocation.Type;
 
-const Answer = Schema.Union(Allocation, TaggedStruct("Report", { standing: Standing }));
+const Answer = Schema.Union(Allocation, TaggedStruct("Report", { standing: ApplicationStanding }));
 export type Answer = typeof Answer.Type;
 
 export const Manager = masterChannel(Request, Answer);
@@ -120,8 +120,8 @@ export function startChannel(nodeId: string): Channel<ContainerSpec, boolean> {
 }
 
 /** What an application master tells its driver before each heartbeat. */
-const Briefing = Struct({ lost: List(Loss), preempting: List(Id), standing: optional(Standing) });
-export type Briefing = typeof Briefing.Type;
+const DriverBriefing = Struct({ lost: List(Loss), preempting: List(Id), standing: optional(ApplicationStanding) });
+export type DriverBriefing = typeof DriverBriefing.Type;
 
 /** And what it hears back. */
 const ExecutorDemand = Struct({
@@ -134,8 +134,8 @@ const ExecutorDemand = Struct({
 });
 export type ExecutorDemand = typeof ExecutorDemand.Type;
 
-export function driverChannel(applicationId: string): Channel<Briefing, ExecutorDemand> {
-  return { subject: `driver.${applicationId}`, request: Briefing, reply: ExecutorDemand };
+export function driverChannel(applicationId: string): Channel<DriverBriefing, ExecutorDemand> {
+  return { subject: `driver.${applicationId}`, request: DriverBriefing, reply: ExecutorDemand };
 }
 
 /** A driver asks its application master to call now, because its demand has changed. */

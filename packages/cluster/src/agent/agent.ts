@@ -45,7 +45,7 @@ interface Owner {
   token: string | undefined;
 }
 
-interface Surroundings {
+interface AgentResources {
   readonly config: Settings;
   readonly messaging: Messaging["Type"];
   readonly scope: Scope.Scope;
@@ -63,7 +63,7 @@ export class NodeAgent {
   readonly pulse = new Pulse();
   draining = false;
   readonly #options: AgentOptions;
-  readonly #around: Surroundings;
+  readonly #resources: AgentResources;
   readonly #containers = new Map<string, RunningContainer>();
   /**
    * Shares that were granted with nothing to run in them. They are reported as containers are, so that a new leader
@@ -72,10 +72,10 @@ export class NodeAgent {
   readonly #holds = new Map<string, { status: ContainerStatus; started?: true }>();
   readonly #inTurn = Effect.unsafeMakeSemaphore(1).withPermits(1);
 
-  constructor(options: AgentOptions, around: Surroundings) {
+  constructor(options: AgentOptions, resources: AgentResources) {
     this.node = options.node;
     this.#options = options;
-    this.#around = around;
+    this.#resources = resources;
   }
 
   /** Those that run, and those that have ended but are not yet acknowledged. */
@@ -87,7 +87,7 @@ export class NodeAgent {
 
   /** The applications and drivers that have files here. */
   owners(): string[] {
-    return [...this.#around.owners.keys()];
+    return [...this.#resources.owners.keys()];
   }
 
   pidOf(containerId: string): number | undefined {
@@ -137,8 +137,8 @@ export class NodeAgent {
   /** Kills what is left of an application or driver, and removes everything of it but its logs. */
   removeOwner(ownerId: string): Effect.Effect<void> {
     return Effect.suspend(() => {
-      const owner = this.#around.owners.get(ownerId);
-      this.#around.owners.delete(ownerId);
+      const owner = this.#resources.owners.get(ownerId);
+      this.#resources.owners.delete(ownerId);
       return owner ? Scope.close(owner.scope, Exit.void) : Effect.void;
     });
   }
@@ -150,15 +150,17 @@ export class NodeAgent {
     const containers = [...this.#containers.values()];
     for (const container of containers) container.drain();
     const ended = Effect.promise(() => Promise.all(containers.map((container) => container.ended)));
-    yield* Effect.ignore(Effect.timeout(Effect.interruptible(ended), this.#around.config.get("worker.drainTimeout")));
+    yield* Effect.ignore(
+      Effect.timeout(Effect.interruptible(ended), this.#resources.config.get("worker.drainTimeout")),
+    );
     for (const container of containers) container.kill({ outcome: "stopped", reason: "its worker shut down" });
     yield* ended;
   });
 
   #run(spec: ContainerSpec): Effect.Effect<void> {
     return Effect.gen(this, function* () {
-      const { messaging, config, keeper, logDir } = this.#around;
-      const owner = this.#around.owners.get(spec.ownerId) ?? (yield* this.#addOwner(spec.ownerId));
+      const { messaging, config, keeper, logDir, owners } = this.#resources;
+      const owner = owners.get(spec.ownerId) ?? (yield* this.#addOwner(spec.ownerId));
       if (owner.containers.has(spec.id) || this.#containers.has(spec.id)) return;
       if (spec.launch._tag === "Executor") owner.token = spec.launch.driver.token;
       const { cluster, network, access } = messaging;
@@ -182,10 +184,10 @@ export class NodeAgent {
 
   #addOwner(ownerId: string): Effect.Effect<Owner> {
     return Effect.gen(this, function* () {
-      const scope = yield* Scope.fork(this.#around.scope, ExecutionStrategy.sequential);
+      const scope = yield* Scope.fork(this.#resources.scope, ExecutionStrategy.sequential);
       const containers = new Map<string, RunningContainer>();
-      const folder = join(this.#around.scratch, ownerId);
-      const offHeapDir = join(this.#around.offHeap, `${ownerId}-off-heap`);
+      const folder = join(this.#resources.scratch, ownerId);
+      const offHeapDir = join(this.#resources.offHeap, `${ownerId}-off-heap`);
       const endAll = Effect.forEach(containers, ([, container]) => container.awaitEnd("its application ended"), {
         concurrency: "unbounded",
       });
@@ -195,7 +197,7 @@ export class NodeAgent {
         new ClusterError({ message: "Cannot end a container: it never ran here" });
       const keeper = yield* Scope.extend(makeKeeper(folder, this.#options.shuffleFiles, awaitEnd), scope);
       const owner = { scope, folder, offHeapDir, keeper, containers, token: undefined };
-      this.#around.owners.set(ownerId, owner);
+      this.#resources.owners.set(ownerId, owner);
       return owner;
     });
   }

@@ -36,7 +36,7 @@ export function masterAsker<Request, Answer>(
   });
 }
 
-export interface Attendance {
+export interface DriverHeartbeat {
   /** The id by which the master wakes this driver. */
   readonly id: string;
   readonly beat: Effect.Effect<unknown, NoAnswer | ClusterError>;
@@ -47,12 +47,12 @@ export interface Attendance {
 }
 
 /** Beats for a driver until the scope closes. A refusal fails the start, or later the application. */
-export function attend({
+export function beatAsDriver({
   id,
   beat,
   signOff,
   hasStarted,
-}: Attendance): Effect.Effect<void, ClusterError, DriverServices> {
+}: DriverHeartbeat): Effect.Effect<void, ClusterError, DriverServices> {
   return Effect.gen(function* () {
     const { events, pulse, stopExecutors } = yield* DriverLink;
     yield* patiently(beat);

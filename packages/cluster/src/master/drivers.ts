@@ -1,6 +1,6 @@
 import type { ContainerExit } from "../agent/container.ts";
 import type { Submission } from "./admin.ts";
-import { type Job, type JobProgress, statusWhile } from "./job.ts";
+import { type ClusterJob, type JobProgress, statusWhile } from "./job.ts";
 import { fits } from "./placement.ts";
 import type { DriverRecord } from "./protocol.ts";
 import { type ClusterState, isUsable, type Slot, type Worker } from "./state.ts";
@@ -9,9 +9,9 @@ import { type ClusterState, isUsable, type Slot, type Worker } from "./state.ts"
 export const RESTART_PAUSE_MS = 1000;
 
 /** A driver that runs on a worker. It has one slot at most. */
-export class SubmittedDriver implements Job {
+export class SubmittedDriver implements ClusterJob {
   readonly kind = "driver";
-  readonly info: Job["info"];
+  readonly info: ClusterJob["info"];
   readonly submission: Submission;
   readonly slots = new Set<Slot>();
   pausedMs = 0;

@@ -6,7 +6,7 @@ import type { Slot } from "./state.ts";
 export type JobProgress = Pick<JobStatus, "state" | "detail">;
 
 /** Whatever holds slots: a submitted driver, or an application as its manager sees it. */
-export interface Job {
+export interface ClusterJob {
   readonly info: { readonly id: string; readonly name: string; readonly driver?: Pass };
   readonly kind: JobStatus["kind"];
   readonly slots: Set<Slot>;
@@ -27,7 +27,7 @@ export interface Job {
   retired?(): void;
 }
 
-export interface ApplicationJob extends Job {
+export interface ApplicationJob extends ClusterJob {
   /** Since its driver last called. */
   silentMs: number;
   /** A silent driver may only be busy. Its executors can tell, and end if it has really gone. */

@@ -1,6 +1,6 @@
 import type { ClusterStatus, JobStatus, NodeStatus, StatusTable, Submission, Verdict } from "./admin.ts";
 import { placeDrivers, SubmittedDriver, submitDriver } from "./drivers.ts";
-import type { Job } from "./job.ts";
+import type { ClusterJob } from "./job.ts";
 import { coresOf } from "./placement.ts";
 import { type CommonAnswer, type CommonRecord, type CommonRequest, type MasterReply, NOTED } from "./protocol.ts";
 import { type ClusterState, KILLED, type Worker } from "./state.ts";
@@ -78,7 +78,7 @@ export class MasterMachine<Request, Answer, Saved = unknown> {
 
   kill(id: string): Verdict {
     const cluster = this.#cluster;
-    const job: Job | undefined = cluster.drivers.get(id) ?? cluster.applications.get(id);
+    const job: ClusterJob | undefined = cluster.drivers.get(id) ?? cluster.applications.get(id);
     if (!job) {
       const state = cluster.ended.get(id)?.state;
       const message = state ? `${id} has already ended as ${state}.` : `The master knows of no ${id}.`;
@@ -152,7 +152,7 @@ export class MasterMachine<Request, Answer, Saved = unknown> {
   };
 }
 
-function jobStatus(job: Job): JobStatus {
+function jobStatus(job: ClusterJob): JobStatus {
   return { id: job.info.id, kind: job.kind, name: job.info.name, ...job.status(), cores: coresOf(job.slots) };
 }
 

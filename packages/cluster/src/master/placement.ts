@@ -7,7 +7,7 @@ export interface Tally {
 }
 export type Room = Readonly<Tally>;
 
-export interface Want {
+export interface ExecutorAllowance {
   /** How many more cores and executors the application may have. */
   readonly cores: number;
   readonly executors: number;
@@ -19,7 +19,7 @@ export interface Want {
  * For each worker, the cores of each executor to start there. Cores are given a whole executor at a time, or one at a
  * time when executors have no fixed size: to each worker in turn with `spreadOut`, and otherwise until it is full.
  */
-export function placeExecutors(want: Want, rooms: readonly Room[], spreadOut: boolean): number[][] {
+export function placeExecutors(want: ExecutorAllowance, rooms: readonly Room[], spreadOut: boolean): number[][] {
   const step = want.executorCores ?? 1;
   const seats = rooms.map((room) => ({ ...room, executors: [] as number[] }));
   let { cores, executors } = want;

@@ -2,7 +2,7 @@ import { invariant } from "@hibana/core";
 import type { ContainerExit, ContainerSpec } from "../agent/container.ts";
 import type { JobState, JobStatus } from "./admin.ts";
 import type { SubmittedDriver } from "./drivers.ts";
-import type { ApplicationJob, Job } from "./job.ts";
+import type { ApplicationJob, ClusterJob } from "./job.ts";
 import type { MasterCommand } from "./machine.ts";
 import { addRoom, describeRoom, emptyTally, fits, type Room, type Tally } from "./placement.ts";
 import type { WorkerInfo } from "./protocol.ts";
@@ -20,7 +20,7 @@ export interface Slot extends Room {
   readonly id: string;
   readonly worker: Worker;
   /** Nothing for a container that only has to go. */
-  owner: Job | undefined;
+  owner: ClusterJob | undefined;
   /** Set until the worker reports that it has the container. */
   toLaunch?: ContainerSpec;
   /** Why it should be killed. */
@@ -74,7 +74,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
   }
 
   /** The live job under whose id workers keep containers and files. */
-  ownerOf(ownerId: string): Job | undefined {
+  ownerOf(ownerId: string): ClusterJob | undefined {
     return this.aliases.get(ownerId) ?? this.applications.get(ownerId) ?? this.drivers.get(ownerId);
   }
 
@@ -133,7 +133,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
     return slot;
   }
 
-  order(worker: Worker, owner: Job, spec: ContainerSpec): Slot {
+  order(worker: Worker, owner: ClusterJob, spec: ContainerSpec): Slot {
     const { id, cores, memoryBytes } = spec;
     if (this.recovering) invariant(worker.restored, "a recovering master only repeats saved orders");
     else invariant(isUsable(worker) && fits(spec, worker.free), "a container goes where there is room");
@@ -161,7 +161,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
   }
 
   /** Records a job's end. Its containers are killed, and hold their shares until they are gone. */
-  end(job: Job, state: JobState, detail = ""): void {
+  end(job: ClusterJob, state: JobState, detail = ""): void {
     const { kind, info } = job;
     const { id } = info;
     const live = this.drivers.get(id) === job ? this.drivers : this.applications;
@@ -185,7 +185,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
   }
 
   /** Gives a new application its place in the order of arrival. */
-  admit({ id, name }: Job["info"], arrival: string): number {
+  admit({ id, name }: ClusterJob["info"], arrival: string): number {
     this.ended.delete(id);
     this.log(`${id} (${name}) ${arrival}.`);
     return this.nextOrder++;
@@ -198,7 +198,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
   }
 
   /** Why a driver's heartbeat is refused: its id is another's, or it is new and could never have an executor. */
-  whyRefused({ id, driver }: Job["info"], executor: Room, overCap?: string): string | undefined {
+  whyRefused({ id, driver }: ClusterJob["info"], executor: Room, overCap?: string): string | undefined {
     const known = this.applications.get(id)?.info;
     if (known)
       return known.driver?.token === driver?.token ? undefined : `Another application already has the id ${id}.`;

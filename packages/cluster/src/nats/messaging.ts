@@ -78,7 +78,7 @@ interface Listener {
 }
 
 /** Holds a connection and its subscriptions through restarts of the server. */
-class Session {
+class NatsSession {
   nats: NatsConnection;
   readonly #listeners = new Set<Listener>();
   readonly #pulse = new Pulse();
@@ -120,7 +120,12 @@ class Session {
   }
 }
 
-function makeMessaging(cluster: ClusterAddress, access: Access, network: Network, session: Session): Messaging["Type"] {
+function makeMessaging(
+  cluster: ClusterAddress,
+  access: Access,
+  network: Network,
+  session: NatsSession,
+): Messaging["Type"] {
   const subjectOf = (channel: { readonly subject: string }): string => `hibana.${cluster.manager}.${channel.subject}`;
   const use: Messaging["Type"]["use"] = (run) =>
     Effect.tryPromise({
@@ -170,7 +175,7 @@ export function messagingLayer(cluster: ClusterAddress): Layer.Layer<Messaging, 
       const access = yield* readAccess;
       const connect = connectOnce(cluster.servers, access);
       const first = yield* patiently(connect);
-      const session = new Session(first.nats);
+      const session = new NatsSession(first.nats);
       yield* Effect.addFinalizer(() => Effect.promise(() => session.nats.close()));
       yield* Effect.forkScoped(Effect.interruptible(session.maintain(connect)));
       return makeMessaging(cluster, access, yield* networkOf(access, first.localAddress), session);

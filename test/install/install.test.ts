@@ -18,12 +18,15 @@ const files = {
   ...shown,
   "entries.ts": `${entries.map((name, n) => `import * as entry${n} from "hibana/${name}";`).join("\n")}
     console.log(JSON.stringify([${entries.map((_, n) => `Object.keys(entry${n}).sort()`)}]));`,
-  "types.ts": `import type { HibanaContext } from "hibana";
+  "types.ts": `import type { Conf, HibanaContext } from "hibana";
     import type { Policy } from "hibana/core";
     declare const sc: HibanaContext;
     export const sums: [string, number][] = await sc.parallelize(["a"]).map((word) => [word, 1]).reduceByKey((a, b) => a + b).collect();
     // @ts-expect-error
     sc.parallelize([1]).map((n) => n.length);
+    export const region: string = sc.conf.get("s3.region");
+    // @ts-expect-error
+    export const conf: Conf = { "yarn.preemption": 1 };
     // @ts-expect-error
     export const policy: Policy = { compare: () => "first" };`,
 };

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { createContext } from "hibana";
 import { builtInSettings, integer, machineMemoryBytes, makeSettings, secret, size } from "hibana/core";
+import { hibana, startCluster, until } from "../cluster/support.ts";
 import { CLI, getJson, RUNTIMES, usePrograms } from "../support/programs.ts";
 
 const MIB = 2 ** 20;
@@ -131,5 +132,20 @@ describe("a plugin's settings", () => {
       });
     expect((await runWith("lake.block=2k")).stdout).toBe("[false,2048,[2048,3]]\n");
     expect((await runWith("lake.blok=2k")).stderr).toContain('Did you mean "lake.block"?');
+  });
+
+  test("go from --conf to a submitted driver", async () => {
+    await using cluster = await startCluster({ workers: 1 });
+    const { dir } = place({
+      "hibana.config.ts": `import { size } from "hibana/core";
+        export default { plugins: { settings: { "lake.block": size("1m", "A block.") } } };`,
+      "job.ts": `import { createContext } from "hibana";
+        await using sc = await createContext();
+        console.log("block", sc.conf.get("lake.block"), sc.conf.get("app.name"));`,
+    });
+    const submit = ["run", "--deploy-mode", "cluster", "--conf", "lake.block=2k", "job.ts"];
+    const [id] = /driver-\S+/.exec((await hibana(submit, cluster.env, dir)).stdout);
+    await until(async () => /finished|failed/.test((await cluster.cli("status", id)).stdout));
+    expect((await cluster.cli("logs", id)).stdout).toContain("block 2048 job.ts");
   });
 });

@@ -14,7 +14,7 @@ const chunkLists = fc.array(
 );
 
 /** One empty folder of a store. */
-class Trial {
+class FolderTrial {
   readonly store: FileStore;
   readonly folder: string;
 
@@ -60,7 +60,7 @@ class Trial {
   }
 }
 
-async function checkListing(trial: Trial, name: string): Promise<void> {
+async function checkListing(trial: FolderTrial, name: string): Promise<void> {
   const { store, folder } = trial;
   assert.deepEqual([await store.stat(folder), await store.list(folder, false)], [undefined, []]);
   const paths = [await trial.write("a/b/deep", "1"), await trial.write("ab/c", "2"), await trial.write(name, "345")];
@@ -77,10 +77,10 @@ async function checkListing(trial: Trial, name: string): Promise<void> {
 export function fileStoreContract(store: FileStore, root: string, options: ContractOptions = {}): Contract {
   const { seed = 1, numRuns = 12 } = options;
   const check =
-    <Input>(inputs: fc.Arbitrary<Input>, body: (trial: Trial, input: Input) => Promise<void>) =>
+    <Input>(inputs: fc.Arbitrary<Input>, body: (trial: FolderTrial, input: Input) => Promise<void>) =>
     (): Promise<void> => {
       const property = fc.asyncProperty(inputs, async (input) => {
-        const trial = new Trial(store, root);
+        const trial = new FolderTrial(store, root);
         await body(trial, input).finally(() => store.remove(trial.folder));
       });
       return fc.assert(property, { seed, numRuns });

@@ -1,8 +1,9 @@
 import { bytes, count } from "../format.ts";
 import { type Content, html } from "./html.ts";
 import { metric, metricsReply } from "./metrics.ts";
-import { badge, column, figure, frame, heading, meter, optional, section, table } from "./parts.ts";
+import { badge, frame, heading, meter, section } from "./parts.ts";
 import { API, jsonReply, pageReply, type Site, textReply } from "./reply.ts";
+import { column, figure, optional, table } from "./table.ts";
 
 interface Worker {
   readonly id: string;

@@ -6,22 +6,9 @@ import { jobPage, jobsPage } from "./pages/jobs.ts";
 import type { ItemPage, ListPage } from "./pages/page.ts";
 import { configPage, executorPage, executorsPage, poolsPage, storagePage } from "./pages/resources.ts";
 import { stagePage, stagesPage } from "./pages/stages.ts";
-import {
-  amount,
-  badge,
-  column,
-  figure,
-  frame,
-  heading,
-  link,
-  moment,
-  paged,
-  pager,
-  section,
-  table,
-  time,
-} from "./parts.ts";
+import { badge, frame, heading, link, moment, section } from "./parts.ts";
 import { API, jsonReply, pageReply, type Reply, redirect, type Site } from "./reply.ts";
+import { amount, column, figure, paged, pager, table, time } from "./table.ts";
 
 const TABS = new Map<string, readonly [label: string, list: ListPage, item?: ItemPage]>([
   ["jobs", ["Jobs", jobsPage, jobPage]],

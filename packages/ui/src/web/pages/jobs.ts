@@ -3,21 +3,8 @@ import { elapsed, type JobSummary, noTasks, type Run, stagesOf, type TaskCounts 
 import { addCounts } from "../../model/tally.ts";
 import { type DrawnStage, drawStages } from "../dag.ts";
 import { html } from "../html.ts";
-import {
-  badge,
-  column,
-  figure,
-  heading,
-  link,
-  moment,
-  optional,
-  paged,
-  pager,
-  section,
-  table,
-  taskProgress,
-  time,
-} from "../parts.ts";
+import { badge, heading, link, moment, section, taskProgress } from "../parts.ts";
+import { column, figure, optional, paged, pager, table, time } from "../table.ts";
 import type { ItemPage, ListPage, Visit } from "./page.ts";
 import { findingList, mainFindings, origin, stageTable, trafficFacts } from "./shared.ts";
 

@@ -2,7 +2,8 @@ import { settingOf } from "@hibana/core";
 import { bytes, count, duration } from "../../format.ts";
 import { type DatasetSummary, type ExecutorSummary, elapsed, type Run } from "../../model/run.ts";
 import { html } from "../html.ts";
-import { amount, badge, column, figure, heading, meter, moment, optional, section, table, time } from "../parts.ts";
+import { badge, heading, meter, moment, section } from "../parts.ts";
+import { amount, column, figure, optional, table, time } from "../table.ts";
 import type { ItemPage, ListPage } from "./page.ts";
 import { executorLink, origin, stageTable, trafficColumns, trafficFacts } from "./shared.ts";
 

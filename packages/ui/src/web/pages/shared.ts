@@ -3,7 +3,8 @@ import { bytes } from "../../format.ts";
 import { allTasks, type Finding, findingsOf } from "../../model/analysis.ts";
 import { elapsed, type Run, type StageSummary, stageName } from "../../model/run.ts";
 import { type Content, type Html, html } from "../html.ts";
-import { amount, badge, column, link, moment, type TableColumn, table, taskProgress, time } from "../parts.ts";
+import { badge, link, moment, taskProgress } from "../parts.ts";
+import { amount, column, type TableColumn, table, time } from "../table.ts";
 import type { Visit } from "./page.ts";
 
 const STAGES_TO_EXAMINE = 4;

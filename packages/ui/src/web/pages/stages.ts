@@ -5,7 +5,8 @@ import { elapsed, type Failure, type StageSummary, stageName } from "../../model
 import type { Column } from "../../model/tasks.ts";
 import { type Timeline, timelineOf } from "../../model/timeline.ts";
 import { type Content, type Html, html } from "../html.ts";
-import { badge, chart, heading, link, moment, paged, pager, section, withQuery } from "../parts.ts";
+import { badge, chart, heading, link, moment, section, withQuery } from "../parts.ts";
+import { paged, pager } from "../table.ts";
 import type { ItemPage, ListPage, Visit } from "./page.ts";
 import { executorLink, findingList, stageTable, trafficFacts } from "./shared.ts";
 import { pageOfTasks, taskAt, taskTable } from "./tasks.ts";

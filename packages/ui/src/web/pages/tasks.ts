@@ -2,7 +2,8 @@ import { count, duration } from "../../format.ts";
 import type { Failure, StageSummary } from "../../model/run.ts";
 import { COLUMNS, type Column, LOCALITIES, type TaskState, type TaskTable } from "../../model/tasks.ts";
 import { type Content, type Html, html } from "../html.ts";
-import { amount, badge, column, figure, link, optional, type Paged, paged, table, withQuery } from "../parts.ts";
+import { badge, link, withQuery } from "../parts.ts";
+import { amount, column, figure, optional, type Paged, paged, table } from "../table.ts";
 import type { Visit } from "./page.ts";
 import { executorLink } from "./shared.ts";
 

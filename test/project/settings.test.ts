@@ -4,6 +4,7 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { createContext } from "hibana";
 import { builtInSettings, integer, machineMemoryBytes, makeSettings, secret, size } from "hibana/core";
+import { clusterFor } from "../../packages/hibana/src/master.ts";
 import { hibana, startCluster, until } from "../cluster/support.ts";
 import { CLI, getJson, RUNTIMES, usePrograms } from "../support/programs.ts";
 
@@ -36,6 +37,18 @@ describe("a default is the value in force", () => {
     ["kubernetes.driver.request.cores", { "driver.cores": 3 }, "3"],
     ["kubernetes.submission.nats", { "kubernetes.nats": "there:1" }, "there:1"],
   ])("%s with %j", (key, conf, expected) => expect(inForce(conf, key)).toBe(expected));
+
+  test.each([
+    ["yarn://host:1", {}, [1, 2]],
+    ["k8s://", { "executor.cores": 3 }, [3, 2]],
+    ["k8s://", { "cores.max": 8 }, [1, undefined]],
+    ["standalone://host:1", {}, [undefined, undefined]],
+  ])("with the provider's own, on %s with %j", async (master, conf, expected) => {
+    // The cluster's layer is not built, so nothing is contacted.
+    const cluster = Effect.flatMap(makeSettings({ master, ...conf }), (settings) => clusterFor(settings, {}));
+    const { settings } = await Effect.runPromise(cluster);
+    expect(["executor.cores", "executor.instances"].map(settings.get)).toEqual(expected);
+  });
 
   test("and no meaning hides one in its prose", () => {
     expect([...builtInSettings].filter(([, { doc }]) => /default is/i.test(doc))).toEqual([]);

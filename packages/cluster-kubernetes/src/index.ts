@@ -4,11 +4,11 @@ import {
   type ClusterLayer,
   type ClusterProvider,
   driverLinkLayer,
+  fixedSizeDefaults,
   linkedClusterManagerLayer,
   readAccess,
   type Tls,
 } from "@hibana/cluster";
-import { fixedSizeDefaults } from "@hibana/cluster/settings";
 import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";

@@ -1,3 +1,4 @@
+import "./settings.ts";
 import { type ClusterProvider, type ManagerPlugin, natsProvider, runMaster, serveAsWorker } from "@hibana/cluster";
 import { Config } from "@hibana/core";
 import * as Effect from "effect/Effect";

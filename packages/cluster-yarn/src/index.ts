@@ -1,4 +1,11 @@
-import { type ClusterProvider, type ManagerPlugin, type MasterPolicy, natsProvider, runMaster } from "@hibana/cluster";
+import {
+  type ClusterProvider,
+  fixedSizeDefaults,
+  type ManagerPlugin,
+  type MasterPolicy,
+  natsProvider,
+  runMaster,
+} from "@hibana/cluster";
 import { Config, ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { runApplicationMaster } from "./application-master.ts";
@@ -57,4 +64,4 @@ export const yarnManager: ManagerPlugin = {
   },
 };
 
-export const yarnProvider: ClusterProvider = natsProvider("yarn", yarnManager);
+export const yarnProvider: ClusterProvider = { ...natsProvider("yarn", yarnManager), defaults: fixedSizeDefaults };

@@ -5,12 +5,6 @@ export function defaultSecret(settings: Settings): string | undefined {
   return (settings.get("cluster.secretFile") === undefined && process.env.HIBANA_SECRET?.trim()) || undefined;
 }
 
-/** The defaults of a manager that asks for so many executors of one size, rather than take what workers have free. */
-export function fixedSizeDefaults(settings: Settings): { "executor.cores": number; "executor.instances"?: number } {
-  const hasNoSize = settings.get("cores.max") === undefined && !settings.get("dynamicAllocation.enabled");
-  return { "executor.cores": 1, ...(hasNoSize && { "executor.instances": 2 }) };
-}
-
 export const clusterSettings = declareSettings({
   "localCluster.manager": text(
     "standalone",

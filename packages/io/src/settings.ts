@@ -11,6 +11,8 @@ import {
 } from "@hibana/core/config/setting";
 
 const variable = (name: string): string | undefined => process.env[name] || undefined;
+const endpoint = (): string | undefined => variable("AWS_ENDPOINT_URL_S3") ?? variable("AWS_ENDPOINT_URL");
+const region = (): string => variable("AWS_REGION") ?? variable("AWS_DEFAULT_REGION") ?? "us-east-1";
 
 /** A key from the settings is never paired with a secret or token from the environment. */
 function credential(name: string): Derived<string | undefined> {
@@ -23,20 +25,8 @@ export const ioSettings = declareSettings({
   "files.maxLineSize": size("128m", "The longest line of text or JSON Lines.", "1"),
   "files.maxCsvRecordSize": size("16m", "The longest CSV record, with the line breaks inside its quotes.", "1"),
   "files.maxWholeFileSize": size("500m", "The most that wholeTextFiles and binaryFiles load as one record.", "1"),
-  "s3.endpoint": text(
-    derived(
-      "AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or AWS's own",
-      () => variable("AWS_ENDPOINT_URL_S3") ?? variable("AWS_ENDPOINT_URL"),
-    ),
-    "The store's URL.",
-  ),
-  "s3.region": text(
-    derived(
-      "AWS_REGION, AWS_DEFAULT_REGION or us-east-1",
-      () => variable("AWS_REGION") ?? variable("AWS_DEFAULT_REGION") ?? "us-east-1",
-    ),
-    "The region that requests are signed for.",
-  ),
+  "s3.endpoint": text(derived("AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or AWS's own", endpoint), "The store's URL."),
+  "s3.region": text(derived("AWS_REGION, AWS_DEFAULT_REGION or us-east-1", region), "The store's region."),
   "s3.accessKeyId": secret("Without one, requests are anonymous.", credential("AWS_ACCESS_KEY_ID")),
   "s3.secretAccessKey": secret("The key's secret.", credential("AWS_SECRET_ACCESS_KEY")),
   "s3.sessionToken": secret("The token of a temporary key.", credential("AWS_SESSION_TOKEN")),

@@ -1,4 +1,4 @@
-import { ConfigError, type Settings } from "@hibana/core";
+import { type Conf, ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import type { Room } from "../master/placement.ts";
 
@@ -47,4 +47,10 @@ export function executorTarget(settings: ExecutorSettings): Effect.Effect<(dynam
   const cap = Math.floor((maxCores ?? Infinity) / executorCores);
   const fixed = maxExecutors ?? (maxCores === undefined ? DEFAULT_EXECUTORS : cap);
   return Effect.succeed((dynamic = fixed) => Math.min(cap, dynamic));
+}
+
+/** What `executorTarget` goes by where nothing is set, as a provider's `defaults`. */
+export function fixedSizeDefaults({ get }: Settings): Conf {
+  const hasNoSize = get("cores.max") === undefined && !get("dynamicAllocation.enabled");
+  return { "executor.cores": 1, "executor.instances": hasNoSize ? DEFAULT_EXECUTORS : undefined };
 }

@@ -150,9 +150,8 @@ export class NodeAgent {
     const containers = [...this.#containers.values()];
     for (const container of containers) container.drain();
     const ended = Effect.promise(() => Promise.all(containers.map((container) => container.ended)));
-    yield* Effect.ignore(
-      Effect.timeout(Effect.interruptible(ended), this.#resources.config.get("worker.drainTimeout")),
-    );
+    const timeoutMs = this.#resources.config.get("worker.drainTimeout");
+    yield* Effect.ignore(Effect.timeout(Effect.interruptible(ended), timeoutMs));
     for (const container of containers) container.kill({ outcome: "stopped", reason: "its worker shut down" });
     yield* ended;
   });

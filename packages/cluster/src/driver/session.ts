@@ -47,12 +47,8 @@ export interface DriverHeartbeat {
 }
 
 /** Beats for a driver until the scope closes. A refusal fails the start, or later the application. */
-export function beatAsDriver({
-  id,
-  beat,
-  signOff,
-  hasStarted,
-}: DriverHeartbeat): Effect.Effect<void, ClusterError, DriverServices> {
+export function beatAsDriver(heartbeat: DriverHeartbeat): Effect.Effect<void, ClusterError, DriverServices> {
+  const { id, beat, signOff, hasStarted } = heartbeat;
   return Effect.gen(function* () {
     const { events, pulse, stopExecutors } = yield* DriverLink;
     yield* patiently(beat);

@@ -1,5 +1,8 @@
+import { createRequire } from "node:module";
 import { toText } from "@hibana/task";
-import Papa from "papaparse";
+import type Papa from "papaparse";
+
+let papa: typeof Papa | undefined;
 
 /** What a spreadsheet would run, and what would be mistaken for an escaped form of that. */
 const FORMULA = /^'*[=+\-@\t\r]/;
@@ -31,10 +34,10 @@ export function cellWriter(delimiter: string, escapeFormulas: boolean): (value: 
   };
 }
 
-/** Rows of cells, or `undefined` if the quotes are malformed. */
+/** Rows of cells, or `undefined` if the quotes are malformed. The library loads here, which spares the driver. */
 export function parseCells(text: string, delimiter: string, newline: "\n" | "\r\n" = "\n"): string[][] | undefined {
-  const parser = new Papa.Parser({ delimiter, newline });
-  const { data, errors } = parser.parse(text, 0, false) as Papa.ParseResult<string[]>;
+  papa ??= createRequire(import.meta.url)("papaparse") as typeof Papa;
+  const { data, errors } = new papa.Parser({ delimiter, newline }).parse(text, 0, false) as Papa.ParseResult<string[]>;
   return errors.length > 0 ? undefined : data;
 }
 

@@ -1,6 +1,15 @@
 import { requireExport } from "@hibana/closure";
 import type { FileStore } from "@hibana/core";
-import { type Cursor, type Operation, partitionData } from "@hibana/task";
+import {
+  type Comparison,
+  type Cursor,
+  checkComparisons,
+  couldPass,
+  EVERYTHING,
+  type Needs,
+  type Operation,
+  partitionData,
+} from "@hibana/task";
 import type { TaskFormat } from "../driver/formats.ts";
 import type { Format } from "../format.ts";
 import { validatorOf } from "../schema.ts";
@@ -14,12 +23,15 @@ import type { OpenSplit, SourceOptions, Split } from "./split.ts";
 export interface ReadPlan extends TaskFormat {
   readonly stores: Readonly<Record<string, StoreRef>>;
   readonly options: SourceOptions;
+  /** The planner adds these two for each action. */
+  readonly needs?: Needs;
+  readonly comparisons?: readonly Comparison[];
 }
 
 /** Reads a partition's splits in turn. */
 export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
   const { task, options: plan, args } = operation;
-  const { options, settings } = plan;
+  const { options, settings, needs = EVERYTHING, comparisons = [] } = plan;
   const format = requireExport(plan.format) as Required<Format>;
   const validate = yield* validatorOf(args?.schema, "decode");
   const readers: OpenSplit["readers"] = new Set();
@@ -37,6 +49,13 @@ export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
       task,
       metrics: task.metrics,
       readers,
+      needs,
+      declareTypes: (typeAt) => checkComparisons(comparisons, typeAt, listed.file.path),
+      skips(rows, describe) {
+        if (couldPass(needs.filter, describe)) return false;
+        task.metrics.skippedRecords += rows;
+        return true;
+      },
       lines: (parse) => parseLines(split, () => parse),
       *open(start) {
         return taking(yield* (format.ownsCompression ? storedChunks : contentChunks)(split, start, listed.end));

@@ -1,5 +1,5 @@
 import type { FileEntry, ReadOptions } from "@hibana/core";
-import type { Cursor, Task, Waiting } from "@hibana/task";
+import type { Cursor, DescribeColumn, FieldPath, Needs, Task, ValueType, Waiting } from "@hibana/task";
 import type { FolderFields } from "../hive.ts";
 import type { OpenFile, Take } from "./bytes.ts";
 import type { Locate } from "./records.ts";
@@ -27,6 +27,12 @@ export interface OpenSplit<Options = object> extends Split, OpenFile {
   readonly options: Options & SourceOptions;
   /** The values of the format's own settings. */
   readonly settings: Readonly<Record<string, unknown>>;
+  /** The fields and rows that the job uses. A format may ignore them, and give more. */
+  readonly needs: Needs;
+  /** Tells the engine each column's type, where it has one, so that a `===` with another type fails the job. */
+  declareTypes(typeAt: (path: FieldPath) => ValueType | undefined): void;
+  /** Whether some rows, of which this much is known, need not be read. If so, they are counted as skipped. */
+  skips(rows: number, describe: DescribeColumn): boolean;
   /** Emits a record for each line that is not empty. `undefined` leaves a line out, and a throw makes it a bad record. */
   lines(parse: (line: string) => unknown): Cursor;
   /** Opens the file's content at a position. */

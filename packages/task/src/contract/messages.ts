@@ -17,6 +17,8 @@ const NO_METRICS = {
   runMs: 0,
   inputBytes: 0,
   inputRecords: 0,
+  /** Rows that a reader passed over unread, because no filter could have let them through. */
+  skippedRecords: 0,
   outputBytes: 0,
   outputRecords: 0,
   shuffleReadBytes: 0,

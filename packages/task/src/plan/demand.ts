@@ -1,0 +1,34 @@
+/**
+ * The parts of a value that a job uses: all of it, or some fields and the parts of those. A field that is not named may
+ * be left out of a plain object. Any other value, such as `null`, a string or a `Date`, is needed as it is.
+ */
+export type Demand = true | { readonly [field: string]: Demand };
+
+/** In a demand on an array, it stands for every item. */
+export const EACH = "[]";
+
+/** Field names from a record down to one of its values. */
+export type FieldPath = readonly string[];
+
+/** What is needed of one field, or `undefined` if it may be left out. */
+export function demandOf(demand: Demand, field: string): Demand | undefined {
+  if (demand === true) return true;
+  return Object.hasOwn(demand, field) ? demand[field] : undefined;
+}
+
+/** A demand on what lies at a path, as a demand on the record. */
+export function demandAt(path: FieldPath, demand: Demand): Demand {
+  return path.reduceRight<Demand>((inner, field) => ({ [field]: inner }), demand);
+}
+
+export function mergeDemands(a: Demand | undefined, b: Demand): Demand {
+  if (a === undefined) return b;
+  if (a === true || b === true) return true;
+  const fields = Object.entries(b).map(([field, inner]) => [field, mergeDemands(demandOf(a, field), inner)]);
+  return { ...a, ...Object.fromEntries(fields) };
+}
+
+export function covers(have: Demand | undefined, want: Demand): boolean {
+  if (have === true || have === undefined || want === true) return have === true;
+  return Object.entries(want).every(([field, inner]) => covers(demandOf(have, field), inner));
+}

@@ -40,6 +40,9 @@ const keepers = [
     const [, x] = point;
     return x;
   },
+  function (this: unknown, point) {
+    return point;
+  },
   function () {
     // biome-ignore lint/complexity/noArguments: a way to keep a record without naming it
     return arguments[0];

@@ -1,8 +1,7 @@
+import { openedFunctions } from "./refilling.ts";
+
 /** Property names that lead to a part of a function's arguments. `null` stands for any name. */
 export type PartPath = readonly (string | null)[];
-
-/** Noted for each function that this thread has opened. */
-export const escapingPartsOf: WeakMap<object, readonly PartPath[]> = new WeakMap();
 
 /**
  * Whether the function only reads properties of this part of its arguments, and only during the call. The caller may
@@ -11,5 +10,5 @@ export const escapingPartsOf: WeakMap<object, readonly PartPath[]> = new WeakMap
 export function onlyBorrows(fn: object, path: readonly string[]): boolean {
   const covers = (escaping: PartPath): boolean =>
     escaping.length <= path.length && escaping.every((name, depth) => name === null || name === path[depth]);
-  return escapingPartsOf.get(fn)?.some(covers) === false;
+  return openedFunctions.get(fn)?.code.escaping.some(covers) === false;
 }

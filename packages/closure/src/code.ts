@@ -20,6 +20,11 @@ export interface Code {
   readonly readOnly: readonly boolean[];
   /** The parts of its arguments that it might keep, change or hand on. */
   readonly escaping: readonly PartPath[];
+  /** Whether it might change any object at all, and whether it plainly changes one that it captured. */
+  readonly changesObjects: boolean;
+  readonly changesCaptures: boolean;
+  /** Whether it is a generator that keeps no hold on what it yields. */
+  readonly yieldsOnlyNew: boolean;
   readonly isClass: boolean;
   readonly hasPrivateMembers: boolean;
 }

@@ -6,5 +6,6 @@ export { isSchema } from "./instrumentation.ts";
 export { relocateModules } from "./locations.ts";
 export { loadExport, type ModuleRef, prepare, requireExport } from "./modules.ts";
 export { type Opened, open } from "./open.ts";
+export { mayRefill } from "./refilling.ts";
 export { ship, withClasses } from "./ship.ts";
 export { type Shipment, type Shippable, shipAs } from "./shipment.ts";

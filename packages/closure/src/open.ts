@@ -1,10 +1,10 @@
-import { escapingPartsOf } from "./borrowing.ts";
 import { CapturedState, ClassCopy, intactCopy, keepCopy, recordClasses, sealedPrototypes } from "./class-copies.ts";
 import { originalOf } from "./class-versions.ts";
 import { type Callable, type Code, compile, type Support } from "./code.ts";
 import { changedCapture, type UnshippableError } from "./errors.ts";
 import { BUILT_IN_KINDS, type ObjectKind, plainKind, SpecialKind } from "./kinds.ts";
 import { ownConstructor, valueAt } from "./origins.ts";
+import { openedFunctions, Reach } from "./refilling.ts";
 import type { Shipment } from "./shipment.ts";
 import { symbolOf } from "./symbols.ts";
 import { CONSTANTS, PropertyFlag, Reader, TAG_BITS, WireTag } from "./wire.ts";
@@ -42,6 +42,8 @@ class Decoder {
   private readonly ownOnly = [this.own];
   private readonly entries: DecodedObject[] = [];
   private readonly input: Reader;
+
+  private readonly reach = new Reach();
 
   constructor(bytes: Uint8Array) {
     this.input = new Reader(bytes);
@@ -127,9 +129,11 @@ class Decoder {
       this.createFunction(entry, head);
     } else if (kindNumber === SpecialKind.reference) {
       entry.object = valueAt(first as string) as object;
+      this.reach.callsUnknown ||= typeof entry.object === "function";
     } else if (kindNumber === SpecialKind.handle) {
-      const args = new Decoder(rest[0] as Uint8Array).decode() as unknown[];
-      entry.object = (valueAt(first as string) as Callable)(...args);
+      const inner = new Decoder(rest[0] as Uint8Array);
+      entry.object = (valueAt(first as string) as Callable)(...(inner.decode() as unknown[]));
+      this.reach.add({ ...inner.reach, keepsState: inner.reach.keepsState || typeof entry.object === "function" });
     } else {
       const fn = first as Callable;
       entry.kind = plainKind;
@@ -153,7 +157,8 @@ class Decoder {
     const support: Support = { parent, keys, guard, later: [] };
     const [fn, bind] = factory(support);
     if (name !== undefined && name !== fn.name) Object.defineProperty(fn, "name", { value: name });
-    escapingPartsOf.set(fn, code.escaping);
+    openedFunctions.set(fn, { code, reach: this.reach });
+    this.reach.add(code);
     if (prototype) fn.prototype = prototype;
     if (parent && !code.isClass) Object.setPrototypeOf(fn, parent as object);
     if (code.hasPrivateMembers) sealedPrototypes.add(fn.prototype);

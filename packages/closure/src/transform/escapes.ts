@@ -19,7 +19,9 @@ function partUsed(use: Node, from: PartPath): PartPath {
  */
 export function escapingParts(fn: Node): PartPath[] {
   if (!("params" in fn && "async" in fn) || fn.async || fn.generator) return [[]];
-  const bindings = fn.params.flatMap((parameter, index) =>
+  // TypeScript's `this` parameter takes no argument.
+  const parameters = fn.params.filter((parameter) => parameter.type !== "Identifier" || parameter.name !== "this");
+  const bindings = parameters.flatMap((parameter, index) =>
     bindingsOf(parameter, parameter.type === "RestElement" ? [] : [String(index)]),
   );
   const escaping: PartPath[] = bindings.flatMap(({ path, isRest }) => (isRest ? [path] : []));

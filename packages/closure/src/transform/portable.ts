@@ -4,6 +4,7 @@ import { type Code, SUPPORT } from "../code.ts";
 import { refusedCapture } from "../errors.ts";
 import type { UserFile } from "../instrumentation.ts";
 import { capturesOf, isClassNode, isStaticField, type ParsedFile, parseFile, type Slot } from "./captures.ts";
+import { changesPart, mayChangeObjects, nodesIn, yieldsOnlyNew } from "./changes.ts";
 import { Edits } from "./edits.ts";
 import { eraseTypes } from "./erase-types.ts";
 import { escapingParts } from "./escapes.ts";
@@ -156,6 +157,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
   const declarations = (unit.isStrict ? '"use strict";' : "") + (names.length > 0 ? `var ${names};` : "");
   const indent = line > 1 ? `\n${" ".repeat(linesBefore[line - 1].length)}` : "";
   const bind = `(${SUPPORT})=>{${names.map((name, i) => `${name}=${SUPPORT}[${i}];`).join("")}}`;
+  const nodes = nodesIn(node);
   const code: Code = {
     factory: `(function(${SUPPORT}){${declarations}return[${keyword}${indent}${edits.apply(node.start, node.end)}${ending},${bind}]})`,
     file: path,
@@ -163,6 +165,10 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
     variables: slots.map((slot) => slot.text),
     readOnly: slots.map((slot) => slot.uses.length > 0 && slot.uses.every(onlyReads)),
     escaping: escapingParts(node),
+    changesObjects: mayChangeObjects(nodes, globals),
+    changesCaptures: slots.some((slot) => slot.uses.some(changesPart)),
+    yieldsOnlyNew:
+      !isClassNode(node) && node.generator && yieldsOnlyNew(nodes, globals, [...names, ...unit.parameters]),
     isClass: isClassNode(node),
     hasPrivateMembers: isClassNode(node) && hasPrivateMembers(node),
   };

@@ -70,6 +70,14 @@ export function dottedName(node: Node): string | undefined {
   return object && `${object}.${memberName(node)}`;
 }
 
+/** The same through parentheses and type assertions, as in `(lib as any).set`. */
+export function calledName(node: Node): string | undefined {
+  if (WRAPPER.test(node.type)) return calledName(Reflect.get(node, "expression"));
+  if (node.type !== "MemberExpression") return dottedName(node);
+  const object = memberName(node) && calledName(node.object);
+  return object && `${object}.${memberName(node)}`;
+}
+
 /** For `a.b[0]`, "a". */
 function rootVariable(node: Node | undefined): string | undefined {
   if (node?.type === "Identifier") return node.name;

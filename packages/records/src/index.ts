@@ -1,6 +1,7 @@
 export * from "./batch.ts";
 export { aligned, allocate, limitSpareBytes, recycle, sequence, withRoom } from "./buffers.ts";
 export { type ClassRegistry, useClassRegistry } from "./classes.ts";
+export { CodedColumn, NULL_CODE } from "./column/coded.ts";
 export { Column, columnBytes, Kind, tupleColumn, undefinedColumn } from "./column/column.ts";
 export { fromValues } from "./column/from-values.ts";
 export { RowCode } from "./column/row-code.ts";

@@ -1,8 +1,11 @@
 import { copyBytes, type NumericArray, typeOf, viewOf } from "../buffers.ts";
+import { CodedColumn } from "./coded.ts";
 import { Column, Kind, Layout, layoutOf, NO_DATA } from "./column.ts";
 
 /** A new column of the given rows, which may repeat. Each loop does one thing, so that its cache misses overlap. */
 export function take(column: Column, rows: Int32Array): Column {
+  if (column instanceof CodedColumn)
+    return new CodedColumn(column.dictionary, takeFixed(column.codes, rows) as Int32Array, column.isNullable);
   switch (layoutOf(column)) {
     case Layout.fixed:
       return column.withRows(rows.length, takeFixed(column.data, rows), []);

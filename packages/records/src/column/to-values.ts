@@ -1,5 +1,6 @@
 import { Buffer } from "node:buffer";
 import { defineField, MATCH, prototypeFor } from "../classes.ts";
+import { CodedColumn } from "./coded.ts";
 import { type Column, Kind } from "./column.ts";
 import { RowCode, vectorLength } from "./row-code.ts";
 import { buildInstances } from "./shapes.ts";
@@ -7,6 +8,7 @@ import { toTypedArrays } from "./typed-arrays.ts";
 
 /** Fresh JavaScript values, which share nothing with the column or with one another. */
 export function toValues(column: Column): unknown[] {
+  if (column instanceof CodedColumn) return built(column);
   const { length, children } = column;
   switch (column.kind) {
     case Kind.units:

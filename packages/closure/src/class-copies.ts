@@ -1,3 +1,4 @@
+import { holdConstants } from "@hibana/records";
 import { BoundedMap } from "@hibana/runtime";
 import { familyIn } from "./class-versions.ts";
 import type { Callable } from "./code.ts";
@@ -71,6 +72,7 @@ export function keepCopy(id: string, copy: ClassCopy): void {
   const prototype = copy.objects[0];
   copies.set(id, copy);
   copyIds.set(prototype, id);
+  holdConstants(prototype);
   const family = familyOf(prototype) as string;
   const previous = latestInFamily.get(family);
   if (previous && previous !== prototype) [previous, prototype].forEach(acceptWholeFamily);

@@ -1,3 +1,5 @@
+import { ownCodec, useClassRegistry } from "@hibana/records";
+import { cached, orElse } from "@hibana/runtime";
 import { type ClassCopy, classSource, copyIds, intactCopy, recordClasses } from "./class-copies.ts";
 import { classVersions, originalOf } from "./class-versions.ts";
 import { Refusal, UnshippableError } from "./errors.ts";
@@ -5,28 +7,31 @@ import { classNameOf, kindOfInstances, prototypeOrigin } from "./instances.ts";
 import { instrumentation } from "./instrumentation.ts";
 import { errorKind, type ObjectKind, plainKind } from "./kinds.ts";
 import { open } from "./open.ts";
-import { indexNewModules, valueAt } from "./origins.ts";
-import { currentClassIds, snapshotClass } from "./ship.ts";
+import { findExport, indexNewModules, searchOrigin, valueAt } from "./origins.ts";
+import { currentClassIds, ship, snapshotClass } from "./ship.ts";
 import type { Shipment } from "./shipment.ts";
 
-const PLAIN_DATA = "Turn it into plain data first.";
+const PLAIN_DATA = "Give its class to registerType, or turn it into plain data first.";
 
 const fixedIds = new WeakMap<object, string>();
 
-function findId(prototype: object, kind: ObjectKind): string {
+/** Without a `kind`, its instances are not rebuilt from their fields, and so may be of any sort. */
+function findId(prototype: object, kind: ObjectKind | undefined): string {
   indexNewModules();
   const origin = prototypeOrigin(prototype);
   const copyId = copyIds.get(prototype);
   const isShippedHere = origin === undefined && copyId === undefined;
   if (isShippedHere && classSource && instrumentation.files.length === 0) {
-    kindOfInstances(prototype);
+    if (kind) kindOfInstances(prototype);
     throw new Refusal(
       "declared inside a callback or hidden inside a package",
       "Declare the class outside the callback, or turn it into plain data first.",
     );
   }
-  const id = isShippedHere ? snapshotClass(prototype) : (copyId ?? JSON.stringify(origin));
-  if (kindOfInstances(prototype) !== kind || origin?.isBuiltIn) {
+  const id = isShippedHere
+    ? (currentClassIds.get(prototype) ?? snapshotClass(prototype))
+    : (copyId ?? JSON.stringify(origin));
+  if (kind && (kindOfInstances(prototype) !== kind || origin?.isBuiltIn)) {
     throw new Refusal("a built-in type or an extension of one", PLAIN_DATA);
   }
   if (!isShippedHere && kind === plainKind) fixedIds.set(prototype, id);
@@ -38,7 +43,7 @@ function findId(prototype: object, kind: ObjectKind): string {
  * records of one class may bear different ids. Throws `UnshippableError` if its instances cannot be rebuilt.
  */
 export function classIdOf(prototype: object): string {
-  const known = fixedIds.get(prototype) ?? currentClassIds.get(prototype);
+  const known = fixedIds.get(prototype) ?? (isByFields(prototype) ? currentClassIds.get(prototype) : undefined);
   return known ?? idOrRefusal(prototype, plainKind);
 }
 
@@ -49,7 +54,7 @@ export function errorClassIdOf(prototype: object): string {
   return id;
 }
 
-function idOrRefusal(prototype: object, kind: ObjectKind): string {
+function idOrRefusal(prototype: object, kind?: ObjectKind): string {
   try {
     return findId(prototype, kind);
   } catch (error) {
@@ -84,10 +89,52 @@ function storedClassId([id, name]: readonly string[]): string {
   return named.length === 1 ? classIdOf(Reflect.get(named[0], "prototype")) : id;
 }
 
-/** What the driver answers to a thread's class source. It takes an id, or `[id, name]` in JSON. */
+const CODEC_OF = "codec of ";
+const driverCodecs = new Map<object, { readonly codec: object | undefined }>();
+
+function codecShipment(originJson: string): Shipment | undefined {
+  const codec = orElse(() => ownCodec(valueAt(originJson) as object));
+  if (!codec) return undefined;
+  const { shipment, classes } = ship(codec);
+  classesOfCodecs.set(codec, classes);
+  return shipment;
+}
+
+const classesOfCodecs = new WeakMap<object, readonly object[]>();
+
+function askForCodec(prototype: object): { codec: object | undefined } {
+  indexNewModules();
+  const origin = prototypeOrigin(prototype);
+  const shipment = origin && classSource?.(CODEC_OF + JSON.stringify(origin));
+  return { codec: shipment && (open(shipment).value as object) };
+}
+
+/** The driver may have registered a package's class since this thread last asked. */
+export function forgetRegistrations(): void {
+  driverCodecs.clear();
+}
+
+/** What the driver answers to a thread's class source. It takes an id, `[id, name]` in JSON, or a request for a codec. */
 export function classShipment(label: string): Shipment | undefined {
+  if (label.startsWith(CODEC_OF)) return codecShipment(label.slice(CODEC_OF.length));
   const id = label.startsWith("[") ? storedClassId(JSON.parse(label)) : label;
   const original = originalOf(id);
   // Records in a file or an `executorLocal` may outlive their version. They get the class as it is now.
   return (classVersions.get(id) ?? (original && classVersions.get(snapshotClass(original))))?.shipment;
 }
+
+function isByFields(prototype: object): boolean {
+  return orElse(() => kindOfInstances(prototype)) === plainKind;
+}
+
+useClassRegistry({
+  idOf: classIdOf,
+  nameOf: (prototype) => fixedIds.get(prototype) ?? idOrRefusal(prototype),
+  isByFields,
+  exportId(test) {
+    const exported = findExport(test);
+    return exported && JSON.stringify(searchOrigin(exported));
+  },
+  prototypeOf,
+  codecOf: (prototype) => classSource && cached(driverCodecs, prototype, askForCodec).codec,
+});

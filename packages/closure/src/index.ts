@@ -1,6 +1,6 @@
 export { onlyBorrows } from "./borrowing.ts";
 export { setClassSource } from "./class-copies.ts";
-export { classIdOf, classShipment, errorClassIdOf, prototypeOf } from "./classes.ts";
+export { classIdOf, classShipment, errorClassIdOf, forgetRegistrations, prototypeOf } from "./classes.ts";
 export { UnshippableError } from "./errors.ts";
 export { isSchema } from "./instrumentation.ts";
 export { relocateModules } from "./locations.ts";

@@ -165,6 +165,14 @@ export function knownOrigin(value: object): Origin | undefined {
   return origins.get(value);
 }
 
+/** The first function that passes the test, among what loaded packages export and the members of that. */
+export function findExport(test: (exported: Callable) => boolean): Callable | undefined {
+  const passes = (value: unknown): boolean => typeof value === "function" && test(value as Callable);
+  indexNewModules();
+  if (!origins.keys().some(passes)) searchMembers();
+  return origins.keys().find(passes) as Callable | undefined;
+}
+
 export function ownConstructor(prototype: object): Callable | undefined {
   const type = Object.getOwnPropertyDescriptor(prototype, "constructor")?.value;
   return typeof type === "function" && type.prototype === prototype ? type : undefined;

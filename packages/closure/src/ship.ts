@@ -1,7 +1,9 @@
+import { holdConstants } from "@hibana/records";
 import { cached } from "@hibana/runtime";
 import { type ClassVersion, classVersions, familyFor } from "./class-versions.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
 import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
+import { instrumentation } from "./instrumentation.ts";
 import { Bytes, NONE, SpecialKind } from "./kinds.ts";
 import { type ModuleRef, require } from "./modules.ts";
 import { indexNewModules, Origin, ownConstructor } from "./origins.ts";
@@ -22,6 +24,7 @@ function refreshClassIds(): void {
 /** Encodes records with their classes as they are now. Keep `classes` for as long as the bytes. */
 export function withClasses<Value>(encode: () => Value): { value: Value; classes: readonly ClassVersion[] } {
   refreshClassIds();
+  for (const type of instrumentation.declared.values()) holdConstants(Reflect.get(type, "prototype"));
   const value = encode();
   const classes = currentVersions;
   refreshClassIds();
@@ -91,6 +94,7 @@ class Snapshot {
   }
 
   private addClass(prototype: object): string {
+    holdConstants(prototype);
     const encoder = new Encoder({ partsOf: this.partsOf, pinsOf: () => undefined });
     const bytes = encoder.encode(new Prototype(prototype));
     const { hash } = require("node:crypto") as typeof import("node:crypto");

@@ -23,6 +23,7 @@ export {
   TaskFailedError,
   UsageError,
 } from "@hibana/core";
+export { registerType, type TypeCodec } from "@hibana/records";
 export {
   executorLocal,
   HashPartitioner,

@@ -2,7 +2,16 @@
 export interface ClassRegistry {
   /** Throws for a class whose instances cannot be rebuilt from their own fields. */
   idOf(prototype: object): string;
+  /** The same id, for a class whose instances need not be rebuilt that way. */
+  nameOf(prototype: object): string;
+  /** Whether its instances can be rebuilt from their own fields, in this thread at least. */
+  isByFields(prototype: object): boolean;
+  /** The id of the first function that a loaded package exports and that passes the test. */
+  exportId(test: (exported: { readonly prototype?: unknown }) => boolean): string | undefined;
+  /** The prototype or the export. */
   prototypeOf(id: string): object;
+  /** What the driver registered for a class that this thread has loaded by itself. */
+  codecOf(prototype: object): object | undefined;
 }
 
 const PLAIN = "";
@@ -14,10 +23,17 @@ function unregistered(): never {
   throw new Error("no class registry is installed");
 }
 
-let registry: ClassRegistry = { idOf: unregistered, prototypeOf: unregistered };
+export let classRegistry: ClassRegistry = {
+  idOf: unregistered,
+  nameOf: unregistered,
+  isByFields: () => false,
+  exportId: unregistered,
+  prototypeOf: unregistered,
+  codecOf: () => undefined,
+};
 
-export function useClassRegistry(classes: ClassRegistry): void {
-  registry = classes;
+export function useClassRegistry(classes: Partial<ClassRegistry>): void {
+  classRegistry = { ...classRegistry, ...classes };
 }
 
 export function isUserClass(id: string): boolean {
@@ -30,12 +46,17 @@ export function isMatch(array: readonly unknown[]): boolean {
 
 export function classIdFor(prototype: object | null): string {
   if (prototype === Object.prototype) return PLAIN;
-  return prototype === null ? BARE : registry.idOf(prototype);
+  return prototype === null ? BARE : classRegistry.idOf(prototype);
 }
 
 export function prototypeFor(id: string): object | null {
   if (id === PLAIN) return Object.prototype;
-  return id === BARE ? null : registry.prototypeOf(id);
+  return id === BARE ? null : classRegistry.prototypeOf(id);
+}
+
+/** A class counts by name in keys and digests, since its id differs between applications. */
+export function classNameOf(id: string): string {
+  return isUserClass(id) ? `class ${prototypeFor(id)?.constructor?.name}` : "";
 }
 
 /** Sets an own field without running a setter such as `__proto__`. */

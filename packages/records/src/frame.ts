@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { orElse } from "@hibana/runtime";
 import { type Batch, recordColumn, recordsOf, rows } from "./batch.ts";
 import { type ArrayType, aligned, bytesOf, type NumericArray, typeOf } from "./buffers.ts";
 import { isUserClass } from "./classes.ts";
@@ -20,8 +21,9 @@ const ELEMENT_TYPES: readonly ArrayType<NumericArray>[] = [
 type Rename = (name: string) => string;
 
 function renamed(kind: Kind, label: string, rename: Rename | undefined): string {
-  const hasClass = (kind === Kind.object || kind === Kind.dictionary) && isUserClass(label);
-  return rename && hasClass ? rename(label) : label;
+  if (!rename || kind === Kind.typedArray || !isUserClass(label)) return label;
+  // Without the class that held it, a constant is an ordinary value.
+  return kind === Kind.constant ? (orElse(() => rename(label)) ?? "") : rename(label);
 }
 
 function flatten(column: Column, into: Column[]): Column[] {

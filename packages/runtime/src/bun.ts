@@ -68,6 +68,7 @@ export const bun: Runtime = {
   scriptName: (path) => (Bun.isMainThread ? pathToFileURL(path).href : path),
   honoursEsModuleMark: true,
 
+  quicklyListedItems: 16,
   canStopBusyThreads: true,
   relaysThreadOutput: true,
   consoleBypassesStreams: false,

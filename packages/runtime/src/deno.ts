@@ -86,6 +86,7 @@ export const deno: Runtime = {
   scriptName: (path) => path,
   honoursEsModuleMark: false,
 
+  quicklyListedItems: 256,
   canStopBusyThreads: false,
   relaysThreadOutput: false,
   consoleBypassesStreams: true,

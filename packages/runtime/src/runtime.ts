@@ -42,6 +42,8 @@ export interface Runtime {
   /** Whether `import` takes the default export of CommonJS that is marked `__esModule` from its `default`. */
   readonly honoursEsModuleMark: boolean;
 
+  /** The length up to which `Reflect.ownKeys` lists an array faster than `inspect` lists its named properties. */
+  readonly quicklyListedItems: number;
   /** If not, `terminate` reports the end of a thread that in fact runs on. */
   readonly canStopBusyThreads: boolean;
   /** Whether a thread's output goes by way of the main thread, which loses it when either of them stops. */

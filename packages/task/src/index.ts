@@ -1,3 +1,4 @@
+export { registerType } from "@hibana/records";
 export { asyncRemedy, type Callback, synchronousResult } from "./callbacks.ts";
 export * from "./contract/host.ts";
 export * from "./contract/messages.ts";

@@ -53,6 +53,14 @@ export const Kind = {
   object: 0x13,
   /** A bigint beyond 64 bits, as its digits. */
   hugeBigint: 0x14,
+  /** A value of a library's or a registered class: what decides its equality, and the rest. `fields` names its type. */
+  typed: 0x15,
+  /** Dates, and the nanoseconds past each. */
+  preciseDate: 0x16,
+  /** An object that the class in `label` holds: its path there, and its value unless it is opaque. */
+  constant: 0x17,
+  /** An object in its usual form, and a list of its extras. */
+  withExtras: 0x18,
   string: 0x20,
   list: 0x21,
   typedArray: 0x22,

@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { nanosOf } from "../precise-date.ts";
 import { Column, Kind, NO_DATA } from "./column.ts";
 
 // Each of these gives `undefined` when it meets a value of another type.
@@ -71,4 +72,13 @@ export function fromBigints(values: readonly unknown[]): Column | undefined {
 export function fromConstant(values: readonly unknown[], constant: null | undefined): Column | undefined {
   for (let row = 0; row < values.length; row++) if (values[row] !== constant) return undefined;
   return new Column(constant === null ? Kind.null : Kind.undefined, values.length, NO_DATA);
+}
+
+export function fromDates(dates: readonly Date[]): Column {
+  const times = new Float64Array(dates.length);
+  for (let row = 0; row < dates.length; row++) times[row] = dates[row].getTime();
+  const column = new Column(Kind.date, dates.length, times);
+  if (!dates.some(nanosOf)) return column;
+  const nanos = new Column(Kind.number, dates.length, Int32Array.from(dates, nanosOf));
+  return new Column(Kind.preciseDate, dates.length, NO_DATA, [column, nanos]);
 }

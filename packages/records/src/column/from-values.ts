@@ -1,6 +1,10 @@
 import { classIdFor, isMatch, MATCH } from "../classes.ts";
+import { type Constant, constantOf, holderIds, mayBeConstant } from "../constants.ts";
+import { bindType, valueTypeOf } from "../types/registry.ts";
+import type { ValueType } from "../types/value-type.ts";
 import { Column, Kind, NO_DATA, tupleColumn } from "./column.ts";
-import { fromBigints, fromBooleans, fromConstant, fromNumbers, fromStrings } from "./from-primitives.ts";
+import { extrasTest, splitExtras } from "./extras.ts";
+import { fromBigints, fromBooleans, fromConstant, fromDates, fromNumbers, fromStrings } from "./from-primitives.ts";
 import { fitsLiteral, objectSplitter, tupleSplitter } from "./shapes.ts";
 import { fromTypedArrays, typedArrayNames } from "./typed-arrays.ts";
 import { assertSupported, MAX_DEPTH, UnsupportedValueError } from "./unsupported.ts";
@@ -34,6 +38,8 @@ class ColumnEncoder {
   private checked = false;
   private nestedCount = 0;
   private columnCount = 0;
+  /** Off inside a constant, whose value is stored whole. */
+  private findsConstants = true;
 
   constructor(roots: Values, root: string) {
     this.roots = roots;
@@ -56,13 +62,67 @@ class ColumnEncoder {
     const prototype = Object.getPrototypeOf(first);
     if (!allInherit(values, prototype)) return undefined;
     this.beforeDescending(values.length, depth);
-    if (prototype === Array.prototype) return this.arrays(values as Values[], depth + 1);
+    if (prototype === Array.prototype) return this.instances(values as object[], prototype, depth + 1);
+    const hasConstants = this.findsConstants && mayBeConstant(prototype);
+    return hasConstants
+      ? this.withConstants(values as object[], prototype, depth + 1)
+      : this.instances(values as object[], prototype, depth + 1);
+  }
+
+  /** Each holder's constants get a column, and its opaque ones another. */
+  private withConstants(values: object[], prototype: object | null, depth: number): Column {
+    const idOf = holderIds();
+    const labels = [""];
+    const tags = Int32Array.from(values, (value) => {
+      const constant = constantOf(value);
+      const id = constant && idOf(constant.holder);
+      if (!id) return 0;
+      if (!labels.includes(id)) labels.push(id);
+      return labels.indexOf(id) * 2 + Number(constant.isOpaque());
+    });
+    return this.union(values, tags, (group, tag) => {
+      if (tag === 0) return this.instances(group as object[], prototype, depth);
+      const children = [fromStrings(group.map((value) => (constantOf(value as object) as Constant).path)) as Column];
+      this.findsConstants = false;
+      if (tag % 2 === 0) children.push(this.instances(group as object[], prototype, depth));
+      this.findsConstants = true;
+      return new Column(Kind.constant, group.length, NO_DATA, children, labels[tag >> 1]);
+    });
+  }
+
+  private instances(values: object[], prototype: object | null, depth: number): Column {
+    const type = valueTypeOf(prototype);
+    if (type) return this.typed(values, type, prototype as object, depth);
+    const hasExtras = extrasTest(prototype) as (value: object) => boolean;
+    if (!values.some(hasExtras)) return this.usual(values, prototype, depth);
+    const tags = Int32Array.from(values, (value) => Number(hasExtras(value)));
+    return this.union(values, tags, (group, tag) =>
+      tag === 0 ? this.usual(group, prototype, depth) : this.withExtras(group as object[], prototype, depth),
+    );
+  }
+
+  private typed(values: object[], type: ValueType, prototype: object, depth: number): Column {
+    const { classId, home } = bindType(type, prototype);
+    const children = this.columns(tupleSplitter(2)(values.map((value) => type.split(value, home))), depth);
+    return new Column(Kind.typed, values.length, NO_DATA, children, classId, type.name);
+  }
+
+  private withExtras(values: object[], prototype: object | null, depth: number): Column {
+    const [usual, extras] = tupleSplitter(2)(values.map(splitExtras)) as [object[], Values[][]];
+    if (extras.some((list) => list.some(([name]) => name === undefined)))
+      throw new TypeError("A key cannot be encoded");
+    const children = [this.usual(usual, prototype, depth), this.entries(Kind.list, extras, depth)];
+    return new Column(Kind.withExtras, values.length, NO_DATA, children);
+  }
+
+  private usual(values: Values, prototype: object | null, depth: number): Column {
+    if (prototype === Array.prototype) return this.arrays(values as Values[], depth);
     if (prototype === Date.prototype) return fromDates(values as Date[]);
-    if (prototype === Set.prototype) return this.ragged(Kind.set, values.map(spread), depth + 1);
-    if (prototype === Map.prototype) return this.ragged(Kind.map, values.map(spread), depth + 1);
+    if (prototype === Set.prototype) return this.ragged(Kind.set, values.map(spread), depth);
+    if (prototype === Map.prototype) return this.entries(Kind.map, values.map(spread), depth);
     const typedArray = typedArrayNames.get(prototype);
     if (typedArray) return fromTypedArrays(values as Uint8Array[], typedArray);
-    return this.objects(values as object[], classIdFor(prototype), depth + 1);
+    return this.objects(values as object[], classIdFor(prototype), depth);
   }
 
   private beforeDescending(count: number, depth: number): void {
@@ -88,11 +148,16 @@ class ColumnEncoder {
     return this.union(arrays, tags, (group, tag) =>
       tag === 0
         ? this.arrays(group as Values[], depth)
-        : this.ragged(Kind.dictionary, (group as object[]).map(Object.entries), depth, MATCH),
+        : this.entries(Kind.dictionary, (group as object[]).map(Object.entries), depth, MATCH),
     );
   }
 
-  private ragged(kind: Kind, lists: readonly Values[], depth: number, label = ""): Column {
+  /** Lists of arrays that were made here, and so need no checks. */
+  private entries(kind: Kind, lists: readonly Values[], depth: number, label = ""): Column {
+    return this.ragged(kind, lists, depth, label, true);
+  }
+
+  private ragged(kind: Kind, lists: readonly Values[], depth: number, label = "", areEntries = false): Column {
     const offsets = new Int32Array(lists.length + 1);
     let total = 0;
     for (let row = 0; row < lists.length; row++) {
@@ -105,7 +170,8 @@ class ColumnEncoder {
       const list = lists[row];
       for (let i = 0; i < list.length; i++) items[at++] = list[i];
     }
-    return new Column(kind, lists.length, offsets, [this.column(items, depth)], label);
+    const child = areEntries && total > 0 ? this.arrays(items as Values[], depth + 1) : this.column(items, depth);
+    return new Column(kind, lists.length, offsets, [child], label);
   }
 
   private objects(objects: object[], classId: string, depth: number): Column {
@@ -115,7 +181,7 @@ class ColumnEncoder {
       return new Column(Kind.object, group.length, NO_DATA, children, classId, fields);
     };
     const dictionary = (group: Values): Column =>
-      this.ragged(Kind.dictionary, (group as object[]).map(Object.entries), depth, classId);
+      this.entries(Kind.dictionary, (group as object[]).map(Object.entries), depth, classId);
 
     if (objects.length < MIN_ROWS_PER_SHAPE || this.columnCount > MAX_COLUMNS) return dictionary(objects);
     const groups = groupByFields(objects);
@@ -194,10 +260,4 @@ function groupByFields(objects: readonly object[]): Int32Array | undefined {
     counts[tag]++;
   }
   return tags.map((tag) => (counts[tag] < MIN_ROWS_PER_SHAPE ? 0 : tag));
-}
-
-function fromDates(dates: readonly Date[]): Column {
-  const times = new Float64Array(dates.length);
-  for (let row = 0; row < dates.length; row++) times[row] = dates[row].getTime();
-  return new Column(Kind.date, dates.length, times);
 }

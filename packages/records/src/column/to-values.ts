@@ -1,12 +1,20 @@
 import { Buffer } from "node:buffer";
+import { cached } from "@hibana/runtime";
 import { defineField, MATCH, prototypeFor } from "../classes.ts";
+import { constantAt } from "../constants.ts";
+import { digestRows } from "../digest/rows.ts";
+import { digestValue } from "../digest/values.ts";
+import { preciseDate } from "../precise-date.ts";
+import { typeNamed } from "../types/registry.ts";
 import { CodedColumn } from "./coded.ts";
 import { type Column, Kind } from "./column.ts";
+import { type Extra, withExtras } from "./extras.ts";
 import { RowCode, vectorLength } from "./row-code.ts";
 import { buildInstances } from "./shapes.ts";
+import { take } from "./take.ts";
 import { toTypedArrays } from "./typed-arrays.ts";
 
-/** Fresh JavaScript values, which share nothing with the column or with one another. */
+/** Fresh JavaScript values, which share nothing with the column, and only constants with one another. */
 export function toValues(column: Column): unknown[] {
   if (column instanceof CodedColumn) return built(column);
   const { length, children } = column;
@@ -20,6 +28,18 @@ export function toValues(column: Column): unknown[] {
       return toNumbers(column.data as Uint8Array, length).map((flag) => flag === 1);
     case Kind.date:
       return toNumbers(column.data as Float64Array, length).map((time) => new Date(time));
+    case Kind.preciseDate:
+      return toNumbers(children[0].data as Float64Array, length).map((time, row) =>
+        preciseDate(time, children[1].data[row] as number),
+      );
+    case Kind.typed:
+      return toTyped(column);
+    case Kind.constant:
+      return toConstants(column);
+    case Kind.withExtras: {
+      const extras = toValues(children[1]) as Extra[][];
+      return toValues(children[0]).map((usual, row) => withExtras(usual as object, extras[row]));
+    }
     case Kind.undefined:
       return new Array(length).fill(undefined);
     case Kind.null:
@@ -89,6 +109,31 @@ function toDictionaries(column: Column): object[] {
     const value = prototype === Object.prototype ? {} : prototype === Array.prototype ? [] : Object.create(prototype);
     for (const [name, field] of entries as [string, unknown][]) defineField(value, name, field);
     return value;
+  });
+}
+
+function toTyped({ fields, label, children }: Column): object[] {
+  const { type, home } = typeNamed(fields, label);
+  const details = toValues(children[1]);
+  return toValues(children[0]).map((identity, row) => type.join(identity, details[row], home));
+}
+
+/** A constant that its class has dropped or changed since is read as the value that it had. */
+function toConstants({ label, children: [paths, values] }: Column): unknown[] {
+  const found = new Map<string, { constant: object | undefined }>();
+  const checked = new Map<string, boolean>();
+  let digests: Int32Array | undefined;
+  const stored = (row: number): unknown => toValues(take(values, Int32Array.of(row)))[0];
+  return toStrings(paths).map((path, row) => {
+    const { constant } = cached(found, path, () => ({ constant: label ? constantAt(label, path) : undefined }));
+    if (constant && values) {
+      digests ??= digestRows(values);
+      if (cached(checked, `${digests[row]}${path}`, () => digestValue(stored(row)) === digestValue(constant)))
+        return constant;
+    }
+    if (values) return stored(row);
+    if (constant) return constant;
+    throw new Error(`A record holds the static member ${JSON.parse(path).join(".")} of a class that no longer has it`);
   });
 }
 

@@ -1,11 +1,12 @@
 import { Buffer } from "node:buffer";
 import { copyBytes, viewOf } from "../buffers.ts";
-import { isUserClass, MATCH, prototypeFor } from "../classes.ts";
+import { classNameOf, isUserClass, MATCH, prototypeFor } from "../classes.ts";
 import { type Column, Kind } from "../column/column.ts";
 import { fromValues } from "../column/from-values.ts";
 import { take } from "../column/take.ts";
 import { toValues } from "../column/to-values.ts";
 import { memoized } from "../generate.ts";
+import { valueTypeOf } from "../types/registry.ts";
 
 /** The first byte of each value. Short ASCII strings use `shortString + length`. */
 export const KeyTag = {
@@ -26,6 +27,10 @@ export const KeyTag = {
   typedArray: 15,
   end: 16,
   hugeBigint: 17,
+  typed: 18,
+  preciseDate: 19,
+  constant: 20,
+  withExtras: 21,
   shortString: 0x80,
 } as const;
 
@@ -54,6 +59,7 @@ export class CanonicalWriter {
 
   writerFor(column: Column): WriteRow {
     const data = column.data as Float64Array;
+    if (hasGainedType(column)) return this.writerFor(fromValues(toValues(column)));
     switch (column.kind) {
       case Kind.units:
       case Kind.number:
@@ -63,6 +69,22 @@ export class CanonicalWriter {
           this.tag(KeyTag.date);
           this.number(data[row]);
         };
+      case Kind.preciseDate:
+        return this.preciseDateWriter(column);
+      case Kind.typed:
+        return this.prefixed(KeyTag.typed, column.fields || classNameOf(column.label), column.children[0]);
+      case Kind.constant:
+        return column.children.length > 1
+          ? this.writerFor(column.children[1])
+          : this.prefixed(KeyTag.constant, classNameOf(column.label), column.children[0]);
+      case Kind.withExtras: {
+        const writeUsual = this.prefixed(KeyTag.withExtras, "", column.children[0]);
+        const writeExtras = this.itemsWriter(column.children[1], Uint8Array.of(KeyTag.set), true);
+        return (row) => {
+          writeUsual(row);
+          writeExtras(row);
+        };
+      }
       case Kind.bigint:
         return (row) => this.bigint(column.data[row] as bigint);
       case Kind.hugeBigint:
@@ -144,6 +166,23 @@ export class CanonicalWriter {
       this.tag(KeyTag.hugeBigint);
       this.raw(textBytes(value.toString(32)));
     }
+  }
+
+  private prefixed(tag: number, name: string, column: Column): WriteRow {
+    const prefix = Uint8Array.of(tag, ...textBytes(name));
+    const write = this.writerFor(column);
+    return (row) => {
+      this.raw(prefix);
+      write(row);
+    };
+  }
+
+  private preciseDateWriter({ children: [dates, { data: nanos }] }: Column): WriteRow {
+    const write = this.writerFor(dates);
+    return (row) => {
+      if (nanos[row] !== 0) this.tagged(KeyTag.preciseDate, nanos[row] as number);
+      write(row);
+    };
   }
 
   private asciiHeader(length: number): void {
@@ -236,6 +275,12 @@ export class CanonicalWriter {
   }
 }
 
+/** Whether it holds objects by their fields, from a file or a cache that is older than their class's type. */
+function hasGainedType({ kind, label }: Column): boolean {
+  const isByFields = (kind === Kind.object || kind === Kind.dictionary) && isUserClass(label);
+  return isByFields && valueTypeOf(prototypeFor(label)) !== undefined;
+}
+
 /** The canonical bytes of one value. */
 export function canonicalBytes(value: unknown): Uint8Array {
   const writer = new CanonicalWriter();
@@ -245,11 +290,7 @@ export function canonicalBytes(value: unknown): Uint8Array {
 
 const textBytes = memoized(canonicalBytes);
 
-/** A class counts by name, since its id differs between applications. */
-const objectPrefix = memoized((classId) => {
-  const className = isUserClass(classId) ? `class ${prototypeFor(classId)?.constructor?.name}` : "";
-  return Uint8Array.of(KeyTag.object, ...textBytes(className));
-});
+const objectPrefix = memoized((classId) => Uint8Array.of(KeyTag.object, ...textBytes(classNameOf(classId))));
 
 const sortedFields = memoized((fields) =>
   (JSON.parse(fields) as string[])

@@ -1,6 +1,7 @@
 import { viewOf } from "../buffers.ts";
 import { type Column, Kind } from "../column/column.ts";
 import { fromValues } from "../column/from-values.ts";
+import { absorb } from "../digest/mix.ts";
 import { CanonicalWriter, KeyTag } from "./canonical.ts";
 
 /** The low byte of a long key's first word. No value starts with it. */
@@ -18,11 +19,6 @@ export function mixHash(value: number): number {
   const mixed = Math.imul(value ^ (value >>> 16), 0x21f0aaad);
   const again = Math.imul(mixed ^ (mixed >>> 15), 0x735a2d97);
   return again ^ (again >>> 15);
-}
-
-function absorb(hash: number, word: number): number {
-  const mixed = Math.imul(hash ^ word, 0x9e3779b1);
-  return mixed ^ (mixed >>> 15);
 }
 
 export function hashWords(first: number, second: number, third: number): number {

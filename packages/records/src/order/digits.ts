@@ -91,11 +91,8 @@ export function digitWriters(column: Column): Array<DigitWriter | Column> {
     case Kind.string:
       return [strings(column)];
     case Kind.tuple:
+    case Kind.preciseDate:
       return column.children.flatMap(digitWriters);
-    case Kind.object: {
-      const names = JSON.parse(column.fields) as string[];
-      return names.toSorted().flatMap((name) => digitWriters(column.children[names.indexOf(name)]));
-    }
     default:
       return [column];
   }

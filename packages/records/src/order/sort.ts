@@ -1,8 +1,8 @@
 import { allocate, recycle, sequence } from "../buffers.ts";
-import { Column } from "../column/column.ts";
+import { Column, Kind } from "../column/column.ts";
 import { take } from "../column/take.ts";
 import { toValues } from "../column/to-values.ts";
-import { compareValues } from "./compare.ts";
+import { compareValues, sortKeyOf } from "./compare.ts";
 import { type DigitWriter, digitWriters } from "./digits.ts";
 
 const INSERTION_LIMIT = 48;
@@ -14,6 +14,14 @@ export const SORT_BYTES_PER_ROW = 16;
 /** The column's row numbers in the default order of its values. It is stable. Hand the result to `recycle`. */
 export function sortRows(column: Column, ascending: boolean): Int32Array {
   return new RowSorter(column, ascending).sort();
+}
+
+/** Tries one value of each shape. */
+function assertOrdered(column: Column): void {
+  if (column.length === 0) return;
+  if (column.kind === Kind.union || column.kind === Kind.list || column.kind === Kind.tuple) {
+    column.children.forEach(assertOrdered);
+  } else sortKeyOf(toValues(take(column, Int32Array.of(0)))[0]);
 }
 
 /** Sorts by the first digit, then each run of ties by the next, and so on. */
@@ -30,6 +38,8 @@ class RowSorter {
   constructor(column: Column, ascending: boolean) {
     const { length } = column;
     this.parts = digitWriters(column);
+    // A key with no order is refused even if no tie would lead to it.
+    for (const part of this.parts) if (part instanceof Column) assertOrdered(part);
     this.ascending = ascending;
     this.rows = sequence(0, length, allocate(Int32Array, length));
     this.digits = allocate(Int32Array, length);
@@ -69,7 +79,7 @@ class RowSorter {
 
   /** Values that cannot be spelt get one digit: their rank within the run. */
   private rank(column: Column, from: number, to: number): 0 {
-    const values = toValues(take(column, this.rows.subarray(from, to)));
+    const values = toValues(take(column, this.rows.subarray(from, to))).map((value) => sortKeyOf(value));
     const order = Array.from(values.keys()).sort((a, b) => compareValues(values[a], values[b]));
     for (let i = 0, rank = 0; i < order.length; i++) {
       if (i > 0 && compareValues(values[order[i - 1]], values[order[i]]) !== 0) rank++;

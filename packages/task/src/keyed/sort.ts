@@ -3,6 +3,7 @@ import {
   batchRows,
   Column,
   ColumnStore,
+  digestRows,
   hashKeys,
   Kind,
   pairs,
@@ -13,7 +14,6 @@ import {
   SORT_BYTES_PER_ROW,
   sortRows,
   tupleColumn,
-  undefinedColumn,
 } from "@hibana/records";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";
@@ -34,11 +34,11 @@ export function settleOrder({ task, inputs, partition }: Operation): Cursor {
   const keyed = expand(inputs[0].read(partition), (batch) => {
     const { length } = batch;
     const records = recordColumn(batch);
-    // The hash decides nearly every comparison, whatever the records' shape.
-    const hashes = new Column(Kind.number, length, hashKeys(records));
-    return [pairs(tupleColumn(length, [hashes, records]), undefinedColumn(length))];
+    // Records may have no order of their own. If two that differ tie in all 64 bits, the map task's print shows it.
+    const hashes = [hashKeys(records), digestRows(records)].map((words) => new Column(Kind.number, length, words));
+    return [pairs(tupleColumn(length, hashes), records)];
   });
-  return expand(sorted(task, keyed, true), (batch) => [rows(pairsOf(rows(pairsOf(batch).keys)).values)]);
+  return expand(sorted(task, keyed, true), (batch) => [rows(pairsOf(batch).values)]);
 }
 
 function* sorted(task: Task, input: Cursor, ascending: boolean): Cursor {

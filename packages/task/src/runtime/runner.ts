@@ -1,13 +1,12 @@
 import {
-  classIdOf,
+  forgetRegistrations,
   loadExport,
   prepare,
-  prototypeOf,
   type Shipment,
   setClassSource,
   UnshippableError,
 } from "@hibana/closure";
-import { encodeValue, limitSpareBytes, UnsupportedValueError, useClassRegistry } from "@hibana/records";
+import { encodeValue, limitSpareBytes, UnsupportedValueError } from "@hibana/records";
 import { BoundedMap } from "@hibana/runtime";
 import { FetchObject, type Host } from "../contract/host.ts";
 import type { TaskLaunch, TaskOutcome, TaskReport } from "../contract/messages.ts";
@@ -75,7 +74,6 @@ function failureOf(error: unknown): TaskOutcome {
 }
 
 export async function createTaskRunner(host: Host, parts: ThreadPartRefs): Promise<TaskRunner> {
-  useClassRegistry({ idOf: classIdOf, prototypeOf });
   setClassSource((id) => host.call(FetchObject, { key: objectKeys.class(id), keepOnExecutor: false }) as Shipment);
   const plugins: Record<string, unknown> = {};
   for (const name of ["memory", "blocks", "shuffle"] as const) {
@@ -86,6 +84,7 @@ export async function createTaskRunner(host: Host, parts: ThreadPartRefs): Promi
 
   async function loadStage(key: string): Promise<Stage> {
     const stage = new Stage(host, key);
+    forgetRegistrations();
     await prepare(stage.plan.modules);
     limitSpareBytes(stage.plan.spareBytes);
     allowGarbage(stage.plan.spareBytes);

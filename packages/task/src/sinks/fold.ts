@@ -1,4 +1,4 @@
-import { type Batch, compareValues, copyValue, recordsOf, rows } from "@hibana/records";
+import { type Batch, compareValues, copyValue, detachValue, recordsOf, rows, sortKeyOf } from "@hibana/records";
 import { type Callback, synchronousResult } from "../callbacks.ts";
 import type { Cursor, Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
@@ -30,13 +30,14 @@ export function* foldPartition(operation: Operation<unknown, FoldArgs>): Cursor 
 }
 
 export type Ranked = readonly [key: unknown, record: unknown];
+type Entry = readonly [key: unknown, record: unknown, order: unknown];
 
 /** Keeps the first `count` records in order of their keys. Earlier records win ties. */
 export class Leaders {
   private readonly count: number;
   private readonly direction: number;
-  private entries: Ranked[] = [];
-  private worst: Ranked | undefined;
+  private entries: Entry[] = [];
+  private worst: Entry | undefined;
 
   constructor({ count, ascending }: LeadersOptions) {
     this.count = count;
@@ -44,12 +45,20 @@ export class Leaders {
   }
 
   offer(key: unknown, record: unknown): void {
-    if (this.worst && this.direction * compareValues(key, this.worst[0]) >= 0) return;
-    if (this.entries.push([key, record]) >= this.count * 2) this.worst = this.ranked().at(-1);
+    const order = typeof key === "object" ? sortKeyOf(key) : key;
+    if (this.worst && this.direction * compareValues(order, this.worst[2]) >= 0) return;
+    // The key function may fill one object again for each record.
+    const own = key === record ? key : detachValue(key);
+    if (this.entries.push([own, record, own === key ? order : sortKeyOf(own)]) >= this.count * 2)
+      this.worst = this.trimmed().at(-1);
   }
 
   ranked(): Ranked[] {
-    this.entries = this.entries.sort((a, b) => this.direction * compareValues(a[0], b[0])).slice(0, this.count);
+    return this.trimmed().map(([key, record]) => [key, record]);
+  }
+
+  private trimmed(): Entry[] {
+    this.entries = this.entries.sort((a, b) => this.direction * compareValues(a[2], b[2])).slice(0, this.count);
     return this.entries;
   }
 }

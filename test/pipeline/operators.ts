@@ -129,8 +129,15 @@ export const operators = {
     shuffledCoalesce: [(r, _, n) => r.coalesce(n, true), same],
     partitionBy: [(r, _, n) => r.partitionBy(new HashPartitioner(n)), same],
     customPartitioner: [(r, _, n) => r.partitionBy(byDigit(n)), same],
-    rangePartitioner: [(r, _, n) => r.partitionBy(new RangePartitioner(n, r, n > 2)), same],
-    sortWithinPartitions: [(r, _, n) => r.repartitionAndSortWithinPartitions(n), same],
+    rangePartitioner: [
+      (r, _, n) =>
+        r
+          .keyBy(sortKey)
+          .partitionBy(new RangePartitioner(n, r.keyBy(sortKey), n > 2))
+          .values(),
+      same,
+    ],
+    sortWithinPartitions: [(r, _, n) => r.keyBy(sortKey).repartitionAndSortWithinPartitions(n).values(), same],
     subtract: [(r, other) => r.subtract(other), (a, b) => a.filter(among(b, false))],
     subtractByKey: [(r, other, n) => r.subtractByKey(other, n), (a, b) => a.filter(among(b, false, ([key]) => key))],
   },

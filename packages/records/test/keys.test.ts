@@ -63,29 +63,28 @@ test("hashes spread regular keys evenly", () => {
 
 test("the default order", () => {
   const ordered = [undefined, null, false, true, -Infinity, -1n, 0.5, 9, 10n, Infinity, NaN, new Date(1), new Date(2)];
-  ordered.push("", "10", "9", "Z", "a", "a\0", "é", "😀", "\uffff", [], [1], [1, "a"], [2], { a: 1 }, { a: 2 });
+  ordered.push("", "10", "9", "Z", "a", "a\0", "é", "😀", "\uffff", [], [1], [1, "a"], [2]);
   const signs = ordered.flatMap((a) => ordered.map((b) => Math.sign(compareValues(a, b)) + 0));
   expect(signs).toEqual(ordered.flatMap((_, i) => ordered.map((_, j) => Math.sign(i - j))));
 });
 
-test("objects are ordered by their sorted entries, however their fields are arranged", async () => {
-  const entries = fc.uniqueArray(fc.tuple(fc.constantFrom("", "a", "b", "c"), fc.nat(1)), {
-    selector: ([name]) => name,
-  });
-  await fc.assert(
-    fc.property(entries, entries, fc.boolean(), (left, other, sameNames) => {
-      const right = sameNames ? left.map(([name], i) => [name, other[i]?.[1] ?? 0]) : other;
-      const order = compareValues(Object.fromEntries(left), Object.fromEntries(right));
-      expect(Math.sign(order)).toBe(Math.sign(compareValues(left.toSorted(), right.toSorted())));
-    }),
-    runs,
-  );
+test("an object with no order is refused, even where no comparison needs it", () => {
+  expect(() => compareValues({ year: 1, month: 2 }, 1)).toThrow("such as [year, month]");
+  for (const key of [{ a: 1 }, new Map(), [1, new Set()], Object.create(null)]) {
+    expect(() => sortRows(fromValues([key]), true)).toThrow("has no order");
+  }
 });
 
-test("the order is transitive over all values", async () => {
+function ordered(value) {
+  if (Array.isArray(value)) return value.map(ordered);
+  const hasOrder = typeof value !== "object" || value === null || value instanceof Date || ArrayBuffer.isView(value);
+  return hasOrder ? value : keyText(value);
+}
+
+test("the order is transitive over all values that have one", async () => {
   await fc.assert(
     fc.property(anyValue, anyValue, anyValue, (...values) => {
-      const [a, b, c] = values.map((value) => [value]).sort(compareValues);
+      const [a, b, c] = values.map((value) => [ordered(value)]).sort(compareValues);
       expect(Math.max(compareValues(a, b), compareValues(b, c), compareValues(a, c))).toBeLessThanOrEqual(0);
     }),
     runs,
@@ -95,7 +94,7 @@ test("the order is transitive over all values", async () => {
 test("sorting a column agrees with a stable sort of its values", async () => {
   await fc.assert(
     fc.property(anyBatch, fc.constantFrom(1, 1, 3, 40), fc.boolean(), (some, copies, ascending) => {
-      const keys = Array.from({ length: copies }, () => some).flat(1);
+      const keys = Array.from({ length: copies }, () => some.map(ordered)).flat(1);
       const expected = [...keys.keys()].sort((a, b) => compareValues(keys[a], keys[b]) * (ascending ? 1 : -1));
       expect([...sortRows(fromValues(keys), ascending)]).toEqual(expected);
     }),

@@ -74,7 +74,7 @@ function byRange(origin: Origin, partitioner: RangePartitioner): Work<Partitioni
       const dataset = yield* source.resolve();
       const size = Math.ceil((3 * Math.min(SAMPLES_PER_PARTITION * count, MAX_SAMPLES)) / (dataset.numPartitions || 1));
       const samples = yield* runJob({ origin, dataset, sink: sink("sampleKeys", size), isRehearsal: true });
-      partitioner.bounds ??= boundsOf(samples, count, ascending);
+      partitioner.bounds ??= yield* attempt(origin, () => boundsOf(samples, count, ascending));
     }
     partitioner.bounds ??= [];
     partitioner.source = undefined;

@@ -61,6 +61,8 @@ export const Kind = {
   constant: 0x17,
   /** An object in its usual form, and a list of its extras. */
   withExtras: 0x18,
+  /** A symbol of the global registry, as its key. */
+  symbol: 0x19,
   string: 0x20,
   list: 0x21,
   typedArray: 0x22,

@@ -69,6 +69,13 @@ export function fromBigints(values: readonly unknown[]): Column | undefined {
   return new Column(Kind.hugeBigint, values.length, NO_DATA, [fromStrings(values.map(String)) as Column]);
 }
 
+export function fromSymbols(values: readonly unknown[]): Column | undefined {
+  if (!values.every((value) => typeof value === "symbol")) return undefined;
+  const keys = fromStrings(values.map(Symbol.keyFor));
+  if (!keys) throw new TypeError("The symbol cannot be encoded");
+  return new Column(Kind.symbol, values.length, NO_DATA, [keys]);
+}
+
 export function fromConstant(values: readonly unknown[], constant: null | undefined): Column | undefined {
   for (let row = 0; row < values.length; row++) if (values[row] !== constant) return undefined;
   return new Column(constant === null ? Kind.null : Kind.undefined, values.length, NO_DATA);

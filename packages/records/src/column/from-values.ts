@@ -4,7 +4,15 @@ import { bindType, valueTypeOf } from "../types/registry.ts";
 import type { ValueType } from "../types/value-type.ts";
 import { Column, Kind, NO_DATA, tupleColumn } from "./column.ts";
 import { extrasTest, splitExtras } from "./extras.ts";
-import { fromBigints, fromBooleans, fromConstant, fromDates, fromNumbers, fromStrings } from "./from-primitives.ts";
+import {
+  fromBigints,
+  fromBooleans,
+  fromConstant,
+  fromDates,
+  fromNumbers,
+  fromStrings,
+  fromSymbols,
+} from "./from-primitives.ts";
 import { fitsLiteral, objectSplitter, tupleSplitter } from "./shapes.ts";
 import { fromTypedArrays, typedArrayNames } from "./typed-arrays.ts";
 import { assertSupported, MAX_DEPTH, UnsupportedValueError } from "./unsupported.ts";
@@ -57,6 +65,7 @@ class ColumnEncoder {
     if (typeof first === "string") return fromStrings(values);
     if (typeof first === "boolean") return fromBooleans(values);
     if (typeof first === "bigint") return fromBigints(values);
+    if (typeof first === "symbol") return fromSymbols(values);
     if (typeof first !== "object" || depth > MAX_DEPTH * 2) throw new TypeError("The value cannot be encoded");
 
     const prototype = Object.getPrototypeOf(first);

@@ -51,6 +51,8 @@ export function toValues(column: Column): unknown[] {
       return buildInstances(column.label, column.fields, children.map(toValues), length);
     case Kind.hugeBigint:
       return toStrings(children[0]).map(BigInt);
+    case Kind.symbol:
+      return toStrings(children[0]).map(Symbol.for);
     case Kind.string:
       return toStrings(column);
     case Kind.list:

@@ -17,6 +17,10 @@ export class UnsupportedValueError extends Error {
   override name = "UnsupportedValueError";
 }
 
+function isLocalSymbol(value: unknown): boolean {
+  return typeof value === "symbol" && Symbol.keyFor(value) === undefined;
+}
+
 function stepTo(key: string | symbol): string {
   if (typeof key === "symbol") return `[${String(key)}]`;
   return /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${/^\d+$/.test(key) ? key : JSON.stringify(key)}]`;
@@ -34,8 +38,7 @@ function* partsOf(value: object): Generator<[step: string, part: unknown]> {
   if (hasFields) classIdFor(prototype);
   const [usual, , extraKeys] = extrasTest(prototype)(value as never) ? splitExtras(value) : [value, [], []];
   for (const key of [...(hasFields ? Object.keys(usual) : []), ...extraKeys]) {
-    const isLocal = typeof key === "symbol" && Symbol.keyFor(key) === undefined;
-    yield [stepTo(key), isLocal ? LOCAL_KEY : Reflect.get(value, key)];
+    yield [stepTo(key), isLocalSymbol(key) ? LOCAL_KEY : Reflect.get(value, key)];
   }
   let index = 0;
   for (const item of isCollection ? (usual as Iterable<unknown>) : []) {
@@ -56,7 +59,9 @@ export function assertSupported(values: readonly unknown[], root: string, trusts
   };
   const visit = (value: unknown): void => {
     if (value === LOCAL_KEY) refuse("has a symbol for its key, which no other thread has", SHARE_THE_KEY);
-    if (typeof value === "function" || typeof value === "symbol") refuse(`is a ${typeof value}`);
+    if (typeof value === "function") refuse("is a function");
+    if (isLocalSymbol(value))
+      refuse("is a symbol that no other thread has", "Make it with Symbol.for, or use a string.");
     if (typeof value !== "object" || value === null || (trustsConstants && isConstant(value))) return;
     if (ancestors.has(value)) refuse("refers back to a value that contains it", "Records cannot be circular.");
     if (path.length > MAX_DEPTH) refuse(`is nested more than ${MAX_DEPTH} levels deep`, "Flatten it into an array.");

@@ -48,6 +48,7 @@ export function digestRows(column: Column): Int32Array {
       return digestRagged(kind, column);
     case Kind.undefined:
     case Kind.null:
+    case Kind.symbol:
     case Kind.typed:
     case Kind.constant:
     case Kind.withExtras:

@@ -42,8 +42,8 @@ function digestObject(value: object, depth: number, seen: Set<object> | undefine
 export function digestValue(value: unknown, depth = 0, seen?: Set<object>): number {
   if (typeof value === "number") return digestNumber(value);
   if (typeof value === "string") return digestText(value);
-  if (typeof value === "function" || typeof value === "symbol") return 0;
-  if (typeof value !== "object" || value === null) return ~digestText(`${value}`);
+  if (typeof value === "function") return 0;
+  if (typeof value !== "object" || value === null) return ~digestText(String(value));
   if (depth < SUSPECT_DEPTH) return digestObject(value, depth, undefined);
   if (depth > MAX_DEPTH || seen?.has(value)) return digestInteger(depth);
   return digestObject(value, depth, (seen ?? new Set<object>()).add(value));

@@ -31,6 +31,7 @@ export const KeyTag = {
   preciseDate: 19,
   constant: 20,
   withExtras: 21,
+  symbol: 22,
   shortString: 0x80,
 } as const;
 
@@ -85,6 +86,8 @@ export class CanonicalWriter {
           writeExtras(row);
         };
       }
+      case Kind.symbol:
+        return this.prefixed(KeyTag.symbol, "", column.children[0]);
       case Kind.bigint:
         return (row) => this.bigint(column.data[row] as bigint);
       case Kind.hugeBigint:

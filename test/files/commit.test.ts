@@ -174,7 +174,7 @@ describe("partitionBy", () => {
     await save([{ day: 1, hour: 2, n: 4 }], 1);
     await save([], 1);
     expect(tree(out)).toEqual({
-      _SUCCESS: "",
+      _SUCCESS: expect.any(String),
       "day=1/hour=1/part-00000.csv": "n\n1\n",
       "day=1/hour=2/part-00000.csv": "n\n4\n",
     });

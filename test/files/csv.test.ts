@@ -69,7 +69,7 @@ describe("what is ambiguous or wrong gets a message", () => {
     ["Sales, 2024\n\nid,name\n1,a\n2,b\n", /line 1: this row may be a title.*"skipLines" to 2/],
     ["id,\n0,a\n1,b\n", /line 2: this row may be the header or a record/],
     ["\uFEFFa,b\n1,2\n\uFEFFa,b\n3,4\n", /line 3: the row repeats the header/],
-    ["a;b, EUR\n1;2,5\n", /"," or ";".*"delimiter"/],
+    ["a;b, c\n1;x, y\n", /"," or ";".*"delimiter"/],
     ['a, b\n1, "2"\n', /line 2: a space comes before a quote/],
     ["a,b,a\n1,2,3\n", /two columns named "a"/],
     ['a,b\n"1\n",2\n3\n', /line 4: expected 2 fields, but found 1/],
@@ -90,6 +90,64 @@ test("options settle the layout", async () => {
   expect(await read(body, { header: ["id", "city", "note"] })).toEqual(clean);
   expect(await read(`\uFEFF${body}`, { header: false })).toEqual(clean.map(Object.values));
   expect(await read("a;b, EUR\n1;2,5\n", { delimiter: ";" })).toEqual([{ a: "1", "b, EUR": "2,5" }]);
+});
+
+test.each([
+  ["id,tags\n1,a;b;c\n2,d;e;f\n", {}, { id: "1", tags: "a;b;c" }],
+  ["id,tags\n1,2;3\n4,5;6\n", {}, { id: "1", tags: "2;3" }],
+  ["id;path\n1;a|b\n", {}, { id: "1", path: "a|b" }],
+  ["a;b, EUR\nx;1.234,50 €\ny;-2,5\n", {}, { a: "x", "b, EUR": "1.234,50 €" }],
+  ["a\tb, kg\nx\t1,5\n", {}, { a: "x", "b, kg": "1,5" }],
+  ["1,5;2,5\n3,5;4,5\n", { header: false }, ["1,5", "2,5"]],
+  ["x, y;1;z\n", { header: ["a", "b", "c"] }, { a: "x, y", b: "1", c: "z" }],
+  ["1,2;3;4\n", { header: ["a", "b"] }, { a: "1", b: "2;3;4" }],
+])("two delimiters fit %p under %p, but only one makes sense", async (content, options, first) => {
+  expect((await read(content, options))[0]).toEqual(first);
+});
+
+describe("quotes", () => {
+  const rows = ['1\t"Weird Al', "2\tPlain", '3\tA pipe of 12"', "4\tLast"];
+  const literal = rows.map((row) => row.split("\t")).map(([id, text]) => ({ id, text }));
+  const tsv = `id\ttext\n${rows.join("\n")}\n`;
+
+  test("that may be text never swallow rows", async () => {
+    const contents = [
+      tsv,
+      tsv.replaceAll("\t", "|"),
+      tsv.replace('12"', '12" wide'),
+      tsv.replace('12"', "12"),
+      tsv.slice(0, -8),
+    ];
+    for (const content of [...contents, tsv.replaceAll("\n", "\r\n")]) {
+      for (const minPartitions of [1, 9]) {
+        expect(await messageOf(read(content, { minPartitions, onBadRecord: "skip" }))).toMatch(/line 2: .*"quote"/);
+      }
+    }
+    expect(await messageOf(t.sc.csv(t.file("in.tsv", 'name\n"Weird Al\n12"\n')).count())).toContain('"quote"');
+    expect(await messageOf(read('id\ttitle\n1\t"Heroes" live\n'))).toContain('set "quote" to false');
+  });
+
+  test("are text, or are not, as the option says", async () => {
+    for (const minPartitions of [1, 9]) expect(await read(tsv, { quote: false, minPartitions })).toEqual(literal);
+    expect(await read(tsv, { quote: '"' })).toEqual([
+      { id: "1", text: "Weird Al\n2\tPlain\n3\tA pipe of 12" },
+      literal[3],
+    ]);
+    expect(await read("'a,b',c\n'it''s',\"\n", { quote: "'" })).toEqual([{ "a,b": "it's", c: '"' }]);
+    expect(await messageOf(read(tsv, { quote: "|", delimiter: "|" }))).toContain("must differ");
+  });
+
+  test("may be escaped as Spark does it, wherever splits fall", async () => {
+    const text = fc.string({ unit: fc.constantFrom("a", "é", '"', "\\", ",", "\n"), maxLength: 5 });
+    const written = (value) => (/[",\n]|^$/.test(value) ? `"${value.replace(/["\\]/g, "\\$&")}"` : value);
+    const property = fc.asyncProperty(fc.array(fc.tuple(text, text)), async (table) => {
+      const content = `x,y\n${table.map((cells) => `${cells.map(written)}\n`).join("")}`;
+      for (const minPartitions of [1, 7, 1000]) {
+        expect(await read(content, { escape: "\\", minPartitions })).toEqual(table.map(([x, y]) => ({ x, y })));
+      }
+    });
+    await fc.assert(property, { seed: 8, numRuns: 30 });
+  });
 });
 
 test("odd names and stray quotes are data", async () => {
@@ -156,25 +214,35 @@ describe("saving", () => {
     await fc.assert(property, { seed: 8, numRuns: 150 });
   });
 
-  test("formulas stay text, and numbers stay numbers", async () => {
+  test("only what a spreadsheet would run is put behind an apostrophe", async () => {
     const dir = `${t.folder()}/out`;
-    const values = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", "'=1", "-5", -5, null];
-    await t.sc
-      .parallelize(
-        values.map((value) => ({ "=name": value, n: 1n })),
-        1,
-      )
-      .saveAsCsv(dir);
-    const lines = [
-      `"'=name",n`,
-      ...[`"'=1+1"`, `"'+cmd"`, `"'-2+3"`, `"'@SUM(A1)"`, `"'\t=1"`, `"''=1"`, '"-5"', "-5", ""].map(
-        (text) => `${text},1`,
-      ),
+    const runnable = [
+      ...["=1+1", "=", "\t=1", " \r=1", "＝1", "'=1", "@SUM(1)", "+SUM (1,2)", '-HYPERLINK ( "x")', "-1+LOG10(2)"],
+      ...["+A1", "- $b$2", "-2*A:A", "+Sheet1!A1", "+'my sheet'!A1", "-2+3+cmd|' /C calc'!A0", "@cmd | x ! A0"],
     ];
-    expect(tree(dir)["part-00000.csv"]).toBe(`${lines.join("\n")}\n`);
-    expect((await t.sc.csv(dir).collect()).map((record) => record["=name"])).toEqual(
-      values.map((value) => String(value ?? "")),
-    );
+    const ordinary = [
+      "+44 20 7946 0000",
+      "+1 (555) 010-0000 x12",
+      "+49(0)30",
+      "@ada",
+      "@ada (Lovelace) hi! Bye",
+      "-1,50",
+    ];
+    ordinary.push("-5", "-5e3", "-", "- buy milk (2l)", "+05:30", "-20°C", "'@home'", "'tis", "\tx", "a=b()");
+    const records = [...runnable, ...ordinary].map((text) => ({ "=name": text }));
+    await t.sc.parallelize(records, 1).saveAsCsv(dir);
+    expect(await t.sc.csv(dir).collect()).toEqual(records);
+    const copy = t.file("copy.csv", tree(dir)["part-00000.csv"]);
+    const stored = [...runnable.map((text) => `'${text}`), ...ordinary];
+    expect(await t.sc.csv(copy).collect()).toEqual(stored.map((text) => ({ "'=name": text })));
+    expect(await t.sc.csv(copy, { escapeFormulas: true }).first()).toEqual(records[0]);
+    expect(await t.sc.csv(dir, { escapeFormulas: false }).first()).toEqual({ "'=name": "'=1+1" });
+  });
+
+  test("numbers and nulls have no quotes", async () => {
+    const dir = `${t.folder()}/out`;
+    await t.sc.parallelize([["-5", -5, null, 1n]], 1).saveAsCsv(dir);
+    expect(tree(dir)["part-00000.csv"]).toBe('"-5",-5,,1\n');
   });
 
   test.each([{}, { compression: "gzip", delimiter: ";" }, { header: false, escapeFormulas: false }])(
@@ -196,7 +264,7 @@ describe("saving", () => {
   test("an empty dataset keeps a given header", async () => {
     const out = `${t.folder()}/out`;
     await t.sc.parallelize([], 2).saveAsCsv(out, { header: ["a", "b"] });
-    expect(tree(out)).toEqual({ _SUCCESS: "", "part-00000.csv": "a,b\n" });
+    expect(tree(out)).toEqual({ _SUCCESS: expect.any(String), "part-00000.csv": "a,b\n" });
   });
 
   test.each([

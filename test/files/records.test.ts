@@ -56,6 +56,26 @@ describe("bad records", () => {
     expect(error).toMatchObject({ attempts: 1, cause: { badRecord: { path, line: 9999, text: '{"n":9998' } } });
   });
 
+  test("cannot all be skipped", async () => {
+    const dir = t.folder({ "a.jsonl": '{"n":1}\n'.repeat(50), "b.jsonl": "", "c.jsonl": '{"m":2}' });
+    const read = (schema) => t.sc.jsonLines(dir, { schema, onBadRecord: "skip", minPartitions: 8 });
+    const out = t.folder({ "part-00000": "old" });
+    const misspelt = z.object({ nn: z.number() });
+    const actions = [
+      (rdd) => rdd.count(),
+      (rdd) => rdd.take(1),
+      (rdd) => rdd.coalesce(1).collect(),
+      (rdd) => rdd.sortBy(({ nn }) => nn).collect(),
+      (rdd) => rdd.repartition(2).saveAsJsonLines(out, { mode: "overwrite" }),
+    ];
+    for (const action of actions) {
+      expect(await messageOf(action(read(misspelt)))).toMatch(/skipped every record.*a\.jsonl: nn: /);
+    }
+    expect(tree(out)).toEqual({ "part-00000": "old" });
+    expect(await read(z.object({ m: z.number() })).take(5)).toEqual([{ m: 2 }]);
+    expect(await t.sc.jsonLines(t.file("in.jsonl", "\n"), { onBadRecord: "skip" }).count()).toBe(0);
+  });
+
   test("can be skipped, counted or kept", async () => {
     for (const path of [t.file("in.jsonl", content), t.file("in.jsonl.gz", gzipSync(content))]) {
       const read = (onBadRecord) => t.sc.jsonLines(path, { minPartitions: 7, onBadRecord });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { appendFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { gzipSync, zstdCompressSync } from "node:zlib";
 import { createContext } from "hibana";
@@ -43,7 +43,7 @@ describe("paths", () => {
   });
 
   test("what cannot be read is named", async () => {
-    const dir = t.folder({ "x.bz2": "BZh" });
+    const dir = t.folder({ "x.xz": "7zXZ" });
     symlinkSync(`${dir}/gone`, `${dir}/link`);
     expect(await failure(t.sc.textFile(`${dir}/absent`).count())).toMatchObject({
       _tag: "FileError",
@@ -51,7 +51,7 @@ describe("paths", () => {
     });
     expect(await messageOf(t.sc.textFile(`${dir}/*.csv`).count())).toContain("matches no files");
     expect(await messageOf(t.sc.textFile(`${dir}/l*`).count())).toContain(`${dir}/link`);
-    expect(await messageOf(t.sc.textFile(`${dir}/x.bz2`).count())).toContain("does not read");
+    expect(await messageOf(t.sc.textFile(`${dir}/x.xz`).count())).toContain("does not read");
     expect(await messageOf(t.sc.textFile("ftp://host/x").count())).toContain("No file system serves ftp://");
     expect(await messageOf(t.sc.textFile(dir, { encodng: "latin1" }).count())).toContain('Did you mean "encoding"');
   });
@@ -202,4 +202,36 @@ test("a record past its limit names the place and the setting", async () => {
   expect(await messageOf(sc.csv(unclosed, { minPartitions: 5 }).count())).toMatch(
     /line 3: .*closing quote.*files.maxCsvRecordSize/,
   );
+});
+
+describe("compression", () => {
+  const bzipped = readFileSync(`${import.meta.dirname}/../fixtures/three-streams.bz2`);
+
+  test("bzip2 may have several streams and blocks, and damage is an error", async () => {
+    const lines = Array.from({ length: 40_000 }, (_, n) => `line ${n % 10}`);
+    expect(await t.sc.textFile(t.file("in.bz2", bzipped), 4).collect()).toEqual(lines);
+    const cuts = [1, 4, bzipped.length >> 1, bzipped.length - 1].map((length) => bzipped.subarray(0, length));
+    const flipped = bzipped.map((byte, index) => (index === bzipped.length - 30 ? byte ^ 4 : byte));
+    for (const bytes of [...cuts, flipped, Buffer.concat([bzipped, Buffer.from("x")])]) {
+      expect(await messageOf(t.sc.textFile(t.file("in.bz2", bytes)).count())).toContain("damaged or not bzip2");
+    }
+  });
+
+  test("zstd may have a window of 2 GiB", async () => {
+    const frame = Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 0, 21 << 3, (1 << 3) | 1, 0, 0, 97]);
+    expect(await t.sc.textFile(t.file("in.zst", frame)).collect()).toEqual(["a"]);
+  });
+
+  test("may be named, in place of the extension", async () => {
+    const text = "a\n1\n".padEnd(300, "\n");
+    const packed = { gzip: gzipSync(text), zstd: zstdCompressSync(text), none: text };
+    for (const [compression, bytes] of Object.entries(packed)) {
+      for (const path of [t.file("export", bytes), t.file("in.xz", bytes), t.file("in.bz2", bytes)]) {
+        expect(await t.sc.csv(path, { compression, minPartitions: 5 }).collect()).toEqual([{ a: "1" }]);
+        expect(await t.sc.wholeTextFiles(path, { compression }).values().collect()).toEqual([text]);
+      }
+    }
+    expect(await t.sc.textFile(t.file("export", bzipped), { compression: "bzip2" }).count()).toBe(40_000);
+    expect(await messageOf(t.sc.textFile(t.file("export", packed.gzip)).count())).toContain('"compression"');
+  });
 });

@@ -1,6 +1,7 @@
 import type { Awaitable, ConfigKey, FormatRef, FormatTypes, RecordOptions, SaveOptions } from "@hibana/core";
 import type { Batch } from "@hibana/records";
 import type { Cursor, Waiting } from "@hibana/task";
+import type { Escaping } from "./csv/formulas.ts";
 import type { OptionRules } from "./options.ts";
 import type { OpenFile } from "./read/bytes.ts";
 import type { OpenSplit } from "./read/split.ts";
@@ -19,6 +20,8 @@ export interface Format<Row = unknown, Read = object, Save = object> extends For
   readonly splittable?: boolean;
   /** Whether `read` yields promises of its own. */
   readonly waits?: boolean;
+  /** Whether its values have types, so that the fields of `key=value` folders have them too. If not, those are text. */
+  readonly typesFolders?: boolean;
   /** The setting that bounds a record's size. The default is `files.maxLineSize`. */
   readonly limit?: ConfigKey;
   /** Whether the format sees to compression itself, and so reads and writes the bytes as they are stored. */
@@ -32,6 +35,8 @@ export interface Format<Row = unknown, Read = object, Save = object> extends For
   prepare?(options: PartOptions<Save>): Promise<Partial<Save>>;
   /** Whether an empty partition still gets its part. By default it does. */
   keepsEmpty?(options: PartOptions<Save>, partition: number): boolean;
+  /** For CSV: which text a save puts behind an apostrophe, for the manifest. */
+  escaping?(options: PartOptions<Save>): Escaping;
   readonly unifier?: Unifier<Save>;
 }
 

@@ -17,6 +17,8 @@ export function oneOf(...choices: readonly string[]): Rule {
 
 export const count: Rule = ["a whole number, 0 or more", (value) => Number.isSafeInteger(value) && Number(value) >= 0];
 
+export const flag: Rule = ["true or false", (value) => typeof value === "boolean"];
+
 /** The standard name of an encoding, or `undefined` for an unknown label. */
 export function encodingNamed(label: unknown): string | undefined {
   try {
@@ -33,8 +35,11 @@ export const sharedReadOptions: OptionRules = {
     '"fail", "skip", "keep" or a function',
     (value) => typeof value === "function" || oneOf("fail", "skip", "keep")[1](value),
   ],
+  folderTypes: flag,
   pathField: ["a field's name", isName],
 };
+
+export const readCompression: Rule = oneOf("gzip", "zstd", "bzip2", "none");
 
 export const sharedSaveOptions: OptionRules = {
   mode: oneOf("error", "append", "overwrite"),

@@ -18,8 +18,13 @@ export type Compression = "gzip" | "zstd";
 
 export const compressedExtension = { gzip: ".gz", zstd: ".zst" } as const;
 
-export function compressionOf(path: string): Compression | undefined {
+/** What can be read. */
+export type Packing = Compression | "bzip2";
+
+export function compressionOf(path: string, named?: Packing | "none"): Packing | undefined {
+  if (named) return named === "none" ? undefined : named;
   if (/\.(gz|gzip)$/i.test(path)) return "gzip";
+  if (/\.(bz2|bzip2)$/i.test(path)) return "bzip2";
   return /\.(zst|zstd)$/i.test(path) ? "zstd" : undefined;
 }
 

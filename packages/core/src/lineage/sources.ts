@@ -8,6 +8,7 @@ import type { Driver } from "../driver/driver.ts";
 import { attemptAfter, explain, Misuse, now, snapshot } from "../driver/origin.ts";
 import type { Awaitable, Paths, ReadOptions } from "../services/files.ts";
 import { Dataset, type Layout } from "./dataset.ts";
+import { EmptyPartitions } from "./empty-partitions.ts";
 
 /** A collection up to this size travels with the plan. */
 const MAX_INLINE_BYTES = 256 * 1024;
@@ -77,16 +78,17 @@ export function files(
   paths: Paths,
   given: ReadOptions = {},
 ): Dataset {
+  const emptyPartitions = given?.onBadRecord === "skip" ? new EmptyPartitions(driver) : undefined;
   const request = now(() => {
     const { schema, onBadRecord } = given;
-    const args = schema || onBadRecord ? snapshot({ schema, onBadRecord }) : undefined;
+    const args = schema || onBadRecord ? snapshot({ schema, onBadRecord, emptyPartitions }) : undefined;
     return { format, paths: Array.isArray(paths) ? [...paths] : paths, options: { ...given }, args };
   });
   return Dataset.define(driver, operation, [], () => {
     const read = request();
     return Effect.flatMap(driver.defaultParallelism, (defaultParallelism) =>
       driver.services.files.read({ ...read, defaultParallelism }),
-    );
+    ).pipe(Effect.tap(({ numPartitions }) => emptyPartitions && Object.assign(emptyPartitions, { numPartitions })));
   });
 }
 

@@ -82,6 +82,17 @@ export abstract class FileReaders {
   }
 
   /**
+   * The items of a top-level array, or JSON documents in sequence. They are streamed, but a file is not cut.
+   * @example sc.json("export.json")
+   */
+  json<T = unknown, const Options extends ReadOptions = ReadOptions>(
+    paths: Paths,
+    options?: Options,
+  ): RDD<RecordOf<Options, T>> {
+    return this.files("json", "json", paths, options);
+  }
+
+  /**
    * Rows as objects keyed by the header. Values are strings unless a `schema` says otherwise.
    * @example sc.csv("orders.csv")
    */

@@ -32,12 +32,16 @@ export interface FileOptions {
 export interface TextOptions extends FileOptions {
   /** A label that `TextDecoder` knows. The default is `"utf-8"`. */
   readonly encoding?: string | undefined;
+  /** In place of what each file's extension says. */
+  readonly compression?: "gzip" | "zstd" | "bzip2" | "none" | undefined;
 }
 
 export interface RecordOptions extends FileOptions {
   /** Adds the source's path to each record, under this name. A line of text becomes `{ value, [pathField] }`. */
   readonly pathField?: string | undefined;
   readonly schema?: RecordSchema | undefined;
+  /** `false` leaves the fields of `key=value` folders as text, in Parquet and JSON too. */
+  readonly folderTypes?: boolean | undefined;
   /** `"keep"` puts `{ badRecord }` in the dataset. A function is told of each one, which is then skipped. */
   readonly onBadRecord?: "fail" | "skip" | "keep" | ((record: BadRecord) => unknown) | undefined;
 }
@@ -45,10 +49,19 @@ export interface RecordOptions extends FileOptions {
 /** What the engine does for a format's reader, unless the format declines it. */
 export interface ReadOptions extends RecordOptions, TextOptions {}
 
+/** A partition that gave no record, and why it first skipped one, if it did. */
+export type EmptyPartition = readonly [partition: number, firstSkipped: string | undefined];
+
+/** What is shipped to a reader's tasks. */
+export interface ReadArgs extends Pick<RecordOptions, "schema" | "onBadRecord"> {
+  /** Under `"skip"`, it is told of each partition that was read whole and gave no record. */
+  readonly emptyPartitions?: { add(partitions: readonly EmptyPartition[]): void } | undefined;
+}
+
 export interface CsvDialect {
   /** One character. Readers find it among comma, semicolon, tab and bar, and writers use a comma. */
   readonly delimiter?: string | undefined;
-  /** Whether text that a spreadsheet would run as a formula is stored behind a `'`. The default is true. */
+  /** Whether text that a spreadsheet would run is stored behind a `'`. Saves do so by default, and reads undo what saves did. */
   readonly escapeFormulas?: boolean | undefined;
 }
 
@@ -57,6 +70,10 @@ export interface CsvOptions extends ReadOptions, CsvDialect {
   readonly header?: boolean | readonly string[] | undefined;
   /** Lines to pass over at the top of each file. */
   readonly skipLines?: number | undefined;
+  /** The character around fields that hold delimiters or line breaks, or `false` for none. The default is `"`. */
+  readonly quote?: string | false | undefined;
+  /** What stands before a quote, or before itself, inside a quoted field. Spark writes `"\\"`. By default quotes are doubled. */
+  readonly escape?: string | undefined;
 }
 
 export interface ParquetOptions extends RecordOptions {
@@ -112,6 +129,7 @@ declare global {
   interface HibanaFormats {
     text: FormatTypes<string>;
     jsonLines: FormatTypes<unknown>;
+    json: FormatTypes<unknown>;
     csv: FormatTypes<Record<string, string>, CsvOptions, CsvSaveOptions>;
     parquet: FormatTypes<Record<string, unknown>, ParquetOptions>;
     object: FormatTypes<unknown>;
@@ -134,7 +152,7 @@ export interface ReadRequest {
   readonly format: string;
   readonly paths: Paths;
   readonly options: ReadOptions;
-  /** `{ schema, onBadRecord }`, shipped when the reader was called. */
+  /** The `ReadArgs`, shipped when the reader was called. */
   readonly args: Shipment | undefined;
   readonly defaultParallelism: number;
 }

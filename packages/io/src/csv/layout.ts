@@ -5,8 +5,9 @@ import { briefly, taking } from "../read/bytes.ts";
 import { contentChunks, contentDecoder, invalidBytes } from "../read/content.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { countBreaks } from "../read/text-blocks.ts";
-import { cellsOf, isBlank, quoted, SPACE_BEFORE_QUOTE, unescapeFormula } from "./cells.ts";
-import { type RawRecord, rawRecords } from "./scanner.ts";
+import { cellsOf, isBlank, SPACE_BEFORE_QUOTE } from "./cells.ts";
+import { type Escaping, unescapeFormula } from "./formulas.ts";
+import { type Dialect, type RawRecord, rawRecords } from "./scanner.ts";
 
 const DELIMITERS = [",", ";", "\t", "|"];
 /** Records are found before they are decoded, so the scanner must start behind this. */
@@ -17,7 +18,7 @@ const MAX_TITLE_ROWS = 10;
 
 /** What the top of a file says about the rest. Every split works it out from the same bytes. */
 export interface Layout {
-  readonly delimiter: string;
+  readonly dialect: Dialect;
   readonly names: readonly string[] | undefined;
   /** The header as it was written, if there is one. */
   readonly headerText: string | undefined;
@@ -33,7 +34,7 @@ interface Row extends RawRecord {
 
 /** The top of a file, as one delimiter would read it. */
 interface Reading {
-  readonly delimiter: string;
+  readonly dialect: Dialect;
   readonly rows: readonly Row[];
   /** How many rows with only a first cell stand above the table. */
   readonly titles: number;
@@ -56,31 +57,74 @@ export function fitsWidth(cells: readonly string[], width: number): boolean {
   return cells.length === width || (cells.length > width && usedWidth(cells) <= width);
 }
 
-function readAs(delimiter: string, sample: Sample, hasHeader: boolean): Reading {
-  const rows = rawRecords(sample.bytes, delimiter, sample.start)
+/** An apostrophe comes off only where a save put it, unless the reader is told to take it off. */
+export function escapingOf({ options, escaping = "none" }: OpenSplit<CsvOptions>): Escaping {
+  if (options.escapeFormulas === false) return "none";
+  return options.escapeFormulas && escaping === "none" ? "signed" : escaping;
+}
+
+function readAs(delimiter: string, sample: Sample, options: CsvOptions): Reading {
+  const { header = true, quote = '"' } = options;
+  const hasHeader = header === true;
+  const dialect = {
+    delimiter,
+    quote: quote || undefined,
+    escape: quote && options.escape !== quote ? options.escape : undefined,
+  };
+  const rows = rawRecords(sample.bytes, dialect, sample.start)
     .filter((raw) => sample.isWhole || raw.next < sample.bytes.length)
     .filter((raw) => !isBlank(raw.bytes.toString("latin1"), delimiter))
     .take(SAMPLE_ROWS)
-    .map((raw) => ({ ...raw, cells: cellsOf(raw.bytes.toString("latin1"), delimiter) ?? [] }))
+    .map((raw) => ({ ...raw, cells: cellsOf(raw.bytes.toString("latin1"), dialect) ?? [] }))
     .toArray();
   const first = hasHeader ? rows.slice(0, MAX_TITLE_ROWS + 1).findIndex((row) => usedWidth(row.cells) !== 1) : 0;
   const width = rows[first]?.cells.length ?? 0;
   const later = rows.slice(first + 1);
   const share = later.filter((row) => row.cells.length === width).length / later.length;
   const fit = width < 2 ? 0 : later.length === 0 ? Number(first === 0) : share;
-  if (first > 0) return fit > 0.5 ? { delimiter, rows, titles: first, fit } : { delimiter, rows, titles: 0, fit: 0 };
-  return { delimiter, rows, titles: 0, fit: width < 2 ? 0 : Math.max(fit, Number.EPSILON) };
+  if (first > 0) return fit > 0.5 ? { dialect, rows, titles: first, fit } : { dialect, rows, titles: 0, fit: 0 };
+  return { dialect, rows, titles: 0, fit: width < 2 ? 0 : Math.max(fit, Number.EPSILON) };
 }
 
-function chooseReading(path: string, sample: Sample, hasHeader: boolean): Reading {
+/** A title is set apart by an empty row, or padded to the table's width. Else it may be a lone column's name. */
+function hasBareTitle({ rows, titles }: Reading): boolean {
+  return titles > 0 && rows[titles - 1].next === rows[titles].start && rows[titles - 1].cells.length === 1;
+}
+
+/** A figure with a decimal comma, and perhaps a currency or a unit. */
+const DECIMAL = /^[^\d,]{0,6}\d[\d.' \xa0]*,\d+(?:e[+-]?\d+)?[^\d,]{0,6}$/i;
+
+/** Of delimiters that fit equally well, each of these in turn keeps those that it holds for, if there are any. */
+function tieBreakers({
+  file,
+  options: { header = true },
+}: OpenSplit<CsvOptions>): Array<(reading: Reading) => boolean> {
+  return [
+    ({ rows }) => typeof header !== "boolean" && fitsWidth(rows[0].cells, header.length),
+    ({ dialect }) => dialect.delimiter === "\t" && /\.tsv\b/i.test(file.path),
+    (reading) => !hasBareTitle(reading),
+    ({ dialect, rows, titles }) => {
+      const cells = rows.slice(titles + Number(header === true)).flatMap((row) => row.cells);
+      const withCommas = cells.filter((cell) => cell.includes(","));
+      return (
+        dialect.delimiter !== "," &&
+        (withCommas.length > 0 || cells.length === 0) &&
+        withCommas.every((cell) => DECIMAL.test(cell))
+      );
+    },
+  ];
+}
+
+function chooseReading(split: OpenSplit<CsvOptions>, sample: Sample): Reading {
+  const { file, options } = split;
   const readings = DELIMITERS.filter((delimiter) => delimiter === "," || sample.bytes.includes(delimiter))
-    .map((delimiter) => readAs(delimiter, sample, hasHeader))
+    .map((delimiter) => readAs(delimiter, sample, options))
     .sort((a, b) => b.fit - a.fit);
-  const tied = readings.filter((reading) => reading.fit > 0 && reading.fit === readings[0].fit);
-  const chosen = tied.find((reading) => reading.delimiter === "\t" && /\.tsv\b/i.test(path));
-  if (tied.length < 2 || chosen) return chosen ?? readings[0];
-  const choices = tied.map((reading) => JSON.stringify(reading.delimiter)).join(" or ");
-  throw new PermanentError(`${path}: the delimiter could be ${choices}. Name it in the "delimiter" option.`);
+  let tied = readings.filter((reading) => reading.fit > 0 && reading.fit === readings[0].fit);
+  for (const holds of tieBreakers(split)) if (tied.length > 1 && tied.some(holds)) tied = tied.filter(holds);
+  if (tied.length < 2) return tied[0] ?? readings[0];
+  const choices = tied.map(({ dialect }) => JSON.stringify(dialect.delimiter)).join(" or ");
+  throw new PermanentError(`${file.path}: the delimiter could be ${choices}. Name it in the "delimiter" option.`);
 }
 
 function afterLines(bytes: Buffer, from: number, count: number): number {
@@ -94,7 +138,7 @@ function afterLines(bytes: Buffer, from: number, count: number): number {
 function namesOf(cells: readonly string[], split: OpenSplit<CsvOptions>, refuse: (problem: string) => never): string[] {
   const names = cells
     .slice(0, usedWidth(cells))
-    .map((cell, index) => (split.options.escapeFormulas === false ? cell : unescapeFormula(cell)) || `_c${index}`);
+    .map((cell, index) => unescapeFormula(cell, escapingOf(split)) || `_c${index}`);
   const seen = new Set<string>();
   const repeated = names.find((name) => seen.size === seen.add(name).size);
   if (repeated === undefined) return names;
@@ -120,7 +164,9 @@ function mayBeRecord([first, second]: readonly Row[]): boolean {
   );
 }
 
-function layoutWithHeader(split: OpenSplit<CsvOptions>, sample: Sample, { delimiter, rows, titles }: Reading): Layout {
+function layoutWithHeader(split: OpenSplit<CsvOptions>, sample: Sample, reading: Reading): Layout {
+  const { dialect, rows, titles } = reading;
+  const { delimiter, quote } = dialect;
   const header = rows[titles];
   const lineOf = (row: Row): number => countBreaks(sample.bytes.subarray(0, row.start)) + 1;
   const line = lineOf(header);
@@ -130,9 +176,8 @@ function layoutWithHeader(split: OpenSplit<CsvOptions>, sample: Sample, { delimi
   };
   const headerText = contentDecoder(split.options.encoding)(header.bytes);
   if (headerText === undefined) throw invalidBytes(place, split.options.encoding);
-  // A title is set apart by an empty row, or padded to the table's width. Else it may be a lone column's name.
   const title = rows[titles - 1];
-  if (title && title.next === header.start && title.cells.length === 1) {
+  if (hasBareTitle(reading)) {
     refuse(
       `this row has ${header.cells.length} fields, but the first has one. If that is a title, set "skipLines" to ${line - 1}. If it names the only column, quote the values that hold ${JSON.stringify(delimiter)}`,
     );
@@ -147,10 +192,14 @@ function layoutWithHeader(split: OpenSplit<CsvOptions>, sample: Sample, { delimi
       `this row may be a title. If it is, set "skipLines" to ${lineOf(rows[titles + 1]) - 1}. If it is the header, set it to ${line - 1}`,
     );
   }
-  const cells = cellsOf(headerText, delimiter) ?? refuse("the header's quotes are malformed");
-  const isQuoted = (cell: string): boolean => headerText.includes(quoted(cell));
+  const cells =
+    cellsOf(headerText, dialect) ?? refuse(`the header's quotes are malformed. If they are text, set "quote" to false`);
+  const isQuoted = (cell: string): boolean =>
+    quote !== undefined &&
+    headerText.includes(quote + cell.replaceAll(quote, () => (dialect.escape ?? quote) + quote) + quote);
   const isSpaced = cells.length > 1 && cells.slice(1).every((cell) => cell[0] === " " && !isQuoted(cell));
-  if (cells.some((cell) => /^ +"/.test(cell) && !isQuoted(cell))) refuse(SPACE_BEFORE_QUOTE);
+  if (cells.some((cell) => quote && cell[0] === " " && cell.trimStart()[0] === quote && !isQuoted(cell)))
+    refuse(SPACE_BEFORE_QUOTE);
   const names = namesOf(
     cells.map((cell) => (isQuoted(cell) ? cell : cell.trim())),
     split,
@@ -163,7 +212,7 @@ function layoutWithHeader(split: OpenSplit<CsvOptions>, sample: Sample, { delimi
       `the header has ${names.length} fields, but the rows below have more. If it is a title, pass over it with "skipLines"; otherwise check "delimiter"`,
     );
   }
-  return { delimiter, names, headerText, isSpaced, dataStart: header.next };
+  return { dialect, names, headerText, isSpaced, dataStart: header.next };
 }
 
 /** Gives `undefined` if the sample is too short to tell. */
@@ -174,16 +223,21 @@ function layoutFrom(split: OpenSplit<CsvOptions>, bytes: Buffer, isWhole: boolea
   const sample = { bytes, isWhole, start: declared ? afterLines(bytes, top, 1) : top };
   const delimiter = split.options.delimiter ?? declared;
   const hasHeader = header === true;
-  const reading = delimiter ? readAs(delimiter, sample, hasHeader) : chooseReading(split.file.path, sample, hasHeader);
+  const reading = delimiter ? readAs(delimiter, sample, split.options) : chooseReading(split, sample);
   const isEnough = reading.rows.length > (bytes.length > split.options.limit.bytes ? 0 : MAX_TITLE_ROWS + 1);
   if (!isWhole && !isEnough) return undefined;
   if (hasHeader && reading.rows.length > 0) return layoutWithHeader(split, sample, reading);
   const names = typeof header === "boolean" ? undefined : header;
-  return { delimiter: reading.delimiter, names, headerText: undefined, isSpaced: false, dataStart: sample.start };
+  return { dialect: reading.dialect, names, headerText: undefined, isSpaced: false, dataStart: sample.start };
 }
 
 export function* layoutOf(split: OpenSplit<CsvOptions>): Waiting<Layout> {
-  const { limit } = split.options;
+  const { limit, delimiter, quote = '"', escape: mark } = split.options;
+  if (delimiter && (delimiter === quote || delimiter === mark)) {
+    throw new PermanentError(
+      `"delimiter" must differ from "quote" and "escape", but is also ${JSON.stringify(delimiter)}.`,
+    );
+  }
   for (let size = SAMPLE_BYTES; ; size = Math.min(size * 8, limit.bytes + SAMPLE_BYTES)) {
     const bytes = yield* briefly(split, function* (source) {
       return yield* taking(yield* contentChunks(source, 0, size))(size);

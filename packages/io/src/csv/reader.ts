@@ -1,19 +1,23 @@
 import type { CsvOptions } from "@hibana/core";
-import type { Cursor } from "@hibana/task";
+import { type Cursor, PermanentError } from "@hibana/task";
 import { recordFromCells } from "../fields.ts";
+import { linesOf } from "../read/blocks.ts";
 import { storedRange } from "../read/bytes.ts";
 import { contentDecoder } from "../read/content.ts";
 import { BLANK } from "../read/records.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { countBreaks, type TextBlock, TextBlocks } from "../read/text-blocks.ts";
 import { Refusal } from "../schema.ts";
-import { cellsOf, cellWriter, isBlank, parseCells, SPACE_BEFORE_QUOTE, unescapeFormula } from "./cells.ts";
-import { fitsWidth, type Layout, layoutOf } from "./layout.ts";
-import { RecordBreaks, rawRecords, State, stateAt } from "./scanner.ts";
+import { cellsOf, cellWriter, isBlank, parseCells, SPACE_BEFORE_QUOTE } from "./cells.ts";
+import { unescapeFormula } from "./formulas.ts";
+import { escapingOf, fitsWidth, type Layout, layoutOf } from "./layout.ts";
+import { type Dialect, RecordBreaks, rawRecords, State, stateAt } from "./scanner.ts";
 
-const MALFORMED = new Refusal("a quoted field is not closed, or text follows its closing quote");
+const MALFORMED = new Refusal(
+  `a quoted field is not closed, or text follows its closing quote. If quotes are text in this file, set "quote" to false`,
+);
 const BACKSLASHED = new Refusal(
-  `a backslash does not escape a quote in CSV: save the file with doubled quotes (in Spark, set "escape" to '"')`,
+  `a backslash does not escape a quote in CSV. If it does in this file, as Spark writes by default, set "escape" to "\\\\"`,
 );
 const REPEATED_HEADER = new Refusal("the row repeats the header");
 
@@ -23,14 +27,14 @@ interface RecordText {
   readonly line: number;
 }
 
-function malformed({ text }: RecordText): Refusal {
-  return text.includes('\\"') ? BACKSLASHED : MALFORMED;
+function malformed({ text }: RecordText, dialect: Dialect): Refusal {
+  return !dialect.escape && text.includes('\\"') ? BACKSLASHED : MALFORMED;
 }
 
-function sourcesOf({ bytes }: TextBlock, delimiter: string, encoding: string): RecordText[] {
+function sourcesOf({ bytes }: TextBlock, dialect: Dialect, encoding: string): RecordText[] {
   const decode = contentDecoder(encoding);
   let line = 0;
-  return Array.from(rawRecords(bytes, delimiter), (raw) => {
+  return Array.from(rawRecords(bytes, dialect), (raw) => {
     const source = { text: decode(raw.bytes) ?? "", line };
     line += 1 + countBreaks(raw.bytes);
     return source;
@@ -38,17 +42,29 @@ function sourcesOf({ bytes }: TextBlock, delimiter: string, encoding: string): R
 }
 
 /** Parses a block in one call, unless its quotes are malformed or its line ends mixed. */
-function parseBlock({ text }: TextBlock, delimiter: string): string[][] | undefined {
+function parseBlock({ text }: TextBlock, dialect: Dialect): string[][] | undefined {
   const newline = text.includes("\r") ? "\r\n" : "\n";
   if (newline === "\r\n" && /\r(?!\n)|(?<!\r)\n/.test(text)) return undefined;
-  const table = parseCells(text.endsWith(newline) ? text : text + newline, delimiter, newline);
+  const table = parseCells(text.endsWith(newline) ? text : text + newline, dialect, newline);
   table?.pop();
   return table;
 }
 
+/** Tabs and bars are often written with no quoting at all. Commas and semicolons are too common in text for that. */
+function mayHaveNoQuoting({ options, file, escaping }: OpenSplit<CsvOptions>, { delimiter }: Dialect): boolean {
+  const isKnown = options.quote !== undefined || options.escape !== undefined || escaping !== undefined;
+  return !isKnown && (!",;".includes(delimiter) || /\.tsv\b/i.test(file.path));
+}
+
+/** Whether a record of several lines would be as many rows of the table, were its quotes text. */
+function isAlsoRows(record: string, { dialect, names }: Layout): boolean {
+  const rows = linesOf(record).flatMap((line) => (line === "" ? [] : [line.split(dialect.delimiter)]));
+  return rows.length > 1 && rows.every((cells) => fitsWidth(cells, (names ?? rows[0]).length));
+}
+
 function recordMaker({
   names,
-  delimiter,
+  dialect: { delimiter, quote },
   headerText,
   isSpaced,
 }: Layout): (cells: string[], source: () => RecordText) => unknown {
@@ -60,7 +76,7 @@ function recordMaker({
     if (looksEmpty && isBlank(source().text, delimiter)) return BLANK;
     if (!names || !build) return cells;
     for (let index = 1; isSpaced && index < cells.length; index++) {
-      if (cells[index].startsWith(' "')) return new Refusal(SPACE_BEFORE_QUOTE);
+      if (quote && cells[index].startsWith(` ${quote}`)) return new Refusal(SPACE_BEFORE_QUOTE);
       if (cells[index][0] === " ") cells[index] = cells[index].slice(1);
     }
     if (!fitsWidth(cells, names.length))
@@ -74,35 +90,45 @@ function recordMaker({
 export function* readCsv(split: OpenSplit<CsvOptions>): Cursor {
   const { options } = split;
   const layout = yield* layoutOf(split);
-  const { delimiter, dataStart } = layout;
+  const { dialect, dataStart } = layout;
   if (split.end < dataStart) return;
   const midRecord = split.start > 0 && split.start >= dataStart;
-  const lookBack = { delimiter, dataStart, maxRecordSize: options.limit.bytes, read: storedRange.bind(null, split) };
-  const breaks = new RecordBreaks(delimiter, midRecord ? yield* stateAt(split.start, lookBack) : State.fieldStart);
+  const lookBack = { dialect, dataStart, maxRecordSize: options.limit.bytes, read: storedRange.bind(null, split) };
+  const breaks = new RecordBreaks(dialect, midRecord ? yield* stateAt(split.start, lookBack) : State.fieldStart);
   const blocks = yield* TextBlocks.open(split, { start: midRecord ? split.start : dataStart, midRecord, breaks });
   const makeRecord = recordMaker(layout);
+  const escaping = escapingOf(split);
+  const doubtsQuotes = mayHaveNoQuoting(split, dialect);
   for (let next = yield* blocks.next(); next; next = yield* blocks.next()) {
     const block = next;
     let cached: RecordText[] | undefined;
     const sources = (): RecordText[] => {
-      cached ??= sourcesOf(block, delimiter, options.encoding);
+      cached ??= sourcesOf(block, dialect, options.encoding);
       return cached;
     };
-    const table = parseBlock(block, delimiter) ?? sources().map(({ text }) => cellsOf(text, delimiter));
-    const mayBeEscaped = options.escapeFormulas !== false && block.text.includes("'");
+    const table = parseBlock(block, dialect) ?? sources().map(({ text }) => cellsOf(text, dialect));
+    const breakCount = block.text.includes(dialect.quote ?? "") ? countBreaks(block.bytes) : table.length;
+    const mayJoinLines = doubtsQuotes && breakCount + Number(!/[\r\n]/.test(block.text.slice(-1))) > table.length;
+    const joined = mayJoinLines && sources().find(({ text }) => isAlsoRows(text, layout));
+    if (joined) {
+      throw new PermanentError(
+        `${split.file.path}, line ${yield* blocks.lineAt(joined.line)}: a quote may open a field that takes in the next lines, but each of them is also a whole row. Set "quote" to false if quotes are text in this file, or to '"' if they enclose fields.`,
+      );
+    }
+    const mayBeEscaped = escaping !== "none" && block.text.includes("'");
     let row = 0;
     const source = (): RecordText => sources()[row];
     const records = new Array<unknown>(table.length);
     for (; row < table.length; row++) {
       const cells = table[row];
       records[row] = cells
-        ? makeRecord(mayBeEscaped ? cells.map(unescapeFormula) : cells, source)
-        : malformed(source());
+        ? makeRecord(mayBeEscaped ? cells.map((cell) => unescapeFormula(cell, escaping)) : cells, source)
+        : malformed(source(), dialect);
     }
     yield* split.emit(records, function* (index) {
       const { line, text } = sources()[index];
       return { line: yield* blocks.lineAt(line), text };
     });
-    blocks.pass(block.text.includes('"') ? countBreaks(block.bytes) : table.length);
+    blocks.pass(breakCount);
   }
 }

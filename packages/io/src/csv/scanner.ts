@@ -1,48 +1,74 @@
+import { memoized } from "@hibana/records";
 import type { Waiting } from "@hibana/task";
 import { type Breaks, CR, LF, lineBreaks } from "../read/blocks.ts";
 
-const QUOTE = 34;
+/** Each is one ASCII character. Without `quote`, quotes are text. Without `escape`, a quote is only escaped by doubling. */
+export interface Dialect {
+  readonly delimiter: string;
+  readonly quote: string | undefined;
+  readonly escape: string | undefined;
+}
+
+export const standardDialect = (delimiter: string): Dialect => ({ delimiter, quote: '"', escape: undefined });
 
 /** Where the scanner is. A quote opens a field only at its start, so `5" nail` is ordinary text. */
-export const State = { fieldStart: 0, unquoted: 1, quoted: 2, afterQuote: 3 } as const;
+export const State = { fieldStart: 0, unquoted: 1, quoted: 2, afterQuote: 3, escaped: 4 } as const;
 
-function advance(state: number, byte: number, delimiter: number): number {
-  if (state === State.quoted) return byte === QUOTE ? State.afterQuote : State.quoted;
-  if (byte === delimiter || byte === LF || byte === CR) return State.fieldStart;
-  return byte === QUOTE && state !== State.unquoted ? State.quoted : State.unquoted;
+function advance(state: number, char: string, dialect: Dialect): number {
+  if (state === State.escaped) return State.quoted;
+  if (state === State.quoted) {
+    return char === dialect.quote ? State.afterQuote : char === dialect.escape ? State.escaped : State.quoted;
+  }
+  if (char === dialect.delimiter || char === "\n" || char === "\r") return State.fieldStart;
+  return char === dialect.quote && state !== State.unquoted ? State.quoted : State.unquoted;
+}
+
+const tables = memoized((key) => {
+  const dialect = JSON.parse(key) as Dialect;
+  const length = Object.keys(State).length * 256;
+  return Uint8Array.from({ length }, (_, index) => advance(index >> 8, String.fromCharCode(index & 255), dialect));
+});
+
+/** The next state, at `state * 256 + byte`. */
+export function transitionsOf({ delimiter, quote, escape: mark }: Dialect): Uint8Array {
+  return tables(JSON.stringify({ delimiter, quote, escape: mark }));
 }
 
 /** Finds the line breaks that are outside quotes. */
 export class RecordBreaks implements Breaks {
   state: number;
-  readonly #delimiter: number;
+  readonly #dialect: Dialect;
+  readonly #table: Uint8Array;
 
-  constructor(delimiter: string, state: number = State.fieldStart) {
-    this.#delimiter = delimiter.charCodeAt(0);
+  constructor(dialect: Dialect, state: number = State.fieldStart) {
+    this.#dialect = dialect;
+    this.#table = transitionsOf(dialect);
     this.state = state;
   }
 
   first(bytes: Buffer, from = 0): number {
     for (let index = from; index < bytes.length; index++) {
       const byte = bytes[index];
-      this.state = advance(this.state, byte, this.#delimiter);
-      if (this.state === State.fieldStart && byte !== this.#delimiter) return index;
+      this.state = this.#table[this.state * 256 + byte];
+      if (this.state === State.fieldStart && (byte === LF || byte === CR)) return index;
     }
     return -1;
   }
 
   last(bytes: Buffer): number {
-    const delimiter = this.#delimiter;
+    const table = this.#table;
+    const { quote } = this.#dialect;
     let state = this.state;
     let found = -1;
-    if (bytes.length > 0 && !bytes.includes(QUOTE)) {
-      this.state = advance(state, bytes[bytes.length - 1], delimiter);
-      return state === State.quoted ? -1 : lineBreaks.last(bytes);
+    const isInQuotes = state === State.quoted || state === State.escaped;
+    if (bytes.length > 0 && !isInQuotes && !(quote && bytes.includes(quote.charCodeAt(0)))) {
+      this.state = table[state * 256 + bytes[bytes.length - 1]];
+      return lineBreaks.last(bytes);
     }
     for (let index = 0; index < bytes.length; index++) {
       const byte = bytes[index];
-      state = advance(state, byte, delimiter);
-      if (state === State.fieldStart && byte !== delimiter) found = index;
+      state = table[state * 256 + byte];
+      if (byte <= CR && state === State.fieldStart && (byte === LF || byte === CR)) found = index;
     }
     this.state = state;
     return found;
@@ -56,8 +82,8 @@ export interface RawRecord {
   readonly next: number;
 }
 
-export function* rawRecords(bytes: Buffer, delimiter: string, from = 0): Generator<RawRecord, void, undefined> {
-  const breaks = new RecordBreaks(delimiter);
+export function* rawRecords(bytes: Buffer, dialect: Dialect, from = 0): Generator<RawRecord, void, undefined> {
+  const breaks = new RecordBreaks(dialect);
   for (let start = from, next = from; start < bytes.length; start = next) {
     const found = breaks.first(bytes, start);
     const end = found < 0 ? bytes.length : found;
@@ -67,7 +93,7 @@ export function* rawRecords(bytes: Buffer, delimiter: string, from = 0): Generat
 }
 
 export interface LookBack {
-  readonly delimiter: string;
+  readonly dialect: Dialect;
   /** Where the first record begins. */
   readonly dataStart: number;
   readonly maxRecordSize: number;
@@ -89,6 +115,7 @@ interface Passage {
  * ruled out, because the split that holds that record fails the job.
  */
 export function* stateAt(position: number, file: LookBack): Waiting<number> {
+  if (!file.dialect.quote) return State.fieldStart;
   const states = Object.values(State);
   let onward: Passage[] = states.map((exit) => ({ exit, unbrokenBytes: 0 }));
   let window = FIRST_WINDOW;
@@ -96,7 +123,7 @@ export function* stateAt(position: number, file: LookBack): Waiting<number> {
     const start = Math.max(file.dataStart, end - window);
     const bytes = yield* file.read(start, end);
     onward = states.map((entry) => {
-      const breaks = new RecordBreaks(file.delimiter, entry);
+      const breaks = new RecordBreaks(file.dialect, entry);
       const isBroken = breaks.last(bytes) >= 0;
       const { exit, unbrokenBytes } = onward[breaks.state];
       return { exit, unbrokenBytes: isBroken ? 0 : bytes.length + unbrokenBytes };

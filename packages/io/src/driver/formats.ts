@@ -11,6 +11,7 @@ import type { Stores } from "./volume.ts";
 export const builtInFormats: Catalog["formats"] = {
   text: { module: "@hibana/io/formats/text", export: "text" },
   jsonLines: { module: "@hibana/io/formats/json-lines", export: "jsonLines" },
+  json: { module: "@hibana/io/formats/json", export: "json" },
   csv: { module: "@hibana/io/formats/csv", export: "csv" },
   parquet: { module: "@hibana/io/formats/parquet", export: "parquet" },
   object: { module: "@hibana/io/formats/objects", export: "objects" },

@@ -1,32 +1,25 @@
-import { type FileError, type FileStore, type HibanaError, type SaveRequest, UsageError } from "@hibana/core";
+import { type FileStore, type HibanaError, type SaveRequest, UsageError } from "@hibana/core";
 import { saveSink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { sharedSaveOptions } from "../options.ts";
 import { childOf, compressedExtension, parentOf } from "../paths.ts";
 import { onDriver } from "../read/bytes.ts";
-import type { Split } from "../read/split.ts";
 import { complete } from "../settle.ts";
 import type { TaskOutput } from "../write/parts.ts";
 import type { SavePlan, StagedFile } from "../write/staging.ts";
-import { type OutputSpec, openCommitter } from "./committer.ts";
+import { openCommitter } from "./committer.ts";
 import { type Catalog, checkOptions, importsOf, loadFormat, orUsageError } from "./formats.ts";
+import { SUCCESS } from "./journal.ts";
 import { filesBelow } from "./listing.ts";
-import { locate } from "./volume.ts";
+import { folderSpelling, tableFacts } from "./table-output.ts";
+import { locate, writeText } from "./volume.ts";
+import { withManifests } from "./with-manifests.ts";
 
 function checkPartitionFields(outputs: readonly TaskOutput[]): Effect.Effect<void, UsageError> {
   const written = outputs.filter(({ files }) => files.length > 0);
   const field = written[0]?.unseenFields.find((name) => written.every((output) => output.unseenFields.includes(name)));
   if (field === undefined) return Effect.void;
   return new UsageError({ message: `No record has the field "${field}", which "partitionBy" names.` });
-}
-
-/** One of the parts that a save leaves in its output, beside its own. */
-function keptPart(output: OutputSpec, written: readonly StagedFile[]): Effect.Effect<Split | undefined, FileError> {
-  const { mode, partitionBy } = output;
-  if (written.length === 0 || (mode !== "append" && partitionBy.length === 0)) return Effect.succeed(undefined);
-  const replaced = new Set(mode === "append" ? [] : written.map(({ folder }) => childOf(output.path, folder)));
-  const stays = ({ file }: Split): boolean => file.size > 0 && !replaced.has(`${parentOf(file.path)}/`);
-  return Effect.map(filesBelow(output), (files) => files.findLast(stays));
 }
 
 export function save(catalog: Catalog, request: SaveRequest): Effect.Effect<void, HibanaError> {
@@ -44,10 +37,19 @@ export function save(catalog: Catalog, request: SaveRequest): Effect.Effect<void
     const outputs = yield* request.runJob<TaskOutput>(saveSink({ ...code, export: "write" }, plan, request.args));
     yield* checkPartitionFields(outputs);
     let parts = outputs.map(({ files }) => files);
+    const written = { path: output.path, format, options: { ...options, schema }, outputs };
+    const mayKeep = mode === "append" || (mode === "overwrite" && partitionBy.length > 0);
+    const existing = mayKeep ? yield* withManifests(catalog.stores, yield* filesBelow(output)) : [];
+    const folderOf = folderSpelling(written, existing);
+    const replaced = new Set(
+      mode === "append" ? [] : parts.flat().map(({ folder }) => childOf(output.path, folderOf(folder))),
+    );
+    const staying = existing.filter(({ file }) => !replaced.has(`${parentOf(file.path)}/`));
+    const table = yield* orUsageError(() => tableFacts(written, staying));
     const { unifier, extension = "", ownsCompression } = format;
     if (unifier) {
       const { describe } = unifier;
-      const file = describe && (yield* keptPart(output, parts.flat()))?.file;
+      const file = describe && (parts.flat().length > 0 ? staying : []).findLast((split) => split.file.size > 0)?.file;
       const read = (store: FileStore): unknown => file && complete(describe(onDriver(store, file), options));
       const kept = file && { path: file.path, detail: yield* output.volume.use("add parts beside", file.path, read) };
       const details = parts.flat().map(({ detail }) => detail);
@@ -63,8 +65,13 @@ export function save(catalog: Catalog, request: SaveRequest): Effect.Effect<void
     const suffix = `${mode === "append" ? `-${jobId}` : ""}${extension}${packed}`;
     yield* commit(
       parts.flatMap((files, index) =>
-        files.map(({ path, folder }) => ({ path, target: `${folder}part-${String(index).padStart(5, "0")}${suffix}` })),
+        files.map(({ path, folder }) => ({
+          path,
+          target: `${folderOf(folder)}part-${String(index).padStart(5, "0")}${suffix}`,
+        })),
       ),
     );
+    if (table)
+      yield* writeText(output.volume, childOf(output.path, SUCCESS), `${JSON.stringify({ hibana: 1, table })}\n`);
   }).pipe(Effect.scoped);
 }

@@ -1,15 +1,17 @@
 import { FileError, type HibanaError, type ReadRequest, type SourceSpec } from "@hibana/core";
 import { scanOperator } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { count, encodingNamed, sharedReadOptions } from "../options.ts";
+import { count, encodingNamed, readCompression, sharedReadOptions } from "../options.ts";
 import { isStream } from "../read/content.ts";
 import type { ReadPlan } from "../read/operator.ts";
 import type { Split } from "../read/split.ts";
 import { type Catalog, checkOptions, importsOf, type LoadedFormat, loadFormat } from "./formats.ts";
 import { listInputs } from "./listing.ts";
 import { partitionsOf } from "./splits.ts";
+import { withTableFacts } from "./table.ts";
+import { withManifests } from "./with-manifests.ts";
 
-const UNSUPPORTED_ARCHIVE = /\.(bz2|xz|lz4|lzo|snappy|deflate|br|zip|7z|tar|tgz|tar\.gz|xlsx?)$/i;
+const UNSUPPORTED_ARCHIVE = /\.(xz|lz4|lzo|snappy|deflate|br|zip|7z|tar|tgz|tar\.gz|xlsx?)$/i;
 
 export function sourceOf(
   { config, stores }: Catalog,
@@ -26,7 +28,7 @@ export function sourceOf(
   const options = { ...plain, encoding: encodingNamed(encoding) ?? "utf-8", limit };
   const plan: ReadPlan = { ...forTasks, stores: used, options };
   const isAsync = ({ scheme, file }: Split): boolean =>
-    stores[scheme] !== "local" || (!format.ownsCompression && isStream(file.path, "utf-8"));
+    stores[scheme] !== "local" || (!format.ownsCompression && isStream(file.path, { ...options, encoding: "utf-8" }));
   const waits = format.waits || schema !== undefined || typeof onBadRecord === "function" || splits.some(isAsync);
   const code = { module: "@hibana/io/read/operator", export: "read", imports: importsOf(plan, Object.values(used)) };
   return {
@@ -41,15 +43,20 @@ export function planRead(catalog: Catalog, request: ReadRequest): Effect.Effect<
     const loaded = yield* loadFormat(catalog, request.format, "read");
     const [{ sharedOptions = Object.keys(sharedReadOptions), readOptions, splittable, ownsCompression }] = loaded;
     const shared = Object.fromEntries(sharedOptions.map((name) => [name, sharedReadOptions[name]]));
+    if (!ownsCompression) shared.compression = readCompression;
     yield* checkOptions(request.options, { minPartitions: count, ...shared, ...readOptions });
-    const files = yield* listInputs(catalog.stores, request.paths);
-    const path = !ownsCompression && files.find(({ file }) => UNSUPPORTED_ARCHIVE.test(file.path))?.file.path;
+    const listed = yield* withManifests(catalog.stores, yield* listInputs(catalog.stores, request.paths));
+    const files = withTableFacts(listed, !!loaded[0].typesFolders && request.options.folderTypes !== false);
+    const { compression } = request.options;
+    const path =
+      !ownsCompression && !compression && files.find(({ file }) => UNSUPPORTED_ARCHIVE.test(file.path))?.file.path;
     if (path) {
-      const message = `${path} is packed in a format that Hibana does not read. Use plain text, .gz or .zst, or read its bytes with binaryFiles.`;
+      const message = `${path} is packed in a format that Hibana does not read. Use plain text, .gz, .zst or .bz2, or read its bytes with binaryFiles.`;
       return yield* new FileError({ path, message });
     }
     const encoding = encodingNamed(request.options.encoding) ?? "utf-8";
-    const canCut = ({ file }: Split): boolean => !!splittable && (ownsCompression || !isStream(file.path, encoding));
+    const canCut = ({ file }: Split): boolean =>
+      !!splittable && (ownsCompression || !isStream(file.path, { encoding, compression }));
     return sourceOf(catalog, loaded, partitionsOf(files, canCut, catalog.config, request), request);
   });
 }

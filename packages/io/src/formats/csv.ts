@@ -3,18 +3,22 @@ import { readCsv } from "../csv/reader.ts";
 import { readStaged } from "../csv/staged.ts";
 import { type CsvPartOptions, csvEncoder, type StagedCsv } from "../csv/writer.ts";
 import type { Format, Unifier } from "../format.ts";
-import { count, isNameList, type OptionRules } from "../options.ts";
+import { count, flag, isNameList, type OptionRules } from "../options.ts";
+
+const isCharacter = (value: unknown): boolean =>
+  typeof value === "string" && Buffer.byteLength(value) === 1 && !"\r\n".includes(value);
+const isMark = (value: unknown): boolean => isCharacter(value) && !/[\w\s]/.test(value as string);
 
 const dialect: OptionRules = {
   delimiter: [
     "one ASCII character, other than a quote or a line break",
-    (value) => typeof value === "string" && Buffer.byteLength(value) === 1 && !'"\r\n'.includes(value),
+    (value) => isCharacter(value) && value !== '"',
   ],
   header: [
     "true, false or a list of distinct names",
     (value) => typeof value === "boolean" || (isNameList(value) && value.length > 0),
   ],
-  escapeFormulas: ["true or false", (value) => typeof value === "boolean"],
+  escapeFormulas: flag,
 };
 
 const unify: Unifier<CsvPartOptions, StagedCsv>["unify"] = (details) => {
@@ -32,7 +36,12 @@ const unify: Unifier<CsvPartOptions, StagedCsv>["unify"] = (details) => {
 
 export const csv: Format<unknown, CsvOptions, CsvPartOptions> = {
   read: readCsv,
-  readOptions: { ...dialect, skipLines: count },
+  readOptions: {
+    ...dialect,
+    skipLines: count,
+    quote: ["one ASCII punctuation mark, or false", (value) => value === false || isMark(value)],
+    escape: ["one ASCII punctuation mark", isMark],
+  },
   splittable: true,
   limit: "files.maxCsvRecordSize",
   write: csvEncoder,
@@ -40,5 +49,6 @@ export const csv: Format<unknown, CsvOptions, CsvPartOptions> = {
   extension: ".csv",
   // Other tools cannot read a part that has no columns.
   keepsEmpty: ({ header }, partition) => partition === 0 && Array.isArray(header),
+  escaping: ({ escapeFormulas = true }) => (escapeFormulas ? "runnable" : "none"),
   unifier: { unify, readStaged },
 };

@@ -1,36 +1,52 @@
-import { toJson } from "@hibana/task";
+import { orElse } from "@hibana/runtime";
+import { type Cursor, PermanentError, toJson, type Waiting } from "@hibana/task";
 import type { Format } from "../format.ts";
-import { parseLines } from "../read/lines.ts";
+import { hasLongInteger, parseJson } from "../json/parse.ts";
+import { lineBreaks, linesOf } from "../read/blocks.ts";
+import { briefly } from "../read/bytes.ts";
+import { emitLines } from "../read/lines.ts";
+import type { OpenSplit } from "../read/split.ts";
+import { TextBlocks } from "../read/text-blocks.ts";
 import { messageOf } from "../settle.ts";
-
-/** Whether the text may hold an integer that a number cannot. It looks at one character in 16 until it finds a digit. */
-function hasLongInteger(text: string): boolean {
-  const isDigit = (index: number): boolean => text.charCodeAt(index) >= 48 && text.charCodeAt(index) <= 57;
-  for (let index = 15; index < text.length; index += 16) {
-    if (!isDigit(index)) continue;
-    let start = index;
-    while (start > 0 && isDigit(start - 1)) start--;
-    while (index + 1 < text.length && isDigit(index + 1)) index++;
-    if (index - start >= 15 && text[start - 1] !== "." && text[start - 1] !== '"') return true;
-  }
-  return false;
-}
-
-function reviveLongInteger(_key: string, value: unknown, context?: { source: string }): unknown {
-  if (typeof value !== "number" || Number.isSafeInteger(value) || !context) return value;
-  return /^-?\d+$/.test(context.source) ? BigInt(context.source) : value;
-}
-
-/** Like `JSON.parse`, but an integer beyond 2^53 becomes a bigint instead of being rounded. */
-function parseExactly(text: string): unknown {
-  return JSON.parse(text, hasLongInteger(text) ? reviveLongInteger : undefined);
-}
 
 const reasonOf = (error: unknown): string => `each line must hold one whole JSON value (${messageOf(error)})`;
 
+/** A `.json` file that is one array, or one document over many lines, would be miscounted or skipped in part. */
+function* refuseWholeDocument(split: OpenSplit): Waiting<void> {
+  const blocks = yield* TextBlocks.open(
+    { ...split, end: Infinity },
+    { start: 0, midRecord: false, breaks: lineBreaks },
+  );
+  let lines: string[] = [];
+  while (lines.length < 2) {
+    const block = yield* blocks.next();
+    if (!block) break;
+    lines = lines.concat(linesOf(block.text).filter((line) => line.trim() !== ""));
+  }
+  const first = lines[0]?.trim() ?? "";
+  const isArray = first[0] === "[" && (lines.length === 1 || orElse(() => !parseJson(first), true));
+  if (!isArray && first !== "{") return;
+  const content = isArray ? "a JSON array" : "JSON that spans lines";
+  throw new PermanentError(`${split.file.path} holds ${content}, not one value on each line. Read it with sc.json.`);
+}
+
+function* read(split: OpenSplit): Cursor {
+  const blocks = yield* TextBlocks.open(split, { start: split.start, midRecord: split.start > 0, breaks: lineBreaks });
+  let isSuspect = split.start === 0 && /\.json(\.\w+)?$/i.test(split.file.path);
+  for (let block = yield* blocks.next(); block; block = yield* blocks.next()) {
+    if (isSuspect && !block.text.startsWith('{"')) yield* briefly(split, refuseWholeDocument);
+    isSuspect = false;
+    const mayBeLong = hasLongInteger(block.text);
+    const lines = linesOf(block.text);
+    yield* emitLines(split, blocks, lines, (line) => parseJson(line, mayBeLong), reasonOf);
+    blocks.pass(lines.length);
+  }
+}
+
 export const jsonLines: Format = {
-  read: (split) => parseLines(split, (text) => (hasLongInteger(text) ? parseExactly : JSON.parse), reasonOf),
+  read,
   splittable: true,
+  typesFolders: true,
   write: (part) => part.lines(toJson),
   extension: ".jsonl",
 };

@@ -17,7 +17,8 @@ export const parquet: Format<unknown, ParquetOptions, { readonly columns: Column
     yield* readRows(split, { columns, timestamps: options.timestamps, within: [0, file.size], owns }, split.emit);
   },
   readOptions: { columns: ["a list of distinct names", isNameList], timestamps: oneOf("exact", "date", "string") },
-  sharedOptions: ["schema", "onBadRecord", "pathField"],
+  sharedOptions: ["schema", "onBadRecord", "pathField", "folderTypes"],
+  typesFolders: true,
   splittable: true,
   waits: true,
   ownsCompression: true,

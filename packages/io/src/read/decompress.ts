@@ -1,11 +1,13 @@
 import { Readable, type Transform } from "node:stream";
-import { createGunzip, createZstdDecompress } from "node:zlib";
+import { constants, createGunzip, createZstdDecompress } from "node:zlib";
 import { PermanentError, wait } from "@hibana/task";
-import type { Compression } from "../paths.ts";
+import type { Packing } from "../paths.ts";
 import { complete, messageOf } from "../settle.ts";
 import { type Chunks, type OpenFile, storedChunks, taking } from "./bytes.ts";
 
 const STREAM_OPTIONS = { chunkSize: 128 * 1024 };
+/** The largest window that `zstd --long` writes. Only as much of it is touched as the content fills. */
+const ZSTD_OPTIONS = { ...STREAM_OPTIONS, params: { [constants.ZSTD_d_windowLogMax]: 31 } };
 const ZSTD_MAGIC = 0xfd2fb528;
 const SKIPPABLE_MAGIC = 0x184d2a5;
 const RLE_BLOCK = 1;
@@ -70,16 +72,22 @@ async function* unzstd(chunks: Chunks, damaged: Damaged): Pieces {
   for (let magic = await complete(take(4)); magic.length > 0; magic = await complete(take(4))) {
     const number = magic.length === 4 ? magic.readUInt32LE() : 0;
     if (number >>> 4 === SKIPPABLE_MAGIC) await need((await need(4)).readUInt32LE());
-    else if (number === ZSTD_MAGIC)
-      yield* inflate(zstdFrame(magic, need), createZstdDecompress(STREAM_OPTIONS), damaged);
+    else if (number === ZSTD_MAGIC) yield* inflate(zstdFrame(magic, need), createZstdDecompress(ZSTD_OPTIONS), damaged);
     else throw damaged("a frame does not begin as zstd frames do");
   }
 }
 
-export function decompressed(source: OpenFile, chunks: Chunks, compression: Compression): Chunks {
+async function* bunzip2(chunks: Chunks, damaged: Damaged): Pieces {
+  yield* (await import("./bzip2.ts")).bunzip2(chunks, damaged);
+}
+
+export function decompressed(source: OpenFile, chunks: Chunks, compression: Packing): Chunks {
   const damaged: Damaged = (reason) =>
     new PermanentError(`${source.file.path} is truncated, damaged or not ${compression}: ${reason}.`);
-  const pieces = compression === "gzip" ? gunzip(source, chunks, damaged) : unzstd(chunks, damaged);
+  const pieces =
+    compression === "gzip"
+      ? gunzip(source, chunks, damaged)
+      : { zstd: unzstd, bzip2: bunzip2 }[compression](chunks, damaged);
   source.readers.add({ close: () => void pieces.return().catch(() => {}) });
   return function* () {
     return (yield* wait(pieces.next())).value ?? undefined;

@@ -16,8 +16,8 @@ import { validatorOf } from "../schema.ts";
 import { connect, type StoreRef } from "../stores/connect.ts";
 import { closeAll, storedChunks, taking } from "./bytes.ts";
 import { contentChunks, isStream } from "./content.ts";
-import { parseLines } from "./lines.ts";
-import { emit, type RecordArgs } from "./records.ts";
+import { emitLines, readLines } from "./lines.ts";
+import { emit, type Intake, type RecordArgs } from "./records.ts";
 import type { OpenSplit, SourceOptions, Split } from "./split.ts";
 
 export interface ReadPlan extends TaskFormat {
@@ -36,13 +36,14 @@ export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
   const validate = yield* validatorOf(args?.schema, "decode");
   const readers: OpenSplit["readers"] = new Set();
   const stores = new Map<string, FileStore>();
+  const intake: Intake = { validate, policy: args?.onBadRecord ?? "fail", isEmpty: true };
   task.defer(() => closeAll(readers));
   for (const listed of partitionData(operation) as readonly Split[]) {
     const store = stores.get(listed.scheme) ?? (yield* connect(plan.stores[listed.scheme]));
     stores.set(listed.scheme, store);
     const split: OpenSplit = {
       ...listed,
-      end: !format.ownsCompression && isStream(listed.file.path, options.encoding) ? Infinity : listed.end,
+      end: !format.ownsCompression && isStream(listed.file.path, options) ? Infinity : listed.end,
       store,
       options,
       settings,
@@ -56,19 +57,23 @@ export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
         task.metrics.skippedRecords += rows;
         return true;
       },
-      lines: (parse) => parseLines(split, () => parse),
+      lines: (parse) => readLines(split, (lines, blocks) => emitLines(split, blocks, lines, parse)),
       *open(start) {
         return taking(yield* (format.ownsCompression ? storedChunks : contentChunks)(split, start, listed.end));
       },
-      emit: (records, where) => emit(split, records, where, validate, args?.onBadRecord),
+      emit: (records, where) => emit(split, records, where, intake),
     };
     try {
       for (const step of format.read(split)) {
-        if (!(step instanceof Promise)) task.metrics.inputRecords += step.length;
+        if (!(step instanceof Promise)) {
+          task.metrics.inputRecords += step.length;
+          intake.isEmpty &&= step.length === 0;
+        }
         yield step;
       }
     } finally {
       closeAll(readers);
     }
   }
+  if (intake.isEmpty) args?.emptyPartitions?.add([[operation.partition, intake.firstSkipped]]);
 }

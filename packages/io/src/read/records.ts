@@ -1,12 +1,22 @@
-import type { BadRecord, RecordOptions } from "@hibana/core";
+import type { BadRecord, ReadArgs, RecordOptions } from "@hibana/core";
 import { preview, rows } from "@hibana/records";
 import { type Cursor, PermanentError, toJson, type Waiting } from "@hibana/task";
 import { hasFields, setField } from "../fields.ts";
+import { folderValue } from "../hive.ts";
 import { Refusal, type Validate } from "../schema.ts";
 import { settle } from "../settle.ts";
 import type { OpenSplit } from "./split.ts";
 
-export type RecordArgs = Pick<RecordOptions, "schema" | "onBadRecord"> | undefined;
+export type RecordArgs = ReadArgs | undefined;
+
+/** How a partition's records are checked, and what has come of that so far. */
+export interface Intake {
+  readonly validate: Validate | undefined;
+  readonly policy: NonNullable<RecordOptions["onBadRecord"]>;
+  isEmpty: boolean;
+  /** The file and the reason. */
+  firstSkipped?: string;
+}
 
 /** Stands for a row that holds no record. */
 export const BLANK = new Refusal("blank");
@@ -15,11 +25,13 @@ export const BLANK = new Refusal("blank");
 export type Locate = (index: number) => Waiting<Pick<BadRecord, "line" | "text">>;
 
 function addFolderFields(records: readonly unknown[], { fields, options }: OpenSplit): void {
-  for (const [name, value] of fields) {
+  for (const field of fields) {
+    const [name] = field;
+    const value = folderValue(field);
     if (options.columns && !options.columns.includes(name)) continue;
     for (const record of records) {
       if (hasFields(record) && !(record instanceof Refusal) && !Object.hasOwn(record, name))
-        setField(record, name, value);
+        setField(record, name, value instanceof Date ? folderValue(field) : value);
     }
   }
 }
@@ -36,13 +48,8 @@ function addPath(records: readonly unknown[], name: string, path: string): void 
   }
 }
 
-export function* emit(
-  split: OpenSplit,
-  parsed: unknown[],
-  where: number | Locate,
-  validate: Validate | undefined,
-  policy: RecordOptions["onBadRecord"] = "fail",
-): Cursor {
+export function* emit(split: OpenSplit, parsed: unknown[], where: number | Locate, intake: Intake): Cursor {
+  const { validate, policy } = intake;
   const { path } = split.file;
   const isRows = typeof where === "number";
   // A row has no text of its own, so it is kept as it was parsed, to show if it is refused.
@@ -54,7 +61,11 @@ export function* emit(
   const kept: unknown[] = [];
   for (const [index, record] of records.entries()) {
     if (!(record instanceof Refusal)) kept.push(record);
-    if (!(record instanceof Refusal) || record === BLANK || policy === "skip") continue;
+    if (!(record instanceof Refusal) || record === BLANK) continue;
+    if (policy === "skip") {
+      intake.firstSkipped ??= `${path}: ${record.reason.slice(0, 500)}`;
+      continue;
+    }
     const place = isRows ? { line: where + index + 1, text: toJson(parsed[index]) } : yield* where(index);
     const badRecord: BadRecord = { path, ...place, reason: record.reason };
     if (policy === "keep") kept.push({ badRecord });

@@ -1,5 +1,6 @@
 import type { FileEntry, ReadOptions } from "@hibana/core";
 import type { Cursor, DescribeColumn, FieldPath, Needs, Task, ValueType, Waiting } from "@hibana/task";
+import type { Escaping } from "../csv/formulas.ts";
 import type { FolderFields } from "../hive.ts";
 import type { OpenFile, Take } from "./bytes.ts";
 import type { Locate } from "./records.ts";
@@ -11,9 +12,11 @@ export interface Split {
   readonly start: number;
   readonly end: number;
   readonly fields: FolderFields;
+  /** Set for a CSV part that Hibana saved. */
+  readonly escaping?: Escaping | undefined;
 }
 
-export interface SourceOptions extends Pick<ReadOptions, "pathField"> {
+export interface SourceOptions extends Pick<ReadOptions, "pathField" | "compression"> {
   readonly encoding: string;
   /** The fields that are wanted, if not all. */
   readonly columns?: readonly string[] | undefined;

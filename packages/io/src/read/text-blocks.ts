@@ -16,7 +16,7 @@ export function countBreaks(bytes: Buffer, afterCr = false): number {
 let counted = { key: "", position: 0, breaks: 0, afterCr: false };
 
 function* breaksBefore(split: OpenSplit, end: number): Waiting<number> {
-  const key = JSON.stringify([split.file, split.options.encoding]);
+  const key = JSON.stringify([split.file, split.options.encoding, split.options.compression]);
   const resumes = counted.key === key && counted.position <= end;
   let { position, breaks, afterCr } = resumes ? counted : { position: 0, breaks: 0, afterCr: false };
   const chunks = yield* contentChunks(split, position, end);

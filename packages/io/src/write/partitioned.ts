@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { type Batch, batchRows, decodeBatch, encodeBatch, meanBytes, preview, recordsOf, rows } from "@hibana/records";
 import { PermanentError, readSpans, type Task, taskScratchDir, toText, type Waiting, writeAt } from "@hibana/task";
 import { type Fields, fieldOf, hasFields, recordFromCells } from "../fields.ts";
-import { folderName } from "../hive.ts";
+import { type FolderType, folderName } from "../hive.ts";
 import { assertEncodable } from "./lines.ts";
 import type { TaskOutput } from "./parts.ts";
 import type { CreatePart, OpenPart, StagedFile } from "./staging.ts";
@@ -24,11 +24,10 @@ interface Folder {
 
 const emptyFolder = (path: string): Folder => ({ path, children: new Map(), held: [], spilled: [] });
 
-function partitionValue(record: Fields, field: string): string | null {
-  const value = fieldOf(record, field);
+function partitionValue(value: unknown, field: string): string | null {
   if (typeof value === "string") return value;
   if (value === null || value === undefined) return null;
-  if (typeof value !== "object" || value instanceof Date) return toText(value);
+  if (!["object", "function", "symbol"].includes(typeof value) || value instanceof Date) return toText(value);
   throw new PermanentError(
     `The "partitionBy" field "${field}" must be a primitive or a date, but one is ${preview(value)}.`,
   );
@@ -49,6 +48,7 @@ export function partitionedWriter(task: Task, fields: readonly string[], create:
   const root = emptyFolder("");
   const folders: Folder[] = [];
   const unseen = new Set(fields);
+  const types = fields.map(() => new Set<FolderType>());
   const scratchDir = taskScratchDir(task.host.localDir, task.launch.taskId);
   const scratch = join(scratchDir, "partitioned");
   let shape = { keys: [] as string[], kept: [] as string[], build: recordFromCells([]) };
@@ -77,13 +77,16 @@ export function partitionedWriter(task: Task, fields: readonly string[], create:
       files.push(yield* part.close());
       folder.part = undefined;
     }
-    return { files, unseenFields: [...unseen] };
+    return { files, unseenFields: [...unseen], folderTypes: types.map((seen) => [...seen]) };
   }
 
   function folderOf(record: Fields): Folder {
     let folder = root;
-    for (const field of fields) {
-      const value = partitionValue(record, field);
+    for (let depth = 0; depth < fields.length; depth++) {
+      const field = fields[depth];
+      const given = fieldOf(record, field);
+      const value = partitionValue(given, field);
+      if (value !== null) types[depth].add(given instanceof Date ? "date" : (typeof given as FolderType));
       folder = folder.children.get(value) ?? addFolder(folder, field, value);
     }
     return folder;

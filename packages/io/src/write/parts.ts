@@ -1,6 +1,7 @@
 import type { SaveOptions } from "@hibana/core";
 import { type Batch, preview, recordsOf, rows } from "@hibana/records";
 import { type Operation, PermanentError, type Waiting } from "@hibana/task";
+import type { FolderType } from "../hive.ts";
 import { closeAll, type OpenFile } from "../read/bytes.ts";
 import { Refusal, type Validate, validatorOf } from "../schema.ts";
 import { settle } from "../settle.ts";
@@ -11,6 +12,8 @@ export interface TaskOutput {
   readonly files: readonly StagedFile[];
   /** The `partitionBy` fields that none of the task's records had, which are probably misspelt. */
   readonly unseenFields: readonly string[];
+  /** For each `partitionBy` field, the types of its values other than null. */
+  readonly folderTypes: ReadonlyArray<readonly FolderType[]>;
 }
 
 function* validated(batch: Batch, validate: Validate): Waiting<Batch> {
@@ -39,7 +42,9 @@ export function write(operation: Operation<SavePlan, SaveOptions | undefined>): 
       if (!folders) part ??= yield* create("");
       yield* (folders ?? (part as OpenPart)).write(batch);
     }
-    return folders ? yield* folders.close() : { files: part ? [yield* part.close()] : [], unseenFields: [] };
+    return folders
+      ? yield* folders.close()
+      : { files: part ? [yield* part.close()] : [], unseenFields: [], folderTypes: [] };
   });
 }
 

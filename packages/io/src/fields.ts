@@ -1,4 +1,4 @@
-import { generate, memoized, quotedKey } from "@hibana/records";
+import { Column, generate, Kind, memoized, quotedKey } from "@hibana/records";
 
 export type Fields = Record<string, unknown>;
 
@@ -18,6 +18,11 @@ export function fieldOf(record: Fields, name: string): unknown {
 export function setField(record: Fields, name: string, value: unknown): void {
   if (name !== "__proto__") record[name] = value;
   else Object.defineProperty(record, name, { value, writable: true, enumerable: true, configurable: true });
+}
+
+/** Plain objects, with a column for each field. */
+export function objectColumn(length: number, names: readonly string[], children: Column[]): Column {
+  return new Column(Kind.object, length, new Uint8Array(0), children, "", JSON.stringify(names));
 }
 
 /** For each list of names, a function that makes a record with one object literal. */

@@ -9,7 +9,8 @@ import type { OpenSplit } from "../read/split.ts";
 import { TextBlocks } from "../read/text-blocks.ts";
 import { messageOf } from "../settle.ts";
 
-const reasonOf = (error: unknown): string => `each line must hold one whole JSON value (${messageOf(error)})`;
+const reasonOf = (error: unknown): string =>
+  `each line must hold one whole JSON value (${messageOf(error)}). For JSON that spans lines, use sc.json`;
 
 /** A `.json` file that is one array, or one document over many lines, would be miscounted or skipped in part. */
 function* refuseWholeDocument(split: OpenSplit): Waiting<void> {

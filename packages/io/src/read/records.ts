@@ -1,8 +1,8 @@
 import type { BadRecord, ReadArgs, RecordOptions } from "@hibana/core";
-import { preview, rows } from "@hibana/records";
-import { type Cursor, PermanentError, toJson, type Waiting } from "@hibana/task";
-import { hasFields, setField } from "../fields.ts";
-import { folderValue } from "../hive.ts";
+import { CodedColumn, Column, fromValues, Kind, preview, rows, toValues } from "@hibana/records";
+import { type Cursor, demandOf, PermanentError, toJson, type Waiting } from "@hibana/task";
+import { hasFields, objectColumn, setField } from "../fields.ts";
+import { type FolderFields, folderValue } from "../hive.ts";
 import { Refusal, type Validate } from "../schema.ts";
 import { settle } from "../settle.ts";
 import type { OpenSplit } from "./split.ts";
@@ -24,11 +24,33 @@ export const BLANK = new Refusal("blank");
 /** Says where a record of the current batch came from. It is asked only about bad ones. */
 export type Locate = (index: number) => Waiting<Pick<BadRecord, "line" | "text">>;
 
-function addFolderFields(records: readonly unknown[], { fields, options }: OpenSplit): void {
-  for (const field of fields) {
+function wantedFolders({ fields, options: { columns }, needs }: OpenSplit): FolderFields {
+  return fields.filter(([name]) => (!columns || columns.includes(name)) && demandOf(needs.fields, name) !== undefined);
+}
+
+/** Adds the folders' fields and the path at no cost for each row. It gives nothing if records must be made for that. */
+function withConstants(column: Column, split: OpenSplit): Column | undefined {
+  const { pathField } = split.options;
+  const folders = wantedFolders(split);
+  if (folders.length === 0 && pathField === undefined) return column;
+  if (column.kind !== Kind.object || column.label !== "") return undefined;
+  const names = JSON.parse(column.fields) as string[];
+  const children = [...column.children];
+  const zeros = new Int32Array(column.length);
+  const add = (name: string, value: unknown): void => {
+    names.push(name);
+    children.push(new CodedColumn(fromValues([value], name), zeros));
+  };
+  for (const field of folders) if (!names.includes(field[0])) add(field[0], folderValue(field));
+  if (pathField !== undefined && names.includes(pathField)) return undefined;
+  if (pathField !== undefined) add(pathField, split.file.path);
+  return objectColumn(column.length, names, children);
+}
+
+function addFolderFields(records: readonly unknown[], split: OpenSplit): void {
+  for (const field of wantedFolders(split)) {
     const [name] = field;
     const value = folderValue(field);
-    if (options.columns && !options.columns.includes(name)) continue;
     for (const record of records) {
       if (hasFields(record) && !(record instanceof Refusal) && !Object.hasOwn(record, name))
         setField(record, name, value instanceof Date ? folderValue(field) : value);
@@ -48,8 +70,11 @@ function addPath(records: readonly unknown[], name: string, path: string): void 
   }
 }
 
-export function* emit(split: OpenSplit, parsed: unknown[], where: number | Locate, intake: Intake): Cursor {
+export function* emit(split: OpenSplit, given: unknown[] | Column, where: number | Locate, intake: Intake): Cursor {
   const { validate, policy } = intake;
+  const column = given instanceof Column && !validate ? withConstants(given, split) : undefined;
+  if (column) return column.length > 0 ? yield rows(column) : undefined;
+  const parsed = given instanceof Column ? toValues(given) : given;
   const { path } = split.file;
   const isRows = typeof where === "number";
   // A row has no text of its own, so it is kept as it was parsed, to show if it is refused.

@@ -1,4 +1,5 @@
 import type { FileEntry, ReadOptions } from "@hibana/core";
+import type { Column } from "@hibana/records";
 import type { Cursor, DescribeColumn, FieldPath, Needs, Task, ValueType, Waiting } from "@hibana/task";
 import type { Escaping } from "../csv/formulas.ts";
 import type { FolderFields } from "../hive.ts";
@@ -42,7 +43,8 @@ export interface OpenSplit<Options = object> extends Split, OpenFile {
   open(start: number): Waiting<Take>;
   /**
    * Gives a batch its folder fields, schema and path, and deals with bad records, which a `Refusal` may stand for.
+   * A column of objects stays one, unless there is a schema.
    * `where` is the number of rows in the file before the batch, or a way to find their lines.
    */
-  emit(records: unknown[], where: number | Locate): Cursor;
+  emit(records: unknown[] | Column, where: number | Locate): Cursor;
 }

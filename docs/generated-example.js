@@ -19,12 +19,13 @@ export const splitFields = (values) => {
 };
 //# sourceURL=hibana:generated/split-fields-0.js
 
-export const fusedLoop = ({ notAPair, refusePromise, asIterable, copyValue, pull, none }) => ({
+export const fusedLoop = ({ notAPair, refusePromise, asIterable, copyValue, detachValue, addedBytes, pull, none }) => ({
   givesPairs: true,
   newKeys: (length) => new Array(length),
   newValues: (length) => new Array(length),
-  start: (guard) => ({
-    guard,
+  start: () => ({
+    copies: false,
+    bytes: 0,
     inputs: none,
     items0: none,
     next0: 0,
@@ -42,7 +43,7 @@ export const fusedLoop = ({ notAPair, refusePromise, asIterable, copyValue, pull
     const inputs = state.inputs;
     const input0 = inputs[0];
     const input1 = inputs[1];
-    let { items0, next0, sharedKey0, items1, next1, sharedKey1 } = state;
+    let { bytes, items0, next0, sharedKey0, items1, next1, sharedKey1 } = state;
     deepestLevel: for (;;) {
       while (next1 < items1.length) {
         let record, key, value, result;
@@ -50,12 +51,20 @@ export const fusedLoop = ({ notAPair, refusePromise, asIterable, copyValue, pull
         key = keyBy2(record);
         value = record;
         if (typeof key === "object" && key instanceof Promise) refusePromise("keyBy", key);
+        if (state.copies) {
+          key = detachValue(key);
+          value = detachValue(value);
+        }
         outKeys[count] = key;
         outValues[count] = value;
-        if (++count === capacity) break deepestLevel;
+        if (typeof key === "string") bytes += key.length;
+        else if (typeof key === "object") bytes += addedBytes(key, count);
+        if (typeof value === "string") bytes += value.length;
+        else if (typeof value === "object") bytes += addedBytes(value, count);
+        if (++count === capacity || bytes > 4194304) break deepestLevel;
       }
       if (state.rest1 !== undefined) {
-        items1 = pull(state, "rest1", capacity - count);
+        items1 = pull(state, "rest1", 1);
         next1 = 0;
         continue;
       }
@@ -72,11 +81,13 @@ export const fusedLoop = ({ notAPair, refusePromise, asIterable, copyValue, pull
         else {
           items1 = none;
           state.rest1 = asIterable("flatMap", result)[Symbol.iterator]();
+          state.copies = true;
         }
         continue deepestLevel;
       }
       break;
     }
+    state.bytes = bytes;
     state.items0 = items0;
     state.next0 = next0;
     state.sharedKey0 = sharedKey0;

@@ -12,8 +12,8 @@ const sizes = (rdd) => sc.runJob(rdd, (records) => records.toArray().length);
 const stagesOf = async (rdd) => (await observe(sc, rdd.count())).stages.length;
 
 describe("partitioning", () => {
-  test.each([true, false])("by range puts object keys where getPartition says (ascending: %p)", async (ascending) => {
-    const keyOf = (n) => ({ day: n % 7, city: `c${n % 5}` });
+  test.each([true, false])("by range puts array keys where getPartition says (ascending: %p)", async (ascending) => {
+    const keyOf = (n) => [n % 7, `c${n % 5}`];
     const partitioner = new RangePartitioner([3, 10, 10, 21].map(keyOf), ascending);
     const placed = sc
       .range(0, 3000, 1, 2)

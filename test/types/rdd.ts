@@ -144,3 +144,38 @@ is<Effect.Effect<number, HibanaError>>()(
     return (yield* words.count()) + 1;
   }),
 );
+
+// A sort key must have an order.
+declare class Money {
+  protected amount: bigint;
+  get cents(): bigint;
+}
+interface Month {
+  year: number;
+  month?: number;
+}
+type Nested = number | Nested[];
+declare const months: RDD<Month>;
+declare const prices: RDD<[Money, URL]>;
+months.sortBy(({ year, month }) => [year, month, new Date()]);
+months.max(({ year }) => ({ valueOf: () => year }));
+months.top(1, (month) => JSON.parse(`${month}`));
+months.top(1, (month): unknown => month);
+months.top(1, ({ year }): Nested => [[year]]);
+prices.sortByKey();
+is<[Money, URL]>()(await prices.max());
+is<string[]>()(await words.takeOrdered(2));
+export const sortedBy = <K extends string | number>(key: (month: Month) => K) => months.sortBy(key);
+// @ts-expect-error
+months.sortBy(({ year, month }) => ({ year, month }));
+// @ts-expect-error
+months.min((month) => [1, month]);
+// @ts-expect-error
+months.max();
+// @ts-expect-error
+months.top(3);
+// @ts-expect-error
+months.keyBy((month) => month).sortByKey();
+// @ts-expect-error
+months.takeOrdered(1, () => new Set([1]));
+is<number | bigint>()(await sc.parallelize([1, 2n]).sum());

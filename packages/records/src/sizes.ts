@@ -4,6 +4,9 @@ import { Column, columnBytes } from "./column/column.ts";
 const SAMPLED_ITEMS = 8;
 const SAMPLED_DEPTH = 5;
 const SAMPLED_FIELDS = 32;
+/** An object with more fields is being used as a map, and pays for each name. */
+const MAX_SHAPED_FIELDS = 256;
+const DICTIONARY_ENTRY_BYTES = 56;
 
 /** Roughly the heap that a value takes. Collections are sampled, so large ones cost little more than small ones. */
 export function estimateBytes(value: unknown, depth = 0): number {
@@ -16,7 +19,8 @@ export function estimateBytes(value: unknown, depth = 0): number {
     return 96 + value.size * (24 + meanBytes(value[Symbol.iterator]().take(4).toArray(), 4, depth + 1));
   }
   const fields = Object.values(value);
-  return 32 + fields.length * meanBytes(fields, SAMPLED_FIELDS >> depth, depth + 1);
+  const entryBytes = fields.length > MAX_SHAPED_FIELDS ? DICTIONARY_ENTRY_BYTES : 0;
+  return 32 + fields.length * (entryBytes + meanBytes(fields, SAMPLED_FIELDS >> depth, depth + 1));
 }
 
 /** The mean estimate over evenly spaced items. */

@@ -1,7 +1,8 @@
-import { type Batch, batchRows, meanBytes, rows } from "@hibana/records";
+import { mayRefill } from "@hibana/closure";
+import { type Batch, detachValue, meanBytes, rows } from "@hibana/records";
+import { FIRST_BATCH_ROWS, nextBatchRows, PendingRecords } from "./batch-size.ts";
 import { asIterable } from "./callbacks.ts";
 import type { Cursor, Waiting, Wants } from "./contract/operator.ts";
-import { ReuseGuard } from "./reuse-guard.ts";
 
 /** Hands every batch to `each`, waiting where the cursor does. */
 export function* consume(cursor: Cursor, each: (batch: Batch) => void): Waiting<void> {
@@ -37,43 +38,37 @@ export function* wait<Value>(promise: PromiseLike<Value>): Waiting<Value> {
   return settle();
 }
 
-/** A size for the first batch, small because nothing is known yet about the size of a record. */
-export const FIRST_BATCH_ROWS = 8;
-
-/** Batches grow step by step, and stay small when their records are large. */
-export function nextBatchRows(current: number, bytesPerRow: number): number {
-  return Math.min(current * 4, batchRows(bytesPerRow));
-}
-
-/** Pulls at most `limit` records from an iterable, in bounded batches. */
-export function* batchesOf(records: Iterable<unknown>, limit = Infinity, guard = new ReuseGuard(false)): Cursor {
+/**
+ * Pulls at most `limit` records from an iterable, in bounded batches. If it `refills` an object that it has given
+ * (`yield chunk; chunk.length = 0`), each is copied at once.
+ */
+export function* batchesOf(records: Iterable<unknown>, limit = Infinity, refills = false): Cursor {
   let capacity = Math.min(FIRST_BATCH_ROWS, limit);
   let left = limit;
-  let pending: unknown[] = [];
+  let pending = new PendingRecords(capacity);
   for (const record of records) {
-    if (pending.push(guard.take(record)) < capacity) continue;
-    left -= pending.length;
-    capacity = Math.min(nextBatchRows(capacity, meanBytes(pending, 2)), left);
-    yield rows(guard.settle(pending));
-    pending = [];
+    if (pending.add(refills ? detachValue(record) : record)) continue;
+    left -= pending.records.length;
+    capacity = Math.min(nextBatchRows(capacity, meanBytes(pending.records, 2)), left);
+    yield rows(pending.records);
+    pending = new PendingRecords(capacity);
     if (left === 0) return;
   }
-  if (pending.length > 0) yield rows(guard.settle(pending));
+  if (pending.records.length > 0) yield rows(pending.records);
 }
 
 /** The same for an async iterable. It starts with a wait, as every cursor that waits should. */
-export function* batchesOfAsync(records: AsyncIterable<unknown>, limit = Infinity): Cursor {
+export function* batchesOfAsync(records: AsyncIterable<unknown>, limit = Infinity, refills = true): Cursor {
   const iterator = records[Symbol.asyncIterator]();
-  const guard = new ReuseGuard();
   let done = false;
   const pull = async (capacity: number): Promise<unknown[]> => {
-    const pulled: unknown[] = [];
-    while (!done && pulled.length < capacity) {
+    const pending = new PendingRecords(capacity);
+    for (let hasRoom = true; hasRoom && !done; ) {
       const next = await iterator.next();
       if (next.done) done = true;
-      else pulled.push(guard.take(next.value));
+      else hasRoom = pending.add(refills ? detachValue(next.value) : next.value);
     }
-    return guard.settle(pulled);
+    return pending.records;
   };
   try {
     for (let capacity = FIRST_BATCH_ROWS, left = limit; !done && left > 0; ) {
@@ -89,10 +84,11 @@ export function* batchesOfAsync(records: AsyncIterable<unknown>, limit = Infinit
 }
 
 /** Turns whatever a partition function returned into batches. */
-export function* batchesOfResult(operation: string, result: unknown, { limit }: Wants): Cursor {
+export function* batchesOfResult(operation: string, maker: object, result: unknown, { limit }: Wants): Cursor {
   const records = isThenable(result) ? yield* wait(result) : result;
-  if (isAsyncIterable(records)) yield* batchesOfAsync(records, limit);
-  else yield* batchesOf(asIterable(operation, records), limit, new ReuseGuard(!Array.isArray(records)));
+  const refills = mayRefill(maker, Array.isArray(records) ? "results" : "items");
+  if (isAsyncIterable(records)) yield* batchesOfAsync(records, limit, refills);
+  else yield* batchesOf(asIterable(operation, records), limit, refills);
 }
 
 /** Query builders are often lazy thenables, which do nothing unless they are awaited. */

@@ -19,7 +19,16 @@ export function dags(maxDatasets = 6): fc.Arbitrary<DatasetSpec[]> {
   const common = { cached: oneIn(4), taskMs: fc.constantFrom(20, 1, 60) };
   const parent = fc.constantFrom(0, 0, 0, 1, 2);
   const partitions = fc.oneof({ weight: 4, arbitrary: between(1, 5) }, { weight: 1, arbitrary: between(6, 24) });
-  const indeterminate = between(0, 5).map((drawn) => (drawn === 5 ? ("undeclared" as const) : drawn === 4));
+  const indeterminate = fc.constantFrom(
+    false,
+    false,
+    false,
+    false,
+    false,
+    true,
+    "undeclared" as const,
+    "reordered" as const,
+  );
   const hosts = fc.oneof(fc.constant([]), fc.array(between(0, 4), { maxLength: 3 }));
   const source = kind("source", {
     partitions: fc.oneof({ weight: 20, arbitrary: partitions }, fc.constant(0)),

@@ -33,6 +33,20 @@ test("the contract refuses a policy that is no ordering", async () => {
   await expect(checkPolicy({ compare: () => -1 })).rejects.toThrow();
 });
 
+const beyond = (field, margin, otherwise) => (a, b) =>
+  Math.abs(a[field] - b[field]) > margin ? a[field] - b[field] : otherwise(a, b);
+
+test.each([
+  ["pending", 3, (a, b) => a.jobId - b.jobId],
+  ["pending", 3, () => 0],
+  ["pending", 500, (a, b) => a.stageId - b.stageId],
+  ["running", 1, (a, b) => a.name.localeCompare(b.name)],
+  ["waitingSince", 30_000, (a, b) => a.running - b.running],
+])("the contract refuses a policy that goes by %s only beyond a margin of %d", async (field, margin, otherwise) => {
+  const failure = await checkPolicy({ compare: beyond(field, margin, otherwise) }).catch((error) => error);
+  expect(failure.cause.message).toContain("must be transitive");
+});
+
 test("a policy that throws is reported as a crash", async () => {
   const compare = () => {
     throw new Error("no opinion");

@@ -1,5 +1,15 @@
 import { preview } from "@hibana/records";
-import { estimateDistinct, type Moments, mergeMoments, noMoments, sink } from "@hibana/task";
+import {
+  addSums,
+  estimateDistinct,
+  type Moments,
+  mergeMoments,
+  noMoments,
+  noSum,
+  sink,
+  sumAsNumber,
+  totalOf,
+} from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { checkCount } from "../driver/checks.ts";
 import { runJobThen, type Target } from "../driver/jobs.ts";
@@ -24,23 +34,16 @@ function moments(target: Target, forEdges: boolean): Work<Moments> {
 }
 
 export function stats(target: Target): Work<Stats> {
-  return Effect.map(moments(target, false), ({ count, sum, squares, min, max }) => {
+  return Effect.map(moments(target, false), ({ count, sum, mean, squares, min, max }) => {
     const variance = squares / count;
     const sampleVariance = squares / Math.max(0, count - 1);
     const spread = { variance, stdev: Math.sqrt(variance), sampleVariance, sampleStdev: Math.sqrt(sampleVariance) };
-    return { count, sum, mean: count === 0 ? 0 : sum / count, min, max, ...spread };
+    return { count, sum: sumAsNumber(sum), mean, min, max, ...spread };
   });
 }
 
 export function sum(target: Target): Work<number | bigint> {
-  return runJobThen({ ...target, sink: sink("sum") }, (parts) => {
-    const numbers = parts.flatMap((part) => part.number ?? []);
-    const bigints = parts.flatMap((part) => part.bigint ?? []);
-    const exact = bigints.reduce((total, part) => total + part, 0n);
-    return numbers.length === 0 && bigints.length > 0
-      ? exact
-      : numbers.reduce((total, part) => total + part, Number(exact));
-  });
+  return runJobThen({ ...target, sink: sink("sum") }, (parts) => totalOf(parts.reduce(addSums, noSum)));
 }
 
 function evenEdges(buckets: number, { count, min, max }: Moments): number[] {

@@ -8,7 +8,7 @@ import { countApproxDistinct, histogram, type Stats, stats, sum } from "../actio
 import { attemptAfter } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import { BaseRDD } from "./base.ts";
-import type { Of, Records, Total } from "./types.ts";
+import type { Inferred, Of, Ordered, Records, Total } from "./types.ts";
 
 function statistic({ dataset }: Of<unknown>, name: keyof Stats): Action<number> {
   return action(name, dataset, (target) => Effect.map(stats(target), (all) => all[name]));
@@ -60,6 +60,8 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * The `n` smallest records, smallest first.
    * @example await users.takeOrdered(3, (user) => user.age)
    */
+  takeOrdered<K extends Inferred>(n: number, key: (record: T) => K & Ordered<K>): Action<T[]>;
+  takeOrdered<K>(this: Of<K & Ordered<K>>, n: number, key?: undefined): Action<T[]>;
   takeOrdered(n: number, key?: (record: T) => unknown): Action<T[]> {
     return leaders("takeOrdered", this.dataset, { count: n, ascending: true }, key, (records: T[]) => records);
   }
@@ -68,6 +70,8 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * The `n` largest records, largest first.
    * @example await counts.top(10, ([, n]) => n)
    */
+  top<K extends Inferred>(n: number, key: (record: T) => K & Ordered<K>): Action<T[]>;
+  top<K>(this: Of<K & Ordered<K>>, n: number, key?: undefined): Action<T[]>;
   top(n: number, key?: (record: T) => unknown): Action<T[]> {
     return leaders("top", this.dataset, { count: n, ascending: false }, key, (records: T[]) => records);
   }
@@ -76,6 +80,8 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * The smallest record. It fails if there is none.
    * @example await words.min((word) => word.length)
    */
+  min<K extends Inferred>(key: (record: T) => K & Ordered<K>): Action<T>;
+  min<K>(this: Of<K & Ordered<K>>, key?: undefined): Action<T>;
   min(key?: (record: T) => unknown): Action<T> {
     return leaders("min", this.dataset, { count: 1, ascending: true }, key, onlyValue<T>);
   }
@@ -84,6 +90,8 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    * The largest record. It fails if there is none.
    * @example await prices.max()
    */
+  max<K extends Inferred>(key: (record: T) => K & Ordered<K>): Action<T>;
+  max<K>(this: Of<K & Ordered<K>>, key?: undefined): Action<T>;
   max(key?: (record: T) => unknown): Action<T> {
     return leaders("max", this.dataset, { count: 1, ascending: false }, key, onlyValue<T>);
   }
@@ -142,11 +150,12 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
   }
 
   /**
-   * The total. That of bigints is exact.
+   * The total, rounded once. Whole numbers among which is a bigint give an exact bigint.
    * @example await sc.range(5).sum() // 10
    */
   sum(this: Of<number>): Action<number>;
   sum(this: Of<bigint>): Action<bigint | 0>;
+  sum(this: Of<number | bigint>): Action<number | bigint>;
   sum(): Action<unknown> {
     return action("sum", this.dataset, sum);
   }

@@ -9,7 +9,7 @@ import { sampleByKey } from "../lineage/sampled.ts";
 import { broadcastJoin, combineByKey, group, join, partitionBy, sortWithin } from "../lineage/shuffled.ts";
 import type { RDD } from "./rdd.ts";
 import { SavingRDD } from "./saves.ts";
-import type { Inferred, Of, Pairs, Total } from "./types.ts";
+import type { Inferred, Of, Ordered, Pairs, Total } from "./types.ts";
 
 /** An RDD of the same class as `rdd`. */
 function like<U>(rdd: Of<unknown>, dataset: Dataset): RDD<U> {
@@ -125,7 +125,7 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * Sorts by key, across partitions. Equal keys keep their order.
    * @example counts.sortByKey(false)
    */
-  sortByKey<K, V>(this: Pairs<K, V>, ascending = true, n?: Partitions<K>, ...more: []): RDD<[K, V]> {
+  sortByKey<K, V>(this: Pairs<K & Ordered<K>, V>, ascending = true, n?: Partitions<K>, ...more: []): RDD<[K, V]> {
     refuseMore(more, "sortByKey", "To sort by a function of the key, use sortBy.");
     return like(this, sortWithin("sortByKey", this.dataset, chooseRanges(ascending, n), ascending));
   }
@@ -134,7 +134,11 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
    * `partitionBy`, with each partition sorted by key.
    * @example events.repartitionAndSortWithinPartitions(byUser)
    */
-  repartitionAndSortWithinPartitions<K, V>(this: Pairs<K, V>, n?: Partitions<K>, ascending = true): RDD<[K, V]> {
+  repartitionAndSortWithinPartitions<K, V>(
+    this: Pairs<K & Ordered<K>, V>,
+    n?: Partitions<K>,
+    ascending = true,
+  ): RDD<[K, V]> {
     return like(this, sortWithin("repartitionAndSortWithinPartitions", this.dataset, choosePartitioning(n), ascending));
   }
 

@@ -17,7 +17,7 @@ import { chooseRanges, type Partitions } from "../lineage/partitioning.ts";
 import { randomSplit, sample } from "../lineage/sampled.ts";
 import { combineByKey, distinct, group, intersection, repartition, sortWithin, subtract } from "../lineage/shuffled.ts";
 import { datasetOf, PairRDD } from "./pairs.ts";
-import type { Inferred, Of, Produced, Records } from "./types.ts";
+import type { Inferred, Of, Ordered, Produced, Records } from "./types.ts";
 
 /**
  * A resilient distributed dataset: records in partitions, and the recipe for computing each partition again.
@@ -208,7 +208,7 @@ export class RDD<T> extends PairRDD<T> {
    * Sorts by a key, across partitions. Equal keys keep their order.
    * @example users.sortBy((user) => [user.city, -user.age])
    */
-  sortBy<K extends Inferred>(key: (record: T) => K, ascending = true, n?: Partitions<K>): RDD<T> {
+  sortBy<K extends Inferred>(key: (record: T) => K & Ordered<K>, ascending = true, n?: Partitions<K>): RDD<T> {
     const keyed = keyForSorting(this.dataset, key);
     return new RDD(project(sortWithin("sortBy", keyed, chooseRanges(ascending, n), ascending), "values", "sortBy"));
   }

@@ -55,7 +55,7 @@ export interface ShuffleBlockOrigin {
   readonly unreachable: boolean;
 }
 
-/** Digests of a map task's keys, with and without their order. They show whether a second run has given others. */
+/** Digests of a map task's records, with and without their order. They show whether a second run has given others. */
 export interface MapPrint {
   readonly ordered: number;
   readonly unordered: number;

@@ -3,6 +3,7 @@ import {
   batchRows,
   Column,
   copyValue,
+  digestValues,
   fromValues,
   KeyTable,
   keyColumn,
@@ -20,7 +21,7 @@ import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";
 import { plus } from "../shared/accumulator.ts";
 import { HashSpill, MAX_SPLITS } from "./hash-spill.ts";
-import { KeyPrint } from "./key-print.ts";
+import { MapPrinter } from "./map-printer.ts";
 import { Reservation } from "./reservation.ts";
 
 export interface Combiner {
@@ -67,33 +68,43 @@ const keep = (value: unknown): unknown => value;
 
 /** A string cut from a batch keeps the whole batch alive, so results are copied after this much input. */
 const MIN_BYTES_BETWEEN_COPIES = 32 << 20;
+const LARGE_RESULT_BYTES = 4096;
 
 /** One running result for each key. */
 class Aggregation {
   private readonly table = new KeyTable();
   private results: unknown[] = [];
   private bytesSinceCopy = 0;
+  private meanResultBytes = 0;
+  private bytesSinceMeasuring = 0;
 
   get size(): number {
     return this.table.size;
   }
 
   get bytes(): number {
-    return this.table.bytes + this.results.length * meanBytes(this.results, 8);
+    // Measuring a large result may visit all of it, so until enough has come in, results are taken to keep their input.
+    if (this.meanResultBytes < LARGE_RESULT_BYTES || this.bytesSinceMeasuring > this.meanResultBytes) {
+      this.meanResultBytes = meanBytes(this.results, 8);
+      this.bytesSinceMeasuring = 0;
+    }
+    return this.table.bytes + this.results.length * this.meanResultBytes + this.bytesSinceMeasuring;
   }
 
-  add(input: Batch, { start, merge }: Fold, print?: KeyPrint): void {
+  add(input: Batch, { start, merge }: Fold, print?: MapPrinter): void {
     const batch = pairsOf(input);
     const ids = this.table.intern(keyColumn(batch));
-    print?.add(this.table.latestHashes, ids.length);
-    if (merge === undefined) return;
+    const values = merge && valuesOf(batch.values);
+    print?.add(values ? digestValues(values) : new Int32Array(ids.length), this.table.latestHashes);
+    if (!values) return;
     // One object may be the value of several records, and a merge may change it.
     const first = start ?? (batch.values instanceof Column ? keep : (copyValue as Callback));
-    const values = valuesOf(batch.values);
     foldLoop(first, merge)(this.results, ids, values, first, merge);
     const sample = synchronousResult("combining by key", this.results[ids[ids.length - 1]]);
     if (typeof sample === "number" || holdsOnlyNumbers(sample)) return;
-    this.bytesSinceCopy += laneBytes(batch.values) + laneBytes(batch.keys);
+    const added = laneBytes(batch.values);
+    this.bytesSinceMeasuring += added;
+    this.bytesSinceCopy += added + laneBytes(batch.keys);
     if (this.bytesSinceCopy > MIN_BYTES_BETWEEN_COPIES && this.bytesSinceCopy > 4 * this.bytes) this.copyResults();
   }
 
@@ -120,6 +131,7 @@ class Aggregation {
     } finally {
       this.table.clear();
       this.results = [];
+      this.meanResultBytes = 0;
     }
   }
 }
@@ -152,7 +164,7 @@ export function combine({
 function* combinePartly(task: Task, input: Cursor, fold: Fold): Cursor {
   const memory = new Reservation(task);
   const aggregation = new Aggregation();
-  const print = new KeyPrint();
+  const print = new MapPrinter();
   task.printBeforeCombining = print;
   yield* expand(input, (batch) => {
     aggregation.add(batch, fold, print);

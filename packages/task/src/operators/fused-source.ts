@@ -1,3 +1,5 @@
+import { MAX_BATCH_BYTES } from "../batch-size.ts";
+
 /** The operators that work on one record at a time, and so can share a loop. `asKey` turns `x` into `[x, undefined]`. */
 export type StepKind =
   "map" | "filter" | "flatMap" | "mapValues" | "flatMapValues" | "keyBy" | "keys" | "values" | "asKey";
@@ -35,14 +37,22 @@ export interface InputCode {
   readonly value: string;
 }
 
+/** Whether a step's function may change later what it has returned, or the items of a lazy iterable. */
+export interface Refills {
+  readonly results: boolean;
+  readonly items: boolean;
+}
+
 interface Level {
   /** Loads the level's next record and runs its steps. */
   body: string;
   form: RecordForm;
+  /** Whether each lazy item must go through all later steps before the next is asked for. */
+  readonly refills?: boolean;
 }
 
 /** Level 0 reads the input batch. Each flatMap starts another level, which reads what that returned. */
-function levelsOf(steps: readonly StepKind[], { key, value }: InputCode): Level[] {
+function levelsOf(steps: readonly StepKind[], { key, value }: InputCode, refills: readonly Refills[]): Level[] {
   const load = key === undefined ? `record = ${value};` : `key = ${key}; value = ${value};`;
   const levels: Level[] = [{ body: `const row = next0++;\n${load}\n`, form: key === undefined ? "row" : "pair" }];
   steps.forEach((kind, index) => {
@@ -54,37 +64,53 @@ function levelsOf(steps: readonly StepKind[], { key, value }: InputCode): Level[
     const n = levels.length;
     level.body += `${leaves === "pair" ? `sharedKey${n} = key;` : ""} next${n} = 0;
       if (Array.isArray(result)) items${n} = result;
-      else { items${n} = none; state.rest${n} = asIterable("${kind}", result)[Symbol.iterator](); }
+      else { items${n} = none; state.rest${n} = asIterable("${kind}", result)[Symbol.iterator]();${refills[index].items ? " state.copies = true;" : ""} }
       continue deepestLevel;`;
     const target = leaves === "pair" ? `key = copyValue(sharedKey${n}); value` : "record";
-    levels.push({ body: `${target} = items${n}[next${n}++];\n`, form: leaves });
+    levels.push({ body: `${target} = items${n}[next${n}++];\n`, form: leaves, refills: refills[index].items });
   });
   return levels;
 }
 
-function levelLoop({ body }: Level, n: number): string {
+function levelLoop({ body, refills }: Level, n: number): string {
   const loop = `while (next${n} < items${n}.length) {\nlet record, key, value, result;\n${body}\n}`;
-  const refill = `items${n} = pull(state, "rest${n}", capacity - count); next${n} = 0; continue;`;
+  const refill = `items${n} = pull(state, "rest${n}", ${refills ? 1 : "capacity - count"}); next${n} = 0; continue;`;
   return n === 0 ? loop : `${loop}\nif (state.rest${n} !== undefined) { ${refill} }`;
+}
+
+/** Spelt out, so that a loop over numbers or strings makes no call. */
+function measure(name: string): string {
+  return `if (typeof ${name} === "string") bytes += ${name}.length;
+    else if (typeof ${name} === "object") bytes += addedBytes(${name}, count);`;
 }
 
 /**
  * The source of a loop that runs `steps` over a batch until the output is full or the input is used up. Its position
  * is kept in `state`, so that a flatMap may produce any number of records without leaving the loop unbounded.
  */
-export function fusedSource(steps: readonly StepKind[], input: InputCode, wantsPairs: boolean): string {
-  const levels = levelsOf(steps, input);
+export function fusedSource(
+  steps: readonly StepKind[],
+  input: InputCode,
+  wantsPairs: boolean,
+  refills: readonly Refills[],
+): string {
+  const levels = levelsOf(steps, input, refills);
   const last = levels[levels.length - 1];
   const output = wantsPairs ? "pair" : last.form;
   const store = output === "pair" ? "outKeys[count] = key; outValues[count] = value;" : "outValues[count] = record;";
-  last.body += `${convert(last.form, output)}${store}\nif (++count === capacity) break deepestLevel;`;
-  const position = levels.flatMap((_, n) => [`items${n}`, `next${n}`, `sharedKey${n}`]);
+  const stored = output === "pair" ? ["key", "value"] : ["record"];
+  const copies = refills.some(({ results }) => results);
+  const copy = `if (state.copies) { ${stored.map((name) => `${name} = detachValue(${name});`).join(" ")} }\n`;
+  last.body += `${convert(last.form, output)}${copies || levels.some((level) => level.refills) ? copy : ""}${store}
+    ${stored.map(measure).join("\n")}
+    if (++count === capacity || bytes > ${MAX_BATCH_BYTES}) break deepestLevel;`;
+  const position = ["bytes", ...levels.flatMap((_, n) => [`items${n}`, `next${n}`, `sharedKey${n}`])];
   const atStart = levels.map((_, n) => `items${n}: none, next${n}: 0, sharedKey${n}: undefined, rest${n}: undefined`);
-  return `({ notAPair, refusePromise, asIterable, copyValue, pull, none }) => ({
+  return `({ notAPair, refusePromise, asIterable, copyValue, detachValue, addedBytes, pull, none }) => ({
     givesPairs: ${output === "pair"},
     newKeys: (length) => new Array(length),
     newValues: (length) => new Array(length),
-    start: (guard) => ({ guard, inputs: none, ${atStart.join(", ")} }),
+    start: () => ({ copies: ${copies}, bytes: 0, inputs: none, ${atStart.join(", ")} }),
     run(state, callbacks, outKeys, outValues, count, capacity) {
       ${steps.map((kind, index) => `const ${kind}${index} = callbacks[${index}];`).join("\n")}
       const inputs = state.inputs;

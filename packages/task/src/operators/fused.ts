@@ -1,10 +1,20 @@
-import { onlyBorrows } from "@hibana/closure";
-import { type Batch, batchBytes, copyValue, generate, memoized, notAPair, pairs, RowCode, rows } from "@hibana/records";
+import { mayRefill, onlyBorrows } from "@hibana/closure";
+import {
+  type Batch,
+  batchBytes,
+  copyValue,
+  detachValue,
+  generate,
+  memoized,
+  notAPair,
+  pairs,
+  RowCode,
+  rows,
+} from "@hibana/records";
+import { addedBytes, FIRST_BATCH_ROWS, MAX_BATCH_BYTES, nextBatchRows, PendingRecords } from "../batch-size.ts";
 import { asIterable, type Callback, codeKey, refusePromise } from "../callbacks.ts";
 import type { Cursor, Wants } from "../contract/operator.ts";
-import { FIRST_BATCH_ROWS, nextBatchRows } from "../cursor.ts";
-import { ReuseGuard } from "../reuse-guard.ts";
-import { fusedSource, type InputCode, type StepKind } from "./fused-source.ts";
+import { fusedSource, type InputCode, type Refills, type StepKind } from "./fused-source.ts";
 
 export interface FusedStep {
   readonly kind: StepKind;
@@ -15,7 +25,8 @@ interface LoopState {
   inputs: readonly unknown[];
   items0: { readonly length: number };
   next0: number;
-  guard: ReuseGuard;
+  /** Roughly how much the output holds. */
+  bytes: number;
   [rest: `rest${number}`]: Iterator<unknown> | undefined;
 }
 
@@ -24,8 +35,8 @@ interface FusedLoop {
   /** Allocated by the loop's own code, so that the engine learns what each array will hold. */
   newKeys(length: number): unknown[];
   newValues(length: number): unknown[];
-  start(guard: ReuseGuard): LoopState;
-  /** Returns the new count, which is below `capacity` only when the input is used up. */
+  start(): LoopState;
+  /** Returns the new count, once that is `capacity`, the output is too large, or the input is used up. */
   run(
     state: LoopState,
     callbacks: unknown[],
@@ -39,20 +50,15 @@ interface FusedLoop {
 /** The next few items of a lazy flatMap result. */
 function pull(state: LoopState, rest: `rest${number}`, limit: number): unknown[] {
   const iterator = state[rest] as Iterator<unknown>;
-  const items: unknown[] = [];
-  while (items.length < limit) {
-    const next = iterator.next();
-    if (next.done) {
-      state[rest] = undefined;
-      break;
-    }
-    items.push(state.guard.take(next.value));
-  }
-  return state.guard.settle(items);
+  const items = new PendingRecords(limit);
+  let next = iterator.next();
+  while (!next.done && items.add(next.value)) next = iterator.next();
+  if (next.done) state[rest] = undefined;
+  return items.records;
 }
 
 const none: readonly unknown[] = [];
-const helpers = { notAPair, refusePromise, asIterable, copyValue, pull, none };
+const helpers = { notAPair, refusePromise, asIterable, copyValue, detachValue, addedBytes, pull, none };
 
 const loops = memoized((key) => {
   const shape = JSON.parse(key.slice(0, key.indexOf("\n"))) as Parameters<typeof fusedSource>;
@@ -66,10 +72,15 @@ function isBorrowed({ kind, callback }: FusedStep, path: readonly string[]): boo
   return (kind === "map" || kind === "flatMap") && onlyBorrows(callback, ["0", ...path]);
 }
 
+function refillsOf({ callback }: FusedStep): Refills {
+  return { results: !!callback && mayRefill(callback, "results"), items: !!callback && mayRefill(callback, "items") };
+}
+
 /** Runs a chain of per-record operators as one generated loop. */
 export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants): Cursor {
   const kinds = steps.map((step) => step.kind);
   const callbacks = steps.map((step) => step.callback);
+  const refills = steps.map(refillsOf);
   const output = new OutputBuffer(wants.limit ?? Infinity);
   let loop: FusedLoop | undefined;
   let state: LoopState | undefined;
@@ -87,8 +98,8 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
       if (!loop || !state || key !== reads?.key || value !== reads?.value) {
         yield* output.flush();
         reads = { declarations: code.declarations, key, value };
-        loop = loops(`${JSON.stringify([kinds, reads, wants.pairs === true])}\n${codeKey(callbacks)}`);
-        state = loop.start(new ReuseGuard());
+        loop = loops(`${JSON.stringify([kinds, reads, wants.pairs === true, refills])}\n${codeKey(callbacks)}`);
+        state = loop.start();
         output.isPairs = loop.givesPairs;
       }
       state.inputs = code.inputs;
@@ -123,11 +134,12 @@ class OutputBuffer {
   /** Says whether it is now full. */
   fill(loop: FusedLoop, state: LoopState, callbacks: unknown[]): boolean {
     if (this.count === 0) {
+      state.bytes = 0;
       this.values = loop.newValues(this.capacity);
       if (this.isPairs) this.keys = loop.newKeys(this.capacity);
     }
     this.count = loop.run(state, callbacks, this.keys, this.values, this.count, this.capacity);
-    return this.count === this.capacity;
+    return this.count === this.capacity || state.bytes > MAX_BATCH_BYTES;
   }
 
   isStale(): boolean {

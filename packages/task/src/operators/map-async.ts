@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { copyValue, recordsOf, rows } from "@hibana/records";
-import { orElse } from "@hibana/runtime";
+import { mayRefill } from "@hibana/closure";
+import { detachValue, recordsOf, rows } from "@hibana/records";
 import type { Callback } from "../callbacks.ts";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import type { CallLimits } from "../contract/permits.ts";
-import { wait } from "../cursor.ts";
+import { isThenable, wait } from "../cursor.ts";
 import { RetriesExhausted } from "../failures.ts";
 import { Permits } from "./permits.ts";
 
@@ -67,10 +67,14 @@ class Caller {
 
   private call(record: unknown): Promise<unknown> {
     const { callback } = this.args;
-    // A try that changes its record and then fails must not spoil the next. One that stays inside its stage may
-    // be anything, such as a `URL` or a `Response`, which cannot be copied.
-    const own = this.options.retries > 0 ? orElse(() => copyValue(record), record) : record;
-    return this.abortable((signal) => callback(own, signal), this.options.timeoutMs);
+    // A try that changes its record and then fails must not spoil the next.
+    const own = this.options.retries > 0 ? detachValue(record) : record;
+    const work = (signal: AbortSignal): unknown => callback(own, signal);
+    const workAndCopy = (signal: AbortSignal): unknown => {
+      const result = work(signal);
+      return isThenable(result) ? result.then(detachValue) : detachValue(result);
+    };
+    return this.abortable(mayRefill(callback, "results") ? workAndCopy : work, this.options.timeoutMs);
   }
 
   private async abortable(work: (signal: AbortSignal) => unknown, timeoutMs = Infinity): Promise<unknown> {

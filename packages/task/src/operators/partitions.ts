@@ -17,7 +17,7 @@ export function* mapPartitions(operation: Operation<PartitionFunctionOptions, Ca
   const { task, partition, options } = operation;
   const args: unknown[] = options.withIndex ? [partition] : [];
   for (const input of operation.inputs) args.push(yield* synchronousRecords(task, input, partition));
-  yield* batchesOfResult(options.operation, operation.args.apply(undefined, args), operation.wants);
+  yield* batchesOfResult(options.operation, operation.args, operation.args.apply(undefined, args), operation.wants);
 }
 
 export function* glom({ inputs, partition }: Operation): Cursor {

@@ -62,7 +62,7 @@ export function* collection(operation: Operation<CollectionOptions>): Cursor {
 export function custom(operation: Operation<{ isAsync: boolean }, { compute: Callback; self: unknown }>): Cursor {
   const description = decodeValue(partitionData(operation) as Uint8Array);
   const { compute, self } = operation.args;
-  return batchesOfResult("compute", compute.call(self, description, operation.partition), operation.wants);
+  return batchesOfResult("compute", compute, compute.call(self, description, operation.partition), operation.wants);
 }
 
 /** Stands in for the lineage that a local checkpoint has replaced. */

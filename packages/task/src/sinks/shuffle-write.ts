@@ -2,6 +2,7 @@ import {
   type Batch,
   type Column,
   decodeValue,
+  digestRows,
   encodeBatch,
   hashKeys,
   pairsOf,
@@ -13,7 +14,7 @@ import type { MapPrint } from "../contract/messages.ts";
 import type { Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
-import { KeyPrint } from "../keyed/key-print.ts";
+import { MapPrinter } from "../keyed/map-printer.ts";
 import { Scatter } from "../keyed/scatter.ts";
 import { type Partitioner, partitionOfHash, RangePartitioner } from "../partitioners.ts";
 
@@ -79,14 +80,14 @@ export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
   const route = routerFor(operation);
   const writer = task.plugins.shuffle.writer(task, options.shuffleId, options.numReducers);
   const scatter = new Scatter(options.numReducers, (reducer, batch) => writer.write(reducer, encodeBatch(batch)));
-  const print = new KeyPrint();
+  const print = new MapPrinter();
   let sizes: Float64Array | undefined;
   try {
     yield* consume(inputs[0].read(partition, { pairs: isKeyed }), (input) => {
       const batch = isKeyed ? pairsOf(input) : input;
       const records = recordColumn(batch);
       const reducers = route(batch, records);
-      print.add(reducers, batch.length);
+      if (!task.printBeforeCombining) print.add(digestRows(records), reducers);
       scatter.add(records, reducers);
       task.metrics.shuffleWriteRecords += batch.length;
     });

@@ -1,7 +1,8 @@
-import { hashKeys, preview, recordColumn, recordsOf } from "@hibana/records";
+import { type Batch, Column, hashKeys, Kind, preview, recordColumn, recordsOf } from "@hibana/records";
 import type { Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
+import { addSums, type ExactSum, meanOf, noSum, sumOfBigint, sumOfNumbers } from "./exact-sum.ts";
 
 function notANumber(value: unknown): never {
   throw new PermanentError(
@@ -9,66 +10,90 @@ function notANumber(value: unknown): never {
   );
 }
 
-function eachNumbers({ inputs, partition }: Operation, each: (numbers: readonly number[]) => void): Waiting<void> {
-  return consume(inputs[0].read(partition), (batch) => {
-    const records = recordsOf(batch);
-    if (records.every((record) => typeof record === "number")) each(records);
-    else each(records.map((x) => (typeof x === "number" || typeof x === "bigint" ? Number(x) : notANumber(x))));
-  });
+interface Numbers {
+  readonly length: number;
+  /** With each bigint rounded. */
+  readonly values: ArrayLike<number>;
+  sum(): ExactSum;
 }
 
-/** Numbers and bigints are summed apart, so that bigints stay exact. A part is absent if there were none. */
-export interface Sums {
-  number?: number;
-  bigint?: bigint;
+function numbersIn(batch: Batch, skipsNaN: boolean): Numbers {
+  const { keys, values: lane, length } = batch;
+  if (!keys && !skipsNaN && lane instanceof Column && lane.kind === Kind.number) {
+    const values = lane.data as Float64Array;
+    return { length, values, sum: () => sumOfNumbers(values, length) };
+  }
+  const records = skipsNaN ? recordsOf(batch).filter((record) => !Number.isNaN(record)) : recordsOf(batch);
+  if (records.every((record) => typeof record === "number")) {
+    return { length: records.length, values: records, sum: () => sumOfNumbers(records, records.length) };
+  }
+  const values = records.map((x) => (typeof x === "number" || typeof x === "bigint" ? Number(x) : notANumber(x)));
+  const sum = (): ExactSum => {
+    const numbers = records.filter((record) => typeof record === "number");
+    const whole = records.reduce((total: bigint, x) => (typeof x === "bigint" ? total + x : total), 0n);
+    return addSums(sumOfNumbers(numbers, numbers.length), sumOfBigint(whole));
+  };
+  return { length: values.length, values, sum };
 }
 
-export function* sum({ inputs, partition }: Operation): Waiting<Sums> {
-  const sums: Sums = {};
-  yield* consume(inputs[0].read(partition), (batch) => {
-    for (const record of recordsOf(batch)) {
-      if (typeof record === "number") sums.number = (sums.number ?? 0) + record;
-      else if (typeof record === "bigint") sums.bigint = (sums.bigint ?? 0n) + record;
-      else notANumber(record);
-    }
+function eachNumbers(
+  { inputs, partition }: Operation,
+  each: (numbers: Numbers) => void,
+  skipsNaN = false,
+): Waiting<void> {
+  return consume(inputs[0].read(partition), (batch) => each(numbersIn(batch, skipsNaN)));
+}
+
+export function* sum(operation: Operation): Waiting<ExactSum> {
+  let total = noSum;
+  yield* eachNumbers(operation, (numbers) => {
+    total = addSums(total, numbers.sum());
   });
-  return sums;
+  return total;
 }
 
 export interface Moments {
   readonly count: number;
-  readonly sum: number;
+  readonly sum: ExactSum;
+  readonly mean: number;
   /** The sum of squared distances from the mean. */
   readonly squares: number;
   readonly min: number;
   readonly max: number;
 }
 
-export const noMoments: Moments = { count: 0, sum: 0, squares: 0, min: Infinity, max: -Infinity };
+export const noMoments: Moments = { count: 0, sum: noSum, mean: 0, squares: 0, min: Infinity, max: -Infinity };
 
 /** Chan's formula, which stays accurate when the mean is far larger than the spread. */
 export function mergeMoments(a: Moments, b: Moments): Moments {
   if (a.count === 0 || b.count === 0) return a.count === 0 ? b : a;
   const count = a.count + b.count;
-  const gap = b.sum / b.count - a.sum / a.count;
+  const sum = addSums(a.sum, b.sum);
+  const gap = b.mean - a.mean;
   const squares = a.squares + b.squares + (gap * gap * a.count * b.count) / count;
-  return { count, sum: a.sum + b.sum, squares, min: Math.min(a.min, b.min), max: Math.max(a.max, b.max) };
+  return { count, sum, mean: meanOf(sum, count), squares, min: Math.min(a.min, b.min), max: Math.max(a.max, b.max) };
+}
+
+function momentsOf(numbers: Numbers): Moments {
+  const { length: count, values } = numbers;
+  if (count === 0) return noMoments;
+  const sum = numbers.sum();
+  const mean = meanOf(sum, count);
+  let { squares, min, max } = noMoments;
+  for (let i = 0; i < count; i++) {
+    squares += (values[i] - mean) * (values[i] - mean);
+    min = Math.min(min, values[i]);
+    max = Math.max(max, values[i]);
+  }
+  return { count, sum, mean, squares, min, max };
 }
 
 export function* moments(operation: Operation<{ readonly skipsNaN: boolean }>): Waiting<Moments> {
   let total = noMoments;
-  yield* eachNumbers(operation, (all) => {
-    const numbers = operation.options.skipsNaN ? all.filter((x) => !Number.isNaN(x)) : all;
-    let { sum, squares, min, max } = noMoments;
-    for (const x of numbers) {
-      sum += x;
-      min = Math.min(min, x);
-      max = Math.max(max, x);
-    }
-    const mean = sum / numbers.length;
-    for (const x of numbers) squares += (x - mean) * (x - mean);
-    total = mergeMoments(total, { count: numbers.length, sum, squares, min, max });
-  });
+  const add = (numbers: Numbers): void => {
+    total = mergeMoments(total, momentsOf(numbers));
+  };
+  yield* eachNumbers(operation, add, operation.options.skipsNaN);
   return total;
 }
 
@@ -76,8 +101,9 @@ export function* moments(operation: Operation<{ readonly skipsNaN: boolean }>): 
 export function* histogram(operation: Operation<readonly number[]>): Waiting<Float64Array> {
   const edges = operation.options;
   const counts = new Float64Array(edges.length - 1);
-  yield* eachNumbers(operation, (numbers) => {
-    for (const x of numbers) {
+  yield* eachNumbers(operation, ({ length, values }) => {
+    for (let i = 0; i < length; i++) {
+      const x = values[i];
       if (!(x >= edges[0] && x <= edges[counts.length])) continue;
       let low = 0;
       for (let high = counts.length - 1; low < high; ) {

@@ -2,9 +2,15 @@ import { type Dependency, oneToOne, type RddNode, rangeDependency, type ShuffleD
 import { operator, type SinkCall, StorageLevel, saveSink } from "@hibana/task";
 import type { DatasetSpec } from "./scenario.ts";
 
+/**
+ * How a shuffle differs from task to task, if it does. Its keys change, with the lineage saying so (`true`) or not. Or
+ * its records are `reordered` and dealt out in turn, so that each reducer gets as many as before, but others.
+ */
+export type Erratic = boolean | "undeclared" | "reordered";
+
 /** What a simulated stage does with its records. */
 export type SinkOptions =
-  | { readonly kind: "shuffle"; readonly shuffleId: number; readonly reducers: number; readonly erratic: boolean }
+  | { readonly kind: "shuffle"; readonly shuffleId: number; readonly reducers: number; readonly erratic: Erratic }
   | { readonly kind: "result"; readonly jobId: number; readonly saves: boolean };
 
 export function simulated(options: SinkOptions): SinkCall {
@@ -23,9 +29,15 @@ export interface Dataset extends RddNode {
   transform(records: readonly number[], partition: number): readonly number[];
 }
 
-/** The record's reducer. An erratic shuffle also goes by `salt`, which differs from task to task. */
-export function route(record: number, reducers: number, salt: number): number {
-  return (record + salt) % reducers;
+/** The records in the order that a task meets them, and each one's reducer. `salt` differs from task to task. */
+export function deal(
+  records: readonly number[],
+  reducers: number,
+  erratic: Erratic,
+  salt: number,
+): [readonly number[], number[]] {
+  if (erratic !== "reordered") return [records, records.map((record) => (record + (erratic ? salt : 0)) % reducers)];
+  return [records.map((_, i) => records[(i + salt) % records.length]), records.map((_, i) => i % reducers)];
 }
 
 /** Computes a partition in one go, with no cluster. This is what results are checked against. */
@@ -42,7 +54,7 @@ export function evaluate(
     }
     return partitionsOf(parent)
       .flatMap((each) => evaluate(parent, each, memo))
-      .filter((record) => route(record, dependency.numReducers, 0) === partition);
+      .filter((record) => record % dependency.numReducers === partition);
   };
   const records = memo.get(key) ?? dataset.transform(dataset.dependencies.flatMap(read), partition);
   memo.set(key, records);
@@ -94,7 +106,7 @@ export class DatasetBuilder {
     };
   }
 
-  shuffle(parent: Dataset, reducers: number, erratic: boolean | "undeclared" = false): ShuffleDependency {
+  shuffle(parent: Dataset, reducers: number, erratic: Erratic = false): ShuffleDependency {
     const shuffleId = this.nextShuffleId++;
     return {
       kind: "shuffle",
@@ -106,7 +118,7 @@ export class DatasetBuilder {
         : parent,
       shuffleId,
       numReducers: reducers,
-      sink: simulated({ kind: "shuffle", shuffleId, reducers, erratic: erratic !== false }),
+      sink: simulated({ kind: "shuffle", shuffleId, reducers, erratic }),
       operation: "shuffle",
       callSite: `shuffle ${shuffleId}`,
     };

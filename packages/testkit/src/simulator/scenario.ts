@@ -1,4 +1,5 @@
 import type { Conf } from "@hibana/core";
+import type { Erratic } from "./datasets.ts";
 
 /**
  * A dataset in a simulated application. `parent` and `other` count backwards from the dataset before it and wrap round,
@@ -21,13 +22,13 @@ export type DatasetSpec = {
   | { readonly kind: "union"; readonly parent: number; readonly other: number }
   /**
    * An indeterminate shuffle routes records differently on every attempt, as round robin over unordered input does. The
-   * scheduler is not told of an `undeclared` one, as with keys from `Math.random()`.
+   * scheduler is not told of an `undeclared` one, as with keys from `Math.random()`, nor of a `reordered` one.
    */
   | {
       readonly kind: "shuffle";
       readonly parent: number;
       readonly partitions: number;
-      readonly indeterminate?: boolean | "undeclared";
+      readonly indeterminate?: Erratic;
     }
   | { readonly kind: "join"; readonly parent: number; readonly other: number; readonly partitions: number }
   /** Shuffles the even and the odd partitions apart and unites them: right only if both halves saw the same parent. */

@@ -1,7 +1,8 @@
 import type { Dependency, ShuffleDependency } from "@hibana/core";
-import { FetchFailure, type MapPrint, type TaskLaunch, type TaskOutcome } from "@hibana/task";
+import { digestValues } from "@hibana/records";
+import { FetchFailure, type MapPrint, MapPrinter, type TaskLaunch, type TaskOutcome } from "@hibana/task";
 import { BlockTable } from "./block-table.ts";
-import { type Dataset, route, type SinkOptions } from "./datasets.ts";
+import { type Dataset, deal, type SinkOptions } from "./datasets.ts";
 import type { SimulatedExecutor } from "./executor.ts";
 import type { Simulation } from "./simulation.ts";
 
@@ -24,11 +25,11 @@ function encodeRecords(records: readonly number[]): Uint8Array {
   return bytes;
 }
 
-function printOf(buckets: readonly (readonly number[])[]): MapPrint {
-  let print = 0;
-  for (const bucket of buckets)
-    for (const record of [-1, ...bucket]) print = (Math.imul(print, 0x01000193) + record) | 0;
-  return { ordered: print, unordered: print };
+/** As a real task makes it, so that a difference that it misses fails the simulation. */
+function printOf(records: readonly number[], reducers: readonly number[]): MapPrint {
+  const print = new MapPrinter();
+  print.add(digestValues(records), Int32Array.from(reducers));
+  return { ...print };
 }
 
 export interface TaskRun {
@@ -85,11 +86,12 @@ export function startTask(launch: TaskLaunch, executor: SimulatedExecutor, world
       return { _tag: "Succeeded", result: encodeRecords(records), accumulators };
     }
     const buckets = Array.from({ length: sink.reducers }, (): number[] => []);
-    for (const record of records) buckets[route(record, sink.reducers, sink.erratic ? launch.taskId : 0)].push(record);
+    const [dealt, reducers] = deal(records, sink.reducers, sink.erratic, launch.taskId);
+    for (const [index, record] of dealt.entries()) buckets[reducers[index]].push(record);
     executor.files.set(launch.taskId, buckets);
     const mapSizes = Float64Array.from(buckets, (bucket) => bucket.length);
-    // Not every difference shows in a print, so the scheduler must act on a declared one without.
-    const mapPrint = rdd.determinism === "indeterminate" ? undefined : printOf(buckets);
+    // The scheduler must act on a declared difference before any print can show it.
+    const mapPrint = rdd.determinism === "indeterminate" ? undefined : printOf(dealt, reducers);
     return { _tag: "Succeeded", mapSizes, mapPrint, accumulators };
   }
 

@@ -148,7 +148,7 @@ test.each(MANAGERS)("the page of a %s master follows an application", async (man
     expect(await (await fetch(`${url}/metrics`)).text()).toContain("hibana_cluster_cores_used{} 1\n");
 
     tenant.child.stdin.end();
-    await page.locator("#applications [data-status=finished]").waitFor();
+    await page.locator("#applications [data-status=succeeded]").waitFor();
     expect(faults).toEqual([]);
     await page.close();
   } finally {

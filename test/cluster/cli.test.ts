@@ -113,7 +113,7 @@ describe("cluster deploy mode", () => {
     await reaches(id, "finished");
     expect(await logOf(id)).toBe("mine 64\n");
     expect(readFileSync(join(cluster.folder, "relative/part-00000"), "utf8")).toBe("#0 of 42\n#1 of 42\n");
-    expect((await cluster.cli("kill", id)).stderr).toContain("has already ended as finished");
+    expect((await cluster.cli("kill", id)).stderr).toContain("has already ended as succeeded");
   });
 
   test("starts a failed driver again only if it is supervised", async () => {

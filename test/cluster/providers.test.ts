@@ -106,7 +106,7 @@ test("a plugin's daemons run under cluster up and local-cluster, with its settin
     expect(existsSync(join(project.path, "given"))).toBe(true);
     const flags = ["--master", up.stdout.trim(), "--num-executors", "1", "--conf", "mine.file=other"];
     const id = (await cli("run", ...flags, "--deploy-mode", "cluster", "job.ts")).stdout.trim();
-    await until(async () => /finished|failed/.test((await cli("status", id)).stdout));
+    await until(async () => /succeeded|failed/.test((await cli("status", id)).stdout));
     expect((await cli("logs", id)).stdout).toContain("45\n");
   } finally {
     await cli("cluster", "down");

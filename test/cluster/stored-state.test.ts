@@ -65,7 +65,10 @@ test.each([
     }
     expect(killed).toEqual(["dying"]);
     const { jobs, nodes } = await run(patiently(messaging.request(GetStatus, null)));
-    expect(jobs).toEqual(status.jobs);
+    // Why a job waits is worked out afresh, and is no part of the stored state.
+    const kept = (job) =>
+      job.state === "waiting" ? { ...job, detail: expect.stringMatching(/^No worker has 4 cores|taking over/) } : job;
+    expect(jobs).toMatchObject(status.jobs.map(kept));
     expect(nodes.toSorted((a, b) => a.id.localeCompare(b.id))).toEqual(status.nodes);
   },
   60_000,

@@ -85,7 +85,7 @@ describe("outside the checkout", () => {
       );
       rmSync(submitted, { recursive: true });
       project().start([hibana, "worker", "--cores", "2"], env);
-      await until(async () => /finished|failed/.test(await output([hibana, "status", id], env)));
+      await until(async () => /succeeded|failed/.test(await output([hibana, "status", id], env)));
       expect(await output([hibana, "logs", id], env)).toContain(JOB_OUTPUT);
       expect(usedIn(lake).plugins).toEqual(expect.arrayContaining([...ON_EXECUTORS, "fileSystem"]));
     } finally {

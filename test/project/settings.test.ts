@@ -158,7 +158,7 @@ describe("a plugin's settings", () => {
     });
     const submit = ["run", "--deploy-mode", "cluster", "--conf", "lake.block=2k", "job.ts"];
     const [id] = /driver-\S+/.exec((await hibana(submit, cluster.env, dir)).stdout);
-    await until(async () => /finished|failed/.test((await cluster.cli("status", id)).stdout));
+    await until(async () => /succeeded|failed/.test((await cluster.cli("status", id)).stdout));
     expect((await cluster.cli("logs", id)).stdout).toContain("block 2048 job.ts");
   });
 });

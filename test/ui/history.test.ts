@@ -43,7 +43,7 @@ test("a killed driver's run can be read, down to the task that it was waiting fo
   expect(await getJson(url, "/apps")).toMatchObject([{ status: "lost" }]);
   const { stage, tasks } = await getJson(url, `/apps/${id}/stages/0`);
   expect(stage.status).toBe("lost");
-  expect(tasks.rows.filter(({ status }) => status === "running")).toMatchObject([{ partition: 2 }]);
+  expect(tasks.rows.filter(({ status }) => status === "lost")).toMatchObject([{ partition: 2 }]);
 });
 
 test("the oldest runs are dropped with all their rows, and a damaged batch harms no other", async () => {

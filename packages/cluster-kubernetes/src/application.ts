@@ -7,7 +7,7 @@ import {
   initialExecutors,
   type Tls,
 } from "@hibana/cluster";
-import { Application, ClusterError, Config, type ConfigError, steadyMillis } from "@hibana/core";
+import { Application, ClusterError, Config, type ConfigError, lifecycle, steadyMillis } from "@hibana/core";
 import type { V1Pod } from "@kubernetes/client-node";
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
@@ -120,10 +120,12 @@ export function allocatePods(
       executors = targetFor(dynamic);
       dispatch({ _tag: "Target", executors });
     };
+    const life = yield* lifecycle;
     const giveUp = Effect.suspend(() => {
       targetFor = () => 0;
       aim();
       const error = new ClusterError({ message: `The application was killed: its Lease ${id} was deleted.` });
+      life.overrule({ status: "killed", reason: error.message });
       return Effect.zipRight(events.offer({ _tag: "Failed", error }), stopExecutors);
     });
     yield* Effect.forkScoped(Effect.interruptible(Effect.zipRight(held.keep, giveUp)));

@@ -5,6 +5,7 @@ import {
   type DriverServices,
   executorSettings,
   initialExecutors,
+  introduction,
   type ManagerPlugin,
   masterAsker,
   whyOverCap,
@@ -18,7 +19,7 @@ import { Master } from "./protocol.ts";
 
 const makeFramework: Effect.Effect<Framework, ConfigError, DriverServices> = Effect.gen(function* () {
   const config = yield* Config;
-  const { id, name } = yield* Application;
+  const { id } = yield* Application;
   const { roster, contact: driver } = yield* DriverLink;
   const settings = executorSettings(config);
   const { env, maxCores = Infinity, executorCores, executorMemoryBytes } = settings;
@@ -27,7 +28,7 @@ const makeFramework: Effect.Effect<Framework, ConfigError, DriverServices> = Eff
   const least = { cores: (coarse ? executorCores : standingCores) || 1, memoryBytes: executorMemoryBytes };
   const overCap = whyOverCap(least.cores, maxCores, coarse ? undefined : "mesos.mesosExecutor.cores");
   if (overCap) return yield* new ConfigError({ message: overCap });
-  const info = { id, name, role: config.get("mesos.role"), driver, env, least, yields: !coarse };
+  const info = { id, ...(yield* introduction), role: config.get("mesos.role"), driver, env, least, yields: !coarse };
   const refuseMs = Math.max(1, config.get("mesos.rejectOfferDuration"));
   const options = { ...settings, info, maxCores, refuseMs, initialExecutors: initialExecutors(config) };
   if (coarse) return new CoarseFramework(options, executorCores);
@@ -68,7 +69,7 @@ export const serveAsFramework: ManagerPlugin["application"] = Effect.gen(functio
     reviewSoon();
   });
   const hasStarted = (): boolean => framework.isAnswered && roster.registered >= framework.tasks.size;
-  yield* beatAsDriver({ id, beat, signOff: teardown, hasStarted });
+  yield* beatAsDriver({ id, beat, hasStarted });
 
   const held = (): number => (framework instanceof CoarseFramework ? coresOf(framework.tasks) : 0);
   return {

@@ -1,4 +1,4 @@
-import { CommonRecord, Count, DriverContact, Environment, Id, masterChannel, Positive } from "@hibana/cluster";
+import { About, CommonRecord, Count, DriverContact, Environment, Id, masterChannel, Positive } from "@hibana/cluster";
 import * as Schema from "effect/Schema";
 
 // Offers and status updates repeat until they are answered, and every call reconciles the framework's tasks. A lost
@@ -9,6 +9,7 @@ const { Array: List, optional, Struct, TaggedStruct } = Schema;
 export const FrameworkInfo = Struct({
   id: Id,
   name: Schema.String,
+  about: optional(About),
   role: Schema.String,
   driver: DriverContact,
   env: Environment,

@@ -12,6 +12,7 @@ import {
   statusWhile,
   type Tally,
   type Worker,
+  whyWaiting,
 } from "@hibana/cluster";
 import { isExecutor, type OfferBook, type OpenOffer } from "./offers.ts";
 import type { Call, FrameworkInfo, Response, TaskInfo, Update } from "./protocol.ts";
@@ -53,6 +54,10 @@ export class Subscriber implements ApplicationJob, Tallies {
     book.cluster.applications.set(info.id, this);
   }
 
+  get queueName(): string {
+    return this.info.role;
+  }
+
   hear(call: Call): void {
     const { cluster } = this.#book;
     if (call.sequence <= this.#sequence) return;
@@ -84,8 +89,9 @@ export class Subscriber implements ApplicationJob, Tallies {
     const isDeclined = (agent: Worker): boolean => fits(this.leastOn(agent), agent.free);
     if (this.filters.keys().some(isDeclined)) return "It has declined the resources that are free.";
     const { least, yields } = this.info;
-    if (yields && this.slots.size > 0) return "No core is free beside its executors: other frameworks hold them.";
-    return this.#book.cluster.whyWaiting("an executor", least, "other frameworks");
+    if (yields && this.slots.size > 0)
+      return "No core is free beside its executors: other frameworks or drivers hold them.";
+    return whyWaiting(this.#book.cluster, this, "an executor", least, "other frameworks");
   }
 
   status(): JobProgress {

@@ -3,6 +3,7 @@ import {
   DriverLink,
   executorSettings,
   initialExecutors,
+  introduction,
   type ManagerPlugin,
   masterAsker,
 } from "@hibana/cluster";
@@ -13,9 +14,9 @@ import { type Description, Master, type News } from "./protocol.ts";
 export const serveAsApplication: ManagerPlugin["application"] = Effect.gen(function* () {
   const config = yield* Config;
   const { roster, pulse, contact, hearNews } = yield* DriverLink;
-  const { id, name } = yield* Application;
+  const { id } = yield* Application;
   const ask = yield* masterAsker(Master);
-  const description: Description = { id, name, driver: contact, ...executorSettings(config) };
+  const description: Description = { id, ...(yield* introduction), driver: contact, ...executorSettings(config) };
   let targetExecutors = initialExecutors(config);
   let news: News = { _tag: "News", executors: 0, cores: 0, lost: [] };
 
@@ -27,8 +28,7 @@ export const serveAsApplication: ManagerPlugin["application"] = Effect.gen(funct
     hearNews(answer.lost, answer.waiting);
     news = answer;
   });
-  const signOff = ask({ _tag: "SignOff", id });
-  yield* beatAsDriver({ id, beat, signOff, hasStarted: () => roster.registered >= news.executors });
+  yield* beatAsDriver({ id, beat, hasStarted: () => roster.registered >= news.executors });
 
   return {
     defaultParallelism: Effect.sync(() => Math.max(2, news.cores || (description.maxCores ?? 0))),

@@ -14,6 +14,7 @@ import {
   type Slot,
   statusWhile,
   type Worker,
+  whyWaiting,
 } from "@hibana/cluster";
 import type { ApplicationBeat, Description, News } from "./protocol.ts";
 
@@ -116,6 +117,8 @@ export class StandaloneApplication implements ApplicationJob {
   #whyWaiting(): string | undefined {
     if (this.slots.size > 0 || this.#targetExecutors === 0) return undefined;
     if (this.#cluster.recovering) return RECOVERING;
-    return this.#answering ? this.#cluster.whyWaiting("an executor", executorSize(this.info)) : "Its driver is silent.";
+    if (!this.#answering) return "Its driver is silent.";
+    if (this.pausedMs > 0) return `It pauses before the next executor. ${this.#failures.describe()}`;
+    return whyWaiting(this.#cluster, this, "an executor", executorSize(this.info), "earlier applications");
   }
 }

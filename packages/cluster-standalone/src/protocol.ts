@@ -1,4 +1,14 @@
-import { CommonRecord, Count, DriverContact, Environment, Id, Loss, masterChannel, Positive } from "@hibana/cluster";
+import {
+  About,
+  CommonRecord,
+  Count,
+  DriverContact,
+  Environment,
+  Id,
+  Loss,
+  masterChannel,
+  Positive,
+} from "@hibana/cluster";
 import * as Schema from "effect/Schema";
 
 // Like a worker's, an application's heartbeat says all that it knows, and so is safe to lose or to repeat.
@@ -8,6 +18,7 @@ const { Array: List, optional, Struct, TaggedStruct } = Schema;
 export const Description = Struct({
   id: Id,
   name: Schema.String,
+  about: optional(About),
   driver: DriverContact,
   env: Environment,
   maxCores: optional(Positive),

@@ -1,4 +1,12 @@
-import { type ContainerSpec, keepBeating, Messaging, masterAsker, type NoAnswer, Pulse } from "@hibana/cluster";
+import {
+  type About,
+  type ContainerSpec,
+  keepBeating,
+  Messaging,
+  masterAsker,
+  type NoAnswer,
+  Pulse,
+} from "@hibana/cluster";
 import { ClusterError, type Config } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { type Attempt, ContainerBook } from "./container-book.ts";
@@ -19,6 +27,7 @@ export function masterBeat(
   plan: ExecutorPlan,
   brief: (briefing: DriverBriefing) => Effect.Effect<ExecutorDemand | undefined>,
   pulse: Pulse,
+  about?: About,
 ): Effect.Effect<Effect.Effect<void, NoAnswer | ClusterError>, never, Messaging> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;
@@ -44,7 +53,7 @@ export function masterBeat(
       const briefing = book.briefing();
       const call = book.call(yield* brief(briefing));
       if (book.failure) return yield* new ClusterError({ message: book.failure });
-      const answer = yield* ask(call);
+      const answer = yield* ask({ ...call, about });
       if (answer._tag !== "Allocation") return;
       yield* Effect.forEach(book.hear(answer), start, { concurrency: 64, discard: true });
       const hasNews = answer.granted.length + answer.completed.length > 0;

@@ -3,7 +3,9 @@ import {
   addRoom,
   type ContainerExit,
   type ContainerStatus,
+  DRIVER_VARIABLE,
   emptyTally,
+  endOfRun,
   type JobProgress,
   KILLED,
   RECOVERING,
@@ -13,7 +15,7 @@ import {
   type Tally,
   type Worker,
 } from "@hibana/cluster";
-import { invariant } from "@hibana/core";
+import { hidePasswords, invariant } from "@hibana/core";
 import { Asks } from "./asks.ts";
 import { obstacleTo } from "./assignment.ts";
 import type { CapacityBook } from "./capacity.ts";
@@ -51,6 +53,7 @@ export class YarnApplication implements ApplicationJob {
   waitedMs = 0;
   starvedMs = 0;
   pausedMs = 0;
+  isKilled = false;
   silentMs = 0;
   masterSilentMs = 0;
   readonly #book: CapacityBook;
@@ -58,7 +61,6 @@ export class YarnApplication implements ApplicationJob {
   #lastMaster: Slot | undefined;
   #failedAttempts = 0;
   #lastFailure = "";
-  #killed = false;
 
   constructor(book: CapacityBook, info: Description, queue: Queue, order: number) {
     this.kind = info.launch._tag === "Driver" ? "driver" : "application";
@@ -77,6 +79,10 @@ export class YarnApplication implements ApplicationJob {
     return this.#lastMaster?.owner && this.#lastMaster;
   }
 
+  get queueName(): string {
+    return this.queue.path;
+  }
+
   get #executors(): number {
     return this.slots.size - (this.master ? 1 : 0);
   }
@@ -92,7 +98,7 @@ export class YarnApplication implements ApplicationJob {
   save(): void {
     const { info: description, master, ownerId } = this;
     const placed = master && { workerId: master.worker.info.id, containerId: master.id };
-    const attempts = { failedAttempts: this.#failedAttempts, placed, ownerId, killed: this.#killed };
+    const attempts = { failedAttempts: this.#failedAttempts, placed, ownerId, killed: this.isKilled };
     const record: ApplicationRecord = { _tag: "Application", order: this.#order, description, ...attempts };
     this.#book.cluster.saveJob(description.id, record);
   }
@@ -100,7 +106,7 @@ export class YarnApplication implements ApplicationJob {
   startMasterOn(node: Worker, id: string): void {
     invariant(!this.master, "an application has one master at a time");
     const { id: ownerId, master, launch } = this.info;
-    const env = { [ATTEMPT_VARIABLE]: `${ownerId} ${id}` };
+    const env = { [ATTEMPT_VARIABLE]: `${ownerId} ${id}`, [DRIVER_VARIABLE]: ownerId };
     const spec = { id, ownerId, ...this.#book.rounded(master), env, launch };
     this.#lastMaster = this.#book.cluster.order(node, this, spec);
     this.masterSilentMs = 0;
@@ -137,7 +143,7 @@ export class YarnApplication implements ApplicationJob {
 
   /** A hosted driver counts as killed only once it has ended. */
   kill(): void {
-    this.#killed = true;
+    this.isKilled = true;
     if (this.kind === "driver" && this.master) {
       this.save();
       this.#book.cluster.kill(this.master, "it was killed on request");
@@ -173,7 +179,7 @@ export class YarnApplication implements ApplicationJob {
   }
 
   slotEnded(slot: Slot, exit: ContainerExit, lost: boolean): void {
-    if (slot === this.#lastMaster) this.#attemptEnded(exit);
+    if (slot === this.#lastMaster) this.#attemptEnded(exit, lost);
     else this.completed.set(slot.id, { containerId: slot.id, exit, lost });
     this.wakeMaster();
   }
@@ -183,20 +189,23 @@ export class YarnApplication implements ApplicationJob {
     this.register(undefined, "its application ended");
   }
 
-  #attemptEnded({ outcome, reason }: ContainerExit): void {
+  #attemptEnded(exit: ContainerExit, lost: boolean): void {
+    const { outcome, reason } = exit;
     const { cluster } = this.#book;
     const { maxAttempts = Infinity } = this.info;
     const isHosted = this.kind === "driver";
     // A hosted driver's work may not be safe to repeat, so there even the loss of a node counts.
     if (outcome === "failed" || isHosted) this.#failedAttempts++;
-    if (this.#killed) cluster.end(this, "killed", "It was killed on request.");
-    else if (outcome === "finished" && isHosted) cluster.end(this, "finished");
-    else if (this.#failedAttempts >= maxAttempts) {
-      const detail = `Attempt ${maxAttempts} of ${maxAttempts} of its application master ended because ${reason}`;
-      cluster.end(this, "failed", detail);
+    if (this.isKilled || (outcome === "finished" && isHosted) || this.#failedAttempts >= maxAttempts) {
+      const because = `Attempt ${maxAttempts} of ${maxAttempts} of its application master ended because ${reason}`;
+      const { state, detail } = isHosted
+        ? endOfRun(cluster, this, exit, because, lost)
+        : ({ state: "failed", detail: because } as const);
+      cluster.end(this, state, detail);
     } else {
+      if (isHosted) cluster.chronicle.introduce(this.info.id, undefined);
       this.register(undefined, "its application master was lost");
-      this.#lastFailure = reason;
+      this.#lastFailure = hidePasswords(reason);
       this.pausedMs = outcome === "failed" && isHosted ? RESTART_PAUSE_MS : 0;
       this.save();
     }

@@ -8,6 +8,7 @@ import {
   percentOf,
   type Room,
   type Worker,
+  whyWaiting,
 } from "@hibana/cluster";
 import { invariant } from "@hibana/core";
 import type { YarnApplication } from "./application.ts";
@@ -60,7 +61,9 @@ export function obstacleTo(book: CapacityBook, application: YarnApplication): st
   if (!size) return undefined;
   const limit = book.cluster.workers.size > 0 ? limitOn(book, application, size) : undefined;
   if (limit || book.cluster.workers.values().some((node) => isOpenTo(book, node, application, size))) return limit;
-  return book.cluster.whyWaiting(
+  return whyWaiting(
+    book.cluster,
+    application,
     application.master ? "an executor" : "an application master",
     size,
     "other containers",

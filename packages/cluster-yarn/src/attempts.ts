@@ -43,6 +43,7 @@ export function answerAllocate(book: CapacityBook, application: YarnApplication,
     if (tooLarge) return tooLarge;
     application.register(call.ownerId, "its context was stopped");
     application.save();
+    if (call.about) book.cluster.chronicle.introduce(application.info.id, call.about);
   }
   if (call.sequence > application.sequence) {
     Object.assign(application, { sequence: call.sequence, masterSilentMs: 0, executorSize: book.rounded(call.size) });

@@ -17,7 +17,7 @@ export function containerFor({ cores, memoryBytes }: Room, config: Settings): Ro
 
 /** For a driver outside the cluster. */
 export function describeApplication(
-  application: Pick<Description, "id" | "name" | "launch">,
+  application: Pick<Description, "id" | "name" | "about" | "launch">,
   config: Settings,
 ): Description {
   return {

@@ -7,6 +7,7 @@ import {
   executorSize,
   executorTarget,
   initialExecutors,
+  introduction,
   type ManagerPlugin,
   Messaging,
   masterAsker,
@@ -58,7 +59,8 @@ function hostMaster(
 ): Effect.Effect<MasterContact, never, DriverServices> {
   return Effect.gen(function* () {
     const { pulse } = yield* DriverLink;
-    const beat = yield* masterBeat(attempt, plan, (briefing) => Effect.sync(() => brief(briefing)), pulse);
+    const { about } = yield* introduction;
+    const beat = yield* masterBeat(attempt, plan, (briefing) => Effect.sync(() => brief(briefing)), pulse, about);
     const signOff = (yield* Messaging).request(Manager, { _tag: "Unregister", ...attempt });
     return { id: attempt.attemptId, beat, signOff, nudge: Effect.sync(pulse.wake) };
   });
@@ -68,15 +70,17 @@ function hostMaster(
 function submitMaster(plan: ExecutorPlan, brief: Brief): Effect.Effect<MasterContact, never, DriverServices> {
   return Effect.gen(function* () {
     const messaging = yield* Messaging;
-    const { id, name } = yield* Application;
+    const { id } = yield* Application;
     const ask = yield* masterAsker(Manager);
-    const description = describeApplication({ id, name, launch: { _tag: "Manager", program: plan } }, yield* Config);
+    const description = describeApplication(
+      { id, ...(yield* introduction), launch: { _tag: "Manager", program: plan } },
+      yield* Config,
+    );
     yield* messaging.serve(driverChannel(id), (briefing) => Effect.sync(() => brief(briefing)));
     const beat = Effect.map(ask({ _tag: "Submit", description }), (answer) => {
       if (answer._tag === "Report") brief({ lost: [], preempting: [], standing: answer.standing });
     });
-    const signOff = ask({ _tag: "SignOff", id });
-    return { id, beat, signOff, nudge: messaging.publish(nudgeChannel(id), null) };
+    return { id, beat, nudge: messaging.publish(nudgeChannel(id), null) };
   });
 }
 

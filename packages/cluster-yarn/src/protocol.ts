@@ -1,4 +1,5 @@
 import {
+  About,
   type Channel,
   CommonRecord,
   ContainerExit,
@@ -31,6 +32,7 @@ export const ATTEMPT_VARIABLE = "HIBANA_YARN_ATTEMPT";
 export const Description = Struct({
   id: Id,
   name: Schema.String,
+  about: optional(About),
   queue: Schema.String,
   user: Schema.String,
   master: Size,
@@ -62,6 +64,8 @@ export const Allocate = TaggedStruct("Allocate", {
   attemptId: Id,
   /** The id of the driver's context, under which nodes keep the executors' files and logs. */
   ownerId: Id,
+  /** From a master that hosts its driver. */
+  about: optional(About),
   sequence: Count,
   size: Size,
   /** The further containers that it wants: on given hosts if possible, and anywhere. */

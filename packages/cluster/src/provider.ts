@@ -59,6 +59,8 @@ export interface ClusterAdmin {
 
 export function findJob({ jobs }: ClusterStatus, id: string): Effect.Effect<JobStatus, ClusterError> {
   const ids = jobs.map((job) => job.id);
-  if (ids.includes(id)) return Effect.succeed(jobs[ids.indexOf(id)]);
+  // Under some managers, an application that runs in a submitted driver has no row of its own.
+  const job = jobs[ids.indexOf(id)] ?? jobs.find(({ about }) => about?.applicationId === id);
+  if (job) return Effect.succeed(job);
   return new ClusterError({ message: `The master knows of no ${id}.${didYouMean(id, ids)}` });
 }

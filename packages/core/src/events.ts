@@ -49,9 +49,13 @@ export type TaskStatus = "succeeded" | "failed" | "fetchFailed" | "commitDenied"
 export type EndStatus = "succeeded" | "failed" | "cancelled";
 
 export interface EventError {
+  /** Empty if what was thrown was not an error. */
   readonly name: string;
   readonly message: string;
   readonly stack?: string | undefined;
+  /** Its first few other properties, as text. */
+  readonly fields?: Readonly<Record<string, string>> | undefined;
+  readonly cause?: EventError | undefined;
 }
 
 /** Each event's fields, by its tag. */
@@ -67,6 +71,8 @@ interface EventFields {
     stages: readonly StageInfo[];
   };
   JobEnded: { jobId: number; status: EndStatus; error: EventError | undefined };
+  /** The error that the program gets. It follows the `JobEnded` of any job that it comes from. */
+  ActionFailed: { operation: string; callSite: string; group: string | undefined; error: EventError };
   StageSubmitted: {
     stage: StageInfo;
     stageAttempt: number;

@@ -1,15 +1,18 @@
 import {
+  CurrentLifecycle,
   Driver,
   type EngineServices,
   FileFormats,
   HibanaContext,
   type HibanaError,
+  Lifecycle,
   NamedSources,
   runToPromise,
   UsageError,
   withLogger,
 } from "@hibana/core";
-import { Monitor, reportUncaughtFailures } from "@hibana/ui";
+import { failureReport, Monitor } from "@hibana/ui";
+import * as Cause from "effect/Cause";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
@@ -17,7 +20,7 @@ import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import * as Scope from "effect/Scope";
 import { engineLayer } from "./engine.ts";
-import { followProcess } from "./lifetime.ts";
+import { followProcess, watchProcess } from "./lifetime.ts";
 import { clusterFor } from "./master.ts";
 import { type ContextOptions, resolveOptions } from "./options.ts";
 
@@ -35,14 +38,23 @@ const leftOut = Context.make(FileFormats, {
 }).pipe(Context.add(NamedSources, new Map()));
 
 const start = Effect.fnUntraced(function* <Failure, Needs>(engine: Layer.Layer<RequiredServices, Failure, Needs>) {
+  watchProcess();
+  const lifecycle = new Lifecycle();
   const scope = yield* Scope.make();
   const close = Scope.close(scope, Exit.void);
   const build = Effect.gen(function* () {
-    const services = Context.merge(leftOut, yield* Layer.build(engine));
+    const services = Context.merge(
+      leftOut,
+      yield* Effect.provideService(Layer.build(engine), CurrentLifecycle, lifecycle),
+    );
     const uiUrl = Option.getOrUndefined(Context.getOption(services, Monitor))?.uiUrl;
     return { uiUrl, driver: yield* Effect.provide(Driver.make, services) };
   });
-  const { driver, uiUrl } = yield* Effect.onError(Scope.extend(build, scope), () => close);
+  const { driver, uiUrl } = yield* Effect.onError(Scope.extend(build, scope), (cause) => {
+    const status = Cause.isInterruptedOnly(cause) ? "cancelled" : "failed";
+    lifecycle.end({ status, reason: failureReport(Cause.squash(cause)) });
+    return close;
+  });
   let stopped: Promise<void> | undefined;
   const stop = (): Promise<void> => {
     release();
@@ -50,12 +62,11 @@ const start = Effect.fnUntraced(function* <Failure, Needs>(engine: Layer.Layer<R
     return stopped;
   };
   const context = new HibanaContext(driver, stop, uiUrl);
-  const release = followProcess(context);
+  const release = followProcess(context, lifecycle);
   return context;
 }, withLogger);
 
 const defaultEngine = Effect.fnUntraced(function* (options: ContextOptions) {
-  reportUncaughtFailures();
   const { settings, plugins } = yield* resolveOptions(options);
   return engineLayer(yield* clusterFor(settings, plugins), plugins);
 }, Layer.unwrapEffect);

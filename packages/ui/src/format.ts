@@ -37,3 +37,13 @@ export function shorten(text: string, width: number): string {
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, " ");
 }
+
+/** A master stores success as `finished`. People see the same word for it everywhere. */
+export function statusWord(state: string): string {
+  return state === "finished" ? "succeeded" : state;
+}
+
+/** Orders ids as people count: 2 before 10. */
+export function naturally(a: string, b: string): number {
+  return a.localeCompare(b, "en", { numeric: true });
+}

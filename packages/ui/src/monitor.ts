@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { isatty } from "node:tty";
-import { Application, Config, type ConfigError, EventBus, type Settings } from "@hibana/core";
+import { Application, Config, type ConfigError, EventBus, lifecycle, type Settings } from "@hibana/core";
 import * as Clock from "effect/Clock";
 import * as Console from "effect/Console";
 import * as Context from "effect/Context";
@@ -53,6 +53,9 @@ const makeMonitor = Effect.fnUntraced(function* (defaultDir?: string) {
       : Effect.void;
   if (isRecorded) yield* record(tracker, options, warn);
   else tracker.stopRecording();
+  // A token that the user chose is a secret, and may open other doors.
+  const sharedUrl = settings.get("ui.token") ? uiUrl?.replace(/\?.*/, "") : uiUrl;
+  (yield* lifecycle).pages = { uiUrl: sharedUrl, history: isRecorded ? options : undefined };
   if (isDrawn) yield* (yield* Effect.promise(() => import("./terminal/progress.ts"))).showProgress(tracker);
   return { uiUrl };
 });

@@ -3,6 +3,7 @@ import { HOOKS, instrumentation, type UserFile } from "../instrumentation.ts";
 import { isUserModule, USER_SCRIPT } from "../locations.ts";
 import { capturesOf, isClassNode, type ParsedFile, parseFile } from "./captures.ts";
 import { Edits } from "./edits.ts";
+import { keepCallSites } from "./keep-frame.ts";
 import { rememberSchemas } from "./schemas.ts";
 import type { Unit } from "./scopes.ts";
 import { afterDirectives, isTypeOnly, literalText, requiredSpecifier } from "./syntax.ts";
@@ -123,6 +124,7 @@ export function instrument(path: string, original: string, textQuery?: string): 
   if (parsed === undefined) return source;
   const fileId = instrumentation.files.push({ path, source }) - 1;
   const edits = new Edits(source);
+  const closeBodies = keepCallSites(edits, parsed.units);
   parsed.units.forEach((unit, index) => {
     addPrologue(edits, unit, `${fileId},${index}`);
   });
@@ -131,5 +133,6 @@ export function instrument(path: string, original: string, textQuery?: string): 
   if (parsed.hasModuleSyntax) addHeader(edits, parsed, fileId);
   if (!shadowsGlobalThis) noteBindings(edits, parsed);
   if (textQuery) keepTextImports(edits, parsed, textQuery);
+  closeBodies();
   return edits.apply();
 }

@@ -1,4 +1,4 @@
-import { type Application, ClusterError, type Config } from "@hibana/core";
+import { type Application, ClusterError, type Config, lifecycle } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import type * as Scope from "effect/Scope";
@@ -8,6 +8,7 @@ import { NoAnswer } from "../nats/connect.ts";
 import { keepBeating } from "../nats/heartbeat.ts";
 import { Messaging, patiently } from "../nats/messaging.ts";
 import { DriverLink } from "./link.ts";
+import { heedRefusal, prepareSignOff } from "./sign-off.ts";
 
 /** The first job spreads better if it waits for the executors that are already on their way. */
 const FIRST_EXECUTORS_WAIT = Schedule.spaced(5).pipe(Schedule.upTo(5000));
@@ -40,20 +41,22 @@ export interface DriverHeartbeat {
   /** The id by which the master wakes this driver. */
   readonly id: string;
   readonly beat: Effect.Effect<unknown, NoAnswer | ClusterError>;
-  /** Runs at the end, after the executors have stopped. */
-  readonly signOff: Effect.Effect<unknown, unknown>;
+  /** Runs at the end, after the executors have stopped and the master has been told how the application ended. */
+  readonly signOff?: Effect.Effect<unknown, unknown>;
   /** Whether every executor that is on its way has come. */
   hasStarted(): boolean;
 }
 
 /** Beats for a driver until the scope closes. A refusal fails the start, or later the application. */
 export function beatAsDriver(heartbeat: DriverHeartbeat): Effect.Effect<void, ClusterError, DriverServices> {
-  const { id, beat, signOff, hasStarted } = heartbeat;
+  const { id, beat, signOff = Effect.void, hasStarted } = heartbeat;
   return Effect.gen(function* () {
     const { events, pulse, stopExecutors } = yield* DriverLink;
     yield* patiently(beat);
-    yield* Effect.addFinalizer(() => Effect.ignore(Effect.zipRight(stopExecutors, signOff)));
+    const [life, tellEnding] = [yield* lifecycle, yield* prepareSignOff];
+    yield* Effect.addFinalizer(() => Effect.ignore(Effect.all([stopExecutors, tellEnding, signOff])));
     const beating = yield* keepBeating(id, pulse, beat).pipe(
+      Effect.tapError(({ message }) => Effect.sync(() => heedRefusal(life, message))),
       Effect.catchAll((error) => events.offer({ _tag: "Failed", error })),
       Effect.interruptible,
       Effect.forkScoped,

@@ -19,8 +19,27 @@ export type Submission = typeof Submission.Type;
 export const Verdict = Schema.Struct({ accepted: Schema.Boolean, message: Schema.String });
 export type Verdict = typeof Verdict.Type;
 
-export const JobState = Schema.Literal("waiting", "running", "finished", "failed", "killed", "lost");
+/** People are shown `finished` as "succeeded", which is the history's word. */
+export const JobState = Schema.Literal("waiting", "running", "finished", "failed", "cancelled", "killed", "lost");
 export type JobState = typeof JobState.Type;
+
+export const HistoryPlace = Schema.Struct({
+  dir: Schema.String,
+  maxRuns: Schema.Number,
+  maxAgeMs: Schema.Number,
+  maxBytes: Schema.Number,
+});
+
+/** Where an application's driver is, and its pages. */
+export const About = Schema.Struct({
+  applicationId: Id,
+  host: Schema.String,
+  /** The submitted driver in whose process it runs. */
+  driverId: Schema.optional(Id),
+  uiUrl: Schema.optional(Schema.String),
+  history: Schema.optional(HistoryPlace),
+});
+export type About = typeof About.Type;
 
 export const JobStatus = Schema.Struct({
   id: Id,
@@ -30,6 +49,16 @@ export const JobStatus = Schema.Struct({
   /** Why it waits, or why it ended. */
   detail: Schema.String,
   cores: Count,
+  /** What it holds, and where. Once it has ended: the most that it held, and wherever it ran. */
+  memoryBytes: Schema.optional(Count),
+  workers: Schema.optional(Schema.Array(Id)),
+  /** Or its role. */
+  queue: Schema.optional(Schema.String),
+  /** In milliseconds since 1970. */
+  startTime: Schema.optional(Schema.Number),
+  endTime: Schema.optional(Schema.Number),
+  /** For a driver, that of its latest application. */
+  about: Schema.optional(About),
 });
 export type JobStatus = typeof JobStatus.Type;
 
@@ -44,6 +73,15 @@ export const NodeStatus = Schema.Struct({
 });
 export type NodeStatus = typeof NodeStatus.Type;
 
+/** A worker that has gone: `stopped` if it said so itself. */
+export const DeadNode = Schema.Struct({
+  ...NodeStatus.pick("id", "host", "cores", "memoryBytes").fields,
+  state: Schema.Literal("dead", "stopped"),
+  endTime: Schema.Number,
+  detail: Schema.String,
+});
+export type DeadNode = typeof DeadNode.Type;
+
 /** What only one kind of manager has, such as queues or offers, ready to show. */
 export const StatusTable = Schema.Struct({
   title: Schema.String,
@@ -56,6 +94,7 @@ export const ClusterStatus = Schema.Struct({
   masterId: Schema.String,
   state: Schema.Literal("recovering", "alive"),
   nodes: Schema.Array(NodeStatus),
+  deadNodes: Schema.optional(Schema.Array(DeadNode)),
   jobs: Schema.Array(JobStatus),
   tables: Schema.optional(Schema.Array(StatusTable)),
 });

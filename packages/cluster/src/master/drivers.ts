@@ -1,12 +1,18 @@
+import { hidePasswords } from "@hibana/core";
 import type { ContainerExit } from "../agent/container.ts";
 import type { Submission } from "./admin.ts";
+import { endOfRun } from "./endings.ts";
 import { type ClusterJob, type JobProgress, statusWhile } from "./job.ts";
 import { fits } from "./placement.ts";
 import type { DriverRecord } from "./protocol.ts";
-import { type ClusterState, isUsable, type Slot, type Worker } from "./state.ts";
+import { type ClusterState, isUsable, KILLED, RECOVERING, type Slot, type Worker } from "./state.ts";
+import { whyWaiting } from "./waiting.ts";
 
 /** Before a supervised driver that failed starts again. */
 export const RESTART_PAUSE_MS = 1000;
+
+/** Tells a script the id of the submitted driver that it is. */
+export const DRIVER_VARIABLE = "HIBANA_DRIVER_ID";
 
 /** A driver that runs on a worker. It has one slot at most. */
 export class SubmittedDriver implements ClusterJob {
@@ -15,9 +21,9 @@ export class SubmittedDriver implements ClusterJob {
   readonly submission: Submission;
   readonly slots = new Set<Slot>();
   pausedMs = 0;
+  isKilled = false;
   readonly #cluster: ClusterState;
   readonly #order: number;
-  #killed = false;
   #lastFailure = "";
 
   constructor(cluster: ClusterState, { submission, order }: Pick<DriverRecord, "submission" | "order">) {
@@ -38,37 +44,39 @@ export class SubmittedDriver implements ClusterJob {
   save(): void {
     const [slot] = this.slots;
     const placed = slot && { workerId: slot.worker.info.id, containerId: slot.id };
-    const record = { order: this.#order, submission: this.submission, placed, killed: this.#killed };
+    const record = { order: this.#order, submission: this.submission, placed, killed: this.isKilled };
     this.#cluster.saveJob(this.info.id, { _tag: "Driver", ...record } satisfies DriverRecord);
   }
 
   startOn(worker: Worker, id: string): void {
     const { driverId: ownerId, cores, memoryBytes, launch } = this.submission;
-    this.#cluster.order(worker, this, { id, ownerId, cores, memoryBytes, env: {}, launch });
+    this.#cluster.order(worker, this, { id, ownerId, cores, memoryBytes, env: { [DRIVER_VARIABLE]: ownerId }, launch });
   }
 
   status(): JobProgress {
     const [slot] = this.slots;
     if (slot) return { state: "running", detail: `It is on ${slot.worker.info.id}.` };
     if (this.pausedMs > 0) return statusWhile(`It starts again, as ${this.#lastFailure}`);
-    return statusWhile(this.#cluster.whyWaiting("a driver", this.submission));
+    if (this.#cluster.recovering) return statusWhile(RECOVERING);
+    return statusWhile(whyWaiting(this.#cluster, this, "a driver", this.submission, "applications"));
   }
 
   kill(): void {
     const [slot] = this.slots;
-    this.#killed = true;
+    this.isKilled = true;
     if (slot) {
       this.save();
       this.#cluster.kill(slot, "it was killed on request");
-    } else this.#cluster.end(this, "killed", "It was killed on request.");
+    } else this.#cluster.end(this, "killed", KILLED);
   }
 
-  slotEnded(_slot: Slot, { outcome, reason }: ContainerExit): void {
-    if (outcome === "finished") this.#cluster.end(this, "finished");
-    else if (this.#killed) this.kill();
-    else if (!this.submission.supervise) this.#cluster.end(this, "failed", `It ended because ${reason}`);
+  slotEnded(_slot: Slot, exit: ContainerExit, lost: boolean): void {
+    const { outcome, reason } = exit;
+    const { state, detail } = endOfRun(this.#cluster, this, exit, `It ended because ${reason}`, lost);
+    if (outcome === "finished" || this.isKilled || !this.submission.supervise) this.#cluster.end(this, state, detail);
     else {
-      this.#lastFailure = reason;
+      this.#cluster.chronicle.introduce(this.info.id, undefined);
+      this.#lastFailure = hidePasswords(reason);
       this.pausedMs = outcome === "failed" ? RESTART_PAUSE_MS : 0;
       this.save();
     }

@@ -1,15 +1,26 @@
 import type { ContainerExit, ContainerStatus } from "../agent/container.ts";
 import type { Pass } from "../link/sockets.ts";
-import type { JobStatus } from "./admin.ts";
+import type { About, JobStatus } from "./admin.ts";
 import type { Slot } from "./state.ts";
 
 export type JobProgress = Pick<JobStatus, "state" | "detail">;
 
 /** Whatever holds slots: a submitted driver, or an application as its manager sees it. */
 export interface ClusterJob {
-  readonly info: { readonly id: string; readonly name: string; readonly driver?: Pass };
+  readonly info: {
+    readonly id: string;
+    readonly name: string;
+    readonly driver?: Pass;
+    readonly about?: About | undefined;
+  };
   readonly kind: JobStatus["kind"];
   readonly slots: Set<Slot>;
+  /** Its queue or role, under a manager that has them. */
+  readonly queueName?: string;
+  /** Its application master's slot, under a manager that has those. */
+  readonly master?: Slot | undefined;
+  /** Whether it has been asked to end, and has yet to. */
+  readonly isKilled?: boolean;
   /** Time until it may have more containers. */
   pausedMs?: number;
   status(): JobProgress;

@@ -1,7 +1,7 @@
-import type { ClusterStatus, JobStatus, NodeStatus, StatusTable, Submission, Verdict } from "./admin.ts";
+import type { ClusterStatus, NodeStatus, StatusTable, Submission, Verdict } from "./admin.ts";
 import { placeDrivers, SubmittedDriver, submitDriver } from "./drivers.ts";
+import { hostOf, signOff } from "./endings.ts";
 import type { ClusterJob } from "./job.ts";
-import { coresOf } from "./placement.ts";
 import { type CommonAnswer, type CommonRecord, type CommonRequest, type MasterReply, NOTED } from "./protocol.ts";
 import { type ClusterState, KILLED, type Worker } from "./state.ts";
 import { answerWorker } from "./workers.ts";
@@ -47,15 +47,23 @@ export class MasterMachine<Request, Answer, Saved = unknown> {
     this.#cluster = cluster;
     this.#rules = rules;
     const orderOf = (record: Saved): number => (record as { order?: number }).order ?? -1;
+    cluster.chronicle.restore(saved as readonly CommonRecord[]);
     for (const record of saved.toSorted((a, b) => orderOf(a) - orderOf(b))) {
       const common = record as CommonRecord;
+      if (common._tag === "Facts" || common._tag === "DeadWorker") continue;
       if (common._tag === "Worker") cluster.wake(cluster.addWorker(common.info, true).info.id);
       else if (common._tag === "Ended") cluster.ended.set(common.status.id, common.status);
       else if (common._tag === "Driver") new SubmittedDriver(cluster, common).restore(common);
       else rules.restore(record as Exclude<Saved, CommonRecord>);
       cluster.nextOrder = orderOf(record) + 1;
     }
+    cluster.chronicle.keepOnly((id) => cluster.drivers.has(id) || cluster.applications.has(id));
     this.#allocate();
+  }
+
+  /** The time of day is only ever shown. */
+  setTime(nowMs: number): void {
+    this.#cluster.chronicle.nowMs = nowMs;
   }
 
   get recovering(): boolean {
@@ -78,10 +86,20 @@ export class MasterMachine<Request, Answer, Saved = unknown> {
 
   kill(id: string): Verdict {
     const cluster = this.#cluster;
-    const job: ClusterJob | undefined = cluster.drivers.get(id) ?? cluster.applications.get(id);
+    const named = cluster.ownerOf(id);
+    // Either id of a driver that runs on a worker ends its process.
+    const job: ClusterJob | undefined = named && (hostOf(cluster, id) ?? named);
+    const ended = cluster.ended.get(id);
+    if (!job && ended?.kind === "application" && ended.state === "lost") {
+      // Its driver may only be busy, and is then turned away when it wakes.
+      cluster.recordEnd({ ...ended, state: "killed", detail: KILLED });
+      return { accepted: true, message: `${id} was killed.` };
+    }
     if (!job) {
-      const state = cluster.ended.get(id)?.state;
-      const message = state ? `${id} has already ended as ${state}.` : `The master knows of no ${id}.`;
+      const state = ended?.state;
+      const message = state
+        ? `${id} has already ended as ${state === "finished" ? "succeeded" : state}.`
+        : `The master knows of no ${id}.`;
       return { accepted: false, message };
     }
     if (job.kill) job.kill();
@@ -89,10 +107,11 @@ export class MasterMachine<Request, Answer, Saved = unknown> {
     return { accepted: true, message: cluster.ownerOf(id) ? `${id} is being killed.` : `${id} was killed.` };
   }
 
-  status(): Pick<ClusterStatus, "nodes" | "jobs" | "tables"> {
-    const { workers, drivers, applications, ended } = this.#cluster;
-    const jobs = [...[...drivers.values(), ...applications.values()].map(jobStatus), ...ended.values()];
-    return { nodes: Array.from(workers.values(), nodeStatus), jobs, tables: this.#rules.tables?.() };
+  status(): Pick<ClusterStatus, "nodes" | "deadNodes" | "jobs" | "tables"> {
+    const { workers, drivers, applications, ended, chronicle } = this.#cluster;
+    const live = [...drivers.values(), ...applications.values()].map((job) => chronicle.liveStatus(job));
+    const [nodes, deadNodes] = [Array.from(workers.values(), nodeStatus), [...chronicle.deadWorkers.values()]];
+    return { nodes, deadNodes, jobs: [...live, ...ended.values()], tables: this.#rules.tables?.() };
   }
 
   /** Time passes. It stands still while the master is paused or cut off, as nobody could have reached it then. */
@@ -112,8 +131,10 @@ export class MasterMachine<Request, Answer, Saved = unknown> {
     for (const application of cluster.applications.values()) {
       application.tick?.(elapsedMs);
       application.silentMs += elapsedMs;
-      if (application.silentMs > workerTimeoutMs && !application.isVouchedFor())
-        cluster.end(application, "lost", `Its driver ${silence}.`);
+      if (application.silentMs <= workerTimeoutMs || application.isVouchedFor()) continue;
+      // A worker that runs the driver will tell if it dies.
+      if (cluster.recovering || !hostOf(cluster, application.info.id)?.slots.size)
+        cluster.end(application, "lost", `Its driver ${silence}. If it is only busy, it will be back.`);
     }
     this.#allocate();
     if (!cluster.recovering) this.#rules.tick?.(elapsedMs);
@@ -130,11 +151,9 @@ export class MasterMachine<Request, Answer, Saved = unknown> {
       return answerWorker(cluster, common, (worker) => this.#rules.workerReported(worker, this.#allocate));
     if (common._tag === "WorkerLeft") {
       const worker = cluster.workers.get(common.worker.id);
-      if (worker?.info.instance === common.worker.instance) cluster.removeWorker(worker, "has shut down");
-    } else if (common._tag === "SignOff") {
-      const application = cluster.applications.get(common.id);
-      if (application) cluster.end(application, common.failure ? "failed" : "finished", common.failure);
-    } else return this.#rules.answer(request as Request, this.#allocate);
+      if (worker?.info.instance === common.worker.instance) cluster.removeWorker(worker, "has shut down", "stopped");
+    } else if (common._tag === "SignOff") return signOff(cluster, common) ?? NOTED;
+    else return this.#rules.answer(request as Request, this.#allocate);
     return NOTED;
   }
 
@@ -150,10 +169,6 @@ export class MasterMachine<Request, Answer, Saved = unknown> {
     this.#rules.allocate?.();
     cluster.changed = false;
   };
-}
-
-function jobStatus(job: ClusterJob): JobStatus {
-  return { id: job.info.id, kind: job.kind, name: job.info.name, ...job.status(), cores: coresOf(job.slots) };
 }
 
 function nodeStatus({ info: { id, host, cores, memoryBytes }, known, draining, free }: Worker): NodeStatus {

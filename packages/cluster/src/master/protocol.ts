@@ -2,7 +2,7 @@ import * as Schema from "effect/Schema";
 import { ContainerSpec, ContainerStatus } from "../agent/container.ts";
 import type { Channel } from "../nats/channel.ts";
 import { Count, Id, Positive } from "../schemas.ts";
-import { JobStatus, Submission } from "./admin.ts";
+import { About, DeadNode, JobStatus, Submission } from "./admin.ts";
 
 // What workers and masters say under every manager. A heartbeat says all that its sender knows, and the reply all that
 // the sender should do. A message that is lost or repeated therefore changes nothing, and a new leader learns the whole
@@ -33,12 +33,17 @@ const WorkerBeat = TaggedStruct("WorkerBeat", {
 });
 export type WorkerBeat = typeof WorkerBeat.Type;
 
-const CommonRequest = Schema.Union(
-  WorkerBeat,
-  TaggedStruct("WorkerLeft", { worker: WorkerInfo }),
-  /** An application's last word. */
-  TaggedStruct("SignOff", { id: Id, failure: optional(Schema.String) }),
-);
+/** An application's last word. Without an `ending`, it has finished or has failed for the given reason. */
+const SignOff = TaggedStruct("SignOff", {
+  id: Id,
+  ending: optional(
+    Struct({ status: Schema.Literal("succeeded", "failed", "cancelled", "killed"), reason: Schema.String }),
+  ),
+  failure: optional(Schema.String),
+});
+export type SignOff = typeof SignOff.Type;
+
+const CommonRequest = Schema.Union(WorkerBeat, TaggedStruct("WorkerLeft", { worker: WorkerInfo }), SignOff);
 export type CommonRequest = typeof CommonRequest.Type;
 
 export const Loss = Struct({ containerId: Id, reason: Schema.String });
@@ -86,10 +91,20 @@ const DriverRecord = TaggedStruct("Driver", {
 });
 export type DriverRecord = typeof DriverRecord.Type;
 
+const JobFacts = Struct({
+  ...JobStatus.pick("startTime", "workers", "memoryBytes").fields,
+  about: optional(About),
+  /** For a driver: how its latest application has said that it ended. */
+  end: optional(JobStatus.pick("state", "detail")),
+});
+export type JobFacts = typeof JobFacts.Type;
+
 /** What outlives a leader. Executors are not saved: workers report them. `order` is the order of arrival. */
 export const CommonRecord = Schema.Union(
   TaggedStruct("Worker", { info: WorkerInfo }),
   TaggedStruct("Ended", { order: Count, status: JobStatus }),
   DriverRecord,
+  TaggedStruct("Facts", { id: Id, facts: JobFacts }),
+  TaggedStruct("DeadWorker", { node: DeadNode }),
 );
 export type CommonRecord = typeof CommonRecord.Type;

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { ClusterError, Config } from "@hibana/core";
+import * as Clock from "effect/Clock";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import type * as Schema from "effect/Schema";
@@ -62,6 +63,7 @@ export function runMaster<Request, Answer, Saved>(
 
     const step = <Result>(decide: () => Result): Effect.Effect<Result> =>
       Effect.gen(function* () {
+        machine.setTime(yield* Clock.currentTimeMillis);
         const result = yield* Effect.try({ try: decide, catch: stepDown });
         for (const command of machine.takeCommands()) yield* carryOut(command, leadership);
         if (announced !== state()) yield* Effect.logInfo(`Master ${masterId} leads, and is ${state()}.`);

@@ -1,6 +1,7 @@
-import { invariant } from "@hibana/core";
+import { hidePasswords, invariant } from "@hibana/core";
 import type { ContainerExit, ContainerSpec } from "../agent/container.ts";
-import type { JobState, JobStatus } from "./admin.ts";
+import type { DeadNode, JobState, JobStatus } from "./admin.ts";
+import { Chronicle } from "./chronicle.ts";
 import type { SubmittedDriver } from "./drivers.ts";
 import type { ApplicationJob, ClusterJob } from "./job.ts";
 import type { MasterCommand } from "./machine.ts";
@@ -58,6 +59,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
   readonly aliases = new Map<string, Application>();
   readonly ended = new Map<string, JobStatus>();
   readonly commands: MasterCommand[] = [];
+  readonly chronicle = new Chronicle(this.commands);
   /** Until what earlier leaders saved has reported or timed out, nothing new is placed. */
   recovering = true;
   /** Whether something has happened that may let more be placed. */
@@ -100,12 +102,13 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
     const free = { cores: info.cores, memoryBytes: info.memoryBytes };
     const worker = { info, known: false, restored, draining: false, silentMs: 0, sequence: -1, slots: new Map(), free };
     this.workers.set(info.id, worker);
+    this.chronicle.forgetWorker(info.id);
     this.racks.set(info.host, info.rack);
     addRoom(this.total, info);
     return worker;
   }
 
-  removeWorker(worker: Worker, why: string): void {
+  removeWorker(worker: Worker, why: string, state: DeadNode["state"] = "dead"): void {
     const { id } = worker.info;
     this.workers.delete(id);
     this.onShrink?.(worker);
@@ -115,6 +118,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
     invariant(worker.free.cores === worker.info.cores, "a worker without containers has all its cores free");
     // Last, so that no saved driver is ever on a worker that is not saved.
     this.commands.push({ _tag: "Erase", key: `worker.${id}` });
+    this.chronicle.bury(worker.info, state, `It ${why}.`);
     this.log(`Worker ${id} ${why}.`);
     this.changed = true;
   }
@@ -129,6 +133,7 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
     addRoom(slot.worker.free, slot, -1);
     slot.owner?.slots.add(slot);
     slot.owner?.charge?.(slot, 1);
+    if (slot.owner) this.chronicle.noteSlot(slot.owner, slot);
     this.onShrink?.(slot.worker);
     return slot;
   }
@@ -167,10 +172,9 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
     const live = this.drivers.get(id) === job ? this.drivers : this.applications;
     invariant(live.get(id) === job, "a job ends once");
     live.delete(id);
-    const status = { id, kind, name: info.name, state, detail, cores: 0 };
-    this.ended.set(id, status);
-    this.saveJob(id, { _tag: "Ended", order: this.nextOrder++, status });
-    this.log(`${id} has ended as ${state}. ${detail.split("\n")[0]}`);
+    // The detail may quote the end of a log.
+    this.recordEnd(this.chronicle.endedStatus(job, { state, detail: hidePasswords(detail) }));
+    this.chronicle.forget(id);
     for (const slot of job.slots) {
       disown(slot);
       this.kill(slot, `its ${kind} ended`);
@@ -184,8 +188,18 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
     job.retired?.();
   }
 
+  /** It may replace an earlier record. */
+  recordEnd(status: JobStatus): void {
+    this.ended.set(status.id, status);
+    this.saveJob(status.id, { _tag: "Ended", order: this.nextOrder++, status });
+    this.log(`${status.id} has ended as ${status.state}. ${status.detail.split("\n")[0]}`);
+  }
+
   /** Gives a new application its place in the order of arrival. */
-  admit({ id, name }: ClusterJob["info"], arrival: string): number {
+  admit({ id, name, about }: ClusterJob["info"], arrival: string): number {
+    const { chronicle } = this;
+    chronicle.note(id, { about, startTime: this.ended.get(id)?.startTime ?? chronicle.nowMs });
+    if (about?.driverId && this.drivers.has(about.driverId)) chronicle.introduce(about.driverId, about);
     this.ended.delete(id);
     this.log(`${id} (${name}) ${arrival}.`);
     return this.nextOrder++;
@@ -213,11 +227,6 @@ export class ClusterState<Application extends ApplicationJob = ApplicationJob> {
     const offered = [...sizes].slice(0, 3).join("; ");
     const advice = settings ? ` Lower ${settings}.` : "";
     return `No worker is large enough for ${what} of ${describeRoom(need)}: they offer ${offered}.${advice}`;
-  }
-
-  whyWaiting(what: string, need: Room, holders = "earlier applications"): string {
-    if (this.workers.size === 0) return "The cluster has no workers.";
-    return this.tooLarge(what, need) ?? `No worker has ${describeRoom(need)} free for ${what}: ${holders} hold them.`;
   }
 }
 

@@ -105,9 +105,15 @@ export function workOf<Value>(origin: Origin, dataset: Dataset, plan: Plan<Value
 }
 
 function runOn<Value>(driver: Driver, origin: Origin, work: Work<Value>): Work<Value> {
-  return Effect.mapError(driver.cancellable(work), (error) => {
-    // The engine's own frames would only hide the line that matters.
-    error.stack = `${error.name}: ${error.message}\n    at ${origin.operation} (${origin.callSite})`;
-    return error;
+  return Effect.matchEffect(driver.cancellable(work), {
+    onSuccess(value) {
+      driver.lastFailure = undefined;
+      return Effect.succeed(value);
+    },
+    onFailure(error) {
+      // The engine's own frames would only hide the line that matters.
+      error.stack = `${error.name}: ${error.message}\n    at ${origin.operation} (${origin.callSite})`;
+      return driver.failAction(origin, error);
+    },
   });
 }

@@ -1,5 +1,6 @@
 import { classIdOf, prototypeOf } from "@hibana/closure";
 import { useClassRegistry } from "@hibana/records";
+import * as Clock from "effect/Clock";
 import type * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
@@ -9,8 +10,9 @@ import * as FiberSet from "effect/FiberSet";
 import * as Runtime from "effect/Runtime";
 import type * as Scope from "effect/Scope";
 import { Config, type Settings } from "../config/config.ts";
+import { describeError } from "../describe-error.ts";
 import { type HibanaError, JobCancelledError, UsageError } from "../errors.ts";
-import { EventBus } from "../events.ts";
+import { EventBus, type EventError } from "../events.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { Forget, type Garbage } from "../protocol.ts";
 import { Application } from "../services/application.ts";
@@ -24,6 +26,7 @@ import type { Accumulator } from "../shared/accumulator.ts";
 import { servePermits } from "../shared/permit-desk.ts";
 import { Cleaner } from "./cleaner.ts";
 import { fiberScope } from "./job-scope.ts";
+import type { Origin } from "./origin.ts";
 import { serveOutput } from "./output.ts";
 import { SharedObjects } from "./shared-objects.ts";
 
@@ -56,6 +59,10 @@ export class Driver {
   /** Datasets whose `checkpoint()` no job has reached yet. */
   readonly pendingCheckpoints: Set<WeakRef<Dataset>> = new Set();
   checkpointDir: string | undefined;
+  /** The error of the latest action to end, if it had one. */
+  lastFailure: EventError | undefined;
+  /** A signal is ending the process. The program must not run on with errors that only the tidying up has caused. */
+  isHalted = false;
   /** Starts work that nothing waits for, except the next job and `stop`. */
   readonly inBackground: (work: Effect.Effect<void>) => void;
   readonly backgroundDone: Effect.Effect<void>;
@@ -110,6 +117,18 @@ export class Driver {
       this.running.set(cancelled, group);
       const forget = Effect.sync(() => this.running.delete(cancelled));
       return Effect.ensuring(Effect.raceFirst(action, cancelled), forget);
+    });
+  }
+
+  /** Tells listeners of an action's error, and then the program. */
+  failAction({ operation, callSite }: Origin, failure: HibanaError): Effect.Effect<never, HibanaError> {
+    return Effect.gen(this, function* () {
+      if (this.isHalted) return yield* Effect.never;
+      const [{ group }, time] = [yield* FiberRef.get(fiberScope), yield* Clock.currentTimeMillis];
+      const error = describeError(failure);
+      this.lastFailure = error;
+      this.services.events.publish({ _tag: "ActionFailed", time, operation, callSite, group, error });
+      return yield* Effect.fail(failure);
     });
   }
 

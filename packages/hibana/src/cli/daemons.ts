@@ -29,6 +29,7 @@ import { daemonsOf, installation, providerOf } from "../cluster/providers.ts";
 import { readConfigFile, resolveOptions } from "../options.ts";
 import { pageAnnouncedIn, serveMasterPage } from "./master-page.ts";
 import { command } from "./parse.ts";
+import { serveRecordedPages } from "./recorded-pages.ts";
 import { EXAMPLE_CLUSTER } from "./run.ts";
 import { onTarget, type Target, target } from "./target.ts";
 
@@ -97,7 +98,7 @@ export const worker = command({
       shuffleFiles: { read: readShuffleFiles, folder: shuffleFolder },
     };
     return asDaemon({ flags, conf }, (daemons, [drain, stop]) =>
-      Effect.raceFirst(runWorker(daemons, agent, drain), stop),
+      Effect.scoped(Effect.zipRight(serveRecordedPages(id), Effect.raceFirst(runWorker(daemons, agent, drain), stop))),
     );
   },
 });

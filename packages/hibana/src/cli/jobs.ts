@@ -1,5 +1,7 @@
-import { type ClusterStatus, findJob } from "@hibana/cluster";
+import { type ClusterStatus, findJob, type JobStatus } from "@hibana/cluster";
 import { flag } from "@hibana/core";
+import { duration, statusWord } from "@hibana/ui/format";
+import * as Clock from "effect/Clock";
 import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
 import { command } from "./parse.ts";
@@ -18,8 +20,51 @@ function table(rows: readonly (readonly (string | number)[])[]): string {
   return lines.map((line) => line.trimEnd()).join("\n");
 }
 
-function describeCluster({ masterId, state, nodes, jobs, tables = [] }: ClusterStatus, hasWorkers: boolean): string {
-  const mebibytes = (bytes: number): number => Math.round(bytes / 2 ** 20);
+function mebibytes(bytes: number): number {
+  return Math.round(bytes / 2 ** 20);
+}
+
+function moment(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+/, "");
+}
+
+/** Columns that no job has anything for are left out. */
+function jobRows(jobs: readonly JobStatus[], now: number): Array<Array<string | number>> {
+  const always = ["JOB", "NAME", "STATE", "CORES", "DETAIL"];
+  const cells: Record<string, (job: JobStatus) => string | number | undefined> = {
+    JOB: ({ id }) => id,
+    NAME: ({ name }) => name,
+    STATE: ({ state }) => statusWord(state),
+    CORES: ({ cores }) => cores,
+    MiB: ({ memoryBytes }) => memoryBytes && mebibytes(memoryBytes),
+    QUEUE: ({ queue }) => queue,
+    STARTED: ({ startTime }) => startTime && moment(startTime),
+    DURATION: ({ startTime, endTime = now }) => startTime && duration(Math.max(0, endTime - startTime)),
+    DETAIL: ({ detail }) => detail,
+  };
+  const shown = Object.entries(cells).filter(([label, cell]) => always.includes(label) || jobs.some(cell));
+  return [shown.map(([label]) => label), ...jobs.map((job) => shown.map(([, cell]) => cell(job) ?? ""))];
+}
+
+function describeJob({ id, name, state, detail, startTime, endTime, workers, about }: JobStatus): string {
+  const ran =
+    startTime && endTime
+      ? `, and ${state === "finished" ? state : "ended"} after ${duration(endTime - startTime)}`
+      : "";
+  const lines = [
+    `${id} (${name}): ${statusWord(state)}`,
+    detail,
+    startTime && `It started at ${moment(startTime)}${ran}.`,
+    workers?.length && `Workers: ${workers.join(", ")}`,
+    !endTime && about?.uiUrl && `Web UI: ${about.uiUrl} on ${about.host}`,
+    about?.history && `History: ${about.applicationId} in ${about.history.dir} on ${about.host}`,
+  ];
+  return plain(lines.filter(Boolean).join("\n"));
+}
+
+function describeCluster(cluster: ClusterStatus, hasWorkers: boolean, now: number): string {
+  const { masterId, state, nodes, deadNodes = [], jobs, tables = [] } = cluster;
+  const dead = deadNodes.map((node) => [node.id, node.host, node.state, moment(node.endTime), node.detail]);
   const asHeading = (label: string): string => (label === "MiB" ? label : label.toUpperCase());
   const workers = nodes.map((node) => [
     node.id,
@@ -30,7 +75,8 @@ function describeCluster({ masterId, state, nodes, jobs, tables = [] }: ClusterS
   ]);
   const shown = [
     hasWorkers || workers.length > 0 ? [["WORKER", "HOST", "STATE", "CORES", "MiB"], ...workers] : [],
-    [["JOB", "NAME", "STATE", "CORES", "DETAIL"], ...jobs.map((it) => [it.id, it.name, it.state, it.cores, it.detail])],
+    dead.length > 0 ? [["FORMER WORKER", "HOST", "STATE", "SINCE", "DETAIL"], ...dead] : [],
+    jobRows(jobs, now),
     ...tables.map(({ columns, rows }) => (rows.length > 0 ? [columns.map(asHeading), ...rows] : [])),
   ];
   return [`${masterId} is ${state}.`, ...shown.filter((rows) => rows.length > 0).map(table)].join("\n\n");
@@ -54,8 +100,8 @@ export const status = command({
         const cluster = yield* admin.status;
         const job = input.operands.length > 0 ? yield* findJob(cluster, input.operands[0]) : undefined;
         if (input.flags.json) yield* Console.log(JSON.stringify(job ?? cluster));
-        else if (job) yield* Console.log(plain(`${job.id} (${job.name}): ${job.state}\n${job.detail}`).trim());
-        else yield* Console.log(describeCluster(cluster, daemons !== undefined));
+        else if (job) yield* Console.log(describeJob(job));
+        else yield* Console.log(describeCluster(cluster, daemons !== undefined, yield* Clock.currentTimeMillis));
       }),
     ),
 });

@@ -1,5 +1,5 @@
-import type { EventError, Locality, TaskInfo, TaskStatus } from "@hibana/core";
-import type { TaskLaunch, TaskOutcome } from "@hibana/task";
+import { describeError, type EventError, type Locality, type TaskInfo, type TaskStatus } from "@hibana/core";
+import { reviveError, type TaskLaunch, type TaskOutcome } from "@hibana/task";
 import type { Executor } from "./executors.ts";
 import type { TaskSet } from "./task-set.ts";
 
@@ -40,8 +40,10 @@ export const statusOf: Readonly<Record<Ending["_tag"], TaskStatus>> = {
 
 export function errorOf(ending: Ending): EventError | undefined {
   switch (ending._tag) {
-    case "Failed":
-      return { name: ending.error.name, message: ending.error.message, stack: ending.error.stack };
+    case "Failed": {
+      const { name, message, stack } = ending.error;
+      return { ...describeError(reviveError(ending.error)), name, message, stack };
+    }
     case "FetchFailed":
       return { name: "FetchFailure", message: ending.message };
     case "ExecutorLost":

@@ -66,7 +66,9 @@ export class Evaluation {
     if (frames) {
       for (const frame of frames) {
         task.checkCancelled();
-        yield decodeBatch(frame);
+        const batch = decodeBatch(frame);
+        task.metrics.inputRecords += batch.length;
+        yield batch;
       }
       return;
     }

@@ -1,28 +1,20 @@
-import { hostname } from "node:os";
 import { inflateRawSync } from "node:zlib";
-import { isRunning } from "@hibana/runtime";
 import { and, eq, lte } from "drizzle-orm";
-import { type AppSummary, emptyTables, type Run, type Runs, type StageSummary, type Timed } from "../model/run.ts";
+import { closeSummary, closeTables } from "../model/ended.ts";
+import { hasDied } from "../model/liveness.ts";
+import { type AppSummary, emptyTables, type Run, type Runs, type StageSummary } from "../model/run.ts";
 import { TaskTable } from "../model/tasks.ts";
 import { type Database, openDatabase } from "./database.ts";
 import type { HistoryOptions } from "./inbox.ts";
-import { ingest, SILENCE_MS } from "./ingest.ts";
+import { ingest } from "./ingest.ts";
 import { applications, entries, taskChunks } from "./schema.ts";
-
-function hasDied({ host, pid, updateTime }: AppSummary): boolean {
-  return Date.now() - updateTime > SILENCE_MS || (host === hostname() && !isRunning(pid));
-}
-
-function markLost(span: Timed, { updateTime }: AppSummary): void {
-  if (span.status === "running") Object.assign(span, { status: "lost", endTime: updateTime });
-}
 
 /** A driver that was killed could not say so itself, and one that waits for a long task has little to say. */
 function checked(app: AppSummary): AppSummary {
-  if (app.status !== "running") return app;
-  if (hasDied(app)) markLost(app, app);
-  else app.updateTime = Math.max(app.updateTime, Date.now());
-  return app;
+  if (app.status !== "running") return closeSummary(app);
+  if (!hasDied(app)) return { ...app, heardTime: app.updateTime, updateTime: Math.max(app.updateTime, Date.now()) };
+  const reason = `Its driver, process ${app.pid} on ${app.host}, has gone or fallen silent without saying why. SIGKILL does that, as when a machine runs out of memory.`;
+  return closeSummary({ ...app, status: "lost", endTime: app.updateTime, reason });
 }
 
 /** The recorded runs in a folder. */
@@ -56,9 +48,7 @@ export class History implements Runs {
     const app = checked(found.summary);
     const tables = emptyTables();
     for (const { kind, key, value } of rows) tables[kind].set(key, value as never);
-    if (app.status !== "running") {
-      for (const span of [...tables.jobs.values(), ...tables.stages.values()]) markLost(span, app);
-    }
+    closeTables(tables, app);
     return { ...tables, app, tasksOf: (stage) => this.tasksOf(id, stage, found.lastBatch) };
   }
 

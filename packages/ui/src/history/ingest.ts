@@ -2,15 +2,13 @@ import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { deflateRawSync } from "node:zlib";
 import { and, desc, eq, sql } from "drizzle-orm";
+import { hasDied, SILENCE_MS } from "../model/liveness.ts";
 import type { Database, Queries } from "./database.ts";
 import { type HistoryOptions, inboxOf, listBatches, type NumberedBatch, readBatch } from "./inbox.ts";
 import { applications, entries, taskChunks } from "./schema.ts";
 
 const BATCHES_A_TRANSACTION = 50;
 const ROWS_A_STATEMENT = 500;
-
-/** A driver gives news far more often than this, even when idle. */
-export const SILENCE_MS = 120_000;
 
 function* pieces<Item>(items: readonly Item[], size: number): Generator<Item[]> {
   for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
@@ -49,14 +47,14 @@ async function store(db: Queries, { app, number, changes, chunks }: NumberedBatc
 
 /** Drops the oldest runs that are over a limit, but none that is still going, and never the latest for its size. */
 async function prune(db: Queries, usedBytes: () => number, limits: HistoryOptions): Promise<void> {
-  const { id, updateTime, endTime } = applications;
-  const runs = await db.select({ id, updateTime, endTime }).from(applications).orderBy(desc(updateTime));
+  const { id, updateTime, endTime, summary } = applications;
+  const runs = await db.select({ id, updateTime, endTime, summary }).from(applications).orderBy(desc(updateTime));
   for (const [position, run] of [...runs.entries()].reverse()) {
     const age = Date.now() - run.updateTime;
     const isOver =
       position >= limits.maxRuns || age > limits.maxAgeMs || (position > 0 && usedBytes() > limits.maxBytes);
     if (!isOver) return;
-    if (run.endTime !== null || age > SILENCE_MS) await db.delete(applications).where(eq(id, run.id));
+    if (run.endTime !== null || hasDied(run.summary)) await db.delete(applications).where(eq(id, run.id));
   }
 }
 

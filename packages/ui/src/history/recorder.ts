@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import { sleepInBackground } from "@hibana/core";
+import { type Ending, lifecycle, sleepInBackground } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Runtime from "effect/Runtime";
 import type { Batch, Tracker } from "../model/tracker.ts";
@@ -27,6 +27,9 @@ type Warn = (reason: string) => Effect.Effect<void>;
  */
 export const record = Effect.fnUntraced(function* (tracker: Tracker, options: HistoryOptions, warn: Warn) {
   const run = Runtime.runSync(yield* Effect.runtime());
+  const life = yield* lifecycle;
+  let recorded: Ending | undefined;
+  let hasGivenUp = false;
   let thread: Worker | undefined;
   let storing: Promise<void> | undefined;
   let unwritten: BatchFile | undefined;
@@ -39,13 +42,13 @@ export const record = Effect.fnUntraced(function* (tracker: Tracker, options: Hi
 
   function stop(): void {
     isOver = true;
-    process.off("exit", finish);
     // A thread that is ended in a transaction could keep the database locked.
     void Promise.resolve(storing).then(() => thread?.terminate());
   }
 
   function giveUp(error: unknown): void {
     if (!isOver) run(warn((error as Error).message));
+    hasGivenUp ||= !isOver;
     stop();
     tracker.stopRecording();
   }
@@ -74,7 +77,7 @@ export const record = Effect.fnUntraced(function* (tracker: Tracker, options: Hi
     const fullness = Math.max(waiting.length / CROWDED_INBOX, sizeOf(waiting) / (options.maxBytes * INBOX_SHARE));
     if (fullness >= 2) await store(true);
     else if (fullness >= 1) storing = storeInBackground(true);
-    process.on("exit", finish);
+    life.atExit(finish);
   }
 
   /** Tasks are scheduled on this thread, so it never waits for the disk. A slow disk gets fewer, larger batches. */
@@ -90,13 +93,14 @@ export const record = Effect.fnUntraced(function* (tracker: Tracker, options: Hi
     if (!isOver && batches % BATCHES_A_WRITE === 0) storing ??= storeInBackground(false);
   }
 
-  /** Writes the last batch. It is synchronous, so that it also works on `process.exit`. */
-  function finish(exitCode = 0): void {
-    if (isOver) return;
+  /** Writes the last batch, and another if the process then ends badly. It is synchronous, so that it works at exit. */
+  function finish(): void {
+    if (hasGivenUp || recorded === life.ending) return;
     const now = Date.now();
-    tracker.end(now, exitCode);
+    recorded = life.ending;
+    tracker.end(now, recorded);
     try {
-      unwritten?.writeNow();
+      if (!isOver) unwritten?.writeNow();
       fileOf(tracker.takeBatch(now)).writeNow();
       stop();
     } catch (error) {

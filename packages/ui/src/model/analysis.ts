@@ -1,10 +1,12 @@
 import { bytes, count, duration, plural, shorten } from "../format.ts";
+import { headline } from "../terminal/report.ts";
+import { fatalOf } from "./failures.ts";
 import type { Run, StageSummary } from "./run.ts";
 import { type Column, STATUSES, TaskTable } from "./tasks.ts";
 
 /** Something that a stage's owner should know, in words. */
 export interface Finding {
-  readonly kind: "failure" | "skew" | "straggler" | "spill" | "fetchWait" | "tinyTasks";
+  readonly kind: "failure" | "retry" | "skew" | "straggler" | "spill" | "fetchWait" | "tinyTasks";
   readonly stage: string;
   readonly text: string;
   readonly advice: string;
@@ -28,15 +30,16 @@ const NOTICEABLE_MS = 500;
 const NOTICEABLE_RECORDS = 10_000;
 const SUCCEEDED = STATUSES.indexOf("succeeded");
 
-/** The stage's tasks, with those that are still running as they stand now. */
+/** The stage's tasks, with those that are still running as they stand now, or stood when the run ended. */
 export async function allTasks(run: Run, stage: StageSummary): Promise<TaskTable> {
   const running = stage.running;
   const ended = await run.tasksOf(stage);
   if (running.length === 0) return ended;
   const table = TaskTable.fromBytes([ended.bytes()], running.length);
+  const status = run.app.status === "running" ? "running" : run.app.status === "lost" ? "lost" : "killed";
   for (const task of running) {
     const time = Math.max(task.startTime, run.app.updateTime);
-    table.add({ task, status: "running", time, metrics: undefined }, stage.executorIds.indexOf(task.executorId), -1);
+    table.add({ task, status, time, metrics: undefined }, stage.executorIds.indexOf(task.executorId), -1);
   }
   return table;
 }
@@ -90,7 +93,9 @@ function skew({ totals }: StageSummary, tasks: TaskTable): Found {
     text: `Partition ${tasks.get(row, "partition")} is skewed: it read ${plural(most, "record")}, ${against(most, median, count)}, and took ${took}.`,
     advice: isShuffled
       ? "A few keys hold most of the records. Combine before the shuffle with reduceByKey or aggregateByKey, use broadcastJoin, or add a random suffix to the hot keys."
-      : "The input is uneven, as when a large compressed file cannot be split. Call repartition after reading it.",
+      : totals.inputBytes === 0
+        ? "The cached partitions are uneven. Call repartition before cache or persist."
+        : "The input is uneven, as when a large compressed file cannot be split. Call repartition after reading it.",
   };
 }
 
@@ -108,7 +113,7 @@ function straggler(stage: StageSummary, tasks: TaskTable, skewedTaskId: number |
   const name = stage.executorIds[executor];
   const isOneExecutor =
     slow.length > 2 && stage.executorIds.length > 1 && slow.every((other) => tasks.get(other, "executor") === executor);
-  const took = tasks.status(row) === "running" ? "has run for" : "took";
+  const took = { running: "has run for", succeeded: "took" }[tasks.status(row) as string] ?? "was stopped after";
   const others = slow.length > 1 ? ` In all, ${plural(slow.length, "task")} took over ${duration(threshold)}.` : "";
   return {
     kind: "straggler",
@@ -120,16 +125,25 @@ function straggler(stage: StageSummary, tasks: TaskTable, skewedTaskId: number |
   };
 }
 
-function fromTotals({ totals, tasks, failures, status }: StageSummary): Array<Found | false> {
-  const [first] = failures;
-  const fate = [first?.site && `It was thrown at ${first.site}.`, status === "succeeded" && "Retries got past it."];
+function failure(stage: StageSummary): Found {
+  const fatal = fatalOf(stage);
+  const shown = fatal ?? stage.failures[0];
+  if (!shown) return undefined;
+  const [{ task, site }, attempts] = [shown, plural(stage.tasks.failed, "attempt")];
+  const error = shorten(headline(shown).split("\n")[0], 300);
+  const fate = fatal ? `In all, ${attempts} failed.` : stage.status === "succeeded" && "Retries got past it.";
+  return {
+    kind: fatal ? "failure" : "retry",
+    taskId: task.taskId,
+    text: fatal
+      ? `Partition ${task.partition} ended the stage: ${error}`
+      : `${attempts} failed, the first in partition ${task.partition}: ${error}`,
+    advice: [site && `It was thrown at ${site}.`, fate].filter(Boolean).join(" "),
+  };
+}
+
+function fromTotals({ totals, tasks }: StageSummary): Array<Found | false> {
   return [
-    first && {
-      kind: "failure",
-      taskId: first.task.taskId,
-      text: `${plural(tasks.failed, "attempt")} failed, the first in partition ${first.task.partition}: ${first.name}: ${shorten(first.message.split("\n")[0], 300)}`,
-      advice: fate.filter(Boolean).join(" "),
-    },
     totals.spilledBytes > 0 && {
       kind: "spill",
       text: `Tasks ran short of memory and spilled ${bytes(totals.spilledBytes)} to disk.`,
@@ -150,9 +164,8 @@ function fromTotals({ totals, tasks, failures, status }: StageSummary): Array<Fo
 }
 
 export function findingsOf(stage: StageSummary, tasks: TaskTable): Finding[] {
-  const [failure, ...others] = fromTotals(stage);
   const skewed = skew(stage, tasks);
-  return [failure, skewed, straggler(stage, tasks, skewed?.taskId), ...others].flatMap((found) =>
+  return [failure(stage), skewed, straggler(stage, tasks, skewed?.taskId), ...fromTotals(stage)].flatMap((found) =>
     found ? [{ ...found, stage: stage.key }] : [],
   );
 }

@@ -1,11 +1,11 @@
-import type { EndStatus, EventError, EventOf, ExecutorInfo, StageInfo, TaskInfo } from "@hibana/core";
+import type { Ending, EndStatus, EventError, EventOf, ExecutorInfo, StageInfo, TaskInfo } from "@hibana/core";
 import type { TaskMetrics } from "@hibana/task";
 import type { TaskTable } from "./tasks.ts";
 
 // What is known about one run of an application. It is plain data, the same for a live run and for a recorded one.
 
 /** `lost` is for what was still running when its driver died. */
-export type Status = "running" | "lost" | EndStatus;
+export type Status = "running" | "lost" | Ending["status"];
 
 export interface Timed {
   status: Status;
@@ -20,8 +20,14 @@ export interface AppSummary extends Timed {
   readonly runtime: string;
   readonly host: string;
   readonly pid: number;
-  /** When the driver last gave news. */
+  /** What tells its process from any other with that id. 0.1.0 did not record it. */
+  readonly process?: { readonly scope: string; readonly started: string | undefined };
+  /** Why it ended, unless it succeeded. */
+  reason?: string | undefined;
+  /** The time that all this is as of. */
   updateTime: number;
+  /** When the driver last gave news, for a run that is read from the history while it runs. */
+  readonly heardTime?: number;
   readonly jobs: Record<"running" | EndStatus, number>;
   readonly tasks: TaskCounts;
   readonly totals: TaskMetrics;
@@ -41,7 +47,22 @@ export interface JobSummary extends Timed {
   readonly plan: StageInfo[];
   /** The keys of the stage attempts that ran for it. */
   readonly stages: string[];
+  /** The tasks of those attempts that have since been dropped. */
+  dropped?: { readonly tasks: TaskCounts; unfinished: number };
   error: EventError | undefined;
+  /** The error as the terminal would give it. */
+  report?: string;
+}
+
+/** An action that failed, or was cancelled, outside any job: as its input was listed, say, or its output committed. */
+export interface ActionSummary {
+  readonly id: number;
+  readonly operation: string;
+  readonly callSite: string;
+  readonly group: string | undefined;
+  readonly status: "failed" | "cancelled";
+  readonly time: number;
+  readonly report: string;
 }
 
 /** One way in which a stage's tasks failed, with the first task that did. */
@@ -65,6 +86,8 @@ export interface StageSummary extends Timed {
   /** Task rows refer to these two by position. */
   readonly executorIds: string[];
   readonly failures: Failure[];
+  /** The position of the failure that ended the stage, and the task that had it last. */
+  fatal?: { readonly failure: number; readonly task: TaskInfo };
   running: TaskInfo[];
   /** How many of its tasks are remembered one by one. */
   rows: number;
@@ -97,6 +120,7 @@ export interface DatasetSummary {
 
 export interface Entries {
   jobs: JobSummary;
+  actions: ActionSummary;
   stages: StageSummary;
   executors: ExecutorSummary;
   datasets: DatasetSummary;
@@ -129,6 +153,7 @@ export interface Runs {
 export function emptyTables(): Tables {
   return {
     jobs: new Map(),
+    actions: new Map(),
     stages: new Map(),
     executors: new Map(),
     datasets: new Map(),

@@ -1,12 +1,12 @@
 import type { EventOf, StageInfo, TaskInfo } from "@hibana/core";
 import { cached } from "@hibana/runtime";
 import { emptyMetrics } from "@hibana/task";
-import { type Failure, noTasks, type StageSummary, stageKey } from "./run.ts";
+import { Failures } from "./failures.ts";
+import { noTasks, type StageSummary, stageKey } from "./run.ts";
 import { Tally } from "./tally.ts";
 import { TaskTable } from "./tasks.ts";
 import { keepLatest, type WatchedTables } from "./watched-tables.ts";
 
-const MAX_FAILURES = 20;
 const FIRST_CAPACITY = 16_384;
 
 export interface TaskChunk {
@@ -29,6 +29,7 @@ export class OpenStage {
   /** How many of the table's rows the history has. */
   taken = 0;
   isStale = false;
+  private kinds: Failures | undefined;
   private readonly tallies = new Map<string, Tally>();
 
   constructor(summary: StageSummary) {
@@ -39,12 +40,9 @@ export class OpenStage {
     return cached(this.tallies, executorId, () => new Tally(executorId, this.summary));
   }
 
-  /** Gives the failure's position, or -1 if the stage has failed in too many ways to list them all. */
-  noteFailure(error: Omit<Failure, "task" | "count">, task: TaskInfo): number {
-    const { failures } = this.summary;
-    const known = failures.findIndex(({ name, message }) => name === error.name && message === error.message);
-    if (known >= 0) failures[known].count++;
-    return known >= 0 || failures.length === MAX_FAILURES ? known : failures.push({ ...error, task, count: 1 }) - 1;
+  get failures(): Failures {
+    this.kinds ??= new Failures(this.summary);
+    return this.kinds;
   }
 }
 
@@ -60,10 +58,14 @@ export class Stages {
   private rows = 0;
   private readonly retire: (key: string) => void;
 
-  constructor(tables: WatchedTables, limits: StageLimits) {
+  constructor(tables: WatchedTables, limits: StageLimits, onDrop: (stage: StageSummary) => void) {
     this.tables = tables;
     this.limits = limits;
-    this.retire = keepLatest(limits.stages, (key) => this.forget(key));
+    this.retire = keepLatest(limits.stages, (key) => {
+      const stage = this.byKey.get(key);
+      if (stage) onDrop(stage.summary);
+      this.forget(key);
+    });
   }
 
   submit({ stageAttempt: attempt, jobIds, pool, numTasks, time }: EventOf<"StageSubmitted">, info: StageInfo): string {
@@ -97,6 +99,7 @@ export class Stages {
     const stage = this.change(stageId, stageAttempt);
     if (!stage) return;
     Object.assign(stage.summary, { status, reason, endTime: time });
+    if (status === "failed") stage.failures.blame(reason ?? "");
     this.retire(stage.summary.key);
   }
 

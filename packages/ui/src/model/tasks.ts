@@ -1,4 +1,4 @@
-import type { EventOf, Locality, TaskInfo, TaskStatus } from "@hibana/core";
+import type { EventOf, Locality, TaskInfo } from "@hibana/core";
 import type { TaskMetrics } from "@hibana/task";
 
 // Tasks are rows of numbers, so that recording one allocates nothing and 100,000 load as a few blocks of bytes.
@@ -18,11 +18,12 @@ export const STATUSES = [
   "killed",
   "executorLost",
   "running",
+  "lost",
 ] as const;
 export const LOCALITIES: readonly Locality[] = ["process", "node", "none", "rack", "any"];
 
 export type Column = (typeof COLUMNS)[number];
-export type TaskState = TaskStatus | "running";
+export type TaskState = (typeof STATUSES)[number];
 
 const WIDTH = COLUMNS.length;
 const OFFSETS = Object.fromEntries(COLUMNS.map((name, offset) => [name, offset])) as Record<Column, number>;

@@ -1,3 +1,4 @@
+import { naturally } from "../format.ts";
 import type { Run, StageSummary } from "./run.ts";
 import type { TaskState, TaskTable } from "./tasks.ts";
 
@@ -68,5 +69,5 @@ export function timelineOf(run: Run, stage: StageSummary, tasks: TaskTable, from
     return bars;
   }
   const executors = stage.executorIds.map((id, position) => ({ id, lanes: lanes[position].map(barsOf) }));
-  return { from, to, executors: executors.sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true })) };
+  return { from, to, executors: executors.sort((a, b) => naturally(a.id, b.id)) };
 }

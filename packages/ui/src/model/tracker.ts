@@ -1,22 +1,27 @@
 import "../settings.ts";
 import { hostname } from "node:os";
 import {
+  type Ending,
   type EventError,
   type EventOf,
   type HibanaEvent,
+  type Redact,
+  redactor,
   type Settings,
   type StageInfo,
   type TaskInfo,
   userLine,
 } from "@hibana/core";
-import { runtime } from "@hibana/runtime";
+import { processIdScope, runtime, startTimeOf } from "@hibana/runtime";
 import { emptyMetrics } from "@hibana/task";
+import { reportOf } from "../terminal/report.ts";
 import { Blocks } from "./blocks.ts";
-import { type AppSummary, noTasks, type Run } from "./run.ts";
-import { pluginMeanings, type Redact, redactor, shownSettings } from "./secrets.ts";
+import type { LocatedError } from "./failures.ts";
+import { type AppSummary, type JobSummary, noTasks, type Run, type StageSummary } from "./run.ts";
+import { pluginMeanings, shownSettings } from "./secrets.ts";
 import { sourceReader } from "./sources.ts";
 import { type OpenStage, Stages, type TaskChunk } from "./stages.ts";
-import { Tally } from "./tally.ts";
+import { addCounts, Tally } from "./tally.ts";
 import { type Change, keepLatest, WatchedTables } from "./watched-tables.ts";
 
 const MAX_TEXT = 8000;
@@ -25,6 +30,7 @@ const MAX_LOG = 32_000;
 const MAX_DEAD_EXECUTORS = 100;
 const MAX_TALLIES = 1000;
 const MAX_POOLS = 1000;
+const MAX_ACTIONS = 50;
 export const MAX_STAGE_DATASETS = 40;
 
 /** What has happened since the last batch. */
@@ -49,24 +55,33 @@ export class Tracker {
     this.tables.drop("executors", key);
     this.tables.drop("logs", key);
   });
-  private wasLastCancelled = false;
+  private readonly retireAction = keepLatest(MAX_ACTIONS, (key) => this.tables.drop("actions", key));
+  private actions = 0;
+  /** Jobs that have ended with an error which no action has yet passed on. */
+  private readonly unreported: JobSummary[] = [];
 
   constructor(application: { readonly id: string; readonly name: string }, settings: Settings, now: number) {
     const { tables } = this;
     this.redact = redactor(settings);
-    this.stages = new Stages(tables, {
+    const limits = {
       stages: settings.get("ui.retainedStages"),
       tasks: settings.get("ui.retainedTasks"),
       keepsRows: settings.get("ui.enabled"),
-    });
+    };
+    this.stages = new Stages(tables, limits, (stage) => this.keepCounts(stage));
     this.retireJob = keepLatest(settings.get("ui.retainedJobs"), (key) => tables.drop("jobs", key));
     const { written, defaults } = shownSettings(settings, this.redact);
     for (const [key, value] of Object.entries(written)) tables.set("settings", key, value);
     tables.set("defaults", "", defaults);
     tables.set("defaults", "meanings", pluginMeanings(settings));
     const app: AppSummary = {
-      ...{ id: application.id, name: application.name, master: this.redact(settings.get("master")) },
+      ...{ id: application.id, name: this.redact(application.name), master: this.redact(settings.get("master")) },
       ...{ runtime: runtime.description, host: hostname(), pid: process.pid },
+      // Elsewhere than on Linux, asking for the start would cost a child process.
+      process: {
+        scope: processIdScope(),
+        started: process.platform === "linux" ? startTimeOf(process.pid) : undefined,
+      },
       ...{ status: "running", startTime: now, updateTime: now, endTime: undefined },
       jobs: { running: 0, succeeded: 0, failed: 0, cancelled: 0 },
       ...{ tasks: noTasks(), totals: emptyMetrics(), waiting: undefined, targetExecutors: undefined },
@@ -111,17 +126,16 @@ export class Tracker {
     this.tables.isWatched = false;
   }
 
-  end(now: number, exitCode: number): void {
+  /** It may be told again, when the process ends after the context. */
+  end(now: number, { status, reason }: Ending): void {
     const { app } = this.run;
-    app.endTime = now;
-    if (app.jobs.failed > 0) app.status = "failed";
-    else if (app.jobs.running > 0 || this.wasLastCancelled) app.status = "cancelled";
-    else app.status = exitCode === 0 ? "succeeded" : "failed";
+    Object.assign(app, { status, reason: this.clean(reason) || undefined, endTime: app.endTime ?? now });
   }
 
   private hearOther(event: HibanaEvent): void {
     if (event._tag === "JobStarted") this.startJob(event);
     else if (event._tag === "JobEnded") this.endJob(event);
+    else if (event._tag === "ActionFailed") this.failAction(event);
     else if (event._tag === "StageSubmitted") this.submitStage(event);
     else if (event._tag === "StageEnded") this.stages.end(event, event.reason && this.clean(event.reason));
     else if (event._tag === "BlockUpdated") this.blocks.update(event);
@@ -134,11 +148,15 @@ export class Tracker {
     return shown.length > limit ? `${shown.slice(0, limit)}…` : shown;
   }
 
-  private cleanError({ name, message, stack }: EventError): EventError {
-    return { name: this.clean(name), message: this.clean(message), stack: stack && this.clean(stack) };
+  private cleanError({ name, message, stack, fields, cause }: EventError): EventError {
+    return {
+      ...{ name: this.clean(name), message: this.clean(message), stack: stack && this.clean(stack) },
+      fields: fields && Object.fromEntries(Object.entries(fields).map(([key, text]) => [key, this.clean(text)])),
+      cause: cause && this.cleanError(cause),
+    };
   }
 
-  private locate(error: EventError): EventError & { readonly site: string | undefined } {
+  private locate(error: EventError): LocatedError {
     const site = userLine(error.stack);
     if (site) this.noteSite(site);
     return { ...this.cleanError(error), site };
@@ -149,11 +167,12 @@ export class Tracker {
   }
 
   private noteStage(info: StageInfo): StageInfo {
-    const rdds = info.rdds.slice(0, MAX_STAGE_DATASETS);
+    const named = info.rdds.map((rdd) => (rdd.name ? { ...rdd, name: this.clean(rdd.name) } : rdd));
+    const rdds = named.slice(0, MAX_STAGE_DATASETS);
     this.noteSite(info.callSite);
     for (const rdd of rdds) this.noteSite(rdd.callSite);
-    for (const rdd of info.rdds) if (rdd.level) this.blocks.describe(rdd);
-    return rdds.length < info.rdds.length ? { ...info, rdds } : info;
+    for (const rdd of named) if (rdd.level) this.blocks.describe(rdd);
+    return { ...info, rdds };
   }
 
   private startJob({ jobId: id, operation, callSite, pool, group, time, ...event }: EventOf<"JobStarted">): void {
@@ -165,8 +184,8 @@ export class Tracker {
       id,
       operation,
       callSite,
-      pool,
-      group,
+      pool: pool && this.redact(pool),
+      group: group && this.clean(group),
       status: "running",
       startTime: time,
       endTime: undefined,
@@ -182,15 +201,56 @@ export class Tracker {
     Object.assign(job, { status, endTime: time, error: error && this.cleanError(error) });
     this.run.app.jobs.running--;
     this.run.app.jobs[status]++;
-    this.wasLastCancelled = status === "cancelled";
+    if (error && this.unreported.push(job) > MAX_ACTIONS) this.unreported.shift();
     this.run.app.waiting = undefined;
     this.tables.touch("jobs", String(jobId));
     this.retireJob(String(jobId));
   }
 
+  private failAction({ operation, callSite, group, error, time }: EventOf<"ActionFailed">): void {
+    const [report, message] = [this.clean(reportOf(error)), this.clean(error.message)];
+    const status = error.name === "JobCancelledError" ? "cancelled" : "failed";
+    // A job's error is passed on whole, unless it is a cancellation or comes from a function that could not travel.
+    const isReworded = status === "cancelled" || error.name === "CaptureError";
+    const candidates = this.unreported.filter((job) => job.status === status);
+    const alike = candidates.filter((job) => message.startsWith(job.error?.message ?? ""));
+    const isHere = (job: JobSummary): boolean => job.callSite === callSite && job.operation === operation;
+    const job = (isReworded ? candidates : alike).findLast(isHere) ?? alike.at(-1);
+    if (job) {
+      this.unreported.splice(this.unreported.indexOf(job), 1);
+      job.report = report;
+      this.tables.touch("jobs", String(job.id));
+      return;
+    }
+    const id = this.actions++;
+    this.noteSite(callSite);
+    this.tables.set("actions", String(id), {
+      id,
+      operation,
+      callSite,
+      group: group && this.clean(group),
+      status,
+      time,
+      report,
+    });
+    this.retireAction(String(id));
+  }
+
+  /** A job may be remembered for longer than its stages. */
+  private keepCounts(stage: StageSummary): void {
+    this.count();
+    for (const job of stage.jobIds.flatMap((id) => this.run.jobs.get(String(id)) ?? [])) {
+      job.dropped ??= { tasks: noTasks(), unfinished: 0 };
+      addCounts(job.dropped.tasks, { ...stage.tasks, running: 0 });
+      const isLatest = job.stages.findLast((key) => key.startsWith(`${stage.info.stageId}.`)) === stage.key;
+      if (isLatest && stage.status !== "succeeded") job.dropped.unfinished += stage.numTasks - stage.tasks.succeeded;
+      this.tables.touch("jobs", String(job.id));
+    }
+  }
+
   private submitStage(event: EventOf<"StageSubmitted">): void {
     const info = this.noteStage(event.stage);
-    const key = this.stages.submit(event, info);
+    const key = this.stages.submit({ ...event, pool: this.redact(event.pool) }, info);
     for (const job of event.jobIds.flatMap((id) => this.run.jobs.get(String(id)) ?? [])) {
       const planned = job.plan.findIndex(({ stageId }) => stageId === info.stageId);
       job.plan[planned < 0 ? job.plan.length : planned] = info;
@@ -221,7 +281,7 @@ export class Tracker {
     tally.end(event);
     if (!stage) return;
     stage.running.delete(task.taskId);
-    this.stages.addRow(stage, event, tally.position, error ? stage.noteFailure(this.locate(error), task) : -1);
+    this.stages.addRow(stage, event, tally.position, error ? stage.failures.note(this.locate(error), task) : -1);
   }
 
   private followCluster(event: HibanaEvent): void {
@@ -261,7 +321,8 @@ export class Tracker {
         run.app.waiting = this.clean(event.reason);
         break;
       case "PoolActivated": {
-        const { name, parent, mode, weight, minShare } = event;
+        const { mode, weight, minShare } = event;
+        const [name, parent] = [this.redact(event.name), event.parent && this.redact(event.parent)];
         tables.set("pools", name, { name, parent, mode, weight, minShare });
         this.retirePool(name);
         break;

@@ -1,10 +1,8 @@
-import { inspect } from "node:util";
-import { type HibanaError, TaskFailedError, userLine } from "@hibana/core";
+import { describeError, type EventError, type HibanaError, userLine } from "@hibana/core";
 import { plural, printable, shorten } from "../format.ts";
 import { sourceReader } from "../model/sources.ts";
 
 const MAX_FRAMES = 5;
-const MAX_CAUSES = 3;
 const MAX_LINE = 200;
 const MESSAGE = { firstLines: 16, lastLines: 4, width: 1000 };
 /** Bun quotes the call that failed, as the closure transform left it. */
@@ -27,7 +25,7 @@ function abridged(message: string): string {
 }
 
 /** The user's own frames, each with its code. */
-function framesOf({ stack = "" }: Error): string[] {
+function framesOf({ stack = "" }: EventError): string[] {
   const sourceAt = sourceReader();
   const sites = new Set(stack.split("\n").flatMap((frame) => userLine(frame) ?? []));
   return [...sites]
@@ -35,28 +33,27 @@ function framesOf({ stack = "" }: Error): string[] {
     .map((site) => shorten(`    at ${site}  ${sourceAt(site)}`.trimEnd(), MAX_LINE));
 }
 
-function detailsOf(error: unknown, depth = 0): string[] {
-  if (!(error instanceof Error)) return [];
-  const brief = (value: unknown): string => shorten(inspect(value, { breakLength: Infinity, depth: 1 }), MAX_LINE);
-  const fields = Object.entries(error).filter(([key]) => key !== "cause" && key !== "name");
-  const lines = [
-    ...fields.slice(0, MAX_FRAMES).map(([key, value]) => `    ${key}: ${brief(value)}`),
-    ...framesOf(error),
-  ];
-  const { cause } = error;
-  if (cause === undefined || depth === MAX_CAUSES) return lines;
-  return [
-    ...lines,
-    `Caused by ${cause instanceof Error ? abridged(String(cause)) : brief(cause)}`,
-    ...detailsOf(cause, depth + 1),
-  ];
+export function headline({ name, message }: EventError): string {
+  return [name, message].filter(Boolean).join(": ");
+}
+
+function detailsOf(error: EventError | undefined): string[] {
+  if (!error) return [];
+  const { fields = {}, cause } = error;
+  const lines = [...Object.entries(fields).map(([key, value]) => `    ${key}: ${value}`), ...framesOf(error)];
+  return cause ? [...lines, `Caused by ${abridged(headline(cause))}`, ...detailsOf(cause)] : lines;
 }
 
 /** What went wrong and at which of the user's lines, with none of the engine's frames. */
-export function failureReport(error: Error): string {
-  if (!isHibanaError(error)) return printable([String(error).replace(QUOTED_CALL, ""), ...detailsOf(error)].join("\n"));
-  const stage = error instanceof TaskFailedError ? ` in stage ${error.stageId}` : "";
-  const lines = [`${error._tag}${stage}: ${abridged(error.message)}`, ...detailsOf(error.cause)];
+export function reportOf(error: EventError): string {
+  if (!TAGS.has(error.name))
+    return printable([abridged(headline(error).replace(QUOTED_CALL, "")), ...detailsOf(error)].join("\n"));
+  const stage = error.name === "TaskFailedError" ? ` in stage ${error.fields?.stageId}` : "";
+  const lines = [`${error.name}${stage}: ${abridged(error.message)}`, ...detailsOf(error.cause)];
   // A task's message names the action already.
   return printable((stage ? lines : [...new Set([...lines, ...framesOf(error)])]).join("\n"));
+}
+
+export function failureReport(thrown: unknown): string {
+  return reportOf(describeError(thrown));
 }

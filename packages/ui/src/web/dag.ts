@@ -60,7 +60,7 @@ type DrawnDataset = Pick<RddInfo, "id" | "parentIds" | "operation" | "callSite">
 
 function stepBox({ id, parentIds, operation, callSite, name, level, cached }: DrawnDataset, source = ""): Box {
   const mark = cached ? "cached" : level ? "persisted" : "";
-  const title = shorten(name ? `${operation} “${name}”` : operation, mark ? 17 : 25);
+  const title = shorten(name ? `${operation} “${name}”` : level ? `${operation} [${id}]` : operation, mark ? 17 : 25);
   const place = callSite.split(/[\\/]/).at(-1) ?? "";
   const start = source.length > CODE_CHARACTERS ? Math.max(0, source.indexOf(`.${operation}(`)) : 0;
   return {

@@ -1,8 +1,10 @@
-import { count } from "../format.ts";
+import { count, shorten } from "../format.ts";
 import type { TaskCounts } from "../model/run.ts";
 import { type Content, type Html, html } from "./html.ts";
 
 // The pieces that pages are made of.
+
+const MAX_TOOLTIP = 1000;
 
 export interface Frame {
   readonly title: string;
@@ -12,9 +14,11 @@ export interface Frame {
   /** Whether the page should keep itself up to date. */
   readonly isLive: boolean;
   readonly json?: string;
+  /** Whether it stands for something that is not there, or not yet. */
+  readonly isMissing?: boolean;
 }
 
-export function frame({ title, home, name, tabs = [], isLive, json }: Frame, body: Content): Html {
+export function frame({ title, home, name, tabs = [], isLive, json, isMissing = false }: Frame, body: Content): Html {
   const links = tabs.map(
     ({ label, href, isCurrent }) => html`<a href="${href}" aria-current="${isCurrent ? "page" : "false"}">${label}</a>`,
   );
@@ -27,14 +31,14 @@ export function frame({ title, home, name, tabs = [], isLive, json }: Frame, bod
   <link rel="stylesheet" href="/assets/uplot.css"><link rel="stylesheet" href="/assets/page.css">
   <script type="module" src="/assets/page.js"></script>
 </head>
-<body data-live="${String(isLive)}">
+<body data-live="${String(isLive)}" data-missing="${String(isMissing)}">
   <header>
     <a class="brand" href="${home}"><img src="/assets/icon.svg" alt="" width="20" height="20">Hibana</a>
     <nav>${links}</nav>
     <div class="name" id="name" data-part>${name}</div>
     ${json && html`<a class="quiet" href="${json}">JSON</a>`}
   </header>
-  <p id="offline" class="note" hidden>The server has stopped answering. An application that has ended is in <code>hibana history</code>.</p>
+  <p id="stale" class="note" role="status" hidden><span></span> <a href="${home}">See what it serves now.</a></p>
   <main>${body}</main>
   <div id="tip" hidden></div>
 </body>
@@ -62,11 +66,33 @@ export function link(href: string, label: Content): Html {
   return html`<a href="${href}">${label}</a>`;
 }
 
+/** Text that may be cut short, and so is whole in a tooltip. */
+export function clip(text: string | undefined, style = ""): Content {
+  return (
+    text &&
+    html`<span class="clip ${style}" title="${shorten(text, MAX_TOOLTIP)}">${shorten(text.split("\n")[0], MAX_TOOLTIP)}</span>`
+  );
+}
+
+/** A cell that takes the room which the other columns leave. `text` is what `first` says. */
+export function twoLines(first: Content, text: string, second: string | undefined): Html {
+  return html`<div class="origin" title="${text}">${first}<code title="${second}">${second}</code></div>`;
+}
+
+export function errorCard(text: string | undefined): Content {
+  return text && html`<pre class="card error">${text}</pre>`;
+}
+
+export function notFound(why: Content): Html {
+  return frame({ title: "Not found", home: "/", isLive: true, isMissing: true }, heading("Not found", why));
+}
+
 export function meter(used: number, total: number, label: Content, status = "running"): Html {
   return html`<span class="meter"><progress data-status="${status}" value="${used}" max="${total || 1}"></progress>${label}</span>`;
 }
 
 export function taskProgress({ succeeded, failed }: TaskCounts, total: number, status: string): Html {
+  if (total === 0) return html`<span class="quiet">none</span>`;
   const failures = failed > 0 && html` <span class="bad">(${count(failed)} failed)</span>`;
   return meter(succeeded, total, html`<span>${count(succeeded)}/${count(total)}${failures}</span>`, status);
 }

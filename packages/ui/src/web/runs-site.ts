@@ -1,14 +1,13 @@
-import { count } from "../format.ts";
-import { type AppSummary, elapsed, type Runs } from "../model/run.ts";
-import { type Html, html } from "./html.ts";
+import type { AppSummary, Runs } from "../model/run.ts";
+import { html } from "./html.ts";
 import { metricsReply, runMetrics } from "./metrics.ts";
+import { applicationsPage, baseOf, filtered } from "./pages/applications.ts";
 import { jobPage, jobsPage } from "./pages/jobs.ts";
 import type { ItemPage, ListPage } from "./pages/page.ts";
 import { configPage, executorPage, executorsPage, poolsPage, storagePage } from "./pages/resources.ts";
 import { stagePage, stagesPage } from "./pages/stages.ts";
-import { badge, frame, heading, link, moment, section } from "./parts.ts";
+import { badge, frame, notFound } from "./parts.ts";
 import { API, jsonReply, pageReply, type Reply, redirect, type Site } from "./reply.ts";
-import { amount, column, figure, paged, pager, table, time } from "./table.ts";
 
 const TABS = new Map<string, readonly [label: string, list: ListPage, item?: ItemPage]>([
   ["jobs", ["Jobs", jobsPage, jobPage]],
@@ -21,33 +20,9 @@ const TABS = new Map<string, readonly [label: string, list: ListPage, item?: Ite
 
 const NOT_FOUND = "There is nothing at this address. Old runs, jobs and stages are dropped in time.";
 
-function baseOf(id: string): string {
-  return `/apps/${encodeURIComponent(id)}`;
-}
-
-function applicationsPage(apps: readonly AppSummary[], query: URLSearchParams): Html {
-  const page = paged(apps, query);
-  const rows = table<AppSummary>(
-    page.rows,
-    [
-      column(
-        "Application",
-        ({ id, name }) => html`<div class="origin">${link(`${baseOf(id)}/jobs`, name || id)}<code>${id}</code></div>`,
-      ),
-      column("Status", ({ status }) => badge(status)),
-      column("Master", ({ master }) => master),
-      column("Started", ({ startTime }) => moment(startTime)),
-      time("Duration", (app) => elapsed(app, app)),
-      figure("Jobs", ({ jobs }) => count(jobs.running + jobs.succeeded + jobs.failed + jobs.cancelled)),
-      amount("Failed jobs", ({ jobs }) => jobs.failed, count),
-      figure("Tasks", ({ tasks }) => count(tasks.succeeded)),
-    ],
-    "No run has been recorded here. Run a job, and it will appear.",
-  );
-  return frame({ title: "History", home: "/", isLive: true, json: `${API}/apps` }, [
-    heading("History", "Recorded runs, the latest first."),
-    section("apps", "", [rows, pager(page, query, "apps")]),
-  ]);
+/** The process of a run that has just ended may yet fail, and a driver that seems lost may only be busy. */
+function mayChange({ status, endTime = 0 }: AppSummary): boolean {
+  return status === "running" || status === "lost" || Date.now() - endTime < 60_000;
 }
 
 async function runReply(runs: Runs, path: readonly string[], url: URL, isApi: boolean): Promise<Reply | undefined> {
@@ -68,11 +43,11 @@ async function runReply(runs: Runs, path: readonly string[], url: URL, isApi: bo
   const around = {
     title: `${view.title} · ${name}`,
     home: "/",
-    name: html`<span>${name}</span>${badge(status)}`,
+    name: html`<span title="${name}">${name}</span>${badge(status)}`,
     tabs,
   };
   return pageReply(
-    frame({ ...around, isLive: status === "running", json: API + url.pathname + url.search }, view.body()),
+    frame({ ...around, isLive: mayChange(run.app), json: API + url.pathname + url.search }, view.body()),
   );
 }
 
@@ -85,7 +60,7 @@ export function runsSite(runs: Runs, liveId?: string): Site {
       .split("/")
       .filter(Boolean)
       .map(decodeURIComponent);
-    if (root === "apps" && path.length === 0 && isApi) return jsonReply(await runs.list());
+    if (root === "apps" && path.length === 0 && isApi) return jsonReply(filtered(await runs.list(), url.searchParams));
     if (root === undefined && !isApi) {
       return liveId
         ? redirect(`${baseOf(liveId)}/jobs`)
@@ -94,6 +69,6 @@ export function runsSite(runs: Runs, liveId?: string): Site {
     const inRun = root === "metrics" && liveId ? [liveId, root] : root === "apps" ? path : [];
     const reply = inRun.length > 0 ? await runReply(runs, inRun, url, isApi) : undefined;
     if (reply || isApi) return reply ?? jsonReply({ error: NOT_FOUND }, 404);
-    return pageReply(frame({ title: "Not found", home: "/", isLive: false }, heading("Not found", NOT_FOUND)), 404);
+    return pageReply(notFound(NOT_FOUND), 404);
   };
 }

@@ -27,14 +27,22 @@ export function amount<Row>(label: Content, value: (row: Row) => number, show = 
   return { label, cell: (row) => value(row) > 0 && show(value(row)), isNumber: true, isOptional: true };
 }
 
-export function table<Row>(rows: readonly Row[], columns: readonly TableColumn<Row>[], whenEmpty: Content): Html {
+/** What `remark` gives for a row goes on a line of its own below it. */
+export function table<Row>(
+  rows: readonly Row[],
+  columns: readonly TableColumn<Row>[],
+  whenEmpty: Content,
+  remark?: (row: Row) => Content,
+): Html {
   if (rows.length === 0) return html`<p class="card empty">${whenEmpty}</p>`;
   const shown = columns.filter(({ isOptional, cell }) => !isOptional || rows.some(cell));
   const align = ({ isNumber }: TableColumn<Row>): string => (isNumber ? "number" : "");
   const head = shown.map((column) => html`<th class="${align(column)}">${column.label}</th>`);
-  const body = rows.map(
-    (row) => html`<tr>${shown.map((column) => html`<td class="${align(column)}">${column.cell(row)}</td>`)}</tr>`,
-  );
+  const body = rows.map((row) => {
+    const cells = shown.map((column) => html`<td class="${align(column)}">${column.cell(row)}</td>`);
+    const more = remark?.(row);
+    return html`<tr>${cells}</tr>${more && html`<tr class="remark"><td colspan="${shown.length}"><div>${more}</div></td></tr>`}`;
+  });
   return html`<div class="card scroll"><table><thead><tr>${head}</tr></thead><tbody>${body}</tbody></table></div>`;
 }
 

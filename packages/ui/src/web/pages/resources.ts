@@ -1,8 +1,8 @@
 import { settingOf } from "@hibana/core";
 import { bytes, count, duration } from "../../format.ts";
 import { type DatasetSummary, type ExecutorSummary, elapsed, type Run } from "../../model/run.ts";
-import { html } from "../html.ts";
-import { badge, heading, meter, moment, section } from "../parts.ts";
+import { type Content, html } from "../html.ts";
+import { badge, clip, errorCard, heading, meter, moment, section } from "../parts.ts";
 import { amount, column, figure, optional, table, time } from "../table.ts";
 import type { ItemPage, ListPage } from "./page.ts";
 import { executorLink, origin, stageTable, trafficColumns, trafficFacts } from "./shared.ts";
@@ -22,11 +22,13 @@ function sum<Item>(items: Iterable<Item>, value: (item: Item) => number): number
 export const storagePage: ListPage = (visit) => {
   const { run } = visit;
   const datasets = [...run.datasets.values()].sort((a, b) => a.id - b.id);
-  const copies = datasets.flatMap(({ name, copies }) => copies.map((copy) => ({ name, ...copy })));
+  const copies = datasets.flatMap((dataset) => dataset.copies.map((copy) => ({ dataset, ...copy })));
+  // As in `toDebugString`, the id tells apart datasets that one line has made.
+  const title = ({ id, name, callSite }: DatasetSummary): Content => origin(run, `${name} [${id}]`, callSite);
   const byDataset = table<DatasetSummary>(
     datasets,
     [
-      column("Dataset", ({ name, callSite }) => origin(run, html`<b>${name}</b>`, callSite)),
+      column("Dataset", title),
       column("Level", ({ level }) => html`<code>${level}</code>`),
       column("Partitions cached", ({ cachedPartitions: some, numPartitions: all }) =>
         meter(some, all, `${count(some)}/${count(all)}`),
@@ -36,7 +38,7 @@ export const storagePage: ListPage = (visit) => {
     "Nothing is cached. A dataset appears here once an action has computed it after cache() or persist().",
   );
   const columns = [
-    column<Copy & { name: string }>("Dataset", ({ name }) => name),
+    column<Copy & { dataset: DatasetSummary }>("Dataset", ({ dataset }) => title(dataset)),
     column<Copy>("Executor", ({ executorId }) => executorLink(visit, executorId)),
     figure<Copy>("Partitions", ({ blocks }) => count(blocks)),
     ...TIERS.map(([label, tier]) => amount<Copy>(label, (copy) => copy[tier])),
@@ -71,16 +73,18 @@ export const executorsPage: ListPage = (visit) => {
     executors,
     [
       column("Executor", ({ id }) => executorLink(visit, id)),
-      column("Host", ({ host, rack }) => (rack ? `${host} (${rack})` : host)),
       column("State", (executor) => badge(stateOf(executor, run))),
-      column("Busy cores", ({ tasks, cores }) => meter(tasks.running, cores, `${tasks.running}/${cores}`)),
+      column("Host", ({ host, rack }) => clip(rack ? `${host} (${rack})` : host)),
+      run.app.status === "running"
+        ? column("Busy cores", ({ tasks, cores }) => meter(tasks.running, cores, `${tasks.running}/${cores}`))
+        : figure("Cores", ({ mostCores }) => mostCores),
       figure("Memory", ({ memoryBytes }) => bytes(memoryBytes)),
       amount("Cached", ({ id }) => cachedOn(run, id)),
       figure("Tasks", ({ tasks }) => count(tasks.succeeded)),
       amount("Failed", ({ tasks }) => tasks.failed, count),
       time("Task time", ({ totals }) => totals.runMs),
       ...trafficColumns<ExecutorSummary>(),
-      optional("Why removed", ({ reason }) => reason && html`<span class="clip">${reason}</span>`),
+      optional("Why removed", ({ reason }) => clip(reason)),
     ],
     "No executor has joined.",
   );
@@ -119,7 +123,7 @@ export const executorPage: ItemPage = ({ run }, id) => {
           ...trafficFacts(totals),
         },
       ),
-      section("reason", "Why it was removed", reason && html`<pre class="card error">${reason}</pre>`),
+      section("reason", "Why it was removed", errorCard(reason)),
       section(
         "log",
         "Log",
@@ -131,8 +135,14 @@ export const executorPage: ItemPage = ({ run }, id) => {
 
 export const poolsPage: ListPage = (visit) => {
   const stages = [...visit.run.stages.values()];
+  const lineageOf = (name: string): Set<string | undefined> => {
+    const names = new Set<string | undefined>([name]);
+    for (const each of names) names.add(each && visit.run.pools.get(each)?.parent);
+    return names;
+  };
+  const lineages = stages.map(({ pool }) => lineageOf(pool));
   const pools = Array.from(visit.run.pools.values(), (pool) => {
-    const own = stages.filter((stage) => stage.pool === pool.name);
+    const own = stages.filter((_, index) => lineages[index].has(pool.name));
     const [runningTasks, taskMs] = [sum(own, ({ tasks }) => tasks.running), sum(own, ({ totals }) => totals.runMs)];
     return { ...pool, stages: own.length, runningTasks, taskMs };
   });
@@ -140,8 +150,8 @@ export const poolsPage: ListPage = (visit) => {
   const rows = table<Row>(
     pools,
     [
-      column("Pool", ({ name }) => html`<b>${name}</b>`),
-      optional("Inside", ({ parent }) => parent),
+      column("Pool", ({ name }) => html`<b>${clip(name)}</b>`),
+      optional("Inside", ({ parent }) => clip(parent)),
       column("Mode", ({ mode }) => mode),
       figure("Weight", ({ weight }) => weight),
       figure("Minimum share", ({ minShare }) => minShare),
@@ -162,7 +172,7 @@ export const poolsPage: ListPage = (visit) => {
     body: () => [
       heading(
         "Pools",
-        html`Jobs share cores by pool when <code>scheduler.mode</code> is FAIR. Choose one with <code>sc.withPool</code>.`,
+        html`Jobs share cores by pool when <code>scheduler.mode</code> is FAIR. Choose one with <code>sc.withPool</code>. A pool's figures include those of the pools inside it.`,
       ),
       section("pools", "", rows),
       section("running", "", running),

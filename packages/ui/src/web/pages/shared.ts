@@ -3,7 +3,7 @@ import { bytes } from "../../format.ts";
 import { allTasks, type Finding, findingsOf } from "../../model/analysis.ts";
 import { elapsed, type Run, type StageSummary, stageName } from "../../model/run.ts";
 import { type Content, type Html, html } from "../html.ts";
-import { badge, link, moment, taskProgress } from "../parts.ts";
+import { badge, link, moment, taskProgress, twoLines } from "../parts.ts";
 import { amount, column, type TableColumn, table, time } from "../table.ts";
 import type { Visit } from "./page.ts";
 
@@ -11,6 +11,7 @@ const STAGES_TO_EXAMINE = 4;
 
 const KINDS: Readonly<Record<Finding["kind"], string>> = {
   failure: "Failure",
+  retry: "Retry",
   skew: "Skew",
   straggler: "Straggler",
   spill: "Spill",
@@ -39,8 +40,9 @@ export function executorLink({ base }: Visit, id: string): Html {
 }
 
 /** An operator, where it was called, and the code there. */
-export function origin(run: Run, label: Content, callSite: string): Html {
-  return html`<div class="origin" title="${callSite}">${label} <span class="quiet">${callSite}</span><code>${run.sources.get(callSite)}</code></div>`;
+export function origin(run: Run, label: string, callSite: string): Html {
+  const first = html`<b>${label}</b> <span class="quiet">${callSite}</span>`;
+  return twoLines(first, `${label} at ${callSite}`, run.sources.get(callSite));
 }
 
 export function stageTable({ run, base }: Visit, stages: readonly StageSummary[], whenEmpty: string): Html {
@@ -48,8 +50,8 @@ export function stageTable({ run, base }: Visit, stages: readonly StageSummary[]
     stages,
     [
       column("Stage", (stage) => link(`${base}/stages/${stage.key}`, stageName(stage))),
-      column("Ends with", ({ info }) => origin(run, html`<b>${info.operation}</b>`, info.callSite)),
       column("Status", ({ status }) => badge(status)),
+      column("Ends with", ({ info }) => origin(run, info.operation, info.callSite)),
       column("Tasks", ({ tasks, numTasks, status }) => taskProgress(tasks, numTasks, status)),
       column("Started", ({ startTime }) => moment(startTime)),
       time("Duration", (stage) => elapsed(stage, run.app)),
@@ -59,12 +61,20 @@ export function stageTable({ run, base }: Visit, stages: readonly StageSummary[]
   );
 }
 
-/** Looks into the stages that failed or took longest. */
+/** Whether its failure ended a job. One that could not fetch its input is usually run again. */
+function endedAJob(run: Run, { status, reason, jobIds }: StageSummary): boolean {
+  return status === "failed" && jobIds.some((id) => run.jobs.get(String(id))?.error?.message.includes(reason ?? ""));
+}
+
+/** Looks into the stages that failed or took longest. What ended a job comes first, the latest at the top. */
 export async function mainFindings(run: Run, stages: Iterable<StageSummary>): Promise<Finding[]> {
-  const severity = ({ status, tasks }: StageSummary): number => Number(status === "failed") + Number(tasks.failed > 0);
   const all = [...stages].sort((a, b) => elapsed(b, run.app) - elapsed(a, run.app));
-  const failing = all.filter(severity).sort((a, b) => severity(b) - severity(a));
-  const chosen = new Set([...failing.slice(0, STAGES_TO_EXAMINE), ...all.slice(0, STAGES_TO_EXAMINE)]);
+  const failing = all.filter(({ status, tasks }) => status === "failed" || tasks.failed > 0);
+  const fatal = failing.filter((stage) => endedAJob(run, stage)).sort((a, b) => (b.endTime ?? 0) - (a.endTime ?? 0));
+  const chosen = new Set([
+    ...[...new Set([...fatal, ...failing])].slice(0, STAGES_TO_EXAMINE),
+    ...all.slice(0, STAGES_TO_EXAMINE),
+  ]);
   const findings: Finding[] = [];
   for (const stage of chosen) findings.push(...findingsOf(stage, await allTasks(run, stage)));
   return findings;

@@ -1,11 +1,13 @@
-import { userLine } from "@hibana/core";
+import { type EventError, userLine } from "@hibana/core";
 import { bytes, count, duration, plural } from "../../format.ts";
 import { allTasks, type Distribution, distributionOf, findingsOf } from "../../model/analysis.ts";
+import { failuresOf, fatalOf, MAX_LISTED } from "../../model/failures.ts";
 import { elapsed, type Failure, type StageSummary, stageName } from "../../model/run.ts";
 import type { Column } from "../../model/tasks.ts";
 import { type Timeline, timelineOf } from "../../model/timeline.ts";
+import { headline } from "../../terminal/report.ts";
 import { type Content, type Html, html } from "../html.ts";
-import { badge, chart, heading, link, moment, section, withQuery } from "../parts.ts";
+import { badge, chart, errorCard, heading, link, moment, section, withQuery } from "../parts.ts";
 import { paged, pager } from "../table.ts";
 import type { ItemPage, ListPage, Visit } from "./page.ts";
 import { executorLink, findingList, stageTable, trafficFacts } from "./shared.ts";
@@ -56,14 +58,24 @@ function timelineCard({ query }: Visit, timeline: Timeline, marked: readonly num
   );
 }
 
+function causesOf({ fields = {}, cause }: EventError): Content {
+  const site = userLine(cause?.stack);
+  return [
+    Object.entries(fields).map(([key, value]) => `    ${key}: ${value}\n`),
+    cause &&
+      html`Caused by ${headline(cause)}${site && html` <span class="quiet">at ${site}</span>`}\n${causesOf(cause)}`,
+  ];
+}
+
 /** The user's own frames come first, and the engine's wait behind a click. */
-function failureCard(visit: Visit, { name, message, stack, task, site, count: times }: Failure): Html {
+function failureCard(visit: Visit, failure: Failure, isFatal: boolean): Html {
+  const { stack, task, site, count: times } = failure;
   const frames = (stack ?? "").split("\n").filter((line) => /^\s+at /.test(line));
   const own = frames.filter(userLine).map((line) => html`<span class="own">${line}</span>\n`);
   const whole = html`<details class="quiet"><summary>The whole stack</summary><pre>${frames.join("\n")}</pre></details>`;
   const code = site && html`<span class="quiet">${site}</span>  ${visit.run.sources.get(site)}\n`;
-  return html`<div class="card error"><pre><b>${name}: ${message}</b>\n${code}${own}</pre>${frames.length > own.length && whole}
-    <p class="quiet">${plural(times, "attempt")}, the first in partition ${task.partition} on executor ${executorLink(visit, task.executorId)}</p></div>`;
+  return html`<div class="card error"><pre><b>${headline(failure)}</b>\n${code}${own}${causesOf(failure)}</pre>${frames.length > own.length && whole}
+    <p class="quiet">${isFatal && html`<span class="bad">This ended the stage.</span> `}${plural(times, "attempt")}, the ${isFatal ? "last" : "first"} in partition ${task.partition} on executor ${executorLink(visit, task.executorId)}</p></div>`;
 }
 
 function stageHeading({ run, base }: Visit, stage: StageSummary): Html {
@@ -92,12 +104,25 @@ export const stagePage: ItemPage = async (visit, key) => {
   const tasks = pageOfTasks(stage, table, query);
   const row = query.has("task") ? table.column("taskId").indexOf(Number(query.get("task"))) : -1;
   const task = row < 0 ? undefined : taskAt(stage, table, row);
-  const missing = stage.tasks.succeeded + stage.tasks.failed + stage.tasks.killed - stage.rows;
-  const marked = findings.flatMap(({ kind, taskId }) => (kind === "failure" ? [] : (taskId ?? [])));
+  const missing =
+    stage.tasks.succeeded +
+    stage.tasks.failed +
+    stage.tasks.killed -
+    stage.rows -
+    (run.app.status === "running" ? 0 : stage.running.length);
+  const marked = findings.flatMap(({ kind, taskId }) => (kind === "failure" || kind === "retry" ? [] : (taskId ?? [])));
+  const failures = failuresOf(stage);
+  const fatal = fatalOf(stage) && failures[0];
+  // A task's own error is shown alone, unless the task is the one that ended the stage.
+  const shown = task?.failure && task.taskId !== fatal?.task.taskId ? [task.failure] : failures;
+  const unlisted =
+    failures.length >= MAX_LISTED &&
+    shown === failures &&
+    stage.tasks.failed - failures.reduce((sum, next) => sum + next.count, 0);
   const cards = distributions.map(distributionCard);
   return {
     title: stageName(stage),
-    data: { stage, findings, distributions, timeline, tasks, task },
+    data: { stage, failures, findings, distributions, timeline, tasks, task },
     body: () => [
       stageHeading(visit, stage),
       section(
@@ -106,13 +131,18 @@ export const stagePage: ItemPage = async (visit, key) => {
         missing > 0 &&
           html`<p class="note">${plural(missing, "task")} passed ui.retainedTasks, and count only in the totals.</p>`,
       ),
-      section("reason", "Why it ended", stage.reason && html`<pre class="card error">${stage.reason}</pre>`),
+      section("reason", "Why it ended", errorCard(stage.reason)),
       section("findings", "Worth a look", findingList(visit, findings)),
       section("task", `Task ${task?.taskId}`, task && taskTable(visit, [task], false)),
       section(
         "failures",
         "Errors",
-        (task?.failure ? [task.failure] : stage.failures).map((one) => failureCard(visit, one)),
+        shown.length > 0 && [
+          shown.map((one) => failureCard(visit, one, one === fatal)),
+          unlisted && unlisted > 0
+            ? html`<p class="quiet">${plural(unlisted, "more attempt")} failed in other ways.</p>`
+            : "",
+        ],
       ),
       section("timeline", "Timeline", timelineCard(visit, timeline, marked)),
       section(

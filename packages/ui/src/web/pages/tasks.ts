@@ -1,8 +1,9 @@
-import { count, duration } from "../../format.ts";
+import { bytes, count, duration, naturally } from "../../format.ts";
 import type { Failure, StageSummary } from "../../model/run.ts";
 import { COLUMNS, type Column, LOCALITIES, type TaskState, type TaskTable } from "../../model/tasks.ts";
-import { type Content, type Html, html } from "../html.ts";
-import { badge, link, withQuery } from "../parts.ts";
+import { headline } from "../../terminal/report.ts";
+import type { Content, Html } from "../html.ts";
+import { badge, clip, link, withQuery } from "../parts.ts";
 import { amount, column, figure, optional, type Paged, paged, table } from "../table.ts";
 import type { Visit } from "./page.ts";
 import { executorLink } from "./shared.ts";
@@ -25,7 +26,7 @@ export function taskAt(stage: StageSummary, tasks: TaskTable, row: number): Task
     status: tasks.status(row),
     locality: LOCALITIES[cells.locality],
     speculative: cells.speculative === 1,
-    failure: stage.failures[cells.failure],
+    failure: stage.failures[cells.taskId === stage.fatal?.task.taskId ? stage.fatal.failure : cells.failure],
   };
 }
 
@@ -39,7 +40,10 @@ function orderOf(query: URLSearchParams): { readonly by: Column; readonly isAsce
 /** The slowest come first, unless the query says otherwise. */
 export function pageOfTasks(stage: StageSummary, tasks: TaskTable, query: URLSearchParams): Paged<Task> {
   const { by, isAscending } = orderOf(query);
-  const values = tasks.column(by);
+  // A row holds its executor's position, which is the order in which executors joined the stage.
+  const sortedIds = stage.executorIds.toSorted(naturally);
+  const ranks = stage.executorIds.map((id) => sortedIds.indexOf(id));
+  const values = by === "executor" ? tasks.column(by).map((position) => ranks[position]) : tasks.column(by);
   const sign = isAscending ? 1 : -1;
   const rows = Array.from(values.keys()).sort((a, b) => sign * (values[a] - values[b]));
   const page = paged(rows, query);
@@ -53,8 +57,11 @@ export function taskTable(visit: Visit, tasks: readonly Task[], isSortable: bool
     const href = withQuery(query, { sort: name, order: name === by && !isAscending ? "asc" : null, page: null });
     return isSortable ? link(`${href}#tasks`, name === by ? `${label} ${isAscending ? "↑" : "↓"}` : label) : label;
   };
-  const metric = (label: string, name: Exclude<Column, Coded>, show?: (value: number) => string) =>
-    amount<Task>(head(label, name), (task) => task[name], show);
+  const isSortedBy = (name: Column): boolean => isSortable && name === by;
+  const metric = (label: string, name: Exclude<Column, Coded>, show = bytes) =>
+    isSortedBy(name)
+      ? figure<Task>(head(label, name), (task) => show(task[name]))
+      : amount<Task>(head(label, name), (task) => task[name], show);
   return table<Task>(
     tasks,
     [
@@ -63,7 +70,9 @@ export function taskTable(visit: Visit, tasks: readonly Task[], isSortable: bool
       figure(head("Attempt", "attempt"), (task) => `${task.attempt + 1}${task.speculative ? " (speculative)" : ""}`),
       column(head("Status", "status"), ({ status }) => badge(status)),
       column(head("Executor", "executor"), ({ executor }) => executorLink(visit, executor)),
-      optional(head("Locality", "locality"), ({ locality }) => locality !== "none" && locality),
+      isSortedBy("locality")
+        ? column(head("Locality", "locality"), ({ locality }) => locality)
+        : optional(head("Locality", "locality"), ({ locality }) => locality !== "none" && locality),
       figure(head("Duration", "runMs"), ({ runMs }) => duration(runMs)),
       metric("Input", "inputBytes"),
       metric("Records in", "inputRecords", count),
@@ -74,10 +83,7 @@ export function taskTable(visit: Visit, tasks: readonly Task[], isSortable: bool
       metric("Output", "outputBytes"),
       metric("Spill", "spilledBytes"),
       metric("Peak memory", "peakMemoryBytes"),
-      optional(
-        "Error",
-        ({ failure }) => failure && html`<span class="clip bad">${failure.name}: ${failure.message}</span>`,
-      ),
+      optional("Error", ({ failure }) => failure && clip(headline(failure), "bad")),
     ],
     "No task of this stage is on record.",
   );

@@ -66,6 +66,8 @@ export interface SourceSpec {
   /** Plain data for one partition, which its task fetches with `partitionData(operation)`. */
   readonly partitionData?: ((partition: number) => unknown) | undefined;
   readonly preferredLocations?: ((partition: number) => readonly Location[]) | undefined;
+  /** The folders that its records came from, if they are read from files. */
+  readonly folders?: readonly string[] | undefined;
 }
 
 const samePartition = (partition: number): readonly number[] => [partition];

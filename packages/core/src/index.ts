@@ -1,4 +1,5 @@
 export { Action, runToPromise } from "./actions/action.ts";
+export type { Destination } from "./actions/saves.ts";
 export type { Stats } from "./actions/statistics.ts";
 export * from "./clock.ts";
 export * from "./config/config.ts";
@@ -32,6 +33,7 @@ export * from "./services/scheduling.ts";
 export * from "./services/sources.ts";
 export * from "./services/stage-planner.ts";
 export * from "./services/storage.ts";
+export * from "./services/transaction.ts";
 export * from "./services/transport.ts";
 export type { Accumulator } from "./shared/accumulator.ts";
 export type { Broadcast } from "./shared/broadcast.ts";

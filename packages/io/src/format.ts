@@ -60,6 +60,8 @@ export interface Part<Row = unknown, Save = object> {
 /** Turns records into one file's bytes. */
 export interface Encoder {
   write(batch: Batch): Waiting<void>;
+  /** For an encoder that holds records back: writes them, so that `maxBytesPerFile` can measure the file. */
+  flush?(): Waiting<void>;
   /** Writes whatever closes the file. Its result reaches the `Unifier` as the file's detail. */
   end?(): Waiting<unknown>;
 }

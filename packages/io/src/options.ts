@@ -41,7 +41,27 @@ export const sharedReadOptions: OptionRules = {
 
 export const readCompression: Rule = oneOf("gzip", "zstd", "bzip2", "none");
 
+/** Every format's reader takes these. */
+export const listingOptions: OptionRules = {
+  minPartitions: count,
+  modifiedAfter: ["a valid Date", (value) => value instanceof Date && !Number.isNaN(value.getTime())],
+};
+
+const limit: Rule = ["a whole number, 1 or more", (value) => Number.isSafeInteger(value) && Number(value) >= 1];
+
+const isFolderValue = (value: unknown): boolean =>
+  value === null || value instanceof Date || ["string", "number", "bigint", "boolean"].includes(typeof value);
+
+const namesFields = (item: unknown): boolean =>
+  typeof item === "object" && item !== null && Object.keys(item).length > 0 && Object.values(item).every(isFolderValue);
+
 export const sharedSaveOptions: OptionRules = {
+  maxRecordsPerFile: limit,
+  maxBytesPerFile: limit,
+  replace: [
+    '"written", "all" or a list of partition values, such as [{ day: "2027-01-03" }]',
+    (value) => value === "written" || value === "all" || (Array.isArray(value) && value.every(namesFields)),
+  ],
   mode: oneOf("error", "append", "overwrite"),
   compression: oneOf("gzip", "zstd"),
   partitionBy: ["a field's name, or a list of distinct ones", (value) => isName(value) || isNameList(value)],

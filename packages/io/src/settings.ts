@@ -32,6 +32,8 @@ export const ioSettings = declareSettings({
   "s3.sessionToken": secret("The token of a temporary key.", credential("AWS_SESSION_TOKEN")),
   "s3.virtualHosts": flag(false, "Put the bucket in the host name of a custom endpoint, rather than in the path."),
   "s3.maxAttempts": integer(6, "How many times a request is tried.", 1),
+  "s3.commitTimeout": duration("5m", "How long a finished job waits for a store that throttles its commit."),
+  "s3.partSize": size("8m", "The size of each part of a large upload.", "5m"),
   "s3.timeout": duration("2m", "How long one request may take."),
 });
 

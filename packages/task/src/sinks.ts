@@ -2,4 +2,5 @@
 export { fold, leaders } from "./sinks/fold.ts";
 export { collect, count, foreach, lookup, runFunction, sampleKeys } from "./sinks/gather.ts";
 export { shuffleWrite } from "./sinks/shuffle-write.ts";
+export { stage } from "./sinks/stage.ts";
 export { distinctSketch, histogram, moments, sum } from "./sinks/statistics.ts";

@@ -1,6 +1,7 @@
 export * as arbitraries from "./arbitraries.ts";
 export { type CheckOptions, checkScheduler, InvariantViolation } from "./check.ts";
 export { clusterContract, type ManagerUnderTest, type RunningExecutor } from "./cluster/contract.ts";
+export { type DestinationUnderTest, destinationContract } from "./destination-contract.ts";
 export { fileStoreContract } from "./file-store-contract.ts";
 export { formatContract } from "./format-contract.ts";
 export { commandsOf, ensure, eventsOf, launchesOf } from "./invariants/helpers.ts";

@@ -90,13 +90,17 @@ export function action<Value>(operation: string, dataset: Dataset, plan: Plan<Va
 }
 
 /** An action that is run only for what it does, so that forgetting to await it would go unnoticed. */
-export function command(operation: string, driver: Driver, plan: (origin: Origin) => Work<unknown>): Action<void> {
+export function command<Value>(
+  operation: string,
+  driver: Driver,
+  plan: (origin: Origin) => Work<Value>,
+): Action<Value> {
   const origin = { operation, callSite: callSite() };
   if (!process.listeners("exit").includes(reportNeverStarted)) process.on("exit", reportNeverStarted);
   neverStarted.add(origin);
   const started = Effect.sync(() => neverStarted.delete(origin));
   const work = Effect.flatten(attempt(origin, () => plan(origin)));
-  return new Action(Effect.zipRight(started, Effect.asVoid(runOn(driver, origin, work))), origin);
+  return new Action(Effect.zipRight(started, runOn(driver, origin, work)), origin);
 }
 
 export function workOf<Value>(origin: Origin, dataset: Dataset, plan: Plan<Value>): Work<Value> {

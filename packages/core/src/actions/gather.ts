@@ -6,7 +6,6 @@ import { collectFrames, recordsIn, runJob, runJobThen, type Target } from "../dr
 import { attemptAfter, Misuse, now, snapshot, type Work } from "../driver/origin.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { randomSeed, sample } from "../lineage/sampled.ts";
-import type { SaveOptions } from "../services/files.ts";
 import { type Action, action, command } from "./action.ts";
 
 export function collect<T>(target: Target): Work<T[]> {
@@ -122,29 +121,6 @@ export function forEach(operation: "foreach" | "foreachPartition", dataset: Data
   return command(operation, dataset.driver, (origin) => {
     const each =
       operation === "foreach" ? sink("foreach", undefined, args()) : sink("runFunction", { discard: true }, args());
-    return Effect.zipRight(dataset.resolve(), runJob({ origin, dataset, sink: each }));
+    return Effect.zipRight(dataset.resolve(), Effect.asVoid(runJob({ origin, dataset, sink: each })));
   });
-}
-
-export function save(
-  operation: string,
-  dataset: Dataset,
-  format: string,
-  dir: string,
-  given: SaveOptions = {},
-): Action<void> {
-  const request = now(() => ({
-    format,
-    dir,
-    options: { ...given },
-    args: given.schema && snapshot({ schema: given.schema }),
-  }));
-  const { driver } = dataset;
-  // The output is checked first: resolving the dataset may run jobs already.
-  return command(operation, driver, (origin) =>
-    driver.services.files.save({
-      ...request(),
-      runJob: (compute) => Effect.zipRight(dataset.resolve(), runJob({ origin, dataset, sink: compute })),
-    }),
-  );
 }

@@ -67,7 +67,13 @@ function runCheckpoint(dataset: Dataset, submit: Submit): Work<void> {
     return source;
   });
   const cutLineage = Effect.map(write, (source) => {
-    dataset.adopt({ ...source, partitioning, isSorted, classes: dataset.classesInLineage });
+    dataset.adopt({
+      ...source,
+      partitioning,
+      isSorted,
+      classes: dataset.classesInLineage,
+      folders: dataset.foldersRead,
+    });
     checkpoint.isDone = true;
   });
   return checkpoint.lock.withPermits(1)(Effect.suspend(() => (checkpoint.isDone ? Effect.void : cutLineage)));

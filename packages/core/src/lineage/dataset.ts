@@ -73,6 +73,7 @@ export class Dataset implements RddNode {
   determinism: Determinism = "determinate";
   preferredLocations: Layout["preferredLocations"];
   partitionData: Layout["partitionData"];
+  folders: Layout["folders"];
   isSorted = false;
   classes: Layout["classes"];
   /** These four cover its narrow ancestors too. */
@@ -115,6 +116,10 @@ export class Dataset implements RddNode {
     return [...lineage];
   }
 
+  get foldersRead(): string[] {
+    return [...new Set(this.lineage.flatMap(({ folders = [] }) => folders))];
+  }
+
   /** What must be kept with its records if they are to outlive its lineage. */
   get classesInLineage(): object[] {
     const all = this.lineage.flatMap(({ classes = [], compute }) => classes.concat(compute.args?.classes ?? []));
@@ -133,6 +138,7 @@ export class Dataset implements RddNode {
     this.compute = compute;
     this.preferredLocations = layout.preferredLocations;
     this.partitionData = layout.partitionData;
+    this.folders = layout.folders;
     this.classes = layout.classes;
     this.determinism = determinismOf(traits, dependencies);
     const parents = this.narrowParents;

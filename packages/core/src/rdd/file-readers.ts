@@ -1,8 +1,11 @@
+import { type Action, command } from "../actions/action.ts";
 import type { Driver } from "../driver/driver.ts";
+import { UsageError } from "../errors.ts";
 import { files } from "../lineage/sources.ts";
 import type {
   CsvOptions,
   FileOptions,
+  ListedFile,
   ParquetOptions,
   Paths,
   ReadOptions,
@@ -112,6 +115,19 @@ export abstract class FileReaders {
     options?: Options,
   ): RDD<RecordOf<Options, T>> {
     return this.files("parquet", "parquet", paths, options);
+  }
+
+  /**
+   * The files that a reader of these paths would read, in its order.
+   * @example await sc.listFiles("logs/*.gz")
+   */
+  listFiles(paths: Paths): Action<ListedFile[]> {
+    const given = Array.isArray(paths) ? [...paths] : paths;
+    return command(
+      "listFiles",
+      this.driver,
+      () => this.driver.services.files.list?.(given) ?? new UsageError({ message: "This engine cannot list files." }),
+    );
   }
 
   private files<T>(operation: string, format: string, paths: Paths, options?: number | ReadOptions): RDD<T> {

@@ -1,10 +1,11 @@
 import type { Action } from "../actions/action.ts";
-import { save } from "../actions/gather.ts";
+import { type Destination, save, saveTo } from "../actions/saves.ts";
 import type {
   CsvSaveOptions,
   FolderOptions,
   RecordSaveOptions,
   SaveOptions,
+  SaveResult,
   TypesOfFormat,
 } from "../services/files.ts";
 import { ActionRDD } from "./actions.ts";
@@ -19,7 +20,7 @@ export abstract class SavingRDD<T> extends ActionRDD<T> {
     format: Name,
     dir: string,
     options?: SaveOptions & TypesOfFormat<Name>["save"],
-  ): Action<void> {
+  ): Action<SaveResult> {
     return save("saveAs", this.dataset, format, dir, options);
   }
 
@@ -27,7 +28,7 @@ export abstract class SavingRDD<T> extends ActionRDD<T> {
    * Writes each record as a line of text.
    * @example await lines.saveAsTextFile("out", { compression: "gzip" })
    */
-  saveAsTextFile(dir: string, options?: FolderOptions): Action<void> {
+  saveAsTextFile(dir: string, options?: FolderOptions): Action<SaveResult> {
     return save("saveAsTextFile", this.dataset, "text", dir, options);
   }
 
@@ -35,7 +36,7 @@ export abstract class SavingRDD<T> extends ActionRDD<T> {
    * Writes each record as a line of JSON.
    * @example await events.saveAsJsonLines("out", { partitionBy: ["day"], mode: "overwrite" })
    */
-  saveAsJsonLines(dir: string, options?: RecordSaveOptions): Action<void> {
+  saveAsJsonLines(dir: string, options?: RecordSaveOptions): Action<SaveResult> {
     return save("saveAsJsonLines", this.dataset, "jsonLines", dir, options);
   }
 
@@ -43,7 +44,7 @@ export abstract class SavingRDD<T> extends ActionRDD<T> {
    * Writes objects or arrays as rows of CSV.
    * @example await totals.saveAsCsv("out")
    */
-  saveAsCsv(dir: string, options?: CsvSaveOptions): Action<void> {
+  saveAsCsv(dir: string, options?: CsvSaveOptions): Action<SaveResult> {
     return save("saveAsCsv", this.dataset, "csv", dir, options);
   }
 
@@ -51,7 +52,7 @@ export abstract class SavingRDD<T> extends ActionRDD<T> {
    * Writes objects as Parquet, with one schema for all parts.
    * @example await events.saveAsParquet("s3://bucket/events")
    */
-  saveAsParquet(dir: string, options?: SaveOptions): Action<void> {
+  saveAsParquet(dir: string, options?: SaveOptions): Action<SaveResult> {
     return save("saveAsParquet", this.dataset, "parquet", dir, options);
   }
 
@@ -59,7 +60,15 @@ export abstract class SavingRDD<T> extends ActionRDD<T> {
    * Writes records of any type exactly, for `sc.objectFile` to read.
    * @example await model.saveAsObjectFile("out")
    */
-  saveAsObjectFile(dir: string, options?: FolderOptions): Action<void> {
+  saveAsObjectFile(dir: string, options?: FolderOptions): Action<SaveResult> {
     return save("saveAsObjectFile", this.dataset, "object", dir, options);
+  }
+
+  /**
+   * Saves to a destination of your own, all or nothing: tasks stage partitions, and the driver publishes one of each.
+   * @example await rows.saveTo({ write: (rows, task) => stage(rows, task.taskAttemptId), commit: publish, abort: discard })
+   */
+  saveTo<Result, Value = void>(destination: Destination<T, Result, Value>): Action<Value> {
+    return saveTo(this.dataset, destination);
   }
 }

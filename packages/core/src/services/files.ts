@@ -1,5 +1,5 @@
 import type { ModuleRef, Shipment } from "@hibana/closure";
-import type { PluginRef, SinkCall } from "@hibana/task";
+import type { PluginRef } from "@hibana/task";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
@@ -7,6 +7,7 @@ import type { SettingTable } from "../config/setting.ts";
 import type { HibanaError } from "../errors.ts";
 import type { SourceSpec } from "../graph.ts";
 import type { ColumnTypes } from "./column-types.ts";
+import type { RunJob } from "./transaction.ts";
 
 export type * from "./column-types.ts";
 
@@ -25,8 +26,16 @@ export interface BadRecord {
   readonly reason: string;
 }
 
+export interface ListedFile {
+  readonly path: string;
+  readonly size: number;
+  readonly modified: Date;
+}
+
 export interface FileOptions {
   readonly minPartitions?: number | undefined;
+  /** Reads only the files that were modified later than this. If there is none, the dataset is empty. */
+  readonly modifiedAfter?: Date | undefined;
 }
 
 export interface TextOptions extends FileOptions {
@@ -102,6 +111,19 @@ export interface FolderOptions {
   readonly compression?: "gzip" | "zstd" | undefined;
   /** Fields that become `key=value` folders. */
   readonly partitionBy?: string | readonly string[] | undefined;
+  /** The partition folders that an overwrite removes: those that get rows, all, or those with the listed values. */
+  readonly replace?: "written" | "all" | ReadonlyArray<Readonly<Record<string, unknown>>> | undefined;
+  /** A part that reaches either of these is closed, and the partition goes on in another. */
+  readonly maxRecordsPerFile?: number | undefined;
+  readonly maxBytesPerFile?: number | undefined;
+}
+
+export interface SaveResult {
+  /** The paths of the parts that this save wrote. */
+  readonly files: string[];
+  readonly records: number;
+  /** As they are stored. */
+  readonly bytes: number;
 }
 
 export interface RecordSaveOptions extends FolderOptions {
@@ -162,8 +184,9 @@ export interface SaveRequest {
   readonly dir: string;
   readonly options: SaveOptions;
   readonly args: Shipment | undefined;
-  /** Runs a sink on every partition, and gives one result for each. */
-  runJob<Result>(sink: SinkCall<Result>): Effect.Effect<readonly Result[], HibanaError>;
+  /** The folders that the job reads. Finding them may run jobs. */
+  readonly inputs: Effect.Effect<readonly string[], HibanaError>;
+  readonly runJob: RunJob;
 }
 
 /** Reads and writes datasets as files. */
@@ -171,9 +194,10 @@ export class FileFormats extends Context.Tag("hibana/FileFormats")<
   FileFormats,
   {
     read(request: ReadRequest): Effect.Effect<SourceSpec, HibanaError>;
-    save(request: SaveRequest): Effect.Effect<void, HibanaError>;
+    list?(paths: Paths): Effect.Effect<ListedFile[], HibanaError>;
+    save(request: SaveRequest): Effect.Effect<SaveResult, HibanaError>;
     /** Writes one file for each partition, all or nothing, and gives a source with the same partitions. */
-    checkpoint(dir: string, runJob: SaveRequest["runJob"]): Effect.Effect<SourceSpec, HibanaError>;
+    checkpoint(dir: string, runJob: RunJob): Effect.Effect<SourceSpec, HibanaError>;
     remove(dir: string): Effect.Effect<void, HibanaError>;
   }
 >() {}
@@ -186,6 +210,10 @@ export interface FileEntry {
   readonly size: number;
   /** Lets `open` notice that the path no longer holds the file that was listed. */
   readonly version: string;
+  /** In milliseconds since 1970. `listFiles` and `modifiedAfter` need it. */
+  readonly modified?: number | undefined;
+  /** An overwrite removes a folder's files one by one only where this is `false`, and otherwise the folder as a whole. */
+  readonly isLink?: boolean | undefined;
 }
 
 export interface FileReader {
@@ -202,15 +230,25 @@ export interface FileWriter {
   abort(): Awaitable<void>;
 }
 
-/** One file system, as plain code that runs on the driver and in worker threads. Paths are whole, scheme included. */
+/**
+ * One file system, as plain code that runs on the driver and in worker threads. Paths are whole, scheme included. A
+ * commit repeats a step whose error has a `retryForMs`, for that long.
+ */
 export interface FileStore {
   stat(path: string): Awaitable<FileEntry | undefined>;
-  /** A folder's children, or none if it is missing. With `deep`, it may give a subfolder's files in its place. */
-  list(folder: string, deep: boolean): Awaitable<readonly FileEntry[]>;
+  /**
+   * A folder's children, or none if it is missing. With `deep`, it may give a subfolder's files in its place. It may
+   * leave out names that do not start with `prefix`.
+   */
+  list(folder: string, deep: boolean, prefix?: string): Awaitable<readonly FileEntry[]>;
+  /** Gives an entry that `open` still takes once the file has grown, reading at most `budget` bytes to know it by. */
+  pin?(file: FileEntry, budget: number): Awaitable<FileEntry>;
   /** Reads from `start` on. The caller expects to stop at `end`, but may go further. */
   open(file: FileEntry, start: number, end: number): Awaitable<FileReader>;
   /** Makes missing folders, as `move` does. */
   create(path: string): Awaitable<FileWriter>;
+  /** Writes a small file, unless it exists, in one step. It says whether it did. */
+  createNew?(path: string, bytes: Uint8Array): Awaitable<boolean>;
   /** Replaces the file at `to` in one step. */
   move(from: string, to: string): Awaitable<void>;
   /** Removes a file, or a folder with all that it holds. A missing path is no error. */

@@ -1,77 +1,73 @@
 import { homedir } from "node:os";
-import { type FileEntry, FileError } from "@hibana/core";
+import { type FileEntry, FileError, type HibanaError } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { folderPrefix } from "../hive.ts";
 import { childOf, nameOf, relativeTo } from "../paths.ts";
 import type { StagingRef } from "../write/staging.ts";
-import { finishCommits, hasJournal, type Journal, publish, SUCCESS } from "./journal.ts";
-import { claimStaging, isAbandoned, isStaging } from "./owner.ts";
-import { CONCURRENT, childrenOf, type Place, remove, statOf, writeText } from "./volume.ts";
+import { hasJournal, publish, removalsOf } from "./journal.ts";
+import { checkLayout, contentIn, type OutputSpec, reachOf, staleIn } from "./layout.ts";
+import { type Holder, hold } from "./lock.ts";
+import { type Manifest, manifestText, SUCCESS } from "./manifest.ts";
+import { Owners, stagingOf } from "./owner.ts";
+import { claimStaging, journalsAmong, markersAbove, settleCommits, stagingsIn, sweep } from "./recovery.ts";
+import { CONCURRENT, childrenOf, exists, patient, statOf, textAt, walk, writeText } from "./volume.ts";
+
+export interface NewPart {
+  /** Where a task staged it. */
+  readonly path: string;
+  /** The `key=value/` folders that it belongs in, or nothing. */
+  readonly folder: string;
+  /** Such as `part-00000`. */
+  readonly name: string;
+  readonly ending: string;
+}
+
+/** It runs while no other save can change the output. */
+export type CommitPlan = Effect.Effect<Manifest & { readonly files: readonly NewPart[] }, HibanaError>;
 
 /** A save has two phases: tasks stage files in a hidden folder, then the driver publishes one attempt's for each partition. */
 export interface Committer {
   readonly staging: StagingRef;
-  readonly jobId: string;
-  commit(files: ReadonlyArray<{ readonly path: string; readonly target: string }>): Effect.Effect<void, FileError>;
+  /** Gives the parts' paths. `folders` are those that the staged files are meant for. */
+  commit(folders: ReadonlySet<string>, plan: CommitPlan): Effect.Effect<string[], HibanaError>;
 }
 
-export interface OutputSpec extends Place {
-  readonly mode: Journal["mode"];
-  readonly partitionBy: readonly string[];
+/** One application's open saves into one folder. They publish in turn, and do not count as another's to each other. */
+interface Siblings {
+  count: number;
+  readonly turn: Effect.Semaphore;
+  readonly published: Set<string>;
 }
 
-/** Saves in one process publish in turn, so that each sees what the one before it did. */
-const publishing = Effect.unsafeMakeSemaphore(1);
+const applications = new WeakMap<object, Map<string, Siblings>>();
 
-function refuse({ path }: Place, message: string): Effect.Effect<never, FileError> {
+function joinSiblings(application: object, path: string): Effect.Effect<Siblings, never, Scope.Scope> {
+  const outputs = applications.get(application) ?? new Map<string, Siblings>();
+  applications.set(application, outputs);
+  const join = Effect.sync(() => {
+    const siblings = outputs.get(path) ?? { count: 0, turn: Effect.unsafeMakeSemaphore(1), published: new Set() };
+    outputs.set(path, siblings);
+    siblings.count++;
+    return siblings;
+  });
+  return Effect.acquireRelease(join, (siblings) => Effect.sync(() => --siblings.count === 0 && outputs.delete(path)));
+}
+
+function refuse({ path }: OutputSpec, message: string): Effect.Effect<never, FileError> {
   return new FileError({ path, message });
 }
 
-/** What the folder holds once interrupted saves are settled, leaving out staging folders. */
-function contentOf(output: Place, folder: string): Effect.Effect<readonly FileEntry[], FileError> {
+function checkContent(output: OutputSpec, content: readonly FileEntry[]): Effect.Effect<void, FileError> {
+  const { volume, path, mode, replace } = output;
   return Effect.gen(function* () {
-    const entries = yield* childrenOf(output.volume, folder);
-    if (yield* finishCommits(output.volume, entries)) return yield* contentOf(output, folder);
-    const abandoned = entries.filter(({ path }) => isStaging(nameOf(path)) && isAbandoned(nameOf(path)));
-    yield* Effect.forEach(abandoned, ({ path }) => remove(output.volume, path));
-    return entries.filter(({ path }) => !isStaging(nameOf(path)));
-  });
-}
-
-/** Parts in two layouts would be read as one dataset, with the old rows beside the new. */
-function checkLayout(output: OutputSpec, content: readonly FileEntry[], depth: number): Effect.Effect<void, FileError> {
-  const field = output.partitionBy.at(depth);
-  const stranger = content.find(({ path, isFolder }) => {
-    const name = nameOf(path);
-    if (isFolder) return name.includes("=") && !(field && name.startsWith(folderPrefix(field)));
-    return field !== undefined && name.startsWith("part-");
-  });
-  if (!stranger) return Effect.void;
-  const layout = `partitionBy ${JSON.stringify(output.partitionBy)}`;
-  return refuse(output, `${stranger.path} does not fit ${layout}. Use the output's own layout, or remove it first.`);
-}
-
-function checkOutput(output: OutputSpec): Effect.Effect<void, FileError> {
-  const { volume, path, mode, partitionBy } = output;
-  return Effect.gen(function* () {
-    if ((yield* statOf(volume, path))?.isFolder === false) {
-      return yield* refuse(
-        output,
-        `The output ${path} already exists, and is a file. A save writes a folder of parts.`,
-      );
-    }
-    const content = yield* contentOf(output, path);
     // Some S3 stores go on listing a folder for a while after it is emptied.
-    const isThere = (entry: FileEntry): Effect.Effect<boolean, FileError> =>
-      Effect.map(statOf(volume, entry.path), Boolean);
-    if (mode === "error" && (yield* Effect.exists(content, isThere))) {
+    if (mode === "error" && (yield* Effect.exists(content, (entry) => exists(volume, entry.path)))) {
       return yield* refuse(
         output,
         `The output ${path} already exists. Remove it, or set mode to "overwrite" or "append".`,
       );
     }
-    if (mode === "append" || partitionBy.length > 0) return yield* checkLayout(output, content, 0);
+    if (mode === "append" || (mode === "overwrite" && replace !== "all")) return yield* checkLayout(output, content);
     const isPrecious = (): boolean => [process.cwd(), homedir()].some((own) => `${own}/`.startsWith(childOf(path, "")));
     if (mode === "overwrite" && volume.scheme === "file" && isPrecious()) {
       return yield* refuse(
@@ -82,53 +78,116 @@ function checkOutput(output: OutputSpec): Effect.Effect<void, FileError> {
   });
 }
 
-/** Checks the partition folders that the job writes, and gives what an overwrite must remove. */
-function staleFiles(output: OutputSpec, targets: readonly string[]): Effect.Effect<string[], FileError> {
-  const { mode, partitionBy } = output;
-  if (mode === "error") return Effect.succeed([]);
-  const kept = new Set([...targets, SUCCESS]);
-  const folders = new Set(partitionBy.length === 0 ? [""] : []);
-  for (const names of targets.map((target) => target.split("/"))) {
-    for (let depth = 1; depth < names.length; depth++) folders.add(names.slice(0, depth).join("/"));
-  }
-  const inspect = (folder: string): Effect.Effect<string[], FileError> =>
-    Effect.gen(function* () {
-      const depth = folder === "" ? 0 : folder.split("/").length;
-      const content = yield* contentOf(output, folder === "" ? output.path : childOf(output.path, folder));
-      if (mode === "append" || depth < partitionBy.length)
-        return yield* Effect.as(checkLayout(output, content, depth), []);
-      return content.map(({ path }) => relativeTo(output.path, path)).filter((path) => !kept.has(path));
-    });
-  return Effect.map(Effect.forEach(folders, inspect, CONCURRENT), (lists) => lists.flat());
-}
-
-export function openCommitter(output: OutputSpec): Effect.Effect<Committer, FileError, Scope.Scope> {
+/** Settles what killed runs left, and refuses an output that cannot take this save. Gives what it holds. */
+function prepare(output: OutputSpec): Effect.Effect<FileEntry[], FileError> {
   const { volume, path, mode } = output;
   return Effect.gen(function* () {
-    const existed = (yield* statOf(volume, path)) !== undefined;
-    yield* checkOutput(output);
-    const claim = yield* Effect.acquireRelease(Effect.sync(claimStaging), ({ release }) => Effect.sync(release));
-    const folder = childOf(path, claim.name);
-    const cleanUp = Effect.gen(function* () {
-      if (yield* hasJournal(volume, folder)) return;
-      yield* remove(volume, folder);
-      if (!existed) yield* volume.use("remove", path, (store) => store.prune?.(path));
-    });
-    yield* Effect.addFinalizer(() => Effect.ignore(cleanUp));
-    const marker = childOf(folder, "marker");
-    yield* writeText(volume, marker, "");
-    const commit: Committer["commit"] = (files) =>
+    const [entries, above] = yield* Effect.all([childrenOf(volume, path), markersAbove(volume, [path])], CONCURRENT);
+    if (yield* settleCommits(volume, stagingsIn([...entries, ...above]))) return yield* prepare(output);
+    yield* sweep(volume, stagingsIn(entries));
+    const content = contentIn(entries);
+    yield* checkContent(output, content);
+    if (mode !== "overwrite" || !content.some(({ isFolder }) => isFolder)) return content;
+    const enters = (folder: string, entry: FileEntry): boolean =>
+      !stagingOf(entry.path) && (entry.isLink === false || folder.split("/").length <= output.partitionBy.length);
+    const tree = yield* walk(output, { enters, isDeep: () => true });
+    return (yield* settleCommits(volume, stagingsIn(tree))) ? yield* prepare(output) : contentIn(tree);
+  });
+}
+
+/** The paths that a process which was taken over while paused could still remove when it wakes. */
+function unsafePaths({ volume, staging }: Holder, stagings: readonly string[]): Effect.Effect<Set<string>, FileError> {
+  return Effect.gen(function* () {
+    const { ownerOf } = yield* Owners;
+    const others = stagings.filter((other) => other !== staging && ownerOf(nameOf(other)) !== "dead");
+    return new Set((yield* Effect.forEach(others, (other) => removalsOf(volume, other), CONCURRENT)).flat());
+  });
+}
+
+/** `application` is any object that all of its saves share. */
+export function openCommitter(spec: OutputSpec, application: object): Effect.Effect<Committer, FileError, Scope.Scope> {
+  const output = { ...spec, volume: patient(spec.volume) };
+  const { volume, path, mode } = output;
+  return Effect.gen(function* () {
+    const found = yield* statOf(spec.volume, path);
+    if (found?.isFolder === false) {
+      return yield* refuse(
+        output,
+        `The output ${path} already exists, and is a file. A save writes a folder of parts.`,
+      );
+    }
+    const { turn, published } = yield* joinSiblings(application, path);
+    const before = new Map((yield* prepare(spec)).map((entry) => [entry.path, entry.version]));
+    if (!found)
+      yield* Effect.addFinalizer(() => Effect.ignore(spec.volume.use("remove", path, (store) => store.prune?.(path))));
+    const holder = yield* claimStaging(output);
+    const { staging, jobId } = holder;
+    const marker = childOf(staging, "marker");
+    yield* writeText(spec.volume, marker, "");
+
+    /** Whether another application saved this while the job ran. */
+    const isAnothers = ({ path, isFolder, version }: FileEntry): boolean =>
+      !isFolder &&
+      (nameOf(path).startsWith("part-") || (before.size === 0 && nameOf(path) === SUCCESS)) &&
+      before.get(path) !== version &&
+      !published.has(path);
+
+    const commit: Committer["commit"] = (folders, plan) =>
       Effect.gen(function* () {
-        yield* checkOutput(output);
-        const staged = new Set((yield* childrenOf(volume, folder)).map((entry) => entry.path));
+        let reach = reachOf(output, folders);
+        const survey = Effect.map(
+          Effect.all([walk(output, reach), markersAbove(volume, [path])], CONCURRENT),
+          ([entries, above]) => ({ entries, stagings: stagingsIn([...entries, ...above]) }),
+        );
+        let { entries, stagings } = yield* hold(holder, survey, hasJournal(volume, staging));
+        const unfinished = yield* journalsAmong(holder, stagings);
+        if (unfinished.length > 0) return { unfinished };
+        const previous = yield* textAt(volume, childOf(path, SUCCESS));
+        yield* checkContent(output, contentIn(entries));
+        const { files, ...described } = yield* plan;
+        if (files.some(({ folder }) => !folders.has(folder))) {
+          const wider = new Set(files.map(({ folder }) => folder));
+          reach = reachOf(output, wider);
+          entries = yield* walk(output, reach);
+          if (!new Set(stagingsIn(entries)).isSubsetOf(new Set(stagings))) return { unfinished, wider };
+          yield* checkContent(output, contentIn(entries));
+        }
+        const content = contentIn(entries);
+        const lost = content.find(
+          (entry) =>
+            mode === "overwrite" &&
+            isAnothers(entry) &&
+            (before.size === 0 || reach.replaces(relativeTo(path, entry.path))),
+        );
+        if (lost) {
+          return yield* refuse(
+            output,
+            `Another application saved ${lost.path} while this save ran, so this one has changed nothing.`,
+          );
+        }
+        const staged = new Set((yield* childrenOf(volume, staging)).map((entry) => entry.path));
         const missing = files.find((file) => !staged.has(file.path));
         if (missing) return yield* refuse(output, `The driver cannot see ${missing.path}, which a task wrote.`);
-        const stale = yield* staleFiles(
-          output,
-          files.map((file) => file.target),
+        const unsafe = yield* unsafePaths(holder, stagings);
+        for (const entry of content) if (entry.isFolder) unsafe.add(entry.path);
+        const targets = files.map(({ folder, name, ending }) =>
+          mode === "append" || unsafe.has(childOf(path, folder + name + ending))
+            ? `${folder}${name}-${jobId}${ending}`
+            : folder + name + ending,
         );
-        yield* publish(volume, folder, { mode, stale, moves: files.map((file) => [nameOf(file.path), file.target]) });
-      }).pipe(publishing.withPermits(1));
-    return { staging: { store: volume.ref, folder, marker }, jobId: claim.jobId, commit };
+        const moves = files.map((file, at) => [nameOf(file.path), targets[at]] as const);
+        const stale = staleIn(output, reach, content, targets);
+        yield* publish(holder, { mode, moves, stale, previous }, manifestText(described));
+        const paths = targets.map((target) => childOf(path, target));
+        for (const own of [...paths, childOf(path, SUCCESS)]) published.add(own);
+        return { paths };
+      }).pipe(
+        Effect.scoped,
+        turn.withPermits(1),
+        Effect.flatMap(({ paths, unfinished = [], wider = folders }) =>
+          paths ? Effect.succeed(paths) : Effect.zipRight(settleCommits(volume, unfinished), commit(wider, plan)),
+        ),
+      );
+    return { staging: { store: volume.ref, folder: staging, marker }, commit };
   });
 }

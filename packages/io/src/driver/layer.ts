@@ -6,6 +6,7 @@ import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import type { S3Options } from "../stores/s3/client.ts";
 import { builtInFormats, loadFormat } from "./formats.ts";
+import { listFiles } from "./inputs.ts";
 import { listInputs } from "./listing.ts";
 import { save } from "./saves.ts";
 import { planRead, sourceOf } from "./sources.ts";
@@ -21,6 +22,8 @@ function s3Store(config: Settings): PluginRef {
     virtualHosts: config.get("s3.virtualHosts"),
     maxAttempts: config.get("s3.maxAttempts"),
     timeoutMs: config.get("s3.timeout"),
+    commitTimeoutMs: config.get("s3.commitTimeout"),
+    partBytes: config.get("s3.partSize"),
   };
   return { module: "@hibana/io/stores/s3/store", export: "s3Store", options };
 }
@@ -36,11 +39,13 @@ export const fileFormatsLayer: Layer.Layer<FileFormats, never, Config> = Layer.e
     const catalog = { config, stores, formats };
     return {
       read: (request) => planRead(catalog, request),
+      list: (paths) => listFiles(stores, paths),
       save: (request) => save(catalog, request),
       checkpoint: (dir, runJob) =>
         Effect.gen(function* () {
           const own = { ...catalog, formats: builtInFormats };
-          yield* save(own, { format: "object", options: { mode: "overwrite" }, args: undefined, dir, runJob });
+          const request = { format: "object", args: undefined, inputs: Effect.succeed([]), dir, runJob };
+          yield* save(own, { ...request, options: { mode: "overwrite" } });
           // Sorting by length first keeps part-100000 after part-99999.
           const files = (yield* listInputs(stores, dir)).sort((a, b) => a.file.path.length - b.file.path.length);
           const partitions = files.map((file) => [file]);

@@ -1,14 +1,13 @@
-import { createHash, randomBytes } from "node:crypto";
+import { createHash, randomInt } from "node:crypto";
 import { isRunning, processIdScope } from "@hibana/runtime";
+import * as Context from "effect/Context";
 
 // A staging folder's name says which process made it, and when, so that a later run can tell if it was abandoned.
 
-const STAGING_NAME = /^_temporary-([\da-f]{8})-(\d+)-(\d+)-([\da-f]{8})$/;
+const STAGING = String.raw`_temporary-([\da-f]{8})-(\d+)-(\d+)-([\da-f]{8})`;
+const STAGING_NAME = new RegExp(`^${STAGING}$`);
+const IN_STAGING = new RegExp(`/${STAGING}(?=/|$)`);
 const ABANDONED_AFTER_MS = 7 * 24 * 3600 * 1000;
-
-const ownClaims = new Map<string, "running" | "dead">();
-
-const hostId = (): string => createHash("sha256").update(processIdScope()).digest("hex").slice(0, 8);
 
 export interface Claim {
   readonly name: string;
@@ -17,27 +16,45 @@ export interface Claim {
   release(): void;
 }
 
-export function claimStaging(): Claim {
-  const random = randomBytes(4).toString("hex");
-  const now = Date.now();
-  const name = `_temporary-${hostId()}-${process.pid}-${now}-${random}`;
-  ownClaims.set(name, "running");
-  return { name, jobId: now.toString(36) + random, release: () => void ownClaims.set(name, "dead") };
+export interface Claims {
+  claim(): Claim;
+  ownerOf(name: string): "running" | "dead" | "unknown";
 }
 
-export function isStaging(name: string): boolean {
-  return STAGING_NAME.test(name);
+function processClaims(): Claims {
+  const hostId = createHash("sha256").update(processIdScope()).digest("hex").slice(0, 8);
+  const running = new Set<string>();
+  // Serial numbers from a random start tell this thread's ended claims from another thread's, with no record of each.
+  const first = randomInt(2 ** 31);
+  let next = first;
+  return {
+    claim() {
+      const [now, serial] = [Date.now(), (next++).toString(16).padStart(8, "0")];
+      const name = `_temporary-${hostId}-${process.pid}-${now}-${serial}`;
+      running.add(name);
+      return { name, jobId: now.toString(36) + serial, release: () => void running.delete(name) };
+    },
+    ownerOf(name) {
+      const [, host, pid, time, hex] = STAGING_NAME.exec(name) ?? [];
+      if (running.has(name)) return "running";
+      if (host !== hostId) return "unknown";
+      if (Number(pid) !== process.pid) return isRunning(Number(pid)) ? "running" : "dead";
+      const serial = Number.parseInt(hex, 16);
+      const isOlder = Number(time) < Date.now() - process.uptime() * 1000;
+      return isOlder || (serial >= first && serial < next) ? "dead" : "unknown";
+    },
+  };
 }
 
-export function ownerOf(name: string): "running" | "dead" | "unknown" {
-  const [, host, pid, time] = STAGING_NAME.exec(name) ?? [];
-  const own = ownClaims.get(name);
-  if (own) return own;
-  if (host !== hostId()) return "unknown";
-  if (Number(pid) === process.pid) return Number(time) < Date.now() - process.uptime() * 1000 ? "dead" : "unknown";
-  return isRunning(Number(pid)) ? "running" : "dead";
+/** This process, as the owner of staging folders. A simulation gives each of its processes another. */
+export class Owners extends Context.Reference<Owners>()("hibana/Owners", { defaultValue: processClaims }) {}
+
+/** The staging folder that a path is, or is in. */
+export function stagingOf(path: string): string | undefined {
+  const found = path.includes("/_temporary-") && IN_STAGING.exec(path);
+  return found ? path.slice(0, found.index + found[0].length) : undefined;
 }
 
-export function isAbandoned(name: string): boolean {
+export function isAbandoned({ ownerOf }: Claims, name: string): boolean {
   return ownerOf(name) === "dead" || Date.now() - Number(STAGING_NAME.exec(name)?.[3]) > ABANDONED_AFTER_MS;
 }

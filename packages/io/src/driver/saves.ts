@@ -1,19 +1,32 @@
-import { type FileStore, type HibanaError, type SaveRequest, UsageError } from "@hibana/core";
+import {
+  type FileStore,
+  type HibanaError,
+  type SaveRequest,
+  type SaveResult,
+  type Transaction,
+  transact,
+  UsageError,
+} from "@hibana/core";
 import { saveSink } from "@hibana/task";
 import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
 import { sharedSaveOptions } from "../options.ts";
-import { childOf, compressedExtension, parentOf } from "../paths.ts";
+import { compressedExtension, relativeTo } from "../paths.ts";
 import { onDriver } from "../read/bytes.ts";
+import type { Split } from "../read/split.ts";
 import { complete } from "../settle.ts";
 import type { TaskOutput } from "../write/parts.ts";
 import type { SavePlan, StagedFile } from "../write/staging.ts";
-import { openCommitter } from "./committer.ts";
+import { type NewPart, openCommitter } from "./committer.ts";
 import { type Catalog, checkOptions, importsOf, loadFormat, orUsageError } from "./formats.ts";
-import { SUCCESS } from "./journal.ts";
+import { reachOf } from "./layout.ts";
 import { filesBelow } from "./listing.ts";
+import { checkListed, checkOwnInput, replacedBy } from "./replace.ts";
 import { folderSpelling, tableFacts } from "./table-output.ts";
-import { locate, writeText } from "./volume.ts";
-import { withManifests } from "./with-manifests.ts";
+import { locate, patient } from "./volume.ts";
+
+/** Each partition's files, in order. */
+type Parts = ReadonlyArray<readonly StagedFile[]>;
 
 function checkPartitionFields(outputs: readonly TaskOutput[]): Effect.Effect<void, UsageError> {
   const written = outputs.filter(({ files }) => files.length > 0);
@@ -22,56 +35,94 @@ function checkPartitionFields(outputs: readonly TaskOutput[]): Effect.Effect<voi
   return new UsageError({ message: `No record has the field "${field}", which "partitionBy" names.` });
 }
 
-export function save(catalog: Catalog, request: SaveRequest): Effect.Effect<void, HibanaError> {
+/** Names sort in the records' order. `isCut` says that a partition may have several files in one folder. */
+function named(parts: Parts, isCut: boolean, ending: string, folderOf: (folder: string) => string): NewPart[] {
+  const most = parts.reduce((count, files) => Math.max(count, files.length), 0);
+  const padded = (number: number, below = 0): string => String(number).padStart(Math.max(5, String(below).length), "0");
+  return parts.flatMap((files, partition) =>
+    [...Map.groupBy(files, ({ folder }) => folder).values()].flatMap((pieces) =>
+      pieces.map(({ path, folder }, piece) => ({
+        path,
+        folder: folderOf(folder),
+        name: `part-${padded(partition)}`,
+        ending: isCut ? `-${padded(piece, most)}${ending}` : ending,
+      })),
+    ),
+  );
+}
+
+function open(
+  catalog: Catalog,
+  request: SaveRequest,
+): Effect.Effect<Transaction<TaskOutput, SaveResult>, HibanaError, Scope.Scope> {
   return Effect.gen(function* () {
     const [format, forTasks] = yield* loadFormat(catalog, request.format, "write");
     yield* checkOptions(request.options, { ...sharedSaveOptions, ...format.saveOptions });
-    const { mode = "error", schema, ...plain } = request.options;
+    const { mode = "error", schema, replace: _, ...plain } = request.options;
     const partitionBy = [plain.partitionBy ?? []].flat();
+    const replace = yield* replacedBy(request, partitionBy);
     const prepared = yield* orUsageError(() => format.prepare?.({ ...plain, partitionBy, schema }));
     const options = { ...plain, partitionBy, ...prepared };
-    const output = { ...(yield* locate(catalog.stores, request.dir)), mode, partitionBy };
-    const { staging, jobId, commit } = yield* openCommitter(output);
-    const code = { module: "@hibana/io/write/parts", imports: importsOf(forTasks, [staging.store]) };
-    const plan: SavePlan = { ...forTasks, staging, options };
-    const outputs = yield* request.runJob<TaskOutput>(saveSink({ ...code, export: "write" }, plan, request.args));
-    yield* checkPartitionFields(outputs);
-    let parts = outputs.map(({ files }) => files);
-    const written = { path: output.path, format, options: { ...options, schema }, outputs };
-    const mayKeep = mode === "append" || (mode === "overwrite" && partitionBy.length > 0);
-    const existing = mayKeep ? yield* withManifests(catalog.stores, yield* filesBelow(output)) : [];
-    const folderOf = folderSpelling(written, existing);
-    const replaced = new Set(
-      mode === "append" ? [] : parts.flat().map(({ folder }) => childOf(output.path, folderOf(folder))),
-    );
-    const staying = existing.filter(({ file }) => !replaced.has(`${parentOf(file.path)}/`));
-    const table = yield* orUsageError(() => tableFacts(written, staying));
-    const { unifier, extension = "", ownsCompression } = format;
-    if (unifier) {
-      const { describe } = unifier;
-      const file = describe && (parts.flat().length > 0 ? staying : []).findLast((split) => split.file.size > 0)?.file;
-      const read = (store: FileStore): unknown => file && complete(describe(onDriver(store, file), options));
-      const kept = file && { path: file.path, detail: yield* output.volume.use("add parts beside", file.path, read) };
-      const details = parts.flat().map(({ detail }) => detail);
-      const unified = yield* orUsageError(() => unifier.unify(details, options, kept));
-      const misfits = parts.map((files) => files.filter(({ detail }) => !unified.fits(detail)));
-      if (misfits.flat().length > 0) {
+    const spec = { ...(yield* locate(catalog.stores, request.dir)), mode, partitionBy, replace };
+    const committer = yield* openCommitter(spec, catalog.stores);
+    yield* checkOwnInput(request, spec);
+    const output = { ...spec, volume: patient(spec.volume) };
+    const code = { module: "@hibana/io/write/parts", imports: importsOf(forTasks, [spec.volume.ref]) };
+    const plan: SavePlan = { ...forTasks, staging: committer.staging, options };
+
+    /** Has the parts that lack the output's columns written again. */
+    const unify = (parts: Parts, staying: readonly Split[]): Effect.Effect<Parts, HibanaError> =>
+      Effect.gen(function* () {
+        const { unifier } = format;
+        if (!unifier) return parts;
+        const { describe } = unifier;
+        const file = (describe && parts.flat().length > 0 ? staying : []).findLast(({ file }) => file.size > 0)?.file;
+        const read = (store: FileStore): unknown =>
+          file && describe && complete(describe(onDriver(store, file), options));
+        const kept = file && { path: file.path, detail: yield* output.volume.use("add parts beside", file.path, read) };
+        const details = parts.flat().map(({ detail }) => detail);
+        const unified = yield* orUsageError(() => unifier.unify(details, options, kept));
+        const misfits = parts.map((files) => files.filter(({ detail }) => !unified.fits(detail)));
+        if (misfits.flat().length === 0) return parts;
         const refit: SavePlan = { ...plan, options: { ...options, ...unified.options }, misfits };
-        const copies = yield* request.runJob<StagedFile[]>(saveSink({ ...code, export: "rewrite" }, refit));
-        parts = parts.map((files, index) => [...files.filter(({ detail }) => unified.fits(detail)), ...copies[index]]);
-      }
-    }
-    const packed = plain.compression && !ownsCompression ? compressedExtension[plain.compression] : "";
-    const suffix = `${mode === "append" ? `-${jobId}` : ""}${extension}${packed}`;
-    yield* commit(
-      parts.flatMap((files, index) =>
-        files.map(({ path, folder }) => ({
-          path,
-          target: `${folderOf(folder)}part-${String(index).padStart(5, "0")}${suffix}`,
-        })),
-      ),
-    );
-    if (table)
-      yield* writeText(output.volume, childOf(output.path, SUCCESS), `${JSON.stringify({ hibana: 1, table })}\n`);
-  }).pipe(Effect.scoped);
+        const copies = yield* request.runJob<StagedFile[][]>(saveSink({ ...code, export: "rewrite" }, refit));
+        return parts.map((files, index) => {
+          const rewritten = copies[index].values();
+          return files.flatMap((file) => (unified.fits(file.detail) ? file : (rewritten.next().value as StagedFile[])));
+        });
+      });
+
+    const commit = (outputs: readonly TaskOutput[]): Effect.Effect<SaveResult, HibanaError> =>
+      Effect.gen(function* () {
+        const written = { path: output.path, format, options: { ...options, schema }, outputs };
+        const staged = outputs.map(({ files }) => files);
+        const spelled = (folderOf: (folder: string) => string): Set<string> =>
+          new Set([...new Set(staged.flat().map(({ folder }) => folder))].map(folderOf));
+        yield* checkPartitionFields(outputs);
+        yield* checkListed(output, spelled(String));
+        const packed = plain.compression && !format.ownsCompression ? compressedExtension[plain.compression] : "";
+        const isCut = plain.maxRecordsPerFile !== undefined || plain.maxBytesPerFile !== undefined;
+        let parts: Parts = staged;
+        const fitIn = Effect.gen(function* () {
+          const keepsFiles = mode === "append" || (mode === "overwrite" && replace !== "all");
+          const existing = keepsFiles ? yield* filesBelow(output) : [];
+          const folderOf = folderSpelling(written, existing);
+          const { replaces } = reachOf(output, spelled(folderOf));
+          const staying = existing.filter(({ file }) => !replaces(relativeTo(output.path, file.path)));
+          const table = yield* orUsageError(() => tableFacts(written, staying));
+          parts = yield* unify(staged, staying);
+          return { table, files: named(parts, isCut, (format.extension ?? "") + packed, folderOf) };
+        });
+        const paths = yield* committer.commit(spelled(folderSpelling(written, [])), fitIn);
+        const total = (measure: "records" | "bytes"): number =>
+          parts.flat().reduce((sum, file) => sum + file[measure], 0);
+        return { files: paths.sort(), records: total("records"), bytes: total("bytes") };
+      });
+
+    return { sink: saveSink({ ...code, export: "write" }, plan, request.args), commit };
+  });
+}
+
+export function save(catalog: Catalog, request: SaveRequest): Effect.Effect<SaveResult, HibanaError> {
+  return transact(request.runJob, open(catalog, request));
 }

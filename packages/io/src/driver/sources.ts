@@ -1,15 +1,15 @@
 import { FileError, type HibanaError, type ReadRequest, type SourceSpec } from "@hibana/core";
 import { scanOperator } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { count, encodingNamed, readCompression, sharedReadOptions } from "../options.ts";
+import { encodingNamed, listingOptions, readCompression, sharedReadOptions } from "../options.ts";
+import { parentOf } from "../paths.ts";
 import { isStream } from "../read/content.ts";
 import type { ReadPlan } from "../read/operator.ts";
 import type { Split } from "../read/split.ts";
 import { type Catalog, checkOptions, importsOf, type LoadedFormat, loadFormat } from "./formats.ts";
-import { listInputs } from "./listing.ts";
+import { inputsOf } from "./inputs.ts";
 import { partitionsOf } from "./splits.ts";
 import { withTableFacts } from "./table.ts";
-import { withManifests } from "./with-manifests.ts";
 
 const UNSUPPORTED_ARCHIVE = /\.(xz|lz4|lzo|snappy|deflate|br|zip|7z|tar|tgz|tar\.gz|xlsx?)$/i;
 
@@ -19,7 +19,7 @@ export function sourceOf(
   partitions: readonly Split[][],
   request?: ReadRequest,
 ): SourceSpec {
-  const { schema, onBadRecord, encoding, ...plain } = request?.options ?? {};
+  const { schema, onBadRecord, encoding, modifiedAfter: _, ...plain } = request?.options ?? {};
   const splits = partitions.flat();
   // Only the stores in use travel, so that credentials go nowhere they are not needed.
   const used = Object.fromEntries(splits.map(({ scheme }) => [scheme, stores[scheme]]));
@@ -35,6 +35,7 @@ export function sourceOf(
     numPartitions: partitions.length,
     compute: scanOperator(code, plan, request?.args, waits),
     partitionData: (partition) => partitions[partition],
+    folders: [...new Set(splits.map(({ file }) => parentOf(file.path)))],
   };
 }
 
@@ -44,8 +45,9 @@ export function planRead(catalog: Catalog, request: ReadRequest): Effect.Effect<
     const [{ sharedOptions = Object.keys(sharedReadOptions), readOptions, splittable, ownsCompression }] = loaded;
     const shared = Object.fromEntries(sharedOptions.map((name) => [name, sharedReadOptions[name]]));
     if (!ownsCompression) shared.compression = readCompression;
-    yield* checkOptions(request.options, { minPartitions: count, ...shared, ...readOptions });
-    const listed = yield* withManifests(catalog.stores, yield* listInputs(catalog.stores, request.paths));
+    yield* checkOptions(request.options, { ...listingOptions, ...shared, ...readOptions });
+    const { modifiedAfter } = request.options;
+    const listed = yield* inputsOf(catalog.stores, request.paths, { modifiedAfter, mayGrow: !ownsCompression });
     const files = withTableFacts(listed, !!loaded[0].typesFolders && request.options.folderTypes !== false);
     const { compression } = request.options;
     const path =

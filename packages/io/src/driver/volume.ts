@@ -1,7 +1,12 @@
+import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Awaitable, didYouMean, type FileEntry, FileError, type FileStore } from "@hibana/core";
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Random from "effect/Random";
+import { childOf, parentOf, relativeTo } from "../paths.ts";
+import { onDriver, storedRange } from "../read/bytes.ts";
 import { complete, messageOf } from "../settle.ts";
 import { connect, type StoreRef } from "../stores/connect.ts";
 
@@ -60,6 +65,80 @@ export function locate(stores: Stores, written: string): Effect.Effect<Place, Fi
   });
 }
 
+/** A wait that grows with each try, and is never quite the same in two processes. */
+export function backOff(tries: number, firstMs: number, longestMs: number): Effect.Effect<void> {
+  const middle = Math.min(longestMs, firstMs * 1.5 ** tries);
+  return Effect.flatMap(Random.nextRange(middle / 2, middle * 1.5), Effect.sleep);
+}
+
+/** For the time when a finished job's output is at stake: it repeats what fails for as long as the store advises. */
+export function patient(volume: Volume): Volume {
+  // Shared, so that the steps which clean up after a long outage do not each wait as long again.
+  let failingSince: number | undefined;
+  const use: Volume["use"] = (action, path, run) =>
+    Effect.gen(function* () {
+      for (let tries = 0, since: number | undefined; ; tries++) {
+        const outcome = yield* Effect.either(volume.use(action, path, run));
+        const retryForMs = outcome._tag === "Left" && (outcome.left.cause as { retryForMs?: number })?.retryForMs;
+        if (!retryForMs) {
+          failingSince = undefined;
+          return yield* outcome;
+        }
+        const now = yield* Clock.currentTimeMillis;
+        failingSince ??= now;
+        since ??= failingSince;
+        if (now - since >= retryForMs) return yield* outcome;
+        yield* backOff(tries, 500, 15_000);
+      }
+    });
+  return { ...volume, use };
+}
+
+/** Follows the links in a local path, as far as it exists. */
+export function realPath({ volume, path }: Place): string {
+  if (volume.scheme !== "file" || path === "/") return path;
+  try {
+    return realpathSync(path);
+  } catch {
+    return childOf(realPath({ volume, path: parentOf(path) }), relativeTo(parentOf(path), path));
+  }
+}
+
+export interface Route {
+  /** Whether to list a folder, given with its path from the root. */
+  enters(folder: string, entry: FileEntry): boolean;
+  /** Whether all that is below a folder is likely to be wanted. */
+  isDeep(folder: string): boolean;
+}
+
+/** Lists a tree. A store without real folders may give files that are below those which are entered. */
+export function walk({ volume, path: root }: Place, route: Route): Effect.Effect<FileEntry[], FileError> {
+  const list = (folder: string): Effect.Effect<readonly FileEntry[], FileError> =>
+    volume.use("list", folder, (store) => store.list(folder, route.isDeep(relativeTo(root, folder))));
+  return Effect.gen(function* () {
+    const levels: FileEntry[][] = [];
+    for (let folders = [root]; folders.length > 0; ) {
+      const entries = (yield* Effect.forEach(folders, list, CONCURRENT)).flat();
+      levels.push(entries);
+      const entered = entries.filter((entry) => entry.isFolder && route.enters(relativeTo(root, entry.path), entry));
+      folders = entered.map(({ path }) => path);
+    }
+    return levels.flat();
+  });
+}
+
+export function readText(volume: Volume, file: FileEntry): Effect.Effect<string, FileError> {
+  if (file.size === 0) return Effect.succeed("");
+  return volume.use("read", file.path, (store) =>
+    complete(storedRange(onDriver(store, file), 0, file.size)).then(String),
+  );
+}
+
+/** A small file's text, if it is there. */
+export function textAt(volume: Volume, path: string): Effect.Effect<string | undefined, FileError> {
+  return Effect.flatMap(statOf(volume, path), (file) => (file ? readText(volume, file) : Effect.succeed(undefined)));
+}
+
 export function writeText(volume: Volume, path: string, text: string): Effect.Effect<void, FileError> {
   return volume.use("write", path, async (store) => {
     const writer = await store.create(path);
@@ -78,6 +157,28 @@ export function remove(volume: Volume, path: string): Effect.Effect<void, FileEr
 
 export function statOf(volume: Volume, path: string): Effect.Effect<FileEntry | undefined, FileError> {
   return volume.use("read", path, (store) => store.stat(path));
+}
+
+export function exists(volume: Volume, path: string): Effect.Effect<boolean, FileError> {
+  return Effect.map(statOf(volume, path), Boolean);
+}
+
+/** It may be repeated, even by two processes at once. */
+export function move(volume: Volume, from: string, to: string): Effect.Effect<void, FileError> {
+  return volume.use("write", to, async (store) => {
+    try {
+      await store.move(from, to);
+    } catch (error) {
+      if ((await store.stat(from)) || !(await store.stat(to))) throw error;
+    }
+  });
+}
+
+/** The entries of a folder whose names start with `_`, as those of a save's own files do. */
+export function markersIn(volume: Volume, folder: string): Effect.Effect<FileEntry[], FileError> {
+  return volume.use("list", folder, async (store) =>
+    (await store.list(folder, false, "_")).filter(({ path }) => relativeTo(folder, path).startsWith("_")),
+  );
 }
 
 export function childrenOf(volume: Volume, folder: string): Effect.Effect<readonly FileEntry[], FileError> {

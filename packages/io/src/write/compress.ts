@@ -7,7 +7,7 @@ const GZIP = { chunkSize: 64 * 1024 };
 const ZSTD = { chunkSize: 64 * 1024, params: { [constants.ZSTD_c_checksumFlag]: 1 } };
 
 /** Writes one gzip member or zstd frame. Each piece is compressed in the background while the next is being made. */
-export function compressing(file: FileWriter, compression: Compression): FileWriter {
+export function compressing(file: FileWriter, compression: Compression): FileWriter & { flush(): Promise<void> } {
   const stream = compression === "gzip" ? createGzip(GZIP) : createZstdCompress(ZSTD);
   const packed: Buffer[] = [];
   stream.on("data", (piece: Buffer) => packed.push(piece));
@@ -21,6 +21,11 @@ export function compressing(file: FileWriter, compression: Compression): FileWri
     async write(bytes) {
       await previous;
       previous = new Promise((resolve) => stream.write(bytes, resolve));
+      await drain();
+    },
+    async flush() {
+      const kind = compression === "gzip" ? constants.Z_SYNC_FLUSH : constants.ZSTD_e_flush;
+      await new Promise<void>((resolve) => stream.flush(kind, resolve));
       await drain();
     },
     async close() {

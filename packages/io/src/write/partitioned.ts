@@ -74,7 +74,7 @@ export function partitionedWriter(task: Task, fields: readonly string[], create:
       const part = folder.part ?? (yield* create(folder.path));
       for (const span of folder.spilled) yield* part.write(decodeBatch(readSpans(scratch, span)));
       yield* writeHeld(folder, part);
-      files.push(yield* part.close());
+      for (const file of yield* part.close()) files.push(file);
       folder.part = undefined;
     }
     return { files, unseenFields: [...unseen], folderTypes: types.map((seen) => [...seen]) };

@@ -44,16 +44,16 @@ export function write(operation: Operation<SavePlan, SaveOptions | undefined>): 
     }
     return folders
       ? yield* folders.close()
-      : { files: part ? [yield* part.close()] : [], unseenFields: [], folderTypes: [] };
+      : { files: part ? yield* part.close() : [], unseenFields: [], folderTypes: [] };
   });
 }
 
 /** Copies a partition's staged files into the output's final columns. It does not read the dataset. */
-export function* rewrite({ task, options: plan, partition }: Operation<SavePlan>): Waiting<StagedFile[]> {
+export function* rewrite({ task, options: plan, partition }: Operation<SavePlan>): Waiting<StagedFile[][]> {
   const misfits = plan.misfits?.[partition] ?? [];
   if (misfits.length === 0) return [];
   return yield* staged(task, plan, function* (create, { unifier }, store) {
-    const files: StagedFile[] = [];
+    const files: StagedFile[][] = [];
     const readers: OpenFile["readers"] = new Set();
     task.defer(() => closeAll(readers));
     for (const { path, folder, detail } of misfits) {

@@ -9,6 +9,7 @@ import { settle } from "../settle.ts";
 import { connect, type StoreRef } from "../stores/connect.ts";
 import { SHARED_FOLDER_ADVICE } from "../stores/local.ts";
 import { lineEncoder } from "./lines.ts";
+import { sizedPart } from "./sized.ts";
 
 /** The job's own hidden folder. Only the driver moves files out of it. */
 export interface StagingRef {
@@ -30,12 +31,24 @@ export interface StagedFile {
   /** The `key=value/` folders that it belongs in, or nothing. */
   readonly folder: string;
   readonly detail: unknown;
+  readonly records: number;
+  /** As it is stored. */
+  readonly bytes: number;
 }
 
-export interface OpenPart<Result = StagedFile> {
+export interface OpenPart<Result = StagedFile[]> {
   write(batch: Batch): Waiting<void>;
   close(): Waiting<Result>;
 }
+
+export interface OpenFilePart extends OpenPart<StagedFile> {
+  readonly size: Pick<StagedFile, "records" | "bytes">;
+  readonly hasEnding: boolean;
+  /** Writes what is held back, for a file that does that. */
+  readonly flush: (() => Waiting<void>) | undefined;
+}
+
+export type CreateFile = (folder: string) => Waiting<OpenFilePart>;
 
 export type CreatePart = (folder: string) => Waiting<OpenPart>;
 
@@ -52,13 +65,14 @@ export function* staged<Result>(
     const problem = `Executor ${task.host.executorId} cannot see the driver's folder ${staging.folder}.`;
     throw new PermanentError(`${problem} ${advice}`);
   }
-  const writers = new Map<string, FileWriter>();
+  /** A closed file's writer is let go, with its buffers. */
+  const writers = new Map<string, FileWriter | undefined>();
   let committed = false;
 
   async function discard(): Promise<void> {
     await Promise.allSettled(
       Array.from(writers, async ([path, writer]) => {
-        await writer.abort();
+        await writer?.abort();
         await store.remove(path);
       }),
     );
@@ -66,11 +80,13 @@ export function* staged<Result>(
     await store.prune?.(staging.folder);
   }
 
-  function* create(folder: string): Waiting<OpenPart> {
+  function* create(folder: string): Waiting<OpenFilePart> {
     const path = childOf(staging.folder, `${task.launch.taskId}-${writers.size}`);
     const file = yield* settle(store.create(path));
-    let writer: FileWriter = {
+    const size = { records: 0, bytes: 0 };
+    let writer: FileWriter & { flush?(): Promise<void> } = {
       write(bytes) {
+        size.bytes += bytes.length;
         task.metrics.outputBytes += bytes.length;
         return file.write(bytes);
       },
@@ -85,18 +101,29 @@ export function* staged<Result>(
     const output: Output = (bytes) => settle(writer.write(bytes));
     const part = { options, settings, output, lines: lineEncoder.bind(null, output) };
     const encoder = yield* settle(format.write(part));
+    function* flush(): Waiting<void> {
+      if (encoder.flush) yield* encoder.flush();
+      yield* settle(writer.flush?.());
+    }
     return {
-      write: (batch) => encoder.write(batch),
+      size,
+      hasEnding: encoder.end !== undefined,
+      flush: encoder.flush || writer.flush ? flush : undefined,
+      write(batch) {
+        size.records += batch.length;
+        return encoder.write(batch);
+      },
       *close() {
         const detail = encoder.end ? yield* encoder.end() : undefined;
         yield* settle(writer.close());
-        return { path, folder, detail };
+        writers.set(path, undefined);
+        return { path, folder, detail, ...size };
       },
     };
   }
 
   task.defer(() => (committed ? undefined : discard()));
-  const result = yield* work(create, format, store);
+  const result = yield* work((folder) => sizedPart(create, folder, options), format, store);
   task.claimCommit();
   committed = true;
   return result;

@@ -24,6 +24,7 @@ const SINKS: Readonly<Record<keyof BuiltIn, SinkTraits>> = {
   fold: { effects: "callbacks" },
   leaders: { effects: "callbacks" },
   shuffleWrite: { effects: "staged" },
+  stage: { effects: "staged" },
   foreach: { effects: "outside" },
   runFunction: { effects: "outside" },
 };

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { PermanentError } from "@hibana/task";
+import type { XmlElement } from "@rgrove/parse-xml";
 import { AwsV4Signer } from "aws4fetch";
 import { messageOf } from "../../settle.ts";
 import { rootOf, textOf } from "./xml.ts";
@@ -13,6 +14,9 @@ export interface S3Options {
   readonly virtualHosts: boolean;
   readonly maxAttempts: number;
   readonly timeoutMs: number;
+  readonly partBytes?: number | undefined;
+  /** How long a commit goes on trying while the store throttles it. */
+  readonly commitTimeoutMs?: number | undefined;
 }
 
 export interface S3Request {
@@ -24,6 +28,10 @@ export interface S3Request {
   readonly body?: Uint8Array;
   /** Statuses that the caller handles. */
   readonly allow?: readonly number[];
+  /** The root element of a successful reply, whose status may be sent before the work is done. */
+  readonly root?: string;
+  /** Says what is wrong with a successful reply, if anything is. The request is then tried again. */
+  readonly flaw?: (reply: S3Reply) => string | false | undefined;
   readonly signal?: AbortSignal;
 }
 
@@ -31,13 +39,33 @@ export interface S3Reply {
   readonly status: number;
   readonly headers: Headers;
   readonly body: Buffer;
+  /** The body, for a request that names its `root` or is refused. */
+  readonly xml: XmlElement | undefined;
 }
 
 export type Send = (request: S3Request) => Promise<S3Reply>;
 
 const FIRST_DELAY_MS = 100;
 const MAX_DELAY_MS = 10_000;
-const TRANSIENT_CODES = ["RequestTimeout", "SlowDown", "InternalError", "ServiceUnavailable"];
+/** A store that fails, rather than asks for patience, seldom gets better by waiting. */
+const FAULT_PATIENCE_MS = 30_000;
+const THROTTLING_CODES = ["SlowDown", "ServiceUnavailable"];
+const TRANSIENT_CODES = ["RequestTimeout", "InternalError", "OperationAborted", "ConditionalRequestConflict"];
+const TOKEN_CODES = ["ExpiredToken", "InvalidToken", "TokenRefreshRequired"];
+
+/** A request that may succeed if it is sent again. */
+export class TransientError extends Error {
+  readonly retryForMs: number;
+
+  constructor(message: string, retryForMs: number, cause?: unknown) {
+    super(message, { cause });
+    this.retryForMs = retryForMs;
+  }
+}
+
+function faultOf({ commitTimeoutMs = 0 }: S3Options, message: string, cause?: unknown): TransientError {
+  return new TransientError(message, Math.min(commitTimeoutMs, FAULT_PATIENCE_MS), cause);
+}
 
 export function bucketAndKey(path: string): { bucket: string; key: string } {
   const [, bucket, key = ""] = /^s3:\/\/([\w.-]+)(?:\/(.*))?$/s.exec(path) ?? [];
@@ -70,27 +98,35 @@ function urlOf(options: S3Options, { path, query = {} }: S3Request): string {
   return `${root}${key || inHost ? "/" : ""}${encodePath(key)}${search.length > 0 ? "?" : ""}${search.join("&")}`;
 }
 
-function refusal(
-  options: S3Options,
-  { method, path }: S3Request,
-  { status, headers, body }: S3Reply,
-): Error | undefined {
-  // A copy or a completed upload can fail after its status of 200 has been sent.
-  if (status < 300 && (method === "GET" || !body.includes("<Error>"))) return undefined;
-  const xml = rootOf(body);
-  const code = textOf(xml, "Code");
-  const region = headers.get("x-amz-bucket-region");
+function refusal(options: S3Options, { method, path }: S3Request, { status, headers, xml }: S3Reply): Error {
+  const code = textOf(xml, "Code") ?? (status === 403 ? "AccessDenied" : "");
+  const region = headers.get("x-amz-bucket-region") ?? textOf(xml, "Region");
   const message = [
     `S3 answered ${method} ${path} with ${status}${code ? ` ${code}` : ""}.`,
     textOf(xml, "Message"),
-    status === 403 &&
-      `Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY${options.accessKeyId ? "" : ", which are not set"}.`,
+    TOKEN_CODES.includes(code) && 'Renew AWS_SESSION_TOKEN or "s3.sessionToken", and the keys that go with it.',
+    code === "RequestTimeTooSkewed"
+      ? "Set this machine's clock."
+      : status === 403 &&
+        `Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY${options.accessKeyId ? "" : ", which are not set"}.`,
     region && region !== options.region && `The bucket is in ${region}: set AWS_REGION or "s3.region".`,
   ]
     .filter(Boolean)
     .join(" ");
-  const isTransient = status >= 500 || status === 429 || status === 408 || TRANSIENT_CODES.includes(code ?? "");
-  return isTransient ? new Error(message) : new PermanentError(message);
+  if (status === 503 || status === 429 || THROTTLING_CODES.includes(code)) {
+    return new TransientError(message, options.commitTimeoutMs ?? 0);
+  }
+  const isTransient = (status >= 500 && status !== 501) || status === 408 || TRANSIENT_CODES.includes(code);
+  return isTransient ? faultOf(options, message) : Object.assign(new PermanentError(message), { code });
+}
+
+function problemOf(options: S3Options, request: S3Request, reply: S3Reply): Error | undefined {
+  const { method, path, root, allow } = request;
+  if (allow?.includes(reply.status)) return undefined;
+  // A copy or a completed upload can fail, or be cut short, after its status of 200 has been sent.
+  if (reply.status >= 300 || reply.xml?.name === "Error") return refusal(options, request, reply);
+  const flaw = root && reply.xml?.name !== root ? `no ${root}` : request.flaw?.(reply);
+  return flaw ? faultOf(options, `S3 answered ${method} ${path} with ${reply.status}, but with ${flaw}.`) : undefined;
 }
 
 /** Signs requests with the given keys only: no credential is ever fetched from anywhere. */
@@ -117,19 +153,33 @@ export function s3Client(options: S3Options): Send {
     try {
       // An object stored with a Content-Encoding must arrive as it is stored.
       const response = await fetch(url, { method, headers, body, signal, redirect: "manual", decompress: false });
-      return { status: response.status, headers: response.headers, body: Buffer.from(await response.arrayBuffer()) };
+      const { status } = response;
+      const bytes = Buffer.from(await response.arrayBuffer());
+      const isXml = bytes.length > 0 && (request.root !== undefined || status >= 300 || method !== "GET");
+      return { status, headers: response.headers, body: bytes, xml: isXml ? rootOf(bytes) : undefined };
     } catch (cause) {
-      throw new Error(`S3 at ${new URL(url).origin} did not answer ${method} ${request.path}: ${messageOf(cause)}`, {
+      throw faultOf(
+        options,
+        `S3 at ${new URL(url).origin} did not answer ${method} ${request.path}: ${messageOf(cause)}`,
         cause,
-      });
+      );
     }
+  }
+
+  /** A reply to HEAD has no body to give the reason for a refusal, but one to GET has. */
+  async function sendExplained(request: S3Request): Promise<S3Reply> {
+    const reply = await sendOnce(request);
+    const { status } = reply;
+    if (request.method !== "HEAD" || status < 300 || status >= 500 || request.allow?.includes(status)) return reply;
+    const other = await sendOnce({ method: "GET", path: request.path, headers: { range: "bytes=0-0" } });
+    return other.status === status ? { ...reply, xml: other.xml } : reply;
   }
 
   return async (request) => {
     for (let attempt = 1; ; attempt++) {
       try {
-        const reply = await sendOnce(request);
-        const error = request.allow?.includes(reply.status) ? undefined : refusal(options, request, reply);
+        const reply = await sendExplained(request);
+        const error = problemOf(options, request, reply);
         if (error) throw error;
         return reply;
       } catch (error) {

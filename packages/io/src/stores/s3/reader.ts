@@ -1,6 +1,6 @@
 import type { FileEntry, FileReader } from "@hibana/core";
 import { PermanentError } from "@hibana/task";
-import type { Send } from "./client.ts";
+import type { S3Reply, Send } from "./client.ts";
 
 const CHUNK_BYTES = 64 * 1024;
 const RANGE_BYTES = 8 * 1024 * 1024;
@@ -19,18 +19,29 @@ export function rangedReader(send: Send, file: FileEntry, start: number, expecte
     const to = Math.min(file.size, from + Math.min(wanted, RANGE_BYTES));
     position = to;
     const headers = { range: `bytes=${from}-${to - 1}`, ...(file.version && { "if-match": file.version }) };
-    const { status, body } = await send({
+    const isReplaced = ({ status, headers }: S3Reply): boolean => {
+      // Not every store heeds If-Match.
+      const [listed, sent] = [file.version, headers.get("etag")].map((tag) => tag?.replace(/^W\/|"/g, ""));
+      return status >= 400 || Boolean(listed && sent && listed !== sent);
+    };
+    const flaw = (reply: S3Reply): string | undefined => {
+      if (isReplaced(reply)) return undefined;
+      if (reply.body.length !== to - from) return `${reply.body.length} bytes, not ${to - from}`;
+      const range = reply.headers.get("content-range") ?? "bytes 0-";
+      return range.startsWith(`bytes ${from}-`) ? undefined : `other bytes than ${headers.range}`;
+    };
+    const reply = await send({
       method: "GET",
       path: file.path,
       headers,
-      allow: [404, 412],
+      allow: [404, 412, 416],
+      flaw,
       signal: cancel.signal,
     });
-    if (status >= 400) {
+    if (isReplaced(reply)) {
       throw new PermanentError(`${file.path} was replaced or removed after it was listed. Create the dataset again.`);
     }
-    if (body.length !== to - from) throw new Error(`S3 sent ${body.length} bytes of ${file.path}, not ${to - from}.`);
-    return body;
+    return reply.body;
   }
 
   function take(): Uint8Array {

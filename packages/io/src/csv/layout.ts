@@ -2,7 +2,7 @@ import type { CsvOptions } from "@hibana/core";
 import { PermanentError, type Waiting } from "@hibana/task";
 import { CR, LF } from "../read/blocks.ts";
 import { briefly, taking } from "../read/bytes.ts";
-import { contentChunks, contentDecoder, invalidBytes } from "../read/content.ts";
+import { contentChunks, contentDecoder, contentEncoding, invalidBytes } from "../read/content.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { countBreaks } from "../read/text-blocks.ts";
 import { cellsOf, isBlank, SPACE_BEFORE_QUOTE } from "./cells.ts";
@@ -22,6 +22,8 @@ export interface Layout {
   readonly names: readonly string[] | undefined;
   /** The header as it was written, if there is one. */
   readonly headerText: string | undefined;
+  /** Those of its trimmed text. */
+  readonly headerBytes: Uint8Array;
   /** Whether a space follows each delimiter, as in `a, b, c`. */
   readonly isSpaced: boolean;
   readonly dataStart: number;
@@ -212,7 +214,12 @@ function layoutWithHeader(split: OpenSplit<CsvOptions>, sample: Sample, reading:
       `the header has ${names.length} fields, but the rows below have more. If it is a title, pass over it with "skipLines"; otherwise check "delimiter"`,
     );
   }
-  return { dialect, names, headerText, isSpaced, dataStart: header.next };
+  const sizeOf = (text: string): number =>
+    contentEncoding(split.options.encoding) === "utf-8" ? Buffer.byteLength(text) : text.length;
+  const headerBytes = Uint8Array.from(
+    header.bytes.subarray(header.bytes.length - sizeOf(headerText.trimStart()), sizeOf(headerText.trimEnd())),
+  );
+  return { dialect, names, headerText, headerBytes, isSpaced, dataStart: header.next };
 }
 
 /** Gives `undefined` if the sample is too short to tell. */
@@ -228,7 +235,14 @@ function layoutFrom(split: OpenSplit<CsvOptions>, bytes: Buffer, isWhole: boolea
   if (!isWhole && !isEnough) return undefined;
   if (hasHeader && reading.rows.length > 0) return layoutWithHeader(split, sample, reading);
   const names = typeof header === "boolean" ? undefined : header;
-  return { dialect: reading.dialect, names, headerText: undefined, isSpaced: false, dataStart: sample.start };
+  return {
+    dialect: reading.dialect,
+    names,
+    headerText: undefined,
+    headerBytes: new Uint8Array(0),
+    isSpaced: false,
+    dataStart: sample.start,
+  };
 }
 
 export function* layoutOf(split: OpenSplit<CsvOptions>): Waiting<Layout> {

@@ -1,16 +1,19 @@
 import type { CsvOptions } from "@hibana/core";
 import { type Cursor, PermanentError } from "@hibana/task";
 import { recordFromCells } from "../fields.ts";
-import { linesOf } from "../read/blocks.ts";
+import { LF, linesOf } from "../read/blocks.ts";
 import { storedRange } from "../read/bytes.ts";
 import { contentDecoder } from "../read/content.ts";
-import { BLANK } from "../read/records.ts";
+import { BLANK, type Locate } from "../read/records.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { countBreaks, type TextBlock, TextBlocks } from "../read/text-blocks.ts";
+import { type Grammar, type Spelling, WHOLE_BLOCK } from "../scan/grammar.ts";
+import { readDemanded } from "../scan/read.ts";
 import { Refusal } from "../schema.ts";
 import { cellsOf, cellWriter, isBlank, parseCells, SPACE_BEFORE_QUOTE } from "./cells.ts";
-import { unescapeFormula } from "./formulas.ts";
+import { type Escaping, unescapeFormula } from "./formulas.ts";
 import { escapingOf, fitsWidth, type Layout, layoutOf } from "./layout.ts";
+import { canScanRows, rowLearner } from "./row-scanner.ts";
 import { type Dialect, RecordBreaks, rawRecords, State, stateAt } from "./scanner.ts";
 
 const MALFORMED = new Refusal(
@@ -27,7 +30,7 @@ interface RecordText {
   readonly line: number;
 }
 
-function malformed({ text }: RecordText, dialect: Dialect): Refusal {
+function malformed(text: string, dialect: Dialect): Refusal {
   return !dialect.escape && text.includes('\\"') ? BACKSLASHED : MALFORMED;
 }
 
@@ -67,13 +70,13 @@ function recordMaker({
   dialect: { delimiter, quote },
   headerText,
   isSpaced,
-}: Layout): (cells: string[], source: () => RecordText) => unknown {
+}: Layout): (cells: string[], source: () => string) => unknown {
   const build = names && recordFromCells(names);
   // The writer quotes a record that equals the header. If the names need quotes anyway, the two look the same.
   const isHeaderDistinct = names?.map(cellWriter(delimiter, true)).some((cell) => cell[0] !== '"');
   return (cells, source) => {
     const looksEmpty = !(cells[0].charCodeAt(0) > 32) && cells.every((cell) => cell.trim() === "");
-    if (looksEmpty && isBlank(source().text, delimiter)) return BLANK;
+    if (looksEmpty && isBlank(source(), delimiter)) return BLANK;
     if (!names || !build) return cells;
     for (let index = 1; isSpaced && index < cells.length; index++) {
       if (quote && cells[index].startsWith(` ${quote}`)) return new Refusal(SPACE_BEFORE_QUOTE);
@@ -83,31 +86,45 @@ function recordMaker({
       return new Refusal(`expected ${names.length} fields, but found ${cells.length}`);
     // Trimming also drops the BOM that files joined end to end have before each header.
     const mayRepeat = isHeaderDistinct && names.length > 1 && cells[1] === names[1];
-    return mayRepeat && source().text.trim() === headerText?.trim() ? REPEATED_HEADER : build(cells);
+    return mayRepeat && source().trim() === headerText?.trim() ? REPEATED_HEADER : build(cells);
   };
 }
 
-export function* readCsv(split: OpenSplit<CsvOptions>): Cursor {
-  const { options } = split;
-  const layout = yield* layoutOf(split);
-  const { dialect, dataStart } = layout;
-  if (split.end < dataStart) return;
-  const midRecord = split.start > 0 && split.start >= dataStart;
-  const lookBack = { dialect, dataStart, maxRecordSize: options.limit.bytes, read: storedRange.bind(null, split) };
-  const breaks = new RecordBreaks(dialect, midRecord ? yield* stateAt(split.start, lookBack) : State.fieldStart);
-  const blocks = yield* TextBlocks.open(split, { start: midRecord ? split.start : dataStart, midRecord, breaks });
+function spellingOf(dialect: Dialect, escaping: Escaping): Spelling {
+  const marks = [dialect.quote, dialect.escape, escaping === "none" ? undefined : "'"];
+  return {
+    isTyped: false,
+    quote: dialect.quote?.charCodeAt(0) ?? -1,
+    marks: marks.flatMap((mark) => mark?.charCodeAt(0) ?? []),
+    separator: LF,
+    parseValues: (text) =>
+      (parseCells(text, dialect) ?? []).slice(0, -1).map(([cell]) => unescapeFormula(cell, escaping)),
+  };
+}
+
+function grammarOf(split: OpenSplit<CsvOptions>, layout: Layout, blocks: TextBlocks): Grammar {
+  const { dialect } = layout;
   const makeRecord = recordMaker(layout);
   const escaping = escapingOf(split);
   const doubtsQuotes = mayHaveNoQuoting(split, dialect);
-  for (let next = yield* blocks.next(); next; next = yield* blocks.next()) {
-    const block = next;
-    let cached: RecordText[] | undefined;
-    const sources = (): RecordText[] => {
-      cached ??= sourcesOf(block, dialect, options.encoding);
-      return cached;
+  const unescaped = (cells: string[]): string[] => cells.map((cell) => unescapeFormula(cell, escaping));
+  const lazySources = (block: TextBlock): (() => RecordText[]) => {
+    let sources: RecordText[] | undefined;
+    return () => {
+      sources ??= sourcesOf(block, dialect, split.options.encoding);
+      return sources;
     };
+  };
+  const locate = (sources: () => RecordText[]): Locate =>
+    function* (index) {
+      const { line, text } = sources()[index];
+      return { line: yield* blocks.lineAt(line), text };
+    };
+
+  function* emitBlock(block: TextBlock): Cursor {
+    const sources = lazySources(block);
     const table = parseBlock(block, dialect) ?? sources().map(({ text }) => cellsOf(text, dialect));
-    const breakCount = block.text.includes(dialect.quote ?? "") ? countBreaks(block.bytes) : table.length;
+    const breakCount = dialect.quote && block.text.includes(dialect.quote) ? countBreaks(block.bytes) : table.length;
     const mayJoinLines = doubtsQuotes && breakCount + Number(!/[\r\n]/.test(block.text.slice(-1))) > table.length;
     const joined = mayJoinLines && sources().find(({ text }) => isAlsoRows(text, layout));
     if (joined) {
@@ -117,18 +134,48 @@ export function* readCsv(split: OpenSplit<CsvOptions>): Cursor {
     }
     const mayBeEscaped = escaping !== "none" && block.text.includes("'");
     let row = 0;
-    const source = (): RecordText => sources()[row];
+    const source = (): string => sources()[row].text;
     const records = new Array<unknown>(table.length);
     for (; row < table.length; row++) {
       const cells = table[row];
-      records[row] = cells
-        ? makeRecord(mayBeEscaped ? cells.map((cell) => unescapeFormula(cell, escaping)) : cells, source)
-        : malformed(source(), dialect);
+      records[row] = cells ? makeRecord(mayBeEscaped ? unescaped(cells) : cells, source) : malformed(source(), dialect);
     }
-    yield* split.emit(records, function* (index) {
-      const { line, text } = sources()[index];
-      return { line: yield* blocks.lineAt(line), text };
-    });
+    yield* split.emit(records, locate(sources));
     blocks.pass(breakCount);
   }
+
+  return {
+    key: JSON.stringify([dialect, layout.names, layout.headerText, escaping, doubtsQuotes]),
+    spelling: spellingOf(dialect, escaping),
+    padding: LF,
+    learner: rowLearner.bind(null, layout, split.needs.fields, !doubtsQuotes),
+    recordEnd(bytes, start) {
+      const end = new RecordBreaks(dialect).first(bytes, start);
+      return end < 0 ? bytes.length : end;
+    },
+    parseRecord(text) {
+      if (doubtsQuotes && isAlsoRows(text, layout)) return WHOLE_BLOCK;
+      const cells = cellsOf(text, dialect);
+      return cells ? makeRecord(unescaped(cells), () => text) : malformed(text, dialect);
+    },
+    emitBlock,
+    locate: (block) => locate(lazySources(block)),
+  };
+}
+
+export function* readCsv(split: OpenSplit<CsvOptions>): Cursor {
+  const layout = yield* layoutOf(split);
+  const { dialect, dataStart, names } = layout;
+  split.declareTypes(([name, ...deeper]) => (deeper.length === 0 && names?.includes(name) ? "string" : undefined));
+  if (split.end < dataStart) return;
+  const midRecord = split.start > 0 && split.start >= dataStart;
+  const lookBack = {
+    dialect,
+    dataStart,
+    maxRecordSize: split.options.limit.bytes,
+    read: storedRange.bind(null, split),
+  };
+  const breaks = new RecordBreaks(dialect, midRecord ? yield* stateAt(split.start, lookBack) : State.fieldStart);
+  const blocks = yield* TextBlocks.open(split, { start: midRecord ? split.start : dataStart, midRecord, breaks });
+  yield* readDemanded(split, blocks, grammarOf(split, layout, blocks), canScanRows(layout, escapingOf(split)));
 }

@@ -14,6 +14,9 @@ export const standardDialect = (delimiter: string): Dialect => ({ delimiter, quo
 /** Where the scanner is. A quote opens a field only at its start, so `5" nail` is ordinary text. */
 export const State = { fieldStart: 0, unquoted: 1, quoted: 2, afterQuote: 3, escaped: 4 } as const;
 
+const STATES = Object.values(State);
+const NEAR_BYTES = 512;
+
 function advance(state: number, char: string, dialect: Dialect): number {
   if (state === State.escaped) return State.quoted;
   if (state === State.quoted) {
@@ -25,7 +28,7 @@ function advance(state: number, char: string, dialect: Dialect): number {
 
 const tables = memoized((key) => {
   const dialect = JSON.parse(key) as Dialect;
-  const length = Object.keys(State).length * 256;
+  const length = STATES.length * 256;
   return Uint8Array.from({ length }, (_, index) => advance(index >> 8, String.fromCharCode(index & 255), dialect));
 });
 
@@ -56,22 +59,50 @@ export class RecordBreaks implements Breaks {
   }
 
   last(bytes: Buffer): number {
+    const quote = this.#dialect.quote?.charCodeAt(0);
+    const afterQuotes = quote !== undefined && bytes.includes(quote) ? bytes.lastIndexOf(quote) + 1 : 0;
+    // Near the last quote, every state soon leads to the same one, so that what comes before need not be read.
+    const entry = this.state;
+    const from = afterQuotes > NEAR_BYTES ? this.#converge(bytes, afterQuotes - NEAR_BYTES, afterQuotes) : 0;
+    const found = this.#lastFrom(bytes, from, afterQuotes);
+    if (found >= 0 || from === 0) return found;
+    this.state = entry;
+    return this.#lastFrom(bytes, 0, afterQuotes);
+  }
+
+  /** Moves to where the state is the same whatever it was at `from`. If there is no such place it gives 0. */
+  #converge(bytes: Buffer, from: number, end: number): number {
+    const states = Uint8Array.from(STATES);
+    for (let index = from; index < end; index++) {
+      let agree = true;
+      for (let i = 0; i < states.length; i++) {
+        states[i] = this.#table[states[i] * 256 + bytes[index]];
+        agree &&= states[i] === states[0];
+      }
+      if (!agree) continue;
+      this.state = states[0];
+      return index + 1;
+    }
+    return 0;
+  }
+
+  #lastFrom(bytes: Buffer, from: number, afterQuotes: number): number {
     const table = this.#table;
-    const { quote } = this.#dialect;
     let state = this.state;
     let found = -1;
-    const isInQuotes = state === State.quoted || state === State.escaped;
-    if (bytes.length > 0 && !isInQuotes && !(quote && bytes.includes(quote.charCodeAt(0)))) {
-      this.state = table[state * 256 + bytes[bytes.length - 1]];
-      return lineBreaks.last(bytes);
-    }
-    for (let index = 0; index < bytes.length; index++) {
+    let index = from;
+    for (
+      ;
+      index < afterQuotes || (index < bytes.length && (state === State.quoted || state === State.escaped));
+      index++
+    ) {
       const byte = bytes[index];
       state = table[state * 256 + byte];
       if (byte <= CR && state === State.fieldStart && (byte === LF || byte === CR)) found = index;
     }
-    this.state = state;
-    return found;
+    this.state = index < bytes.length ? table[state * 256 + bytes[bytes.length - 1]] : state;
+    const inRest = lineBreaks.last(bytes.subarray(index));
+    return inRest < 0 ? found : index + inRest;
   }
 }
 
@@ -116,13 +147,12 @@ interface Passage {
  */
 export function* stateAt(position: number, file: LookBack): Waiting<number> {
   if (!file.dialect.quote) return State.fieldStart;
-  const states = Object.values(State);
-  let onward: Passage[] = states.map((exit) => ({ exit, unbrokenBytes: 0 }));
+  let onward: Passage[] = STATES.map((exit) => ({ exit, unbrokenBytes: 0 }));
   let window = FIRST_WINDOW;
   for (let end = position; end > file.dataStart; window = Math.min(MAX_WINDOW, window * 8)) {
     const start = Math.max(file.dataStart, end - window);
     const bytes = yield* file.read(start, end);
-    onward = states.map((entry) => {
+    onward = STATES.map((entry) => {
       const breaks = new RecordBreaks(file.dialect, entry);
       const isBroken = breaks.last(bytes) >= 0;
       const { exit, unbrokenBytes } = onward[breaks.state];

@@ -2,11 +2,14 @@ import { orElse } from "@hibana/runtime";
 import { type Cursor, PermanentError, toJson, type Waiting } from "@hibana/task";
 import type { Format } from "../format.ts";
 import { hasLongInteger, parseJson } from "../json/parse.ts";
-import { lineBreaks, linesOf } from "../read/blocks.ts";
+import { jsonLearner } from "../json/scanner.ts";
+import { CR, LF, lineBreaks, linesOf } from "../read/blocks.ts";
 import { briefly } from "../read/bytes.ts";
-import { emitLines } from "../read/lines.ts";
+import { locateLines, recordOfLine } from "../read/lines.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { TextBlocks } from "../read/text-blocks.ts";
+import type { Spelling } from "../scan/grammar.ts";
+import { readDemanded } from "../scan/read.ts";
 import { messageOf } from "../settle.ts";
 
 const reasonOf = (error: unknown): string =>
@@ -22,6 +25,7 @@ function* refuseWholeDocument(split: OpenSplit): Waiting<void> {
   while (lines.length < 2) {
     const block = yield* blocks.next();
     if (!block) break;
+    if (lines.length === 0 && block.text.startsWith('{"')) return;
     lines = lines.concat(linesOf(block.text).filter((line) => line.trim() !== ""));
   }
   const first = lines[0]?.trim() ?? "";
@@ -31,17 +35,40 @@ function* refuseWholeDocument(split: OpenSplit): Waiting<void> {
   throw new PermanentError(`${split.file.path} holds ${content}, not one value on each line. Read it with sc.json.`);
 }
 
+const SPELLING: Spelling = {
+  isTyped: true,
+  quote: 34,
+  marks: [92],
+  separator: 44,
+  parseValues: (text) => parseJson(`[${text.slice(0, -1)}]`) as unknown[],
+};
+
 function* read(split: OpenSplit): Cursor {
+  if (split.start === 0 && /\.json(\.\w+)?$/i.test(split.file.path)) yield* briefly(split, refuseWholeDocument);
   const blocks = yield* TextBlocks.open(split, { start: split.start, midRecord: split.start > 0, breaks: lineBreaks });
-  let isSuspect = split.start === 0 && /\.json(\.\w+)?$/i.test(split.file.path);
-  for (let block = yield* blocks.next(); block; block = yield* blocks.next()) {
-    if (isSuspect && !block.text.startsWith('{"')) yield* briefly(split, refuseWholeDocument);
-    isSuspect = false;
-    const mayBeLong = hasLongInteger(block.text);
-    const lines = linesOf(block.text);
-    yield* emitLines(split, blocks, lines, (line) => parseJson(line, mayBeLong), reasonOf);
-    blocks.pass(lines.length);
-  }
+  yield* readDemanded(split, blocks, {
+    key: "json",
+    spelling: SPELLING,
+    padding: LF,
+    learner: jsonLearner.bind(null, split.needs.fields),
+    recordEnd(bytes, start) {
+      let end = start;
+      while (end < bytes.length && bytes[end] !== LF && bytes[end] !== CR) end++;
+      return end;
+    },
+    parseRecord: (line) => recordOfLine(line, parseJson, reasonOf),
+    *emitBlock({ text }) {
+      const mayBeLong = hasLongInteger(text);
+      const parse = (line: string): unknown => parseJson(line, mayBeLong);
+      const lines = linesOf(text);
+      yield* split.emit(
+        lines.map((line) => recordOfLine(line, parse, reasonOf)),
+        locateLines(blocks, lines),
+      );
+      blocks.pass(lines.length);
+    },
+    locate: ({ text }) => locateLines(blocks, linesOf(text)),
+  });
 }
 
 export const jsonLines: Format = {

@@ -2,7 +2,7 @@ import type { Cursor } from "@hibana/task";
 import { Refusal } from "../schema.ts";
 import { messageOf } from "../settle.ts";
 import { lineBreaks, linesOf } from "./blocks.ts";
-import { BLANK } from "./records.ts";
+import { BLANK, type Locate } from "./records.ts";
 import type { OpenSplit } from "./split.ts";
 import { TextBlocks } from "./text-blocks.ts";
 
@@ -16,23 +16,28 @@ export function* readLines(split: OpenSplit, toBatches: (lines: string[], blocks
   }
 }
 
-/** Emits what `parse` makes of each line of the current block. */
-export function emitLines(
-  split: OpenSplit,
-  blocks: TextBlocks,
-  lines: readonly string[],
-  parse: (line: string) => unknown,
-  reasonOf = messageOf,
-): Cursor {
-  const records = lines.map((line) => {
-    try {
-      const record = line === "" ? undefined : parse(line);
-      return record === undefined ? BLANK : record;
-    } catch (error) {
-      return line.trim() === "" ? BLANK : new Refusal(reasonOf(error));
-    }
-  });
-  return split.emit(records, function* (index) {
+/** What `parse` makes of a line, or a `Refusal`. */
+export function recordOfLine(line: string, parse: (line: string) => unknown, reasonOf = messageOf): unknown {
+  try {
+    const record = line === "" ? undefined : parse(line);
+    return record === undefined ? BLANK : record;
+  } catch (error) {
+    return line.trim() === "" ? BLANK : new Refusal(reasonOf(error));
+  }
+}
+
+/** For the lines of the current block. */
+export function locateLines(blocks: TextBlocks, lines: readonly string[]): Locate {
+  return function* (index) {
     return { line: yield* blocks.lineAt(index), text: lines[index] };
-  });
+  };
+}
+
+export function parseLines(split: OpenSplit, parse: (line: string) => unknown): Cursor {
+  return readLines(split, (lines, blocks) =>
+    split.emit(
+      lines.map((line) => recordOfLine(line, parse)),
+      locateLines(blocks, lines),
+    ),
+  );
 }

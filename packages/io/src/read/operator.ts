@@ -16,7 +16,7 @@ import { validatorOf } from "../schema.ts";
 import { connect, type StoreRef } from "../stores/connect.ts";
 import { closeAll, storedChunks, taking } from "./bytes.ts";
 import { contentChunks, isStream } from "./content.ts";
-import { emitLines, readLines } from "./lines.ts";
+import { parseLines } from "./lines.ts";
 import { emit, type Intake, type RecordArgs } from "./records.ts";
 import type { OpenSplit, SourceOptions, Split } from "./split.ts";
 
@@ -51,13 +51,13 @@ export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
       metrics: task.metrics,
       readers,
       needs,
-      declareTypes: (typeAt) => checkComparisons(comparisons, typeAt, listed.file.path),
+      declareTypes: (typeAt) => checkComparisons(validate ? [] : comparisons, typeAt, listed.file.path),
       skips(rows, describe) {
         if (couldPass(needs.filter, describe)) return false;
         task.metrics.skippedRecords += rows;
         return true;
       },
-      lines: (parse) => readLines(split, (lines, blocks) => emitLines(split, blocks, lines, parse)),
+      lines: (parse) => parseLines(split, parse),
       *open(start) {
         return taking(yield* (format.ownsCompression ? storedChunks : contentChunks)(split, start, listed.end));
       },

@@ -45,6 +45,7 @@ export class TextBlocks {
   #decode: (bytes: Uint8Array) => string | undefined;
   #linesBefore: number | undefined;
   #linesPassed = 0;
+  #blocksTaken = 0;
 
   static *open(split: OpenSplit, from: Start): Waiting<TextBlocks> {
     const { end, options } = split;
@@ -59,21 +60,27 @@ export class TextBlocks {
   }
 
   *next(): Waiting<TextBlock | undefined> {
+    const bytes = yield* this.nextBytes();
+    return bytes && (yield* this.decoded(bytes));
+  }
+
+  /** The next block, not yet checked against its encoding. */
+  *nextBytes(): Waiting<Buffer | undefined> {
     const { encoding, limit } = this.#split.options;
+    if (this.#blocksTaken++ === 1) this.#decode = contentDecoder(encoding);
     const bytes = yield* this.#blocks.next();
-    if (!bytes && this.#blocks.tooLong) {
-      throw new PermanentError(
-        `${yield* this.#place(0)}: the record is longer than ${limit.bytes} bytes. Check for a missing line break or closing quote, or raise "${limit.setting}".`,
-      );
-    }
-    if (!bytes) return undefined;
+    if (bytes || !this.#blocks.tooLong) return bytes;
+    throw new PermanentError(
+      `${yield* this.#place(0)}: the record is longer than ${limit.bytes} bytes. Check for a missing line break or closing quote, or raise "${limit.setting}".`,
+    );
+  }
+
+  *decoded(bytes: Buffer): Waiting<TextBlock> {
     const text = this.#decode(bytes);
-    if (text === undefined) {
-      const isInvalid = (line: string): boolean => this.#decode(Buffer.from(line, "latin1")) === undefined;
-      throw invalidBytes(yield* this.#place(linesOf(bytes.toString("latin1")).findIndex(isInvalid)), encoding);
-    }
-    this.#decode = contentDecoder(encoding);
-    return { bytes, text };
+    if (text !== undefined) return { bytes, text };
+    const isInvalid = (line: string): boolean => this.#decode(Buffer.from(line, "latin1")) === undefined;
+    const line = linesOf(bytes.toString("latin1")).findIndex(isInvalid);
+    throw invalidBytes(yield* this.#place(line), this.#split.options.encoding);
   }
 
   /** Call it with each block's number of lines before taking the next. */

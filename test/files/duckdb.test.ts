@@ -1,5 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
+import { preciseDate } from "@hibana/records";
 import { Schema } from "effect";
 import { useDuckDb } from "../support/duckdb.ts";
 import { failure, messageOf, useFiles } from "../support/files.ts";
@@ -83,7 +84,7 @@ describe("Parquet", () => {
     bytes: ["'\\xFF\\x00'::BLOB", "binary", Uint8Array.of(255, 0)],
     day: ["DATE '1969-12-31'", "date", new Date("1969-12-31")],
     at: ["TIMESTAMPTZ '2024-02-29 12:00:00.123Z'", "timestamp", new Date("2024-02-29T12:00:00.123Z")],
-    micros: ["TIMESTAMPTZ '1969-12-31 23:59:59.999999Z'", "timestamp", "1969-12-31T23:59:59.999999Z"],
+    micros: ["TIMESTAMPTZ '1969-12-31 23:59:59.999999Z'", "timestamp", preciseDate(-1, 999_000)],
     lists: ["[[1, NULL], [], NULL]", [["int32"]], [[1, null], [], null]],
     map: [
       "MAP {1: [1.50::DECIMAL(4,2)], 2: NULL}",
@@ -106,13 +107,15 @@ describe("Parquet", () => {
 
   test.each(["V1", "V2"])("every type is read exactly from a %s file", async (version) => {
     expect(
-      await t.sc.parquet(await copied(select, "in.parquet", `(PARQUET_VERSION ${version})`)).collect(),
+      await t.sc
+        .parquet(await copied(select, "in.parquet", `(PARQUET_VERSION ${version})`), { decimals: "string" })
+        .collect(),
     ).toStrictEqual(records);
   });
 
   test("every type is written exactly", async () => {
     const out = await saved(records, { schema: pick(1) });
-    expect(await t.sc.parquet(out).collect()).toStrictEqual(records);
+    expect(await t.sc.parquet(out, { decimals: "string" }).collect()).toStrictEqual(records);
     expect(await query(`(${select}) EXCEPT ALL FROM '${out}/*.parquet'`)).toEqual([]);
   });
 
@@ -149,7 +152,9 @@ describe("Parquet", () => {
     );
     const damaged = t.file("in.parquet", readFileSync(path).fill(255, offset, offset + 100));
     expect(await t.sc.parquet(damaged, { columns: ["n"] }).count()).toBe(40960);
-    expect(await messageOf(t.sc.parquet(damaged).count())).toContain(`${damaged} is truncated, damaged or not Parquet`);
+    expect(await messageOf(t.sc.parquet(damaged).collect())).toContain(
+      `${damaged} is truncated, damaged or not Parquet`,
+    );
     expect(await messageOf(t.sc.parquet(path, { columns: ["m"] }).count())).toContain(
       'no column "m". Its columns are n, hash',
     );

@@ -1,10 +1,19 @@
-import type { Awaitable, ConfigKey, FormatRef, FormatTypes, RecordOptions, SaveOptions } from "@hibana/core";
+import type {
+  Awaitable,
+  ColumnTypes,
+  ConfigKey,
+  FormatRef,
+  FormatTypes,
+  RecordOptions,
+  SaveOptions,
+  SourceTypes,
+} from "@hibana/core";
 import type { Batch } from "@hibana/records";
 import type { Cursor, Waiting } from "@hibana/task";
 import type { Escaping } from "./csv/formulas.ts";
 import type { OptionRules } from "./options.ts";
 import type { OpenFile } from "./read/bytes.ts";
-import type { OpenSplit } from "./read/split.ts";
+import type { OpenSplit, Split } from "./read/split.ts";
 
 /**
  * A kind of file, as plain code that the driver and task threads both load. It needs `read`, `write` or both. The
@@ -14,6 +23,8 @@ export interface Format<Row = unknown, Read = object, Save = object> extends For
   /** Gives a split's records, usually through `split.lines` or `split.emit`. */
   read?(split: OpenSplit<Read>): Cursor;
   readonly readOptions?: OptionRules;
+  /** Runs on the driver once the files are listed. It may refuse them, or work out more options for the tasks. */
+  survey?(files: readonly SurveyedFile[], options: Read): Promise<Survey<Read>>;
   /** Which of the engine's options `read` honours, if not all. */
   readonly sharedOptions?: ReadonlyArray<"encoding" | Exclude<keyof RecordOptions, "minPartitions">>;
   /** Whether a file may be cut at any byte. If not, each split is a whole file. */
@@ -43,7 +54,23 @@ export interface Format<Row = unknown, Read = object, Save = object> extends For
 /** A format that says where it is, so that it can be given to `plugins.formats` as it stands. */
 export type FormatPlugin<Row = unknown, Read = object, Save = object> = Format<Row, Read, Save> & FormatRef;
 
-export type PartOptions<Save = object> = Save & Omit<SaveOptions, "mode"> & { readonly partitionBy: readonly string[] };
+export interface SurveyedFile extends OpenFile, Pick<Split, "fields"> {
+  /** Whether the program named the file itself, and not a folder or a pattern. */
+  readonly isNamed: boolean;
+}
+
+export interface Survey<Read = object> {
+  readonly options: Partial<Read>;
+  /** A save of the records gets these in its `sources`. */
+  readonly columnTypes?: ColumnTypes;
+}
+
+export type PartOptions<Save = object> = Save &
+  Omit<SaveOptions, "mode"> & {
+    readonly partitionBy: readonly string[];
+    /** `prepare` does not get this. */
+    readonly sources?: SourceTypes | undefined;
+  };
 
 export type Output = (bytes: Uint8Array) => Waiting<void>;
 

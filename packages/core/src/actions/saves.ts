@@ -5,6 +5,7 @@ import { runJob } from "../driver/jobs.ts";
 import { explain, Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Dataset } from "../lineage/dataset.ts";
+import { sourceTypesOf } from "../lineage/source-types.ts";
 import type { Awaitable, SaveOptions, SaveResult } from "../services/files.ts";
 import { type RunJob, transact } from "../services/transaction.ts";
 import { type Action, command } from "./action.ts";
@@ -76,8 +77,9 @@ export function save(
     args: given.schema && snapshot({ schema: given.schema }),
   }));
   const { driver } = dataset;
+  const sourceTypes = Effect.map(dataset.resolve(), sourceTypesOf);
   const inputs = Effect.map(dataset.resolve(), ({ foldersRead }) => foldersRead);
   return command(operation, driver, (origin) =>
-    driver.services.files.save({ ...request(), inputs, runJob: jobRunner(origin, dataset) }),
+    driver.services.files.save({ ...request(), inputs, sourceTypes, runJob: jobRunner(origin, dataset) }),
   );
 }

@@ -1,8 +1,12 @@
-import { type Action, command } from "../actions/action.ts";
+import * as Effect from "effect/Effect";
+import { type Action, action, command } from "../actions/action.ts";
 import type { Driver } from "../driver/driver.ts";
+import { Misuse } from "../driver/origin.ts";
 import { UsageError } from "../errors.ts";
+import { sourceTypesOf } from "../lineage/source-types.ts";
 import { files } from "../lineage/sources.ts";
 import type {
+  ColumnTypes,
   CsvOptions,
   FileOptions,
   ListedFile,
@@ -128,6 +132,19 @@ export abstract class FileReaders {
       this.driver,
       () => this.driver.services.files.list?.(given) ?? new UsageError({ message: "This engine cannot list files." }),
     );
+  }
+
+  /**
+   * The types of the columns that `parquet` gives for these paths, in the form that a save takes.
+   * @example await rows.saveAsParquet("copy", { schema: await sc.parquetSchema("events") })
+   */
+  parquetSchema(paths: Paths): Action<ColumnTypes> {
+    const dataset = files(this.driver, "parquetSchema", "parquet", paths);
+    return action("parquetSchema", dataset, () => {
+      const [types] = sourceTypesOf(dataset).columns;
+      if (!types) throw new Misuse(`there is no readable Parquet file in ${paths}.`);
+      return Effect.succeed(types);
+    });
   }
 
   private files<T>(operation: string, format: string, paths: Paths, options?: number | ReadOptions): RDD<T> {

@@ -6,7 +6,7 @@ import type * as Effect from "effect/Effect";
 import type { SettingTable } from "../config/setting.ts";
 import type { HibanaError } from "../errors.ts";
 import type { SourceSpec } from "../graph.ts";
-import type { ColumnTypes } from "./column-types.ts";
+import type { ColumnTypes, SourceTypes } from "./column-types.ts";
 import type { RunJob } from "./transaction.ts";
 
 export type * from "./column-types.ts";
@@ -87,7 +87,9 @@ export interface CsvOptions extends ReadOptions, CsvDialect {
 
 export interface ParquetOptions extends RecordOptions {
   readonly columns?: readonly string[] | undefined;
-  /** `"exact"`, the default, gives a `Date` unless that would lose digits, and then ISO 8601 text. */
+  /** With `"number"`, the default, a value whose digits a number cannot hold is an error. `"string"` gives exact text. */
+  readonly decimals?: "number" | "string" | undefined;
+  /** `"exact"`, the default, gives a `Date` that keeps any digits below a millisecond. `"date"` drops those. */
   readonly timestamps?: "exact" | "date" | "string" | undefined;
 }
 
@@ -187,6 +189,8 @@ export interface SaveRequest {
   /** The folders that the job reads. Finding them may run jobs. */
   readonly inputs: Effect.Effect<readonly string[], HibanaError>;
   readonly runJob: RunJob;
+  /** Finding them may run jobs. */
+  readonly sourceTypes?: Effect.Effect<SourceTypes, HibanaError>;
 }
 
 /** Reads and writes datasets as files. */

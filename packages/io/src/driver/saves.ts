@@ -68,7 +68,8 @@ function open(
     yield* checkOwnInput(request, spec);
     const output = { ...spec, volume: patient(spec.volume) };
     const code = { module: "@hibana/io/write/parts", imports: importsOf(forTasks, [spec.volume.ref]) };
-    const plan: SavePlan = { ...forTasks, staging: committer.staging, options };
+    const sources = request.sourceTypes && (yield* request.sourceTypes);
+    const plan: SavePlan = { ...forTasks, staging: committer.staging, options: { ...options, sources } };
 
     /** Has the parts that lack the output's columns written again. */
     const unify = (parts: Parts, staying: readonly Split[]): Effect.Effect<Parts, HibanaError> =>

@@ -1,6 +1,7 @@
 import { FileError, type HibanaError, type ReadRequest, type SourceSpec } from "@hibana/core";
 import { scanOperator } from "@hibana/task";
 import * as Effect from "effect/Effect";
+import type { Survey } from "../format.ts";
 import { encodingNamed, listingOptions, readCompression, sharedReadOptions } from "../options.ts";
 import { parentOf } from "../paths.ts";
 import { isStream } from "../read/content.ts";
@@ -9,6 +10,7 @@ import type { Split } from "../read/split.ts";
 import { type Catalog, checkOptions, importsOf, type LoadedFormat, loadFormat } from "./formats.ts";
 import { inputsOf } from "./inputs.ts";
 import { partitionsOf } from "./splits.ts";
+import { surveyFiles } from "./survey.ts";
 import { withTableFacts } from "./table.ts";
 
 const UNSUPPORTED_ARCHIVE = /\.(xz|lz4|lzo|snappy|deflate|br|zip|7z|tar|tgz|tar\.gz|xlsx?)$/i;
@@ -18,6 +20,7 @@ export function sourceOf(
   [format, forTasks]: LoadedFormat,
   partitions: readonly Split[][],
   request?: ReadRequest,
+  survey?: Survey,
 ): SourceSpec {
   const { schema, onBadRecord, encoding, modifiedAfter: _, ...plain } = request?.options ?? {};
   const splits = partitions.flat();
@@ -25,8 +28,8 @@ export function sourceOf(
   const used = Object.fromEntries(splits.map(({ scheme }) => [scheme, stores[scheme]]));
   const setting = format.limit ?? "files.maxLineSize";
   const limit = { setting, bytes: config.get(setting) as number };
-  const options = { ...plain, encoding: encodingNamed(encoding) ?? "utf-8", limit };
-  const plan: ReadPlan = { ...forTasks, stores: used, options };
+  const options = { ...plain, ...survey?.options, encoding: encodingNamed(encoding) ?? "utf-8", limit };
+  const plan: ReadPlan = { ...forTasks, stores: used, options, columnTypes: survey?.columnTypes };
   const isAsync = ({ scheme, file }: Split): boolean =>
     stores[scheme] !== "local" || (!format.ownsCompression && isStream(file.path, { ...options, encoding: "utf-8" }));
   const waits = format.waits || schema !== undefined || typeof onBadRecord === "function" || splits.some(isAsync);
@@ -59,6 +62,7 @@ export function planRead(catalog: Catalog, request: ReadRequest): Effect.Effect<
     const encoding = encodingNamed(request.options.encoding) ?? "utf-8";
     const canCut = ({ file }: Split): boolean =>
       !!splittable && (ownsCompression || !isStream(file.path, { encoding, compression }));
-    return sourceOf(catalog, loaded, partitionsOf(files, canCut, catalog.config, request), request);
+    const survey = yield* surveyFiles(catalog.stores, loaded[0], files, request);
+    return sourceOf(catalog, loaded, partitionsOf(files, canCut, catalog.config, request), request, survey);
   });
 }

@@ -1,29 +1,32 @@
 import { isSchema } from "@hibana/closure";
-import type { ParquetOptions } from "@hibana/core";
 import { wait } from "@hibana/task";
 import type { Format } from "../format.ts";
 import { isNameList, oneOf } from "../options.ts";
+import type { ReadAs } from "../parquet/survey.ts";
 import { type Columns, NULL, parseType } from "../parquet/types.ts";
 import { unifier } from "../parquet/unify.ts";
 
+let reader: typeof import("../parquet/reader.ts") | undefined;
+
 /** The libraries load only where they are used, which spares the driver. */
-export const parquet: Format<unknown, ParquetOptions, { readonly columns: Columns }> = {
+export const parquet: Format<unknown, ReadAs, { readonly columns: Columns }> = {
   *read(split) {
-    const { file, options, start, end } = split;
-    if (file.size === 0) return;
-    const { readRows } = yield* wait(import("../parquet/reader.ts"));
-    const columns = options.columns?.filter((name) => !split.fields.some(([field]) => field === name));
-    const owns = (position: number): boolean => position >= start && (position < end || end === file.size);
-    yield* readRows(split, { columns, timestamps: options.timestamps, within: [0, file.size], owns }, split.emit);
+    if (split.file.size === 0) return;
+    reader ??= yield* wait(import("../parquet/reader.ts"));
+    yield* reader.readSplit(split);
   },
-  readOptions: { columns: ["a list of distinct names", isNameList], timestamps: oneOf("exact", "date", "string") },
+  survey: async (files, options) => (await import("../parquet/survey.ts")).survey(files, options),
+  readOptions: {
+    columns: ["a list of distinct names", isNameList],
+    decimals: oneOf("number", "string"),
+    timestamps: oneOf("exact", "date", "string"),
+  },
   sharedOptions: ["schema", "onBadRecord", "pathField", "folderTypes"],
   typesFolders: true,
   splittable: true,
   waits: true,
   ownsCompression: true,
-  write: async ({ output, options }) =>
-    (await import("../parquet/writer.ts")).parquetEncoder(output, options.columns, options.compression),
+  write: async (part) => (await import("../parquet/writer.ts")).parquetEncoder(part),
   saveOptions: { schema: ["whatever `prepare` accepts", () => true] },
   extension: ".parquet",
   /** Gives what is known of the columns before any record is seen. */
@@ -41,6 +44,7 @@ export const parquet: Format<unknown, ParquetOptions, { readonly columns: Column
     throw new Error(`A Parquet "schema" must be an object of column types, an Effect Schema or a Standard Schema.`);
   },
   // Other tools cannot read a part that has no columns.
-  keepsEmpty: ({ columns }, partition) => partition === 0 && columns.type.kind === "struct",
+  keepsEmpty: ({ columns, sources }, partition) =>
+    partition === 0 && (columns.type.kind === "struct" || !!sources?.areUnchanged),
   unifier,
 };

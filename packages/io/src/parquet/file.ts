@@ -1,4 +1,4 @@
-import { gzipSync, zstdCompressSync } from "node:zlib";
+import { crc32, gzipSync, zstdCompressSync } from "node:zlib";
 import type { ColumnChunk, PageHeader, RowGroup, SchemaElement, SchemaTree } from "hyparquet";
 import { getMaxDefinitionLevel, getMaxRepetitionLevel, getSchemaPath } from "hyparquet/src/schema.js";
 import { ByteWriter } from "hyparquet-writer";
@@ -123,7 +123,7 @@ export class ParquetFile {
   #writePage(header: Omit<PageHeader, `${string}_page_size`>, bytes: Uint8Array): number {
     const packed = this.#codec.compress(bytes);
     const sizes = { uncompressed_page_size: bytes.length, compressed_page_size: packed.length };
-    writePageHeader(this.#out, { ...header, ...sizes } as never);
+    writePageHeader(this.#out, { ...header, ...sizes, crc: crc32(packed) | 0 } as never);
     this.#out.appendBytes(packed);
     return bytes.length - packed.length;
   }

@@ -1,122 +1,204 @@
+import { isAscii, isUtf8 } from "node:buffer";
 import type { ParquetOptions } from "@hibana/core";
-import type { FileMetaData, SchemaElement, SchemaTree } from "hyparquet";
-import { isListLike, isMapLike } from "hyparquet/src/schema.js";
-import { type Fields, recordFromCells } from "../fields.ts";
-import { decimalText, MILLIS_PER_DAY, NANOS_PER_DAY, timestampValue } from "./exact.ts";
-import { rebaseDays, rebaseNanos } from "./julian.ts";
-import { PLACEHOLDER } from "./types.ts";
+import { Column, fromValues, Kind, toValues } from "@hibana/records";
+import type { ValueType } from "@hibana/task";
+import { decimalNumber, decimalText, MAX_EXACT_SCALE, SHORT_DECIMAL } from "./exact.ts";
+import type { Stored } from "./pages.ts";
+import type { Leaf } from "./schema.ts";
+import type { FileMetaData } from "./thrift.ts";
+import { timeConverter } from "./times.ts";
+import { familyOf, type Type, valueTypeOf } from "./types.ts";
 
-// hyparquet would round decimals and timestamps, turn a map's keys into text, and share one object among equal rows.
-// So those annotations are taken off the schema that it is given, and the raw values are converted here.
+/** Makes a column of some of a page's values. It may view the page's bytes. */
+export type Convert = (stored: Stored, from: number, to: number) => Column;
 
-/** `undefined` where values are right as they are. */
-export type Convert = ((value: unknown) => unknown) | undefined;
-
-export interface ReadAs {
-  readonly timestamps: NonNullable<ParquetOptions["timestamps"]>;
-  /** Whether days before 15 October 1582 are counted in the Julian calendar. */
-  readonly isJulian: (type: SchemaElement["type"]) => boolean;
+export interface Reading extends Pick<ParquetOptions, "decimals" | "timestamps"> {
+  readonly metadata: FileMetaData;
 }
 
-const NANOS_PER_TICK = { MILLIS: 1_000_000n, MICROS: 1000n, NANOS: 1n };
-const JULIAN_DAY_OF_EPOCH = 2_440_588n;
-
-function retype<Raw>(element: SchemaElement, convert: (value: Raw) => unknown): Convert {
-  element.converted_type = element.type === "INT96" ? "INT_64" : undefined;
-  element.logical_type = undefined;
-  return convert as Convert;
+/** What a program gets for a column of this type. */
+export function typeRead(type: Type, { decimals, timestamps }: Omit<Reading, "metadata">): ValueType | undefined {
+  const family = familyOf(type);
+  const form = family === "decimal" ? decimals : family === "timestamp" ? timestamps : undefined;
+  return form === "string" ? "string" : valueTypeOf(type);
 }
 
-function signedInteger(raw: number | bigint | Uint8Array): bigint {
-  if (typeof raw !== "object") return BigInt(raw);
-  return BigInt.asIntN(raw.length * 8, BigInt(`0x0${Buffer.from(raw).toString("hex")}`));
+interface ArrayType<Values> {
+  readonly BYTES_PER_ELEMENT: number;
+  new (buffer: ArrayBufferLike, byteOffset: number, length: number): Values;
 }
 
-function leafConverter(element: SchemaElement, reading: ReadAs): Convert {
-  const { type, logical_type: logical, converted_type: converted } = element;
-  const annotation = logical?.type ?? converted;
-  const isJulian = reading.isJulian(type);
-  const timeOf = (nanos: bigint): unknown => timestampValue(isJulian ? rebaseNanos(nanos) : nanos, reading.timestamps);
-  if (annotation === "DECIMAL") {
-    const scale = logical?.type === "DECIMAL" ? logical.scale : (element.scale ?? 0);
-    return retype(element, (raw: bigint) => decimalText(signedInteger(raw), scale));
+function typed<Values>(type: ArrayType<Values>, { bytes }: Stored, from: number, to: number): Values {
+  const width = type.BYTES_PER_ELEMENT;
+  if (bytes.byteOffset % width === 0) return new type(bytes.buffer, bytes.byteOffset + from * width, to - from);
+  return new type(bytes.slice(from * width, to * width).buffer, 0, to - from);
+}
+
+const numbers = (data: Int32Array | Float64Array): Column => new Column(Kind.number, data.length, data);
+
+const asFloats =
+  (type: ArrayType<ArrayLike<number>>): Convert =>
+  (...range) =>
+    numbers(new Float64Array(typed(type, ...range)));
+
+/** The values' bytes, and where each starts among them. */
+function spansOf({ bytes, offsets }: Stored, from: number, to: number, width: number): [Uint8Array, Int32Array] {
+  const first = offsets ? offsets[from] : from * width;
+  const starts = new Int32Array(to - from + 1);
+  for (let i = 1; i < starts.length; i++) starts[i] = offsets ? offsets[from + i] - first : i * width;
+  return [bytes.subarray(first, first + starts[to - from]), starts];
+}
+
+function ragged(kind: Kind, units: Uint8Array | Uint16Array, offsets: Int32Array, label = ""): Column {
+  return new Column(kind, offsets.length - 1, offsets, [new Column(Kind.units, units.length, units)], label);
+}
+
+function strings(bytes: Uint8Array, offsets: Int32Array, path: string): Column {
+  if (isAscii(bytes)) return ragged(Kind.string, bytes, offsets);
+  let isValid = isUtf8(bytes);
+  let count = 0;
+  for (let row = 1, at = 0; row < offsets.length; row++) {
+    const end = offsets[row];
+    if (at < end && bytes[at] >> 6 === 2) isValid = false;
+    // A first byte starts one unit, or two from 0xf0 on.
+    for (; at < end; at++) count += (0x95_00_55_55 >> ((bytes[at] >> 4) << 1)) & 3;
+    offsets[row] = count;
   }
-  if (annotation?.startsWith("TIMESTAMP")) {
-    const unit = logical?.type === "TIMESTAMP" ? logical.unit : converted === "TIMESTAMP_MILLIS" ? "MILLIS" : "MICROS";
-    return retype(element, (raw: bigint) => timeOf(raw * NANOS_PER_TICK[unit]));
-  }
-  if (type === "INT96") {
-    const nanosOf = (raw: bigint): bigint =>
-      ((raw >> 64n) - JULIAN_DAY_OF_EPOCH) * NANOS_PER_DAY + BigInt.asUintN(64, raw);
-    return retype(element, (raw: bigint) => timeOf(nanosOf(raw)));
-  }
-  if (annotation === "DATE")
-    return retype(element, (days: number) => new Date((isJulian ? rebaseDays(days) : days) * MILLIS_PER_DAY));
-  if (converted === "INTERVAL") {
-    return retype(element, (raw: Uint8Array) => {
-      const [months, days, milliseconds] = new Uint32Array(new Uint8Array(raw).buffer);
-      return { months, days, milliseconds };
-    });
-  }
-  if (annotation === "JSON" || annotation === "ENUM") element.converted_type = "UTF8";
-  const isBytes = type?.endsWith("BYTE_ARRAY") && (annotation === undefined || annotation === "BSON");
-  return isBytes ? retype(element, (raw: Uint8Array) => new Uint8Array(raw)) : undefined;
+  if (!isValid) throw new Error(`the text of "${path}" is not UTF-8`);
+  const units = new Uint16Array(count);
+  Buffer.from(units.buffer).write(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString(), "utf16le");
+  return ragged(Kind.string, units, offsets);
 }
 
-const ALIAS = "\0";
-
-function aliasOf(name: string): string {
-  return /^__proto__$|[.\0]/.test(name) ? ALIAS + Buffer.from(name).toString("hex") : name;
-}
-
-function nameBehind(alias: string): string {
-  return alias.startsWith(ALIAS) ? Buffer.from(alias.slice(1), "hex").toString() : alias;
-}
-
-/** hyparquet would lose a nested field called `__proto__`, and confuse `a.b` with the `b` in `a`. */
-export function aliasNestedNames(metadata: FileMetaData, columns: readonly SchemaTree[]): void {
-  const rename = ({ element, children }: SchemaTree): void => {
-    element.name = aliasOf(element.name);
-    children.forEach(rename);
+function eachValue(width: number, convert: (bytes: Buffer) => unknown): Convert {
+  return (stored, from, to) => {
+    const [{ buffer, byteOffset }, starts] = spansOf(stored, from, to, width);
+    const valueAt = (i: number): Buffer => Buffer.from(buffer, byteOffset + starts[i], starts[i + 1] - starts[i]);
+    return fromValues(Array.from({ length: to - from }, (_, i) => convert(valueAt(i))));
   };
-  for (const column of columns) column.children.forEach(rename);
-  for (const { meta_data: chunk } of metadata.row_groups.flatMap((group) => group.columns)) {
-    if (chunk) chunk.path_in_schema = chunk.path_in_schema.map((name, depth) => (depth > 0 ? aliasOf(name) : name));
+}
+
+export function uuidText(bytes: Buffer): string {
+  return bytes.toString("hex").replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}
+
+function integerAt({ stored: { physical, width }, type }: Leaf): (stored: Stored, index: number) => bigint {
+  const isUnsigned = type.kind.startsWith("uint");
+  if (physical === "INT32") return ({ view }, i) => BigInt(view[isUnsigned ? "getUint32" : "getInt32"](i * 4, true));
+  if (physical === "INT64") return ({ view }, i) => view[isUnsigned ? "getBigUint64" : "getBigInt64"](i * 8, true);
+  return ({ view, offsets }, i) => {
+    const end = offsets ? offsets[i + 1] : (i + 1) * width;
+    let at = offsets ? offsets[i] : i * width;
+    let value = at < end ? BigInt(view.getInt8(at++)) : 0n;
+    for (; (end - at) % 4 > 0; at++) value = (value << 8n) | BigInt(view.getUint8(at));
+    for (; at < end; at += 4) value = (value << 32n) | BigInt(view.getUint32(at));
+    return value;
+  };
+}
+
+/** Each of these divides stored integers into `out`, and says whether all were short enough for that to be exact. */
+type Divide = (stored: Stored, from: number, width: number, divisor: number, out: Float64Array) => boolean;
+
+const divideInt32: Divide = (stored, from, _, divisor, out) => {
+  const words = typed(Int32Array, stored, from, from + out.length);
+  for (let i = 0; i < out.length; i++) out[i] = words[i] / divisor;
+  return true;
+};
+
+const divideInt64: Divide = (stored, from, _, divisor, out) => {
+  const words = typed(Int32Array, stored, from * 2, (from + out.length) * 2);
+  let large = 0;
+  for (let i = 0; i < out.length; i++) {
+    const low = words[i * 2];
+    const high = words[i * 2 + 1];
+    large |= high ^ (high >> 31);
+    // Each half goes through the array, which makes it a float without the JIT having to guess.
+    out[i] = high - (low >> 31);
+    out[i] = (out[i] * 4294967296 + low) / divisor;
   }
+  return large < 1 << 17;
+};
+
+const divideBytes: Divide = ({ bytes, offsets }, from, width, divisor, out) => {
+  let isShort = true;
+  for (let i = 0; i < out.length; i++) {
+    const end = offsets ? offsets[from + i + 1] : (from + i + 1) * width;
+    let at = offsets ? offsets[from + i] : (from + i) * width;
+    let value = at < end ? (bytes[at++] << 24) >> 24 : 0;
+    while (at < end) value = value * 256 + bytes[at++];
+    if (!(Math.abs(value) < SHORT_DECIMAL)) isShort = false;
+    out[i] = value / divisor;
+  }
+  return isShort;
+};
+
+/** For a decimal, or for an integer that other files store as a decimal or a double. */
+function decimalConverter(leaf: Leaf, wanted: Type, asText: boolean, path: string): Convert {
+  const { type, stored: layout } = leaf;
+  const scale = type.kind === "decimal" ? type.scale : 0;
+  const unscaledAt = integerAt(leaf);
+  if (asText) {
+    const shown = wanted.kind === "decimal" ? wanted.scale : scale;
+    const factor = 10n ** BigInt(shown - scale);
+    return (stored, from, to) =>
+      fromValues(
+        Array.from({ length: to - from }, (_, i) => decimalText(unscaledAt(stored, from + i) * factor, shown)),
+      );
+  }
+  const divide = { INT32: divideInt32, INT64: divideInt64 }[layout.physical as string] ?? divideBytes;
+  const divides = scale <= MAX_EXACT_SCALE && !type.kind.startsWith("uint");
+  const divisor = Number(`1e${scale}`);
+  const remedy = wanted.kind === "decimal" ? undefined : "Other files store it as a float: read them apart.";
+  return (stored, from, to) => {
+    const out = new Float64Array(to - from);
+    if (divides && divide(stored, from, layout.width, divisor, out)) return numbers(out);
+    for (let i = 0; i < out.length; i++) out[i] = decimalNumber(unscaledAt(stored, from + i), scale, path, remedy);
+    return numbers(out);
+  };
 }
 
-export function apply(convert: Convert, value: unknown): unknown {
-  return convert && value !== null && value !== undefined ? convert(value) : value;
+function ownConverter({ type, stored: { physical, width } }: Leaf, path: string): Convert {
+  switch (type.kind) {
+    case "uint32":
+      return asFloats(Uint32Array);
+    case "uint64":
+      return (...range) => fromValues(Array.from(typed(BigUint64Array, ...range)));
+    case "float16":
+      return asFloats(Float16Array);
+    case "uuid":
+      return eachValue(width, uuidText);
+    case "interval":
+      return eachValue(width, (bytes) => {
+        const [months, days, milliseconds] = [0, 4, 8].map((at) => bytes.readUInt32LE(at));
+        return { months, days, milliseconds };
+      });
+  }
+  switch (physical) {
+    case "BOOLEAN":
+      return ({ bytes }, from, to) => new Column(Kind.boolean, to - from, bytes.subarray(from, to));
+    case "INT32":
+      return (stored, from, to) => numbers(typed(Int32Array, stored, from, to));
+    case "INT64":
+      return (stored, from, to) => new Column(Kind.bigint, to - from, typed(BigInt64Array, stored, from, to));
+    case "FLOAT":
+      return asFloats(Float32Array);
+    case "DOUBLE":
+      return (stored, from, to) => numbers(typed(Float64Array, stored, from, to));
+  }
+  if (familyOf(type) === "text") return (...range) => strings(...spansOf(...range, width), path);
+  return (...range) => ragged(Kind.typedArray, ...spansOf(...range, width), "Uint8Array");
 }
 
-function structConverter(node: SchemaTree, reading: ReadAs): Convert {
-  if (node.children[0].element.name === PLACEHOLDER) return () => ({});
-  const names = node.children.map(({ element }) => element.name);
-  const converters = node.children.map((child) => converterOf(child, reading));
-  if (!converters.some(Boolean) && !names.some((name) => name.startsWith(ALIAS))) return undefined;
-  const build = recordFromCells(names.map(nameBehind));
-  return (struct) => build(names.map((name, index) => apply(converters[index], (struct as Fields)[name])));
-}
-
-function elementConverter(node: SchemaTree, reading: ReadAs, isListEntry: boolean): Convert {
-  const { element, children } = node;
-  if (children.length === 0) return leafConverter(element, reading);
-  if (element.logical_type?.type === "VARIANT") return undefined;
-  if (isListEntry && children.length === 1) return converterOf(children[0], reading);
-  if (isListLike(node)) return converterOf(children[0], reading, true);
-  if (!isMapLike(node)) return structConverter(node, reading);
-  const [entries] = children;
-  const convert = converterOf(entries, reading);
-  const [key, value] = entries.children.map((child) => child.element.name);
-  return retype(element, (map: Fields) => {
-    const pairs = apply(convert, map[entries.element.name]) as Fields[];
-    return new Map(pairs.map((pair) => [pair[key], pair[value]]));
-  });
-}
-
-/** Changes the node's annotations, and gives what finishes its values. */
-export function converterOf(node: SchemaTree, reading: ReadAs, isListEntry = false): Convert {
-  const convert = elementConverter(node, reading, isListEntry);
-  if (!convert || node.element.repetition_type !== "REPEATED") return convert;
-  return (list) => (list as unknown[]).map((item) => apply(convert, item));
+/** Reads a leaf as `wanted`, which is its own type or a wider one. */
+export function converterOf(leaf: Leaf, wanted: Type, reading: Reading, path: string): Convert {
+  const [family, own, read] = [familyOf(leaf.type), valueTypeOf(leaf.type), typeRead(wanted, reading)];
+  if (own === "date") return timeConverter(leaf, wanted, read === "string", reading, path);
+  const isScaled = family === "integer" && (read === "string" || (own === "bigint" && read === "number"));
+  if (family === "decimal" || isScaled) return decimalConverter(leaf, wanted, read === "string", path);
+  const convert = ownConverter(leaf, path);
+  if (family !== "integer" || own !== "number" || read !== "bigint") return convert;
+  return (...range) => {
+    const words = BigInt64Array.from(toValues(convert(...range)) as number[], BigInt);
+    return new Column(Kind.bigint, words.length, words);
+  };
 }

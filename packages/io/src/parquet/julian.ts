@@ -1,18 +1,19 @@
-import type { FileMetaData, ParquetType } from "hyparquet";
 import { MILLIS_PER_DAY, NANOS_PER_DAY } from "./exact.ts";
+import { type FileMetaData, textOf } from "./thrift.ts";
 
 // Spark 2, and later ones in LEGACY mode, count days before 15 October 1582 in the Julian calendar. Read as they are
 // stored, the common placeholder 0001-01-01 would become 0000-12-30.
 
-const FIRST_GREGORIAN_DAY = -141_427;
+export const FIRST_GREGORIAN_DAY = -141_427;
 /** 1 March of the year 0 in the Julian calendar. A leap day ends each four years from there. */
 const JULIAN_ORIGIN = -719_470;
 
-export function isJulian({ key_value_metadata = [] }: FileMetaData, type: ParquetType | undefined): boolean {
-  const entry = (name: string): { value?: string } | undefined =>
-    key_value_metadata.find(({ key }) => key === `org.apache.spark.${name}`);
-  const version = Number.parseFloat(entry("version")?.value ?? "");
-  return type === "INT96" ? version < 3.1 || !!entry("legacyINT96") : version < 3 || !!entry("legacyDateTime");
+export function isJulian({ field_5: entries = [] }: FileMetaData, isInt96: boolean): boolean {
+  const entry = (name: string): { field_2?: Uint8Array } | undefined =>
+    entries.find(({ field_1: key }) => textOf(key) === `org.apache.spark.${name}`);
+  const written = entry("version")?.field_2;
+  const version = Number.parseFloat(written ? textOf(written) : "");
+  return isInt96 ? version < 3.1 || !!entry("legacyINT96") : version < 3 || !!entry("legacyDateTime");
 }
 
 /** The day that has the same year, month and day in today's calendar. */

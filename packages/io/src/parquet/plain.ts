@@ -19,6 +19,8 @@ export interface Plain {
 const LENGTH_BYTES = 4;
 const ROOM_FOR_LENGTH = "\0".repeat(LENGTH_BYTES);
 
+const unordered = (bytes: Uint8Array): Plain => ({ bytes, min: undefined, max: undefined });
+
 function ordered(values: ArrayLike<Ordered>, { buffer }: ArrayBufferView): Plain {
   const bytes = new Uint8Array(buffer);
   let min = values[0];
@@ -28,14 +30,14 @@ function ordered(values: ArrayLike<Ordered>, { buffer }: ArrayBufferView): Plain
     if (value < min) min = value;
     else if (value > max) max = value;
     // Readers disagree on where NaN sorts, and would skip row groups that hold it.
-    else if (Number.isNaN(value)) return { bytes, min: undefined, max: undefined };
+    else if (Number.isNaN(value)) return unordered(bytes);
   }
   return { bytes, min: min === 0 ? -0 : min, max: max === 0 ? 0 : max };
 }
 
 /** Finds the bounds of values that each follow their length. They are in byte order, which JavaScript's `<` is not. */
 function byteArrays(bytes: Uint8Array): Plain {
-  if (bytes.length === 0) return { bytes, min: undefined, max: undefined };
+  if (bytes.length === 0) return unordered(bytes);
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const lengthAt = (at: number): number => view.getInt32(at, true);
   function isBefore(a: number, b: number): boolean {
@@ -81,7 +83,10 @@ export function plainOf(element: SchemaElement, values: Values): Plain {
   if (type === "INT32") return ordered(numbers, new Int32Array(numbers));
   if (type === "INT64") return ordered(numbers, new BigInt64Array(values as bigint[]));
   if (typeof values[0] === "string") return byteArrays(textBytes(values as string[]));
+  const isOrdered = type === "BOOLEAN" || element.converted_type === "DECIMAL";
+  if (!isOrdered && type !== "BYTE_ARRAY") return unordered(Buffer.concat(values as Uint8Array[]));
   const writer = new ByteWriter();
-  writePlain(writer, unconvert(element as never, values), type, type_length);
-  return type === "BYTE_ARRAY" ? byteArrays(writer.getBytes()) : ordered(numbers, writer.getBytes().slice());
+  writePlain(writer, isOrdered ? unconvert(element as never, values) : values, type, type_length);
+  if (isOrdered) return ordered(numbers, writer.getBytes().slice());
+  return element.logical_type?.type.startsWith("GEO") ? unordered(writer.getBytes()) : byteArrays(writer.getBytes());
 }

@@ -1,137 +1,129 @@
-import { brotliDecompressSync, gunzipSync, zstdDecompressSync } from "node:zlib";
-import type { ParquetOptions } from "@hibana/core";
-import { batchRows } from "@hibana/records";
-import { type Cursor, PermanentError, type Waiting, wait } from "@hibana/task";
-import {
-  type AsyncBuffer,
-  type FileMetaData,
-  parquetMetadataAsync,
-  parquetRead,
-  parquetSchema,
-  type RowGroup,
-  type SchemaTree,
-} from "hyparquet";
-import { compressors as portable } from "hyparquet-compressors";
-import { type Fields, recordFromColumns } from "../fields.ts";
-import { type OpenFile, storedRange } from "../read/bytes.ts";
+import { batchRows, type Column } from "@hibana/records";
+import { cached } from "@hibana/runtime";
+import { type Cursor, type Demand, type DescribeColumn, type FieldPath, PermanentError } from "@hibana/task";
+import { folderValue } from "../hive.ts";
+import type { OpenFile } from "../read/bytes.ts";
 import type { OpenSplit } from "../read/split.ts";
-import { complete, messageOf } from "../settle.ts";
-import { aliasNestedNames, apply, converterOf } from "./from-stored.ts";
-import { isJulian } from "./julian.ts";
-import { PLACEHOLDER } from "./types.ts";
+import { Assembler } from "./assemble.ts";
+import { decoding, type Extent, type Footer, readFooter } from "./footer.ts";
+import { type Reading, typeRead } from "./from-stored.ts";
+import { readRanges } from "./ranges.ts";
+import type { Leaf } from "./schema.ts";
+import { factsAt } from "./statistics.ts";
+import type { ReadAs } from "./survey.ts";
+import type { ColumnMetaData, FileMetaData } from "./thrift.ts";
+import type { Struct, Type } from "./types.ts";
 
-const FOOTER_GUESS_BYTES = 64 * 1024;
+/** parquet-mr once left a dictionary's header out of a chunk's size. */
+const UNCOUNTED_HEADER_BYTES = 100;
 
-/** hyparquet expects plain arrays that own their memory, which a pooled `Buffer` is not. */
-function native(decompress: (input: Uint8Array) => Uint8Array): (input: Uint8Array) => Uint8Array {
-  return (input) => new Uint8Array(decompress(input));
+type RowGroup = FileMetaData["field_4"][number];
+
+interface Selection {
+  readonly within: Extent;
+  readonly table: Struct;
+  readonly fields: Demand;
+  readonly reading: Reading;
+  reads(group: RowGroup): boolean;
+  emit(records: Column, rowsBefore: number): Cursor;
 }
 
-const compressors = {
-  ...portable,
-  GZIP: native(gunzipSync),
-  ZSTD: native(zstdDecompressSync),
-  BROTLI: native(brotliDecompressSync),
-};
-const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
-const parsers = { stringFromBytes: (bytes: Uint8Array): string => bytes && utf8.decode(bytes) };
-
-export interface Selection extends Pick<ParquetOptions, "columns" | "timestamps"> {
-  /** Where in the stored file the Parquet file lies. */
-  readonly within: readonly [start: number, end: number];
-  /** Whether to read the row group whose middle is at this position. */
-  owns(position: number): boolean;
+function startOf({ field_9: data, field_11: dictionary }: ColumnMetaData): number {
+  return Number(dictionary && (dictionary < data || !data) ? dictionary : data);
 }
 
-function middleOf({ columns }: RowGroup): number {
-  const chunks = columns.flatMap((column) => column.meta_data ?? []);
-  const start = Number(chunks[0]?.dictionary_page_offset || chunks[0]?.data_page_offset || 0);
-  return start + Math.floor(chunks.reduce((sum, chunk) => sum + Number(chunk.total_compressed_size), 0) / 2);
+function middleOf({ field_1: columns }: RowGroup): number {
+  const chunks = columns.flatMap((column) => column.field_3 ?? []);
+  const bytes = chunks.reduce((sum, chunk) => sum + Number(chunk.field_7), 0);
+  return (chunks.length > 0 ? startOf(chunks[0]) : 0) + Math.floor(bytes / 2);
 }
 
-/** Runs library calls, and tells a failure to fetch, which may pass, from a damaged file, which will not. */
-function libraryOn(
-  source: OpenFile,
-  [start, end]: Selection["within"],
-): <Value>(call: (file: AsyncBuffer) => Promise<Value>) => Waiting<Value> {
-  let fetchFailure: unknown;
-  const file: AsyncBuffer = {
-    byteLength: end - start,
-    async slice(from, to = end - start) {
-      try {
-        return new Uint8Array(await complete(storedRange(source, start + from, start + to))).buffer;
-      } catch (error) {
-        fetchFailure = error;
-        throw error;
-      }
-    },
-  };
-  return function* (call) {
-    try {
-      return yield* wait(call(file));
-    } catch (cause) {
-      throw (
-        fetchFailure ??
-        new PermanentError(`${source.file.path} is truncated, damaged or not Parquet: ${messageOf(cause)}`, { cause })
-      );
-    }
-  };
+function chunkOf({ field_1: columns }: RowGroup, { name, stored }: Leaf, size: number): ColumnMetaData {
+  const { field_1: elsewhere, field_3: chunk, field_8: encryption } = columns[stored.index];
+  if (encryption) throw new PermanentError(`Its column "${name}" is encrypted. Leave it out with "columns".`);
+  if (elsewhere?.length) throw new PermanentError("It only describes other files. Read those.");
+  if (chunk && startOf(chunk) >= 0 && chunk.field_7 >= 0n && startOf(chunk) + Number(chunk.field_7) <= size)
+    return chunk;
+  throw new Error(`its column "${name}" lies outside it`);
 }
 
-function chooseColumns(path: string, metadata: FileMetaData, wanted: readonly string[] | undefined): readonly string[] {
-  const names = parquetSchema(metadata).children.map(({ element }) => element.name);
-  const missing = wanted?.find((name) => !names.includes(name));
-  if (missing === undefined) return wanted ?? names.filter((name) => name !== PLACEHOLDER);
-  throw new PermanentError(`${path} has no column "${missing}". Its columns are ${names.slice(0, 100).join(", ")}.`);
-}
-
-function readFooter(file: AsyncBuffer): Promise<FileMetaData> {
-  return parquetMetadataAsync(file, { initialFetchSize: FOOTER_GUESS_BYTES, geoparquet: false });
-}
-
-export function* readSchema(source: OpenFile): Waiting<SchemaTree> {
-  return parquetSchema(yield* libraryOn(source, [0, source.file.size])(readFooter));
-}
-
-/** Decodes one row group at a time, and makes its records a batch at a time. */
-export function* readRows(source: OpenFile, selection: Selection, emit: OpenSplit["emit"]): Cursor {
-  const library = libraryOn(source, selection.within);
-  const metadata = yield* library(readFooter);
-  const names = chooseColumns(source.file.path, metadata, selection.columns);
-  const nodes = new Map(parquetSchema(metadata).children.map((node) => [node.element.name, node]));
-  aliasNestedNames(metadata, [...nodes.values()]);
-  const reading = { timestamps: selection.timestamps ?? "exact", isJulian: isJulian.bind(null, metadata) };
-  const converters = names.map((name) => converterOf(nodes.get(name) as never, reading));
-  const build = recordFromColumns(names);
-  let rowEnd = 0;
-  for (const group of metadata.row_groups) {
-    const [rowStart, count] = [rowEnd, Number(group.num_rows)];
-    rowEnd += count;
-    if (count === 0 || !selection.owns(middleOf(group))) continue;
-    const columns = names.map(() => new Array<unknown>(count));
-    let filled = 0;
-    const onChunk: Parameters<typeof parquetRead>[0]["onChunk"] = (chunk) => {
-      const column = columns[names.indexOf(chunk.columnName)];
-      const { columnData } = chunk;
-      for (let row = 0, at = chunk.rowStart - rowStart; row < columnData.length; row++)
-        column[at + row] = columnData[row];
-      filled += columnData.length;
-    };
-    yield* library(async (file) => {
-      const options = { file, metadata, rowStart, rowEnd, compressors, parsers, utf8: false, onChunk };
-      if (names.length > 0) await parquetRead({ ...options, columns: [...names] });
-      if (filled !== count * names.length) throw new Error("a column has the wrong number of rows");
-    });
-    const step = batchRows(Number(group.total_byte_size) / count);
-    for (let first = 0; first < count; first += step) {
-      const records = new Array<Fields>(Math.min(step, count - first));
-      for (const [index, convert] of converters.entries()) {
-        const column = columns[index];
-        if (convert)
-          for (let row = first; row < first + records.length; row++) column[row] = apply(convert, column[row]);
-      }
-      for (let row = 0; row < records.length; row++) records[row] = build(columns, first + row);
-      yield* emit(records, rowStart + first);
-    }
+/** Holds the demanded chunks of one row group as they are stored, and decodes them a page at a time. */
+function* readGroups(source: OpenFile, { root, metadata }: Footer, selection: Selection): Cursor {
+  const [start, end] = selection.within;
+  const assembler = new Assembler(selection.reading);
+  const assemble = decoding(source, () => assembler.struct(root, selection.table, selection.fields, ""));
+  const { leaves } = assembler;
+  function nextBatch(most: number): Column {
+    let length = most;
+    for (const leaf of leaves) length = Math.min(length, leaf.available());
+    for (const leaf of leaves) leaf.advance(length);
+    return assemble(length);
   }
+  try {
+    let rowEnd = 0;
+    for (const group of metadata.field_4) {
+      const count = Number(group.field_3);
+      rowEnd += count;
+      if (count === 0 || !selection.reads(group)) continue;
+      const chunks = decoding(source, () => leaves.map(({ leaf }) => chunkOf(group, leaf, end - start)));
+      const ranges = chunks.map((chunk): Extent => {
+        const first = start + startOf(chunk);
+        return [first, Math.min(end, first + Number(chunk.field_7) + UNCOUNTED_HEADER_BYTES)];
+      });
+      for (const [index, bytes] of (yield* readRanges(source, ranges)).entries())
+        leaves[index].open(bytes, chunks[index]);
+      const step = batchRows(chunks.reduce((sum, chunk) => sum + Number(chunk.field_6), 0) / count);
+      for (let row = rowEnd - count; row < rowEnd; ) {
+        const records = decoding(source, () => nextBatch(Math.min(step, rowEnd - row)));
+        yield* selection.emit(records, row);
+        row += records.length;
+      }
+    }
+  } finally {
+    for (const leaf of leaves) leaf.close();
+  }
+}
+
+function typeAt(table: Type | undefined, [name, ...rest]: FieldPath): Type | undefined {
+  if (name === undefined) return table;
+  return table?.kind === "struct" ? typeAt(table.fields.find(([own]) => own === name)?.[1], rest) : undefined;
+}
+
+/** Reads the row groups whose middles lie in the split, unless their statistics rule them out. */
+export function* readSplit(split: OpenSplit<ReadAs>): Cursor {
+  const { file, options, start, end, emit } = split;
+  const footer = yield* readFooter(split);
+  const { root, metadata } = footer;
+  const reading = { decimals: options.decimals, timestamps: options.timestamps, metadata };
+  // A folder gives a field only to the files that lack it.
+  const absent = split.fields.filter(([name]) => !root.children.some((child) => child.name === name));
+  const folders = new Map(absent.toReversed().map((field) => [field[0], folderValue(field)]));
+  const { fields } = options.table ?? (root.type as Struct);
+  const table: Struct = { kind: "struct", fields: fields.filter(([name]) => !folders.has(name)) };
+  split.declareTypes((path) => {
+    const type = typeAt(table, path);
+    return type && typeRead(type, reading);
+  });
+  const readers = new Map<string, ReturnType<typeof factsAt>>();
+  const describe =
+    ({ field_1: columns }: RowGroup): DescribeColumn =>
+    (path) => {
+      const isFolder = path.length === 1 && folders.has(path[0]) && (options.columns?.includes(path[0]) ?? true);
+      if (isFolder) return { values: [folders.get(path[0])] };
+      const facts = cached(readers, JSON.stringify(path), () => factsAt(root, table, path, reading));
+      return facts(({ stored }) => columns[stored.index]?.field_3);
+    };
+  function reads(group: RowGroup): boolean {
+    const middle = middleOf(group);
+    const isOwn = middle >= start && (middle < end || end === file.size);
+    return isOwn && !split.skips(Number(group.field_3), describe(group));
+  }
+  yield* readGroups(split, footer, { within: [0, file.size], table, fields: split.needs.fields, reading, reads, emit });
+}
+
+/** Reads a file that a task has staged. Decimals are text, unless the table wants a double. */
+export function* readStaged(source: OpenFile, within: Extent, table: Struct, emit: Selection["emit"]): Cursor {
+  const footer = yield* readFooter(source, within);
+  const reading = { decimals: "string", metadata: footer.metadata } as const;
+  yield* readGroups(source, footer, { within, table, fields: true, reading, reads: () => true, emit });
 }

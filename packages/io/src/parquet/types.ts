@@ -1,21 +1,26 @@
-import { SCALAR_TYPES } from "@hibana/core/services/column-types";
+import { type ColumnType, SCALAR_TYPES } from "@hibana/core/services/column-types";
 import { preview } from "@hibana/records";
-import { PermanentError } from "@hibana/task";
-import { type Fields, hasFields } from "../fields.ts";
+import type { ValueType } from "@hibana/task";
+import { hasFields } from "../fields.ts";
 
-const MAX_FIELDS = 10_000;
-const MAX_DEPTH = 100;
+const MAX_PRECISION = 76;
 
 /** `null` has had no value yet. `whole` is stored as a double, but has had only integers, so it can join an `int64`. */
 export type Scalar = (typeof SCALAR_TYPES)[number] | "null" | "whole";
 
 /** A column's type, as plain data. Every value may be null. */
-export type Type =
+export type Type = (
   | { readonly kind: Scalar }
   | { readonly kind: "decimal"; readonly precision: number; readonly scale: number }
+  | { readonly kind: "fixed"; readonly length: number }
+  | { readonly kind: "geometry" | "geography"; readonly crs?: string | undefined; readonly edges?: string | undefined }
   | { readonly kind: "list"; readonly item: Type }
   | { readonly kind: "map"; readonly key: Type; readonly value: Type }
-  | Struct;
+  | Struct
+) & {
+  /** On a type that a field keeps from the files it was read from: what its values alone would give. */
+  readonly inferred?: Type;
+};
 
 export interface Struct {
   readonly kind: "struct";
@@ -36,6 +41,11 @@ export interface StagedParquet {
 
 export const NULL: Type = { kind: "null" };
 
+/** Whether it has only nulls, and so gives way to any other type. */
+export function isVoid({ kind }: Type): boolean {
+  return kind === "null" || kind === "unknown";
+}
+
 /** Parquet has no struct without fields, so one gets this field, which is always null and is not read back. */
 export const PLACEHOLDER = "__empty__";
 
@@ -43,17 +53,68 @@ export function pathTo(path: string, name: string): string {
   return path === "" ? name : `${path}.${name}`;
 }
 
+/** Kinds whose values look alike to a program. */
+const FAMILIES = {
+  integer: /^u?int\d+$/,
+  float: /^(float|double|whole)/,
+  text: /^(string|json|enum|uuid)$/,
+  bytes: /^(binary|fixed|bson|geo)/,
+  timestamp: /^timestamp/,
+  time: /^time/,
+};
+
+export type Family = keyof typeof FAMILIES | Type["kind"];
+
+export function familyOf({ kind }: Type): Family {
+  return (Object.keys(FAMILIES) as (keyof typeof FAMILIES)[]).find((family) => FAMILIES[family].test(kind)) ?? kind;
+}
+
+export function unitOf({ kind }: Type): "MILLIS" | "MICROS" | "NANOS" {
+  return kind.endsWith("(ms)") ? "MILLIS" : kind.endsWith(")") ? "NANOS" : "MICROS";
+}
+
+/** What a program gets, unless an option asks for text. A variant's values may be anything. */
+export function valueTypeOf(type: Type): ValueType | undefined {
+  const family = familyOf(type);
+  if (family === "integer") return type.kind.endsWith("64") ? "bigint" : "number";
+  if (family === "time") return unitOf(type) === "MILLIS" ? "number" : "bigint";
+  if (family === "float" || family === "decimal") return "number";
+  if (family === "timestamp" || family === "date") return "date";
+  if (family === "boolean" || isVoid(type)) return isVoid(type) ? "null" : "boolean";
+  return family === "text" ? "string" : family === "variant" ? undefined : "object";
+}
+
+const STORED_AS: Readonly<Record<string, Scalar>> = { whole: "double", null: "string" };
+
 export function typeName(type: Type): string {
   if (type.kind === "decimal") return `decimal(${type.precision},${type.scale})`;
-  return type.kind === "whole" ? "double" : type.kind;
+  if (type.kind === "fixed") return `binary(${type.length})`;
+  if (type.kind !== "geometry" && type.kind !== "geography") return STORED_AS[type.kind] ?? type.kind;
+  const { kind, crs = "", edges } = type;
+  return edges ? `${kind}(${crs};${edges})` : crs ? `${kind}(${crs})` : kind;
+}
+
+/** The type in the form that a save takes. */
+export function writtenType(type: Type): ColumnType {
+  if (type.kind === "struct") return Object.fromEntries(type.fields.map(([name, field]) => [name, writtenType(field)]));
+  if (type.kind === "map") return [writtenType(type.key), writtenType(type.value)];
+  return type.kind === "list" ? [writtenType(type.item)] : (typeName(type) as ColumnType);
+}
+
+function parseScalar(written: string): Type | undefined {
+  const scalar = SCALAR_TYPES.find((kind) => kind === written);
+  if (scalar) return { kind: scalar };
+  const [, precision, scale] = /^decimal\((\d+), ?(\d+)\)$/.exec(written)?.map(Number) ?? [];
+  if (precision >= 1 && precision <= MAX_PRECISION && scale <= precision) return { kind: "decimal", precision, scale };
+  const [, length] = /^binary\(([1-9]\d{0,8})\)$/.exec(written) ?? [];
+  if (length) return { kind: "fixed", length: Number(length) };
+  const [, kind, crs, edges] = /^(geometry|geography)(?:\((.*?)(?:;([A-Z]+))?\))?$/s.exec(written) ?? [];
+  return kind ? { kind: kind as "geometry", crs: crs || undefined, edges } : undefined;
 }
 
 export function parseType(written: unknown, path: string): Type {
-  const scalar = SCALAR_TYPES.find((kind) => kind === written);
-  if (scalar) return { kind: scalar };
-  const [, precision, scale] =
-    (typeof written === "string" && /^decimal\((\d+), ?(\d+)\)$/.exec(written)?.map(Number)) || [];
-  if (precision >= 1 && precision <= 38 && scale <= precision) return { kind: "decimal", precision, scale };
+  const scalar = typeof written === "string" && parseScalar(written);
+  if (scalar) return scalar;
   if (Array.isArray(written) && (written.length === 1 || written.length === 2)) {
     const [first, second] = written.map((part) => parseType(part, `${path}[]`));
     return second ? { kind: "map", key: first, value: second } : { kind: "list", item: first };
@@ -62,129 +123,43 @@ export function parseType(written: unknown, path: string): Type {
     const fields = Object.entries(written).map(([name, type]) => [name, parseType(type, pathTo(path, name))] as const);
     return { kind: "struct", fields };
   }
-  const choices = `${SCALAR_TYPES.join(", ")}, decimal(precision,scale) up to 38 digits, [item], [key, value] or an object`;
+  const choices = `${SCALAR_TYPES.join(", ")}, decimal(precision,scale) up to ${MAX_PRECISION} digits, binary(length), [item], [key, value] or an object`;
   throw new Error(`Bad column type ${preview(written)} at ${path}: expected ${choices}.`);
 }
 
-/** The mixes that one column can hold without loss. */
-const WIDER: Readonly<Record<string, Scalar>> = {
-  "double whole": "double",
-  "int64 whole": "int64",
-  "string timestamp": "string",
-};
-
-function mergeStructs(a: Struct, b: Struct, path: string): Struct {
-  const fields = new Map(a.fields);
-  for (const [name, type] of b.fields) fields.set(name, merge(fields.get(name) ?? NULL, type, pathTo(path, name)));
-  checkFieldCount(fields.size, path);
-  return { kind: "struct", fields: [...fields] };
-}
-
-export function merge(a: Type, b: Type, path: string): Type {
-  if (a.kind === "null" || b.kind === "null") return a.kind === "null" ? b : a;
-  if (a.kind === "struct" && b.kind === "struct") return mergeStructs(a, b, path);
-  if (a.kind === "list" && b.kind === "list") return { kind: "list", item: merge(a.item, b.item, `${path}[]`) };
-  if (a.kind === "map" && b.kind === "map") {
-    return { kind: "map", key: merge(a.key, b.key, `${path}[key]`), value: merge(a.value, b.value, `${path}[]`) };
-  }
-  if (a.kind === b.kind) return a;
-  const kinds = [a.kind, b.kind].sort();
-  const kind = WIDER[kinds.join(" ")];
-  if (kind) return { kind };
-  const both = [a, b].map(typeName).sort().join(" and ");
-  throw new PermanentError(
-    `The Parquet column "${path}" has both ${both} values. Convert them to one type, or give a "schema".`,
-  );
-}
-
-const STORED_AS: Readonly<Record<string, Scalar>> = { whole: "double", null: "string" };
-
 export function sameStorage(a: Type, b: Type): boolean {
   const stored = (type: Type): string =>
-    JSON.stringify(type, (key, value) => (key === "kind" ? (STORED_AS[value] ?? value) : value));
+    JSON.stringify(type, (key, value) =>
+      key === "inferred" ? undefined : key === "kind" ? (STORED_AS[value] ?? value) : value,
+    );
   return stored(a) === stored(b);
 }
 
-export function isList(value: unknown): value is Iterable<unknown> {
-  return Array.isArray(value) || value instanceof Set || (ArrayBuffer.isView(value) && Symbol.iterator in value);
-}
+type Combine = (a: Type, b: Type, path: string) => Type;
 
-function kindOf(value: unknown, path: string): Scalar | "list" | "map" | "struct" {
-  if (typeof value === "string") return "string";
-  if (typeof value === "number") return Number.isSafeInteger(value) ? "whole" : "double";
-  if (value === null || value === undefined) return "null";
-  if (typeof value === "boolean") return "boolean";
-  if (typeof value === "bigint") return "int64";
-  if (value instanceof Date) return "timestamp";
-  if (value instanceof Uint8Array) return "binary";
-  if (value instanceof Map) return "map";
-  if (isList(value)) return "list";
-  if (hasFields(value) && !(value instanceof Promise)) return "struct";
-  throw new PermanentError(`The Parquet column "${path}" cannot hold ${preview(value)}.`);
-}
-
-function checkFieldCount(count: number, path: string): void {
-  if (count <= MAX_FIELDS) return;
-  throw new PermanentError(
-    `"${path || "The record"}" has over ${MAX_FIELDS} different fields. Use a Map where keys are data.`,
-  );
-}
-
-/** Each field's values, by row. A row that lacks the field leaves a hole. */
-export type Lanes = ReadonlyMap<string, readonly unknown[]>;
-
-export function lanesOf(records: readonly object[], path = ""): Lanes {
-  const columns = new Map<string, unknown[]>();
-  // The field last seen at each position, which spares a look-up while records have one shape.
-  const names: string[] = [];
-  const lanes: unknown[][] = [];
-  for (let row = 0; row < records.length; row++) {
-    const record = records[row] as Fields;
-    let index = 0;
-    for (const name in record) {
-      if (!Object.hasOwn(record, name)) continue;
-      if (name !== names[index]) {
-        names[index] = name;
-        lanes[index] = columns.get(name) ?? [];
-        checkFieldCount(columns.set(name, lanes[index]).size, path);
-      }
-      lanes[index++][row] = record[name];
-    }
+/** Combines two lists, maps or structs part by part. A struct gets the fields of both. */
+export function combineParts(a: Type, b: Type, path: string, combine: Combine): Type | undefined {
+  if (a.kind === "list" && b.kind === "list") return { kind: "list", item: combine(a.item, b.item, `${path}[]`) };
+  if (a.kind === "map" && b.kind === "map") {
+    return { kind: "map", key: combine(a.key, b.key, `${path}[key]`), value: combine(a.value, b.value, `${path}[]`) };
   }
-  return columns;
+  if (a.kind !== "struct" || b.kind !== "struct") return undefined;
+  const fields = new Map(a.fields);
+  for (const [name, type] of b.fields) fields.set(name, combine(fields.get(name) ?? NULL, type, pathTo(path, name)));
+  return { kind: "struct", fields: [...fields] };
 }
 
-export function inferStruct(lanes: Lanes, path = "", depth = 0): Struct {
-  return {
-    kind: "struct",
-    fields: Array.from(lanes, ([name, values]) => [name, infer(values, pathTo(path, name), depth)]),
-  };
-}
+/** What inferred values can also be stored as. Each value is still checked when it is written. */
+const CONVERSIONS: Partial<Record<Type["kind"], readonly Family[]>> = {
+  whole: ["integer", "decimal", "time"],
+  double: ["decimal"],
+  int64: ["float", "decimal", "time"],
+  string: ["decimal", "date", "timestamp"],
+  timestamp: ["date"],
+  struct: ["interval"],
+};
 
-/** The narrowest type that holds all the values. */
-function infer(values: readonly unknown[], path: string, depth: number): Type {
-  if (depth > MAX_DEPTH) throw new PermanentError(`A record is circular, or nested over ${MAX_DEPTH} levels deep.`);
-  const kinds = new Set<ReturnType<typeof kindOf>>();
-  let previous = "";
-  for (const value of values) {
-    const kind = kindOf(value, path);
-    if (kind !== previous) kinds.add(kind);
-    previous = kind;
-  }
-  const types = Array.from(kinds, (kind): Type => {
-    if (kind !== "list" && kind !== "map" && kind !== "struct") return { kind };
-    const own = kinds.size === 1 ? values : values.filter((value) => kindOf(value, path) === kind);
-    if (kind === "struct") return inferStruct(lanesOf(own as object[], path), path, depth + 1);
-    const items = (own as Iterable<unknown>[]).flatMap((list) => (Array.isArray(list) ? list : [...list]));
-    if (kind === "list") return { kind, item: infer(items, `${path}[]`, depth + 1) };
-    const [key, value] = [0, 1].map((side) =>
-      infer(
-        items.map((entry) => entry[side]),
-        `${path}[]`,
-        depth + 1,
-      ),
-    );
-    return { kind, key, value };
-  });
-  return types.reduce((a, b) => merge(a, b, path), NULL);
+export function converts(inferred: Type, to: Type): boolean {
+  const family = familyOf(to);
+  return family === "variant" || family === familyOf(inferred) || !!CONVERSIONS[inferred.kind]?.includes(family);
 }

@@ -2,23 +2,30 @@ import { rows } from "@hibana/records";
 import { wait } from "@hibana/task";
 import type { Unifier } from "../format.ts";
 import { messageOf } from "../settle.ts";
-import { type Columns, merge, NULL, pathTo, type StagedParquet, sameStorage, type Type, typeName } from "./types.ts";
-
-/** What inferred values can be stored as. Each value is still checked when it is written. */
-const CONVERSIONS: Readonly<Record<string, readonly string[]>> = {
-  whole: ["int32", "int64", "float", "decimal"],
-  double: ["float", "decimal"],
-  int64: ["int32", "double", "decimal"],
-  string: ["decimal", "date", "timestamp", "timestamp(ns)"],
-  timestamp: ["date", "timestamp(ns)"],
-};
+import { merge } from "./infer.ts";
+import {
+  type Columns,
+  converts,
+  familyOf,
+  isVoid,
+  NULL,
+  pathTo,
+  type StagedParquet,
+  type Struct,
+  sameStorage,
+  type Type,
+  typeName,
+} from "./types.ts";
 
 /**
  * The type that new parts take from a kept one. Inferred columns give way to it and cannot be added to. Given ones
  * must equal it where both have them.
  */
 function conform(own: Type, kept: Type, isGiven: boolean, path = ""): Type {
+  if (own.inferred) return conform(own.inferred, kept, isGiven, path);
   if (own.kind === "null") return kept;
+  // Its values are all null, so it has no type to hold new ones to.
+  if (isVoid(kept)) return own;
   if (own.kind === "struct" && kept.kind === "struct") {
     const [ours, theirs] = [new Map(own.fields), new Map(kept.fields)];
     const added = own.fields.filter(([name]) => !theirs.has(name));
@@ -37,21 +44,28 @@ function conform(own: Type, kept: Type, isGiven: boolean, path = ""): Type {
   if (own.kind === "map" && kept.kind === "map") {
     return { kind: "map", key: inside(own.key, kept.key), value: inside(own.value, kept.value) };
   }
-  if (sameStorage(own, kept) || (!isGiven && CONVERSIONS[own.kind]?.includes(kept.kind))) return kept;
+  const isAnyTimestamp = own.kind === "timestamp" && familyOf(kept) === "timestamp";
+  if (sameStorage(own, kept) || (isGiven ? isAnyTimestamp : converts(own, kept))) return kept;
   throw new Error(
     `Its column "${path}" is of type ${typeName(kept)}, but the new values are ${typeName(own)}. Convert them, or save into a new folder.`,
   );
 }
 
+/** The types of the values that a part was given, so that they are read back as they came. */
+function asWritten(type: Type): Type {
+  if (type.inferred && type.inferred.kind !== "null") return asWritten(type.inferred);
+  if (type.kind === "struct")
+    return { kind: "struct", fields: type.fields.map(([name, own]) => [name, asWritten(own)]) };
+  if (type.kind === "map") return { kind: "map", key: asWritten(type.key), value: asWritten(type.value) };
+  return type.kind === "list" ? { kind: "list", item: asWritten(type.item) } : type;
+}
+
 /** Parts that stay in the output decide the schema. Without any, it is the widest of the tasks' own. */
 export const unifier: Unifier<{ readonly columns: Columns }, StagedParquet> = {
   *describe(file, { partitionBy }) {
-    const [{ readSchema }, { storedType }] = yield* wait(
-      Promise.all([import("./reader.ts"), import("./stored-type.ts")]),
-    );
-    const root = yield* readSchema(file);
-    const children = root.children.filter(({ element }) => !partitionBy.includes(element.name));
-    return { type: storedType({ ...root, children }), ends: [file.file.size] };
+    const { readSchema } = yield* wait(import("./footer.ts"));
+    const fields = ((yield* readSchema(file)).type as Struct).fields.filter(([name]) => !partitionBy.includes(name));
+    return { type: { kind: "struct", fields }, ends: [file.file.size] };
   },
   unify(details, { columns }, kept) {
     let type = details.reduce((all, written) => merge(all, written.type, ""), NULL);
@@ -65,10 +79,10 @@ export const unifier: Unifier<{ readonly columns: Columns }, StagedParquet> = {
       fits: (written) => written.ends.length === 1 && sameStorage(written.type, type),
     };
   },
-  *readStaged(file, { ends }) {
-    const { readRows } = yield* wait(import("./reader.ts"));
-    for (const [index, end] of ends.entries()) {
-      yield* readRows(file, { within: [ends[index - 1] ?? 0, end], owns: () => true }, (records) => [rows(records)]);
-    }
+  *readStaged(file, { type, ends }) {
+    const { readStaged } = yield* wait(import("./reader.ts"));
+    const table = asWritten(type) as Struct;
+    for (const [index, end] of ends.entries())
+      yield* readStaged(file, [ends[index - 1] ?? 0, end], table, (records) => [rows(records)]);
   },
 };

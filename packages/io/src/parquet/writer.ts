@@ -1,12 +1,13 @@
 import { meanBytes, preview, recordsOf } from "@hibana/records";
 import { PermanentError, type Waiting } from "@hibana/task";
 import { type Fields, hasFields } from "../fields.ts";
-import type { Encoder, Output } from "../format.ts";
-import type { Compression } from "../paths.ts";
+import type { Encoder, Part } from "../format.ts";
+import { elementsOf, storedFields } from "./elements.ts";
 import { ParquetFile } from "./file.ts";
+import { Inference, lanesOf, merge } from "./infer.ts";
 import type { Values } from "./plain.ts";
-import { elementsOf, fieldChecker, storedFields, storer } from "./to-stored.ts";
-import { type Columns, inferStruct, lanesOf, merge, type StagedParquet, type Struct, sameStorage } from "./types.ts";
+import { fieldChecker, storer } from "./to-stored.ts";
+import { type Columns, type StagedParquet, type Struct, sameStorage } from "./types.ts";
 
 const GROUP_ROWS = 100_000;
 const GROUP_HEAP_BYTES = 16 * 1024 * 1024;
@@ -51,7 +52,9 @@ function columnOf(
   return data;
 }
 
-export function parquetEncoder(output: Output, columns: Columns, compression: Compression | undefined): Encoder {
+export function parquetEncoder({ output, options }: Part<unknown, { readonly columns: Columns }>): Encoder {
+  const { columns, compression, sources } = options;
+  const inference = new Inference(sources?.columns ?? []);
   let type = columns.type;
   let fileType = type;
   let file: ParquetFile | undefined;
@@ -92,13 +95,17 @@ export function parquetEncoder(output: Output, columns: Columns, compression: Co
       const { length } = records;
       const lanes = lanesOf(records);
       if (columns.isFixed) records.forEach(fieldChecker(type as Struct, ""));
-      else type = merge(type, inferStruct(lanes), "");
+      else type = merge(type, inference.struct(lanes), "");
       held.push({ length, lanes: new Map(Array.from(lanes, ([name, lane]) => [name, packed(lane, length)])) });
       heldRows += length;
       heldBytes += length * meanBytes(records, 8);
       if (heldRows >= GROUP_ROWS || heldBytes >= GROUP_HEAP_BYTES || held.length >= GROUP_BATCHES) yield* writeGroup();
     },
+    *flush() {
+      if (heldRows > 0) yield* writeGroup();
+    },
     *end(): Waiting<StagedParquet> {
+      if (type.kind === "null") type = { ...inference.source, inferred: type };
       if (held.length > 0 || !file) yield* writeGroup();
       yield* finishFile();
       return { type, ends };

@@ -1,5 +1,5 @@
 import { requireExport } from "@hibana/closure";
-import type { FileStore } from "@hibana/core";
+import type { ColumnTypes, FileStore } from "@hibana/core";
 import {
   type Comparison,
   type Cursor,
@@ -23,6 +23,8 @@ import type { OpenSplit, SourceOptions, Split } from "./split.ts";
 export interface ReadPlan extends TaskFormat {
   readonly stores: Readonly<Record<string, StoreRef>>;
   readonly options: SourceOptions;
+  /** For a save of these records. */
+  readonly columnTypes?: ColumnTypes | undefined;
   /** The planner adds these two for each action. */
   readonly needs?: Needs;
   readonly comparisons?: readonly Comparison[];

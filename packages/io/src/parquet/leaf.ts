@@ -1,0 +1,127 @@
+import { allocate, CodedColumn, type Column, fromValues, recycle, toValues } from "@hibana/records";
+import type { Convert } from "./from-stored.ts";
+import { countPresent, type Page, pagesOf, type Room, type Stored } from "./pages.ts";
+import type { Leaf } from "./schema.ts";
+import type { ColumnMetaData } from "./thrift.ts";
+
+/** Levels `from` to `to` of a page, and the values among them. */
+interface Piece {
+  readonly page: Page;
+  readonly from: number;
+  readonly to: number;
+  readonly firstValue: number;
+  readonly endValue: number;
+}
+
+/** Steps through one leaf's chunks, a batch of rows at a time. It holds one decoded page. */
+export class LeafReader {
+  readonly leaf: Leaf;
+  /** The batch's levels, as a page has them. */
+  definitions: Int32Array | undefined;
+  repetitions: Int32Array | undefined;
+  readonly #convert: Convert;
+  readonly #spare = new Map<string, Int32Array>();
+  #pages: Iterator<Page, void> | undefined;
+  #page: Page | undefined;
+  #at = 0;
+  #value = 0;
+  #pieces: Piece[] = [];
+  #dictionary: readonly [Stored, Column] | undefined;
+
+  constructor(leaf: Leaf, convert: Convert) {
+    this.leaf = leaf;
+    this.#convert = convert;
+  }
+
+  open(bytes: Uint8Array, chunk: ColumnMetaData): void {
+    // A batch of a repeated leaf may span pages, which therefore cannot share their arrays.
+    const room: Room = this.leaf.levels.repetition > 0 ? (_, length) => new Int32Array(length) : this.#reused;
+    this.#pages = pagesOf(bytes, chunk, this.leaf, room);
+    this.#page = undefined;
+  }
+
+  close(): void {
+    for (const array of this.#spare.values()) recycle(array);
+    this.#spare.clear();
+  }
+
+  /** How many rows the next batch may have. */
+  available(): number {
+    const page = this.#current();
+    if (!page) throw new Error("a column has too few rows");
+    return page.repetitions ? Infinity : page.length - this.#at;
+  }
+
+  /** Moves on to the next batch. */
+  advance(rows: number): void {
+    const page = this.#page as Page;
+    const pieces = page.repetitions ? this.#repeatedRows(rows) : [this.#takeUpTo(page, this.#at + rows)];
+    this.#pieces = pieces;
+    const { definition } = this.leaf.levels;
+    this.definitions = levelsOf(pieces, "definitions", definition);
+    this.repetitions = levelsOf(pieces, "repetitions", 0);
+  }
+
+  /** The batch's values, without its nulls. */
+  values(): Column {
+    const columns = this.#pieces.map(({ page: { stored, codes }, firstValue, endValue }) => {
+      if (!codes) return this.#convert(stored, firstValue, endValue);
+      if (this.#dictionary?.[0] !== stored) this.#dictionary = [stored, this.#convert(stored, 0, stored.length)];
+      return new CodedColumn(this.#dictionary[1], codes.subarray(firstValue, endValue));
+    });
+    return columns.length === 1 ? columns[0] : fromValues(columns.flatMap(toValues));
+  }
+
+  readonly #reused: Room = (use, length) => {
+    let array = this.#spare.get(use);
+    if (!array || array.length < length) {
+      if (array) recycle(array);
+      array = allocate(Int32Array, length);
+      this.#spare.set(use, array);
+    }
+    return array.subarray(0, length);
+  };
+
+  #current(): Page | undefined {
+    if (this.#page && this.#at < this.#page.length) return this.#page;
+    this.#page = this.#pages?.next().value || undefined;
+    this.#at = 0;
+    this.#value = 0;
+    return this.#page;
+  }
+
+  #takeUpTo(page: Page, to: number): Piece {
+    const [from, firstValue] = [this.#at, this.#value];
+    const levels = page.definitions?.subarray(from, to);
+    this.#at = to;
+    this.#value += levels ? countPresent(levels, this.leaf.levels.definition) : to - from;
+    return { page, from, to, firstValue, endValue: this.#value };
+  }
+
+  /** A row starts at each repetition level of 0, and may go on in the next page. */
+  #repeatedRows(rows: number): Piece[] {
+    const pieces: Piece[] = [];
+    let left = rows;
+    if (this.#page?.repetitions?.[this.#at] !== 0) throw new Error("a column starts within a row");
+    for (let page = this.#current(); page; page = this.#current()) {
+      const repetitions = page.repetitions as Int32Array;
+      let to = this.#at;
+      while (to < page.length && (repetitions[to] > 0 || left-- > 0)) to++;
+      if (to > this.#at) pieces.push(this.#takeUpTo(page, to));
+      if (to < page.length) break;
+    }
+    if (left > 0) throw new Error("a column has too few rows");
+    return pieces;
+  }
+}
+
+function levelsOf(pieces: readonly Piece[], use: "definitions" | "repetitions", usual: number): Int32Array | undefined {
+  if (pieces.length === 1) return pieces[0].page[use]?.subarray(pieces[0].from, pieces[0].to);
+  const levels = new Int32Array(pieces.reduce((sum, { from, to }) => sum + to - from, 0)).fill(usual);
+  let at = 0;
+  for (const { page, from, to } of pieces) {
+    levels.set(page[use]?.subarray(from, to) ?? [], at);
+    at += to - from;
+  }
+  return levels;
+}

@@ -1,0 +1,173 @@
+import { brotliDecompressSync, crc32, gunzipSync, zstdDecompressSync } from "node:zlib";
+import { PermanentError } from "@hibana/task";
+import type { CompressionCodec } from "hyparquet";
+import { CompressionCodecs, Encodings } from "hyparquet/src/constants.js";
+import { readDataPage } from "hyparquet/src/datapage.js";
+import { readVarInt } from "hyparquet/src/thrift.js";
+import { decompressLz4, decompressLz4Raw } from "hyparquet-compressors";
+import { snappyUncompressor } from "hysnappy";
+import { decodeHybrid } from "./hybrid.ts";
+import type { Leaf } from "./schema.ts";
+import { type ColumnMetaData, type PageHeader, readStruct, viewOf } from "./thrift.ts";
+
+/** Values without their nulls, end to end. Where they differ in width, value `i` starts at `offsets[i]`. */
+export interface Stored {
+  readonly length: number;
+  readonly bytes: Uint8Array;
+  readonly view: DataView;
+  readonly offsets: Int32Array | undefined;
+}
+
+export interface Page {
+  /** How many levels it has, which is how many rows unless the leaf repeats. */
+  readonly length: number;
+  /** `undefined` if no value is missing, or if none repeats. */
+  readonly definitions: Int32Array | undefined;
+  readonly repetitions: Int32Array | undefined;
+  /** With `codes`, this is the chunk's dictionary. */
+  readonly stored: Stored;
+  readonly codes: Int32Array | undefined;
+}
+
+/** Gives an array for one use of a page. It may be the one that the last page got. */
+export type Room = (use: "definitions" | "repetitions" | "codes", length: number) => Int32Array;
+
+const unsnappy = snappyUncompressor();
+
+/** With room for the whole page, the output is not made in pieces and then joined. */
+const atOnce = (size: number): object => ({ chunkSize: size + 64, maxOutputLength: size });
+
+/** Each gives memory of its own, which columns go on to view. */
+const CODECS: Partial<Record<CompressionCodec, (input: Uint8Array, size: number) => Uint8Array>> = {
+  UNCOMPRESSED: (input) => new Uint8Array(input),
+  SNAPPY: (input, size) => unsnappy(input, readVarInt({ view: viewOf(input), offset: 0 }) === size ? size : 0),
+  GZIP: (input, size) => gunzipSync(input, atOnce(size)),
+  ZSTD: (input, size) => zstdDecompressSync(input, atOnce(size)),
+  BROTLI: (input, size) => brotliDecompressSync(input, atOnce(size)),
+  LZ4: decompressLz4,
+  LZ4_RAW: decompressLz4Raw,
+};
+
+function decompress(codec: CompressionCodec, input: Uint8Array, size: number): Uint8Array {
+  const run = CODECS[codec];
+  if (!run) throw new PermanentError(`It is compressed with ${codec ?? "a codec"}, which Hibana does not read.`);
+  // Writers spell nothing in several ways, of which decoders refuse some.
+  if (size === 0) return new Uint8Array(0);
+  const { buffer, byteOffset, length } = run(input, size);
+  if (length !== size) throw new Error(`a page has ${length} bytes, not ${size}`);
+  return new Uint8Array(buffer, byteOffset, length);
+}
+
+export function storedOf(length: number, bytes: Uint8Array, offsets?: Int32Array): Stored {
+  return { length, bytes, view: viewOf(bytes), offsets };
+}
+
+export function storedArrays(arrays: readonly Uint8Array[]): Stored {
+  const offsets = new Int32Array(arrays.length + 1);
+  for (let i = 0; i < arrays.length; i++) offsets[i + 1] = offsets[i] + arrays[i].length;
+  const bytes = new Uint8Array(offsets[arrays.length]);
+  for (let i = 0; i < arrays.length; i++) bytes.set(arrays[i], offsets[i]);
+  return storedOf(arrays.length, bytes, offsets);
+}
+
+/** Closes up the lengths that stand between the values, in place. */
+function plainArrays(bytes: Uint8Array, count: number): Stored {
+  const view = viewOf(bytes);
+  const offsets = new Int32Array(count + 1);
+  for (let i = 0, from = 0, to = 0; i < count; i++) {
+    const length = view.getInt32(from, true);
+    from += 4;
+    if (length < 0 || from + length > bytes.length) throw new Error("a value runs past its page");
+    if (length > 64 || from + length + 3 > bytes.length) bytes.copyWithin(to, from, from + length);
+    else for (let k = 0; k < length; k += 4) view.setInt32(to + k, view.getInt32(from + k, true), true);
+    from += length;
+    to += length;
+    offsets[i + 1] = to;
+  }
+  return storedOf(count, bytes, offsets);
+}
+
+function plain(bytes: Uint8Array, count: number, { physical, width }: Leaf["stored"]): Stored {
+  const least = physical === "BOOLEAN" ? count / 8 : count * (physical === "BYTE_ARRAY" ? 4 : width);
+  if (count < 0 || bytes.length < least) throw new Error("a page ends too soon");
+  if (physical === "BYTE_ARRAY") return plainArrays(bytes, count);
+  if (physical !== "BOOLEAN") return storedOf(count, bytes);
+  const flags = new Uint8Array(count);
+  for (let i = 0; i < count; i++) flags[i] = (bytes[i >> 3] >> (i & 7)) & 1;
+  return storedOf(count, flags);
+}
+
+/** The rarer encodings are the library's. */
+function encoded(bytes: Uint8Array, num_values: number, encoding: string, { physical, width }: Leaf["stored"]): Stored {
+  const column = { type: physical, element: { type_length: width }, schemaPath: [] };
+  const values = readDataPage(bytes, { num_values, encoding } as never, column as never).dataPage;
+  if (physical === "BOOLEAN") return storedOf(num_values, Uint8Array.from(values as number[]));
+  if (Array.isArray(values)) return storedArrays(values);
+  return storedOf(num_values, new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
+}
+
+export function countPresent(definitions: Int32Array, highest: number): number {
+  let missing = 0;
+  for (let i = 0; i < definitions.length; i++) missing += (definitions[i] - highest) >>> 31;
+  return definitions.length - missing;
+}
+
+/** A data page's sections, decompressed. */
+function sectionsOf(header: PageHeader, body: Uint8Array, codec: CompressionCodec, { levels }: Leaf): Uint8Array[] {
+  const { field_2: size, field_5: first, field_8: second } = header;
+  if (second) {
+    const { field_5: definitionBytes, field_6: repetitionBytes, field_7: isCompressed = true } = second;
+    const end = repetitionBytes + definitionBytes;
+    const values = decompress(isCompressed ? codec : "UNCOMPRESSED", body.subarray(end), size - end);
+    return [body.subarray(0, repetitionBytes), body.subarray(repetitionBytes, end), values];
+  }
+  let rest = decompress(codec, body, size);
+  const cut = (highest: number, encoding = 0): Uint8Array => {
+    if (highest === 0) return rest;
+    if (Encodings[encoding] !== "RLE")
+      throw new PermanentError("Its levels are BIT_PACKED, which Hibana does not read.");
+    const section = rest.subarray(4, 4 + viewOf(rest).getUint32(0, true));
+    rest = rest.subarray(4 + section.length);
+    return section;
+  };
+  return [cut(levels.repetition, first?.field_4), cut(levels.definition, first?.field_3), rest];
+}
+
+/** Decodes a column chunk's data pages, each when it is asked for. */
+export function* pagesOf(bytes: Uint8Array, chunk: ColumnMetaData, leaf: Leaf, room: Room): Generator<Page, void> {
+  const reader = { view: viewOf(bytes), offset: 0 };
+  const codec = CompressionCodecs[chunk.field_4];
+  const { levels, stored } = leaf;
+  let dictionary = storedOf(0, new Uint8Array(0), new Int32Array(1));
+  for (let left = Number(chunk.field_5); left > 0; ) {
+    const header = readStruct<PageHeader>(reader);
+    const { field_2: size, field_3: packedSize, field_4: crc, field_5: first, field_8: second } = header;
+    const body = bytes.subarray(reader.offset, reader.offset + packedSize);
+    reader.offset += packedSize;
+    if (body.length !== packedSize) throw new Error("a page runs past its column");
+    if (crc !== undefined && (crc32(body) | 0) !== crc) throw new Error(`a page of "${leaf.name}" fails its checksum`);
+    if (header.field_7) dictionary = plain(decompress(codec, body, size), header.field_7.field_1, stored);
+    const length = (first ?? second)?.field_1;
+    if (!length) continue;
+    if (length < 0 || length > left) throw new Error("a page has more values than its column");
+    left -= length;
+    const [repetitionBytes, definitionBytes, values] = sectionsOf(header, body, codec, leaf);
+    const decodeLevels = (use: "definitions" | "repetitions", section: Uint8Array, highest: number) => {
+      const out = highest > 0 ? room(use, length) : undefined;
+      const isAllHighest = out && decodeHybrid(section, 32 - Math.clz32(highest), highest, out, length);
+      return isAllHighest && use === "definitions" ? undefined : out;
+    };
+    const repetitions = decodeLevels("repetitions", repetitionBytes, levels.repetition);
+    const definitions = decodeLevels("definitions", definitionBytes, levels.definition);
+    const count = definitions ? countPresent(definitions, levels.definition) : length;
+    const encoding = count === 0 ? "PLAIN" : Encodings[first?.field_2 ?? second?.field_4 ?? 0];
+    const codes = encoding?.endsWith("_DICTIONARY") ? room("codes", count) : undefined;
+    if (codes) decodeHybrid(values.subarray(1), values[0], dictionary.length - 1, codes, count);
+    const own = codes
+      ? dictionary
+      : encoding === "PLAIN"
+        ? plain(values, count, stored)
+        : encoded(values, count, encoding, stored);
+    yield { length, definitions, repetitions, stored: own, codes };
+  }
+}

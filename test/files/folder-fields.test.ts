@@ -1,5 +1,6 @@
 import { describe, expect, test } from "bun:test";
-import { cpSync, readdirSync } from "node:fs";
+import { cpSync, readdirSync, utimesSync } from "node:fs";
+import { nanosOf, preciseDate } from "@hibana/records";
 import { messageOf, tree, useFiles } from "../support/files.ts";
 
 const t = useFiles();
@@ -67,6 +68,28 @@ describe.each(["parquet", "jsonLines"])("in %s", (format) => {
   });
 });
 
+test("digits below a millisecond are kept, in folders' names and in text", async () => {
+  const dir = t.folder();
+  const fine = () =>
+    t.sc.parallelize(
+      [1000, 1].map((nanos, n) => ({ n, key: preciseDate(-1, nanos) })),
+      1,
+    );
+  const texts = ["1969-12-31T23:59:59.999001Z", "1969-12-31T23:59:59.999000001Z"];
+  for (const format of ["parquet", "jsonLines"]) {
+    await fine().saveAs(format, `${dir}/${format}`, { partitionBy: "key" });
+    const back = await byN(t.sc.read(format, `${dir}/${format}`));
+    expect(back.map(({ key }) => [key.getTime(), nanosOf(key)])).toEqual([
+      [-1, 1000],
+      [-1, 1],
+    ]);
+  }
+  for (const format of ["csv", "jsonLines"]) {
+    await fine().saveAs(format, `${dir}/text-${format}`);
+    expect((await byN(t.sc.read(format, `${dir}/text-${format}`))).map(({ key }) => key)).toEqual(texts);
+  }
+});
+
 test("declared column types decide", async () => {
   const out = `${t.folder()}/out`;
   const save = (key, type) =>
@@ -118,6 +141,12 @@ describe("in another program's folders", () => {
     ].map((names) => [names, names]),
   ])("%p are %p", async (names, keys) => {
     expect(await byN(t.sc.jsonLines(sparkFolder(names)))).toEqual(numbered(keys));
+  });
+
+  test("files that modifiedAfter leaves out count too", async () => {
+    const dir = sparkFolder(["09", "10"]);
+    utimesSync(`${dir}/${Object.keys(tree(dir))[1]}`, 1, 1);
+    expect(await t.sc.jsonLines(dir, { modifiedAfter: new Date(5000) }).collect()).toEqual([{ n: 1, key: "10" }]);
   });
 
   test("CSV's fields are text", async () => {

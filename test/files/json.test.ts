@@ -63,6 +63,16 @@ test("a damaged item is a bad record, with its line", async () => {
   ]);
 });
 
+test("a comment or a stray comma is one bad record", async () => {
+  const kept = await read('// made in 2024 by "me\n[1,]\n# 5', { onBadRecord: "keep" });
+  expect(kept.map((record) => record.badRecord?.reason ?? record)).toEqual([
+    "JSON has no comments",
+    1,
+    "a comma has no item before or after it",
+    "JSON has no comments",
+  ]);
+});
+
 test.each([
   ['[\n{"n": 1},\n{"n": 2}', "line 1: the array that begins here is never closed"],
   ['{"n": 1}\n{"n": 2\n{"n": 3}', "line 2: the value that begins here is never closed"],

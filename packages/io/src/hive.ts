@@ -1,4 +1,5 @@
 import { toText } from "@hibana/task";
+import { parseTimestamp } from "./parquet/exact.ts";
 
 const NULL_VALUE = "__HIVE_DEFAULT_PARTITION__";
 /** Spark refuses a folder with nothing after its `=`, and itself saves empty text as null. */
@@ -51,7 +52,7 @@ const PARSERS: Record<FolderType, (text: string) => FolderValue | undefined> = {
   number: (text) => (String(Number(text)) === text ? Number(text) : undefined),
   bigint: (text) => (INTEGER.test(text) ? BigInt(text) : undefined),
   boolean: (text) => (text === "true" ? true : text === "false" ? false : undefined),
-  date: (text) => (DATE.test(text) || text === "Invalid Date" ? new Date(text) : undefined),
+  date: (text) => (DATE.test(text) ? parseTimestamp(text) : text === "Invalid Date" ? new Date(text) : undefined),
 };
 
 export function spells(text: string, type: FolderType): boolean {

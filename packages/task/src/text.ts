@@ -1,6 +1,14 @@
+import { nanosOf } from "@hibana/records";
 import { PermanentError } from "./failures.ts";
 
 const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
+
+/** ISO 8601, with 6 or 9 digits of a second if the date has that many. */
+function dateText(date: Date): string {
+  const text = date.toJSON() ?? String(date);
+  const nanos = nanosOf(date);
+  return nanos === 0 ? text : `${text.slice(0, -1)}${String(nanos).padStart(6, "0").replace(/000$/, "")}Z`;
+}
 
 /** Whether `JSON.stringify` alone would keep all of the value. */
 function isPlain(value: unknown, depth: number): boolean {
@@ -8,7 +16,7 @@ function isPlain(value: unknown, depth: number): boolean {
   if (typeof value === "number") return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || depth > 32) return false;
   if (Array.isArray(value)) return value.every((item) => isPlain(item, depth + 1));
-  if (Object.getPrototypeOf(value) !== Object.prototype) return value instanceof Date;
+  if (Object.getPrototypeOf(value) !== Object.prototype) return value instanceof Date && nanosOf(value) === 0;
   for (const name in value) if (!isPlain(value[name as keyof object], depth + 1)) return false;
   return true;
 }
@@ -26,6 +34,7 @@ function replace(this: Record<string, unknown>, key: string, value: unknown): un
   if (value instanceof Map)
     return value.keys().every((name) => typeof name === "string") ? Object.fromEntries(value) : [...value];
   const original = this[key];
+  if (original instanceof Date && nanosOf(original) > 0) return dateText(original);
   return original instanceof Set || ArrayBuffer.isView(original) ? [...(original as Iterable<unknown>)] : value;
 }
 
@@ -37,7 +46,7 @@ export function toJson(value: unknown): string {
 /** One value as text: a string as it is, a date in ISO 8601, and an object with no `toString` of its own as JSON. */
 export function toText(value: unknown): string {
   if (typeof value !== "object" || value === null) return String(value);
-  if (value instanceof Date) return value.toJSON() ?? String(value);
+  if (value instanceof Date) return dateText(value);
   const describesItself = typeof value.toString === "function" && value.toString !== Object.prototype.toString;
   return describesItself && !(Symbol.iterator in value) && !(value instanceof Promise) ? String(value) : toJson(value);
 }

@@ -1,6 +1,7 @@
 import { type FileEntry, FileError, type ListedFile, type Paths } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { type Input, type ListOptions, listInputs } from "./listing.ts";
+import { withTableFacts } from "./table.ts";
 import { locate, type Stores } from "./volume.ts";
 
 /** What the driver will read, in all, to tell a file that grows from one that is written again. */
@@ -47,13 +48,16 @@ export interface InputOptions extends ListOptions {
   readonly modifiedAfter?: Date | undefined;
   /** Whether the first part of a file that has grown is still the file that was listed. */
   readonly mayGrow: boolean;
+  readonly typesFolders: boolean;
 }
 
 /** The files that a dataset reads. */
 export function inputsOf(stores: Stores, paths: Paths, options: InputOptions): Effect.Effect<Input[], FileError> {
   const after = options.modifiedAfter?.getTime();
   return Effect.gen(function* () {
-    let inputs = yield* listInputs(stores, paths, { mayBeEmpty: after !== undefined, ...options });
+    const listed = yield* listInputs(stores, paths, { mayBeEmpty: after !== undefined, ...options });
+    // Older files count too, or a field's type would change from one day's run to the next.
+    let inputs: Input[] = withTableFacts(listed, options.typesFolders);
     if (after !== undefined) {
       yield* checkTimes(inputs);
       inputs = inputs.filter(({ file }) => (file.modified as number) > after);

@@ -11,7 +11,6 @@ import { type Catalog, checkOptions, importsOf, type LoadedFormat, loadFormat } 
 import { inputsOf } from "./inputs.ts";
 import { partitionsOf } from "./splits.ts";
 import { surveyFiles } from "./survey.ts";
-import { withTableFacts } from "./table.ts";
 
 const UNSUPPORTED_ARCHIVE = /\.(xz|lz4|lzo|snappy|deflate|br|zip|7z|tar|tgz|tar\.gz|xlsx?)$/i;
 
@@ -50,8 +49,12 @@ export function planRead(catalog: Catalog, request: ReadRequest): Effect.Effect<
     if (!ownsCompression) shared.compression = readCompression;
     yield* checkOptions(request.options, { ...listingOptions, ...shared, ...readOptions });
     const { modifiedAfter } = request.options;
-    const listed = yield* inputsOf(catalog.stores, request.paths, { modifiedAfter, mayGrow: !ownsCompression });
-    const files = withTableFacts(listed, !!loaded[0].typesFolders && request.options.folderTypes !== false);
+    const typesFolders = !!loaded[0].typesFolders && request.options.folderTypes !== false;
+    const files = yield* inputsOf(catalog.stores, request.paths, {
+      modifiedAfter,
+      mayGrow: !ownsCompression,
+      typesFolders,
+    });
     const { compression } = request.options;
     const path =
       !ownsCompression && !compression && files.find(({ file }) => UNSUPPORTED_ARCHIVE.test(file.path))?.file.path;

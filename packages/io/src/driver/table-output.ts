@@ -57,11 +57,12 @@ export function folderSpelling(written: Written, existing: readonly Split[]): (f
       .join("");
 }
 
+/** A field comes back as a column of its declared type would. */
 function typeDeclaredAs(declared: string): FolderType | undefined {
-  if (declared === "") return undefined;
-  if (declared === "int64") return "bigint";
+  if (/^u?int64$/.test(declared)) return "bigint";
   if (declared === "boolean" || declared === "string") return declared;
-  return /^(date|timestamp)/.test(declared) ? "date" : "number";
+  if (/^(date|timestamp)/.test(declared)) return "date";
+  return /^(u?int\d|float|double)/.test(declared) ? "number" : undefined;
 }
 
 /** The type to record for a field. Without one, it is read as text. */
@@ -75,13 +76,10 @@ function typeToRecord(written: Written, depth: number, kept: FieldSpellings | un
   const texts = writtenTexts(written, depth);
   const declared = declaredType(written, field);
   const types = valueTypes(written, depth);
-  let type = typeDeclaredAs(declared);
-  const misfit =
-    type && texts.find((text) => !spells(text, type as FolderType) || (declared === "date" && !isDay(asDay(text))));
-  if (misfit !== undefined)
-    throw new Error(
-      `The "partitionBy" field "${field}" is declared "${declared}", which cannot hold ${JSON.stringify(misfit)}.`,
-    );
+  const time = declared === "date" && texts.find((text) => spells(text, "date") && !isDay(asDay(text)));
+  if (time) throw new Error(`The "partitionBy" field "${field}" is declared "date", which cannot hold ${time}.`);
+  const wanted = typeDeclaredAs(declared);
+  let type = wanted && texts.every((text) => spells(text, wanted)) ? wanted : undefined;
   // JSON Lines give a bigint only where a number would not do, so a column of integers may have both.
   const isIntegers = (all: readonly FolderType[]): boolean =>
     all.every((one) => one === "number" || one === "bigint") &&

@@ -1,7 +1,7 @@
 import { batchRows } from "@hibana/records";
 import { type Cursor, PermanentError } from "@hibana/task";
 import type { Format } from "../format.ts";
-import { type Document, DocumentCutter } from "../json/documents.ts";
+import { type Document, DocumentCutter, isComment } from "../json/documents.ts";
 import { parseJson } from "../json/parse.ts";
 import { contentChunks, streamDecoder } from "../read/content.ts";
 import type { OpenSplit } from "../read/split.ts";
@@ -9,6 +9,8 @@ import { Refusal } from "../schema.ts";
 import { messageOf, settle } from "../settle.ts";
 
 function recordOf({ text }: Document): unknown {
+  if (text === "") return new Refusal("a comma has no item before or after it");
+  if (isComment(text)) return new Refusal("JSON has no comments");
   try {
     return parseJson(text);
   } catch (error) {

@@ -7,6 +7,8 @@ export interface Document {
 const [LF, CR, SPACE, QUOTE, COMMA, BACKSLASH] = [10, 13, 32, 34, 44, 92];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
 
+export const isComment = (text: string): boolean => text[0] === "/" || text[0] === "#";
+
 /** Cuts JSON text into its documents, and a document that is an array into its items. It only follows the nesting. */
 export class DocumentCutter {
   readonly #lost: (line: number, problem: string) => Error;
@@ -15,6 +17,8 @@ export class DocumentCutter {
   /** Within a document, or an item. */
   #depth = 0;
   #isInString = false;
+  /** Outside all documents, a comment is one bad record, so that a number in it is not taken for a good one. */
+  #isInComment = false;
   #isEscaped = false;
   /** Where the top-level array began, while it is open. */
   #arrayLine = 0;
@@ -52,6 +56,8 @@ export class DocumentCutter {
         this.#isEscaped = !this.#isEscaped && code === BACKSLASH;
         continue;
       }
+      this.#isInComment &&= code !== LF && code !== CR;
+      if (this.#isInComment) continue;
       if (code === CR || (code === LF && this.#previous !== CR)) this.#line++;
       this.#previous = code;
       const isSpace = code === SPACE || code === LF || code === CR || code === 9;
@@ -69,6 +75,7 @@ export class DocumentCutter {
         if (!this.#arrayLine && code === OPEN_ARRAY) this.#arrayLine = this.#line;
         else if (!isSpace && !this.#recordLine) [this.#recordLine, start] = [this.#line, at];
         if (!this.#recordLine) continue;
+        this.#isInComment = !this.#arrayLine && isComment(text[at]);
       }
       if (code === QUOTE) this.#isInString = true;
       else if (opens) this.#depth++;
@@ -79,7 +86,7 @@ export class DocumentCutter {
   }
 
   end(): Document[] {
-    if (this.#depth === 0 && !this.#isInString && !this.#arrayLine) return this.cut(" ");
+    if (this.#depth === 0 && !this.#isInString && !this.#arrayLine) return this.cut("\n");
     const isInRecord = this.#depth > 0 || this.#isInString;
     throw this.#lost(
       isInRecord ? this.#recordLine : this.#arrayLine,

@@ -1,5 +1,5 @@
 import type { BadRecord, ReadArgs, RecordOptions } from "@hibana/core";
-import { CodedColumn, Column, fromValues, Kind, preview, rows, toValues } from "@hibana/records";
+import { CodedColumn, Column, fromValues, Kind, nanosOf, preciseDate, preview, rows, toValues } from "@hibana/records";
 import { type Cursor, demandOf, PermanentError, toJson, type Waiting } from "@hibana/task";
 import { hasFields, objectColumn, setField } from "../fields.ts";
 import { type FolderFields, folderValue } from "../hive.ts";
@@ -53,7 +53,7 @@ function addFolderFields(records: readonly unknown[], split: OpenSplit): void {
     const value = folderValue(field);
     for (const record of records) {
       if (hasFields(record) && !(record instanceof Refusal) && !Object.hasOwn(record, name))
-        setField(record, name, value instanceof Date ? folderValue(field) : value);
+        setField(record, name, value instanceof Date ? preciseDate(value.getTime(), nanosOf(value)) : value);
     }
   }
 }

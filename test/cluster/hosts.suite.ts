@@ -68,18 +68,22 @@ clearInterval(stayAlive);
 console.log(JSON.stringify(seen));
 `;
 
+/** Runs a script as root of an empty network, and gives the JSON that it prints. */
+async function inOwnNetwork(name, ...args) {
+  const asRoot = process.getuid() === 0 ? [] : ["--map-root-user"];
+  const run = await Bun.$`unshare ${asRoot} --net ${process.execPath} ${join(import.meta.dir, name)} ${args}`
+    .env({ ...process.env, PATH: `${process.env.PATH}:/usr/sbin:/sbin` })
+    .nothrow()
+    .quiet();
+  expect(run.stderr.toString()).toBe("");
+  return run.json();
+}
+
 test("hosts that share no files run a job through a cut link", async () => {
   using project = writeProject(script);
   using partlyShared = temporaryFolder();
   using shared = temporaryFolder();
-  const asRoot = process.getuid() === 0 ? [] : ["--map-root-user"];
-  const run =
-    await Bun.$`unshare ${asRoot} --net ${process.execPath} ${join(import.meta.dir, "two-hosts.ts")} ${[project.path, partlyShared.path, shared.path]}`
-      .env({ ...process.env, PATH: `${process.env.PATH}:/usr/sbin:/sbin` })
-      .nothrow()
-      .quiet();
-  expect(run.stderr.toString()).toBe("");
-  const { job, refusals } = run.json();
+  const { job, refusals } = await inOwnNetwork("two-hosts.ts", project.path, partlyShared.path, shared.path);
   const advice = expect.stringContaining("s3://");
   expect(job).toEqual({
     cut: ["host2", "host3"],
@@ -95,4 +99,21 @@ test("hosts that share no files run a job through a cut link", async () => {
   for (const { path } of [project, partlyShared]) expect(existsSync(join(path, "out/_SUCCESS"))).toBe(false);
   expect(readdirSync(join(shared.path, "out"))).toHaveLength(8 + 1);
   expect(refusals).toEqual([expect.stringContaining("needs a secret"), expect.stringContaining("lets anyone in")]);
+});
+
+test("a master's page off loopback needs its token, and shows the history of a driver on another host", async () => {
+  using folder = temporaryFolder();
+  const seen = await inOwnNetwork("remote-pages.ts", folder.path);
+  expect(seen.master).toEqual({ without: 401, wrong: 401, bearer: 200, cookie: 200 });
+  expect(seen.liveUi).toEqual({ host: "10.77.0.2", without: 401, linked: 200 });
+  expect(seen.history).toEqual({
+    isOnMastersDisk: false,
+    without: 401,
+    whileRunning: "running",
+    status: "failed",
+    reason: expect.stringMatching(/^FileError: .*no\/such/),
+    tasks: 4,
+    afterWorkerLeft: expect.stringMatching(/records in .*history.* on far\b.*hibana history/s),
+  });
+  expect(seen.deadNodes).toMatchObject([{ id: "far", state: "stopped" }]);
 });

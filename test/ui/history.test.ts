@@ -42,7 +42,7 @@ test("a killed driver's run can be read, down to the task that it was waiting fo
   await app.ended;
   expect(await getJson(url, "/apps")).toMatchObject([{ status: "lost" }]);
   const { stage, tasks } = await getJson(url, `/apps/${id}/stages/0`);
-  expect(stage.status).toBe("lost");
+  expect(stage).toMatchObject({ status: "lost", tasks: { running: 0 } });
   expect(tasks.rows.filter(({ status }) => status === "lost")).toMatchObject([{ partition: 2 }]);
 });
 
@@ -113,16 +113,17 @@ test("with eventLog.enabled off, nothing is written", async () => {
   expect(existsSync(join(dir, "history"))).toBe(false);
 });
 
-test("a run ends as failed if its process does, and as cancelled if its last job was", async () => {
-  const cancels = `sc.addListener(({ _tag }) => _tag === "TaskStarted" && process.kill(process.pid, "SIGINT"));
-    await sc.range(0, 1, 1, 1).mapAsync(() => new Promise(() => {})).count();`;
-  const { run, serveHistory } = place({ "throws.ts": job('throw new Error("own");'), "cancels.ts": job(cancels) });
-  await Promise.all(["throws", "cancels"].map((name) => run([...bun, `${name}.ts`, name])));
-  const apps = await getJson(await serveHistory(), "/apps");
-  expect(Object.fromEntries(apps.map(({ name, status }) => [name, status]))).toEqual({
-    throws: "failed",
-    cancels: "cancelled",
-  });
+test("runs are filtered by status and by name", async () => {
+  const { run, serveHistory } = place({ "throws.ts": job('throw new Error("own");'), "job.ts": job("") });
+  const runs = [["throws.ts", "Nightly"], ["job.ts", "nightly too"], ["job.ts", "hourly"]];
+  await Promise.all(runs.map((words) => run([...bun, ...words])));
+  const url = await serveHistory();
+  const names = async (query) => (await getJson(url, `/apps?${query}`)).map(({ name }) => name).sort();
+  expect(await Promise.all(["name=NIGHT", "status=succeeded", "status=failed&name=hour"].map(names))).toEqual([
+    ["Nightly", "nightly too"],
+    ["hourly", "nightly too"],
+    [],
+  ]);
 });
 
 // Two runs of test/browser/sample-app.ts: one in the database, and one still in the inbox. Never write it again.
@@ -146,6 +147,7 @@ test("a history in format 1 opens", async () => {
       ...{ partition: 2, attempt: 3, status: "failed" },
       failure: { name: "RangeError", site: "test/browser/sample-app.ts:32" },
     });
+    expect((await api("jobs")).findings[0]).toMatchObject({ kind: "failure", stage: "5.0" });
     expect((await api("storage")).datasets).toMatchObject([{ name: "customers", cachedPartitions: 4 }]);
     expect((await api("config")).defaults).toContainEqual(
       expect.objectContaining({ key: "task.maxFailures", value: "4" }),

@@ -7,6 +7,7 @@ import { allTasks, findingsOf } from "../src/model/analysis.ts";
 import { timelineOf } from "../src/model/timeline.ts";
 import { Tracker } from "../src/model/tracker.ts";
 import { progressLines } from "../src/terminal/progress.ts";
+import { pageOfTasks, taskTable } from "../src/web/pages/tasks.ts";
 
 /** A running stage in which these tasks have ended. */
 async function stageWith(tasks, numTasks = tasks.length) {
@@ -78,4 +79,12 @@ test("a bar appears after half a second, with throughput and time left, and fits
     "Stage 0 █████░░░░░░░░░░░░░░░ 1/4 tasks, 4 MiB/s, 6 s left  count at job.ts:1",
   ]);
   expect(progressLines(run, 2000, 30)).toEqual(["Stage 0 1/4 tasks, 4 MiB/s, …"]);
+});
+
+test("tasks sort by their executors' ids, and the sorted column stays even if it is empty", async () => {
+  const { run, summary, table } = await stageWith(["10", "2", "0", "2"].map((executorId) => ({ executorId })));
+  const sorted = (query) => pageOfTasks(summary, table, new URLSearchParams(query)).rows;
+  expect(sorted("sort=executor&order=asc").map(({ executor }) => executor)).toEqual(["0", "2", "2", "10"]);
+  const markup = (query) => taskTable({ run, base: "", query: new URLSearchParams(query) }, sorted(query), true).text;
+  expect([markup("sort=spilledBytes").includes("Spill ↓"), markup("").includes("Spill")]).toEqual([true, false]);
 });

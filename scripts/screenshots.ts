@@ -1,4 +1,4 @@
-// Pictures every page of a sample run, in light and dark: bun scripts/screenshots.ts [FOLDER]
+// Pictures every page of a sample run, in light and dark and on a phone: bun scripts/screenshots.ts [FOLDER]
 // The top of its stage-light.png is the README's docs/images/ui.png.
 import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
@@ -33,6 +33,9 @@ async function shoot(name: string, url: string, awaited = "h1"): Promise<void> {
     await page.emulateMedia({ colorScheme });
     await page.screenshot({ path: join(out, `${name}-${colorScheme}.png`), fullPage: true });
   }
+  await page.emulateMedia({ colorScheme: "light" });
+  await page.setViewportSize({ width: 375, height: 700 });
+  await page.screenshot({ path: join(out, `${name}-narrow.png`), fullPage: true });
   await page.close();
 }
 
@@ -53,10 +56,25 @@ try {
   };
   for (const [name, path] of Object.entries(pages)) await shoot(name, `${app}/${path}`);
   for (const tab of ["stages", "storage", "executors", "pools", "config"]) await shoot(tab, `${app}/${tab}`);
-  await shoot("history", await start(CLI, "history", "--port", "0"));
+  spawnSync(process.execPath, ["test/browser/failing-app.ts"], options);
+  const history = await start(CLI, "history", "--port", "0");
+  await shoot("history", history);
+  const [{ id }] = (await (await fetch(`${history}/api/v1/apps?status=failed`)).json()) as { id: string }[];
+  for (const path of ["jobs", "jobs/1", "stages/1", "executors"])
+    await shoot(`ended-${path.replace("/", "-")}`, `${history}/apps/${id}/${path}`);
   for (const manager of MANAGERS) {
     const { stdout, stderr } = hibana(...clusterUp(manager));
     await start("test/browser/tenant.ts", stdout.trim());
+    const conf = [
+      "--queue",
+      "web",
+      "--conf",
+      `eventLog.dir=${join(home, "history")}`,
+      "--conf",
+      "yarn.maxAppAttempts=1",
+    ];
+    const driverId = hibana("run", "--deploy-mode", "cluster", ...conf, "test/browser/failing-app.ts").stdout.trim();
+    while (/: (waiting|running)/.test(hibana("status", driverId).stdout));
     await shoot(manager, /http\S+/.exec(stderr)?.[0] ?? "");
     const tenant = children.pop();
     await (tenant?.kill() && once(tenant, "exit"));

@@ -7,7 +7,7 @@ import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as cluster from "hibana/cluster";
-import { Application, ClusterError, Config, integer } from "hibana/core";
+import { Application, ClusterError, Config, integer, lifecycle, redactor } from "hibana/core";
 import { scratchFolder } from "hibana/executor";
 
 const settings = {
@@ -38,20 +38,23 @@ const allocate = Effect.fnUntraced(function* (root: string, { container }: clust
   const joined = new Set<string>();
   let wanted = cluster.initialExecutors(config) ?? maxExecutors;
   let started = 0;
-  let ended: { state: cluster.JobState; detail: string } | undefined;
+  let isOver = false;
+  const life = yield* lifecycle;
 
-  function end(state: cluster.JobState, detail: string): void {
-    ended ??= { state, detail };
-    events.unsafeOffer({ _tag: "Failed", error: new ClusterError({ message: detail }) });
+  function end(status: "failed" | "killed", reason: string): void {
+    isOver = true;
+    life.overrule({ status, reason });
+    events.unsafeOffer({ _tag: "Failed", error: new ClusterError({ message: reason }) });
   }
   function report(): void {
-    const now = ended ?? { state: "running", detail: "" };
+    const { status: ending, reason } = life.ending;
     const status: cluster.JobStatus = {
       id,
       kind: "application",
       name,
-      cores: ended ? 0 : running.size * cores,
-      ...now,
+      cores: isOver ? 0 : running.size * cores,
+      state: !isOver ? "running" : ending === "succeeded" ? "finished" : ending,
+      detail: reason && redactor(config)(reason),
     };
     writeFileSync(join(folder, "status.tmp"), JSON.stringify(status));
     renameSync(join(folder, "status.tmp"), join(folder, "status.json"));
@@ -82,14 +85,17 @@ const allocate = Effect.fnUntraced(function* (root: string, { container }: clust
   const tend = Effect.gen(function* () {
     for (const { containerId } of roster.executors()) joined.add(containerId);
     if (existsSync(join(folder, "kill"))) end("killed", "The application was killed.");
-    while (!ended && running.size < wanted) start(`process-${started++}`);
+    while (!isOver && running.size < wanted) start(`process-${started++}`);
     report();
-    yield* ended ? Effect.zipRight(stopExecutors, Effect.interrupt) : pulse.wait(250);
+    yield* isOver ? Effect.zipRight(stopExecutors, Effect.interrupt) : pulse.wait(250);
   });
-  yield* Effect.addFinalizer(() => {
-    ended ??= { state: "finished", detail: "" };
-    return Effect.sync(report);
-  });
+  function reportEnd(): void {
+    isOver = true;
+    if (existsSync(folder)) report();
+  }
+  yield* Effect.addFinalizer(() => Effect.sync(reportEnd));
+  // The process may exit first, or fail after its context has stopped.
+  life.atExit(reportEnd);
   yield* Effect.forkScoped(Effect.interruptible(Effect.forever(tend)));
   return {
     defaultParallelism: Effect.succeed(maxExecutors * cores),

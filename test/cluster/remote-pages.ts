@@ -26,7 +26,12 @@ writeFileSync(
 sh(`mkdir ${folder}/node_modules; ln -s ${join(import.meta.dir, "../..")} ${folder}/node_modules/hibana`);
 sh(`ip link set lo up; ip link add hub type bridge; ip address add ${HUB}/24 dev hub; ip link set hub up`);
 await using nats = await startNats({ address: HUB });
-const env = { ...process.env, HIBANA_SECRET: nats.secret, HIBANA_MASTER: `standalone://${nats.server}`, HIBANA_HOME: home };
+const env = {
+  ...process.env,
+  HIBANA_SECRET: nats.secret,
+  HIBANA_MASTER: `standalone://${nats.server}`,
+  HIBANA_HOME: home,
+};
 const start = (name, command) => new ManagedProcess({ command, env, logFile: join(folder, name), tether: "SIGKILL" });
 
 const master = start("master.log", [...CLI, "master", "--conf", `ui.host=${HUB}`]);

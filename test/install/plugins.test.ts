@@ -66,7 +66,7 @@ describe("outside the checkout", () => {
     const env = { LAKE_ROOT: lake, HIBANA_MASTER: `background://${lake}/applications` };
     const cli = [...runtime, "node_modules/hibana/packages/exports/cli.js"];
     expect(await output([...cli, "run", "--conf", "background.niceness=1", "job.ts"], env)).toBe(JOB_OUTPUT);
-    expect(await output([...cli, "status"], env)).toMatch(/job\.ts +finished/);
+    expect(await output([...cli, "status"], env)).toMatch(/job\.ts +succeeded/);
     const refused = start([...cli, "status", "--conf", "background.niceness=low"], env);
     expect([await refused.ended, refused.stderr]).toEqual([1, expect.stringContaining('Bad value "low"')]);
   });

@@ -32,7 +32,11 @@ test("the fatal error comes first with its cause and line, after any number of h
     { site: siteOf("harmless"), count: 1, message: "no luck" },
   ]);
   expect(tasks.rows[0].failure.site).toBe(siteOf("fatal"));
-  const first = { kind: "failure", text: expect.stringContaining("Partition 39"), advice: expect.stringContaining(siteOf("fatal")) };
+  const first = {
+    kind: "failure",
+    text: expect.stringContaining("Partition 39"),
+    advice: expect.stringContaining(siteOf("fatal")),
+  };
   const [job, jobs] = [await api(sc, "/jobs/0"), await api(sc, "/jobs")];
   expect([findings[0], job.findings[0], jobs.findings[0]]).toMatchObject([first, first, first]);
   expect([job.job.report, jobs.actions]).toEqual([failureReport(error), []]);
@@ -99,7 +103,7 @@ test("a pool counts the pools inside it, and a job outlives its stages with its 
 });
 
 test("executor.plugins names its plugins, and not their options", async () => {
-  const { hashShuffle } = await import("hibana/shuffle");
+  const hashShuffle = { module: import.meta.resolve("@hibana/shuffle"), export: "hashShuffleLayer" };
   const shuffleManager = { ...hashShuffle, options: { password: "open-sesame" } };
   await using sc = await live({}, { plugins: { shuffleManager } });
   const { value } = (await api(sc, "/config")).written.find(({ key }) => key === "executor.plugins");

@@ -115,7 +115,11 @@ test("with eventLog.enabled off, nothing is written", async () => {
 
 test("runs are filtered by status and by name", async () => {
   const { run, serveHistory } = place({ "throws.ts": job('throw new Error("own");'), "job.ts": job("") });
-  const runs = [["throws.ts", "Nightly"], ["job.ts", "nightly too"], ["job.ts", "hourly"]];
+  const runs = [
+    ["throws.ts", "Nightly"],
+    ["job.ts", "nightly too"],
+    ["job.ts", "hourly"],
+  ];
   await Promise.all(runs.map((words) => run([...bun, ...words])));
   const url = await serveHistory();
   const names = async (query) => (await getJson(url, `/apps?${query}`)).map(({ name }) => name).sort();

@@ -17,21 +17,29 @@ function oldestFirst(pods: Pods): Pods {
   return pods.toSorted((a, b) => key(a).localeCompare(key(b), "en", { numeric: true }));
 }
 
-function basics({ name: id = "", annotations }: V1ObjectMeta, pods: Pods): Pick<JobStatus, "id" | "name" | "cores"> {
+function timeOf(time: Date | undefined): number | undefined {
+  return time && new Date(time).getTime();
+}
+
+function basics(
+  { name: id = "", annotations, creationTimestamp }: V1ObjectMeta,
+  pods: Pods,
+): Omit<JobStatus, "kind" | "state" | "detail"> {
   const running = pods.filter(({ status }) => status?.phase === "Running");
   const cores = running.reduce((sum, { metadata }) => sum + Number(metadata.annotations?.[CORES_ANNOTATION] ?? 0), 0);
-  return { id, name: annotations?.[NAME_ANNOTATION] ?? "", cores };
+  return { id, name: annotations?.[NAME_ANNOTATION] ?? "", cores, startTime: timeOf(creationTimestamp) };
 }
 
 function driverStatus({ metadata, status }: Stored<V1Job>, pods: Pods): JobStatus {
   const known = { ...basics(metadata, pods), kind: "driver" } as const;
   const pod = oldestFirst(pods).at(-1);
   const { exit, obstacle, isRunning } = stateOf(pod ?? {}, "driver");
-  const condition = (name: string): boolean =>
-    !!status?.conditions?.some(({ type, status }) => type === name && status === "True");
-  if (condition("Complete")) return { ...known, state: "finished", detail: "" };
+  const condition = (name: string) =>
+    status?.conditions?.find(({ type, status }) => type === name && status === "True");
+  const endTime = timeOf((condition("Complete") ?? condition("Failed"))?.lastTransitionTime);
+  if (condition("Complete")) return { ...known, endTime, state: "finished", detail: "" };
   if (condition("Failed"))
-    return { ...known, state: "failed", detail: `It ended because ${exit?.reason ?? "its pod was deleted"}` };
+    return { ...known, endTime, state: "failed", detail: `It ended because ${exit?.reason ?? "its pod was deleted"}` };
   if (exit?.outcome === "finished" || (isRunning && !exit))
     return { ...known, state: "running", detail: `It is in the pod ${pod?.metadata.name}, on ${pod?.spec?.nodeName}.` };
   const starting = pod
@@ -43,7 +51,12 @@ function driverStatus({ metadata, status }: Stored<V1Job>, pods: Pods): JobStatu
 function applicationStatus(lease: Stored<V1Lease>, pods: Pods, now: number): JobStatus {
   const known = { ...basics(lease.metadata, pods), kind: "application" } as const;
   if (hasExpired(lease, now))
-    return { ...known, state: "lost", detail: "Its driver fell silent. The next application removes its pods." };
+    return {
+      ...known,
+      endTime: timeOf(lease.spec?.renewTime) ?? known.startTime,
+      state: "lost",
+      detail: "Its driver fell silent. The next application removes its pods.",
+    };
   const obstacle = pods.map((pod) => stateOf(pod, "executor").obstacle).find((each) => each);
   return {
     ...known,

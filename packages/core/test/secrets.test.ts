@@ -8,7 +8,9 @@ test("no password of a URL is shown, whatever it holds and however often it is e
   const part = fc.stringMatching(/^[\w/@:#?%&+=!$*.~-]{0,8}$/).filter((text) => !text.includes("://"));
   const encodings = fc.constantFrom(String, encodeURIComponent, (url) => encodeURIComponent(encodeURIComponent(url)));
   const property = fc.property(part, part, encodings, (before, after, encode) => {
-    const shown = hidePasswords(`cannot reach ${encode(`postgres://me:x${before}sesame${after}@db.test:5432/shop`)} now`);
+    const shown = hidePasswords(
+      `cannot reach ${encode(`postgres://me:x${before}sesame${after}@db.test:5432/shop`)} now`,
+    );
     expect(shown).toMatch(/^cannot reach postgres\W.*\(hidden\).*db\.test.*shop now$/);
     expect(shown).not.toContain("sesame");
   });

@@ -58,7 +58,11 @@ test("a silent driver runs on for as long as its process lives here, and is lost
   write("elsewhere", { scope: "another machine" });
   write("replaced", { started: "by an earlier process with this id" });
   const options = historyOptions(settings, dir);
-  expect(await statuses({ ...options, maxAgeMs: Infinity })).toEqual({ busy: "running", elsewhere: "lost", replaced: "lost" });
+  expect(await statuses({ ...options, maxAgeMs: Infinity })).toEqual({
+    busy: "running",
+    elsewhere: "lost",
+    replaced: "lost",
+  });
   // Storing a batch drops what is too old, but not a run that is still going.
   write("busy", {});
   expect(await statuses(options)).toEqual({ busy: "running" });

@@ -22,7 +22,7 @@ describe("cluster deploy mode", () => {
     );
     expect(await space.ending(id)).toMatchObject({ kind: "driver", name: "job.ts", state: "finished" });
     expect((await space.cli("logs", id)).stdout).toContain("90 $(HOME) x s3cret\n");
-    expect((await space.cli("status")).stdout).toMatch(new RegExp(`^k8s://.*\n\nJOB .*\n${id} +job.ts +finished`));
+    expect((await space.cli("status")).stdout).toMatch(new RegExp(`^k8s://.*\n\nJOB .*\n${id} +job.ts +succeeded`));
     await until(async () => (await space.list("pods")).length === 1);
     const [pod] = await space.list("pods");
     expect(pod.spec.serviceAccountName).toBe("hibana");

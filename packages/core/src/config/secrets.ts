@@ -11,7 +11,8 @@ const SECRET_NAME = /SECRET|TOKEN|PASS|PWD|KEY|CRED|AUTH|PRIVATE|SALT|SIGN|COOKI
 const ORDINARY_WORD = /^([A-Z]?[a-z]{0,14}|[A-Z]{1,5}|\d{1,4})$/;
 
 /** A password that was not escaped may hold `/` and `@`, so the login reaches to the URL's last `@`. */
-const LOGIN_WITH_PASSWORD = /(:\/\/)(?!\[|[\w.-]+:\d+(?:\/@|['),]))([^\s"`/:]{0,200}:(?:(?!:\/\/)[^\s"`]){0,500})@/g;
+const LOGIN_WITH_PASSWORD =
+  /(:\/\/)(?!\[|[^\s/]{0,200},\w+:\/\/|[\w.-]+:\d+(?:\/@|['),]))([^\s"`/:]{0,200}:(?:(?!:\/\/)[^\s"`]){0,500})@/g;
 const LOGIN = /(:\/\/)([^\s/"'`]{1,500})@/g;
 /** In a URL that is itself URL-encoded, perhaps twice. */
 const ENCODED_LOGIN = /(%(?:25)?3A%(?:25)?2F%(?:25)?2F)[^\s"`&]{1,1500}(%(?:25)?40)/gi;

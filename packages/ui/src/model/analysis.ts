@@ -79,7 +79,7 @@ function highest(values: Float64Array, isEligible: (row: number) => boolean): nu
 
 type Found = Omit<Finding, "stage"> | undefined;
 
-function skew({ totals }: StageSummary, tasks: TaskTable): Found {
+function skew({ totals, info }: StageSummary, tasks: TaskTable): Found {
   const isShuffled = totals.shuffleReadRecords >= totals.inputRecords;
   const column = isShuffled ? "shuffleReadRecords" : "inputRecords";
   const sorted = sortedSuccesses(tasks, column);
@@ -93,7 +93,7 @@ function skew({ totals }: StageSummary, tasks: TaskTable): Found {
     text: `Partition ${tasks.get(row, "partition")} is skewed: it read ${plural(most, "record")}, ${against(most, median, count)}, and took ${took}.`,
     advice: isShuffled
       ? "A few keys hold most of the records. Combine before the shuffle with reduceByKey or aggregateByKey, use broadcastJoin, or add a random suffix to the hot keys."
-      : totals.inputBytes === 0
+      : info.rdds.some(({ cached }) => cached)
         ? "The cached partitions are uneven. Call repartition before cache or persist."
         : "The input is uneven, as when a large compressed file cannot be split. Call repartition after reading it.",
   };

@@ -131,7 +131,7 @@ test("a page either is current or says that it is not", async () => {
   const slow = await held.promise;
   await page.clock.fastForward(7000);
   await says("slow to answer");
-  await page.clock.pauseAt((await page.evaluate(Date.now)) + 10_000);
+  await page.clock.pauseAt((await page.evaluate(() => Date.now())) + 10_000);
   await slow.continue();
   await isCurrent();
   await Promise.all([page.waitForRequest(address), page.clock.runFor(5000)]);

@@ -134,7 +134,7 @@ const isOver = ({ state }) => state !== "running" && state !== "waiting";
 
 /** Runs one row, and holds the exit code, the terminal, the history and the master to it. */
 async function check(row, { folder, history, runtime = RUNTIMES.Bun, cluster, isHosted = false }) {
-  const name = `${titleOf(row)}${isHosted ? ", hosted" : ""}`;
+  const name = `${titleOf(row)}${isHosted ? ", hosted" : ""}${runtime === RUNTIMES.Deno ? ", on Deno" : ""}`;
   const note = join(folder.dir, name);
   const hibana = (...words) => folder.run([...RUNTIMES.Bun, CLI, ...words]);
   const inHistory = async () => (await getJson(history, "/apps")).find((app) => app.name === name);
@@ -208,6 +208,10 @@ describe.each(["standalone", "yarn", "mesos"])("under %s", (manager) => {
 
   test.concurrent.each(rowsFor("client"))("%s", (_, row) => check(row, setting));
   test.concurrent.each(rowsFor("hosts"))("on a worker: %s", (_, row) => check(row, { ...setting, isHosted: true }));
+  // What a driver says as it exits does not depend on the manager.
+  const atExit = rowsFor("client").filter(([title]) => manager === "standalone" && /exits 0|throws/.test(title));
+  for (const [title, row] of atExit)
+    test.concurrent(`on Deno: ${title}`, () => check(row, { ...setting, runtime: RUNTIMES.Deno }));
 
   test("hibana status gives the same words", async () => {
     const lines = (await hibana("status")).stdout.split("\n").map((line) => line.split(/ {2,}/));

@@ -1,3 +1,4 @@
+import { orElse } from "@hibana/runtime";
 import type { EventError } from "./events.ts";
 
 const MAX_CAUSES = 3;
@@ -9,8 +10,12 @@ function brief(value: unknown): string {
   return text.length > MAX_VALUE ? `${text.slice(0, MAX_VALUE - 1)}…` : text;
 }
 
-/** What was thrown, as plain data. */
+/** What was thrown, as plain data. Its own getters may throw, and this must not. */
 export function describeError(thrown: unknown, depth = 0): EventError {
+  return orElse(() => describe(thrown, depth), { name: "Error", message: "(it cannot be shown)" });
+}
+
+function describe(thrown: unknown, depth: number): EventError {
   if (!(thrown instanceof Error)) return { name: "", message: brief(thrown) };
   const { name, message, stack, cause } = thrown;
   const own = Object.entries(thrown).filter(([key]) => !/^(cause|name|message|stack|_tag)$/.test(key));

@@ -11,7 +11,8 @@ import { KILLED } from "../master/state.ts";
 import { type ClusterAddress, Messaging } from "../nats/messaging.ts";
 import { runtimeCommand } from "../processes.ts";
 
-const MAX_REASON = 4000;
+/** A master lists hundreds of these in one reply. The history has more. */
+const MAX_REASON = 2000;
 const LAST_WORD_TIMEOUT_MS = 15_000;
 
 export const AnyMaster = masterChannel(Schema.Never, Schema.Never);

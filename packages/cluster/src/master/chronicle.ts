@@ -1,3 +1,4 @@
+import { hidePasswords } from "@hibana/core";
 import type { About, DeadNode, JobStatus } from "./admin.ts";
 import type { ClusterJob } from "./job.ts";
 import type { MasterCommand } from "./machine.ts";
@@ -93,6 +94,6 @@ export class Chronicle {
 
   #basics({ info: { id, name }, kind, queueName }: ClusterJob): Omit<JobStatus, "state" | "detail" | "cores"> {
     const { startTime, about } = this.of(id);
-    return { id, kind, name, startTime, about, queue: queueName };
+    return { id, kind, name: hidePasswords(name), startTime, about, queue: queueName };
   }
 }

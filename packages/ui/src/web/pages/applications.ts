@@ -3,7 +3,7 @@ import { type AppSummary, elapsed, type Status } from "../../model/run.ts";
 import { type Html, html } from "../html.ts";
 import { badge, clip, frame, heading, link, moment, section, twoLines } from "../parts.ts";
 import { API } from "../reply.ts";
-import { amount, column, figure, optional, paged, pager, table, time } from "../table.ts";
+import { amount, column, figure, paged, pager, table, time } from "../table.ts";
 
 const STATUSES: readonly Status[] = ["running", "succeeded", "failed", "cancelled", "killed", "lost"];
 
@@ -37,7 +37,6 @@ export function applicationsPage(apps: readonly AppSummary[], query: URLSearchPa
     [
       column("Application", ({ id, name }) => twoLines(link(`${baseOf(id)}/jobs`, name || id), name, id)),
       column("Status", ({ status }) => badge(status)),
-      optional("Why", ({ reason }) => clip(reason)),
       column("Started", ({ startTime }) => moment(startTime)),
       time("Duration", (app) => elapsed(app, app)),
       figure("Jobs", ({ jobs }) => count(jobs.running + jobs.succeeded + jobs.failed + jobs.cancelled)),
@@ -48,6 +47,7 @@ export function applicationsPage(apps: readonly AppSummary[], query: URLSearchPa
     apps.length > 0
       ? html`No run matches. ${link("/", `Show all ${plural(apps.length, "run")}`)}`
       : "No run has been recorded here. Run a job, and it will appear.",
+    ({ reason }) => clip(reason),
   );
   return frame({ title: "History", home: "/", isLive: true, json: `${API}/apps${query.size > 0 ? `?${query}` : ""}` }, [
     heading("History", "Recorded runs, the latest first."),

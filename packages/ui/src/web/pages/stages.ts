@@ -75,7 +75,7 @@ function failureCard(visit: Visit, failure: Failure, isFatal: boolean): Html {
   const whole = html`<details class="quiet"><summary>The whole stack</summary><pre>${frames.join("\n")}</pre></details>`;
   const code = site && html`<span class="quiet">${site}</span>  ${visit.run.sources.get(site)}\n`;
   return html`<div class="card error"><pre><b>${headline(failure)}</b>\n${code}${own}${causesOf(failure)}</pre>${frames.length > own.length && whole}
-    <p class="quiet">${isFatal && html`<span class="bad">This ended the stage.</span> `}${plural(times, "attempt")}, the ${isFatal ? "last" : "first"} in partition ${task.partition} on executor ${executorLink(visit, task.executorId)}</p></div>`;
+    <p class="quiet">${isFatal && html`<span class="bad">This ended the stage.</span> `}${plural(times, "attempt")}${times > 1 && `, the ${isFatal ? "last" : "first"}`} in partition ${task.partition} on executor ${executorLink(visit, task.executorId)}</p></div>`;
 }
 
 function stageHeading({ run, base }: Visit, stage: StageSummary): Html {

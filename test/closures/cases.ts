@@ -3,9 +3,14 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { Socket } from "node:net";
 import path from "node:path";
+import Big from "big.js";
+import dayjs from "dayjs";
+import Decimal from "decimal.js";
 import * as hibana from "hibana";
-import { createContext, executorLocal, HashPartitioner, StorageLevel, TaskContext } from "hibana";
+import { createContext, executorLocal, HashPartitioner, registerType, StorageLevel, TaskContext } from "hibana";
+import { DateTime } from "luxon";
 import * as YAML from "yaml";
+import { z } from "zod";
 
 const equal = assert.deepStrictEqual;
 
@@ -15,6 +20,11 @@ const refused = (variable, run) =>
     async () => await run(),
     (error) => error.message.includes(`\`${variable}`) || assert.fail(error.stack),
   );
+
+/** Tasks give what the driver does. */
+async function same(sc, fn, input = 0) {
+  equal(await sc.parallelize([input]).map(fn).collect(), [fn(input)]);
+}
 
 class Vector {
   constructor(
@@ -160,6 +170,116 @@ export const cases = {
     await refused("broadcast.value", () => numbers.foreach((x) => table.value.push(x)));
     await refused("Local", () => numbers.map(() => new (class Local {})()).collect());
     equal([total, seen, await numbers.map(() => table.value.length).collect()], [0, [], [1, 1]]);
+  },
+
+  async "libraries' values are captures"(sc) {
+    const limits = { price: new Decimal("0.1"), rates: new Map([["eur", new Big("1.25")]]) };
+    const day = dayjs("2024-03-01");
+    const time = DateTime.fromISO("2024-03-01T12:00", { zone: "Asia/Tokyo", locale: "fr" });
+    const date = Temporal.PlainDate.from("2024-02-29");
+    await same(sc, (x) => [String(limits.price.plus(x)), String(limits.rates.get("eur").times(x))], 2);
+    await same(sc, () => [day.add(1, "day").format(), time.weekNumber, time.monthLong, time.toISO()]);
+    await same(sc, () => String(date.add({ years: 1 })));
+    const shared = sc.broadcast([limits.price]);
+    await same(sc, () => shared.value[0] instanceof Decimal && shared.value[0].toFixed(2));
+  },
+
+  async "instances of a registered class are captures, though the class itself holds some"(sc) {
+    class Money {
+      static ZERO = new Money(0);
+      #cents;
+      constructor(cents) {
+        this.#cents = cents;
+      }
+      get cents() {
+        return this.#cents;
+      }
+      add(cents) {
+        this.#cents += cents;
+      }
+    }
+    class Span {
+      #ends;
+      constructor(ends) {
+        this.#ends = ends.map((end) => new Money(end.cents));
+      }
+      ends() {
+        return this.#ends;
+      }
+    }
+    registerType(Money, { encode: (money) => money.cents, decode: (cents) => new Money(cents) });
+    registerType(Span, { encode: (span) => span.ends(), decode: (ends) => new Span(ends) });
+    const fee = new Money(5);
+    const span = new Span([fee, new Money(9)]);
+    const table = { list: [1, fee, Money.ZERO], byName: new Map([[fee, fee]]), set: new Set([fee]), fee };
+    const over = ((money, cents) => money.cents > cents).bind(null, fee);
+    await same(sc, () => [fee.cents, Money.ZERO.cents, span.ends().map((end) => end.cents), over(4)]);
+    await same(sc, () => [table.list.indexOf(Money.ZERO), table.byName.get(fee).cents, table.set.has(table.fee)]);
+    equal(
+      await sc
+        .range(1)
+        .map(() => Money.ZERO)
+        .repartition(2)
+        .filter((money) => money === Money.ZERO)
+        .count(),
+      1,
+    );
+    await refused("fee", () => sc.range(1).foreach(() => fee.add(1)));
+  },
+
+  async "a class's constant keeps its identity in helpers, and any other object is refused there"(sc) {
+    const NONE = { kind: "none" };
+    class Color {
+      static Red = new Color();
+      fallback() {
+        return NONE;
+      }
+    }
+    const isRed = (color) => color === Color.Red;
+    equal(
+      await sc
+        .range(3)
+        .map(() => Color.Red)
+        .repartition(2)
+        .filter((color) => isRed(color))
+        .count(),
+      3,
+    );
+    const rows = sc.parallelize([{ best: NONE, all: [NONE] }]);
+    const isNone = (value) => value === NONE;
+    const rules = { hasNone: (_, { best }) => isNone(best) };
+    await refused("NONE", () => rows.filter((row) => isNone(row.best)).count());
+    await refused("NONE", () => rows.filter((row) => rules.hasNone(1, row)).count());
+    await refused("NONE", () => rows.filter((row) => row.all.some(isNone)).count());
+    await refused("NONE", () => rows.filter((row) => row.all.some((item) => item === NONE)).count());
+    await refused("NONE", () => rows.filter((row) => row.best === NONE && Color.Red).count());
+    await same(sc, (x) => isNone(x > 0 ? {} : new Color().fallback()));
+  },
+
+  async "schemas that helpers derive travel"(sc) {
+    const withAudit = (schema) => schema.extend({ source: z.string().default("feed") });
+    const Row = withAudit(z.object({ sku: z.string(), count: z.number() }));
+    function only(schema, field) {
+      return schema.pick({ [field]: true });
+    }
+    const [Sku, Optional] = [only(Row, "sku"), Row.partial().strict()];
+    await same(sc, (row) => [Row.parse(row), Sku.parse(row), Optional.parse({})], { sku: "A", count: 1 });
+    await same(sc, (row) => only(Row, "count").parse(row), { count: 1 });
+  },
+
+  async "a source travels whole only if its code uses this"(sc) {
+    const pages = Promise.resolve([1]);
+    equal(await sc.source({ partitions: () => pages, compute: (page) => [`this is ${page}`] }).collect(), [
+      "this is 1",
+    ]);
+    const source = {
+      partitions: [1],
+      scale: 3,
+      compute(page) {
+        return [page * this.scale];
+      },
+    };
+    equal(await sc.source(source).collect(), [3]);
   },
 
   async "a task's error keeps the user's class"(sc) {

@@ -18,6 +18,10 @@ holds<Record<string, string>>()(sc.csv("in"));
 holds<Record<string, string>>()(sc.csv("in", { header: ["a"], onBadRecord: (bad) => bad.line }));
 holds<string[]>()(sc.csv("in", { header: false }));
 holds<{ id: number }>()(sc.jsonLines<{ id: number }>("in", { onBadRecord: "skip" }));
+holds<{ id: number } | { badRecord: BadRecord }>()(sc.jsonLines<{ id: number }>("in", { onBadRecord: "keep" }));
+holds<{ id: number } | { badRecord: BadRecord }>()(sc.json<{ id: number }>("in", { onBadRecord: "keep" }));
+holds<{ id: string } | { badRecord: BadRecord }>()(sc.csv<{ id: string }>("in", { onBadRecord: "keep" }));
+holds<{ id: number } | { badRecord: BadRecord }>()(sc.parquet<{ id: number }>("in", { onBadRecord: "keep" }));
 holds<{ readonly n: number }>()(sc.csv("in", { schema: Schema.Struct({ n: Schema.NumberFromString }) }));
 holds<{ n: number; file: string }>()(sc.csv("in", { schema: z.object({ n: z.coerce.number() }), pathField: "file" }));
 holds<{ n: bigint } | { badRecord: BadRecord }>()(

@@ -20,14 +20,33 @@ export class ClassCopy extends CapturedState {
   readonly objects: object[] = [];
 }
 
+/** The words that may be held by versions of a class that are older than its latest. */
+const MAX_OUTDATED_WORDS = 1 << 20;
+
+/** A class that reads a model has a new version in each round, and each holds a model. */
+class RecentCopies extends BoundedMap<string, ClassCopy> {
+  override set(id: string, copy: ClassCopy): this {
+    let words = 0;
+    for (const [other, { watch }] of [...this].reverse()) {
+      if (familyIn(other) !== familyIn(id)) continue;
+      words += watch.size;
+      if (words > MAX_OUTDATED_WORDS) this.delete(other);
+    }
+    return super.set(id, copy);
+  }
+}
+
 /** The prototypes of copied classes that have #private members. */
 export const sealedPrototypes = new WeakSet<object>();
 const MAX_RECORD_CLASSES = 64;
 /** The copies that records have asked for, whose methods any task may call. */
-export const recordClasses = new BoundedMap<string, ClassCopy>(MAX_RECORD_CLASSES);
+export const recordClasses = new RecentCopies(MAX_RECORD_CLASSES);
 
 const MAX_COPIES = 1024;
-const copies = new BoundedMap<string, ClassCopy>(MAX_COPIES);
+/** A copy lasts as long as its class or an instance is in use. The latest last longer, to keep their machine code. */
+const copies = new WeakValues<ClassCopy>();
+const copyOfPrototype = new WeakMap<object, ClassCopy>();
+const recentCopies = new RecentCopies(MAX_COPIES);
 /** The id of each copy, by its prototype. */
 export const copyIds = new WeakMap<object, string>();
 const latestInFamily = new WeakValues<object>();
@@ -71,6 +90,8 @@ function acceptWholeFamily(prototype: object): void {
 export function keepCopy(id: string, copy: ClassCopy): void {
   const prototype = copy.objects[0];
   copies.set(id, copy);
+  copyOfPrototype.set(prototype, copy);
+  recentCopies.set(id, copy);
   copyIds.set(prototype, id);
   holdConstants(prototype);
   const family = familyOf(prototype) as string;

@@ -1,6 +1,8 @@
 import { types } from "node:util";
+import { isConstant } from "@hibana/records";
 import { changedCapture, Refusal, refusedCapture, UnshippableError } from "./errors.ts";
 import type { Closure } from "./functions.ts";
+import { refuseIdentityTests } from "./identity.ts";
 import { PROXY } from "./instances.ts";
 import { Bytes, NONE, SpecialKind } from "./kinds.ts";
 import { isObject, ownConstructor } from "./origins.ts";
@@ -22,11 +24,25 @@ interface EncodedObject {
   readonly holder: EncodedObject | undefined;
   /** Whether a function reaches it. Other data is the caller's to change, so the two never share an object. */
   readonly isCaptured: boolean;
-  /** Whether each shipment gets its own. */
+  /** Whether a record that holds it holds a copy, once it has been stored. */
   readonly isCopied: boolean;
 }
 
 const INTEGER_LIMIT = 2 ** (31 - TAG_BITS);
+
+/** In a large table, a row is written where it is met, so that neither side keeps notes on it. */
+const MANY_OBJECTS = 1000;
+const MAX_LEAF_SIZE = 64;
+const LEAF: EncodedObject = { object: {}, parts: undefined, holder: undefined, isCaptured: false, isCopied: true };
+
+function isSmallLeaf(object: object, { kind, head, items, keys, classPrototype }: Parts): boolean {
+  if (kind >= SpecialKind.function || classPrototype || items.length + keys.length > MAX_LEAF_SIZE) return false;
+  const isPrimitiveAt = (key: string | symbol): boolean => {
+    const property = Object.getOwnPropertyDescriptor(object, key) as PropertyDescriptor;
+    return "value" in property && !isObject(property.value);
+  };
+  return !head.some(isObject) && !items.some(isObject) && keys.every(isPrimitiveAt);
+}
 
 /** Writes an object graph breadth first, so that depth costs no stack. `Decoder` mirrors it step for step. */
 export class Encoder {
@@ -45,8 +61,14 @@ export class Encoder {
 
   encode(root: unknown): Uint8Array {
     this.value(root, false);
-    for (const entry of this.entries) this.contents(entry);
-    for (const callback of this.callbacks) this.refuseIdentityTests(callback);
+    for (const entry of this.entries) if (entry !== LEAF) this.contents(entry);
+    const entryOf = (value: unknown): EncodedObject | undefined =>
+      this.entries[this.captured.get(value as object) ?? -1];
+    const copies = {
+      isCopied: (value: unknown) => entryOf(value)?.isCopied === true,
+      closureOf: (fn: unknown) => entryOf(fn)?.parts?.closure,
+    };
+    for (const callback of this.callbacks) refuseIdentityTests(callback, copies);
     return this.out.finish();
   }
 
@@ -96,10 +118,12 @@ export class Encoder {
     }
     const parts = this.partsOf(object, isPrototype);
     const pins = (isCaptured && this.source.pinsOf(object, parts)) || NONE;
-    const isCopied = parts.kind < SpecialKind.function && pins.length === 0;
+    const isData = parts.kind < SpecialKind.function || parts.kind >= SpecialKind.libraryValue;
+    const isCopied = isData && !parts.classPrototype && !(pins.length > 0 && isConstant(object));
     const entry: EncodedObject = { object, parts, holder: this.holder, isCaptured, isCopied };
+    const isInline = this.entries.length > MANY_OBJECTS && pins.length === 0 && isSmallLeaf(object, parts);
     this.holder = entry;
-    this.tag(WireTag.object, (parts.kind << 1) | Number(isCaptured));
+    this.tag(isInline ? WireTag.leaf : WireTag.object, (parts.kind << 1) | Number(isCaptured));
     if (parts.prototype) this.object(parts.prototype, true, true);
     else this.value(parts.prototype, true);
     this.out.word(parts.head.length);
@@ -110,7 +134,8 @@ export class Encoder {
       this.out.word(index);
     }
     seen.set(object, this.entries.length);
-    this.entries.push(entry);
+    if (isInline) this.contents(entry);
+    this.entries.push(isInline ? LEAF : entry);
     this.holder = entry.holder;
   }
 
@@ -147,36 +172,6 @@ export class Encoder {
     if (!closure) entry.parts = undefined;
     else if (!entry.holder?.isCaptured) this.callbacks.push(closure);
   }
-
-  /** A callback's argument is never the very object that the callback captured, unless a class holds that object. */
-  private refuseIdentityTests({ portable, values }: Closure): void {
-    const isCopied = (value: unknown): boolean => this.entries[this.captured.get(value as object) ?? -1]?.isCopied;
-    portable.captures.forEach(({ text, identityTests }, i) => {
-      for (const { path, ofMembers } of identityTests) {
-        const target = path.reduce(ownValue, values[i]);
-        if (!isCopied(target) || (ofMembers && !holdsOnly(target, isCopied))) continue;
-        const what = `${ofMembers ? "the objects in" : "the object"} \`${[text, ...path].join(".")}\``;
-        throw new UnshippableError({
-          variable: text,
-          reason: `The function at ${portable.place} compares its argument with ${what} by identity, but a task has its own copies, so they would never match`,
-          remedy: ofMembers
-            ? "Keep ids or strings in the collection, or use join, which compares keys by structure."
-            : "Compare a field, or use a string, null or a Symbol as the marker.",
-        });
-      }
-    });
-  }
-}
-
-function ownValue(holder: unknown, key: string): unknown {
-  return isObject(holder) ? Object.getOwnPropertyDescriptor(holder, key)?.value : undefined;
-}
-
-/** Whether it is a collection with members, all of which pass. A map's members are its keys. */
-function holdsOnly(collection: unknown, passes: (member: unknown) => boolean): boolean {
-  if (Array.isArray(collection)) return collection.length > 0 && collection.every(passes);
-  const isKeyed = collection instanceof Set || collection instanceof Map;
-  return isKeyed && collection.size > 0 && collection.keys().every(passes);
 }
 
 function stepTo(child: object, holder: object): string {

@@ -1,9 +1,10 @@
 import { types } from "node:util";
-import { runtime } from "@hibana/runtime";
+import { orElse, runtime } from "@hibana/runtime";
 
 import type { Callable } from "./code.ts";
-import { MAKE_IT_THERE, Refusal, refusedCapture, UnshippableError } from "./errors.ts";
-import { instrumentation, isInstrumented, type ProbeReport, type UserFile } from "./instrumentation.ts";
+import { Refusal, refusedCapture, UnshippableError } from "./errors.ts";
+import { ANY_GLOBAL, addedGlobalsAmong } from "./globals.ts";
+import { instrumentation, isInstrumented, type ProbeReport, textOf, type UserFile } from "./instrumentation.ts";
 import { PRELOAD_ENTRY } from "./locations.ts";
 import { COMMONJS_EXPORTS, require, WHOLE_NAMESPACE } from "./modules.ts";
 import { knownOrigin, Origin, resolveModule, STANDARD_GLOBALS, threadModule } from "./origins.ts";
@@ -15,15 +16,13 @@ export interface Closure {
   readonly portable: Portable;
   readonly values: readonly unknown[];
   readonly keys: readonly unknown[];
+  /** The globals that it expects `setup` to have added. */
+  readonly addedGlobals?: readonly string[];
 }
 
 /** Threads only open shipments, so they never load the parser. */
 function transform(): typeof import("./transform/portable.ts") {
   return require("./transform/portable.ts");
-}
-
-export function textOf(fn: unknown): string {
-  return Function.prototype.toString.call(fn);
 }
 
 export function isClass(fn: unknown): boolean {
@@ -38,35 +37,34 @@ export function isUserCode(fn: Callable): boolean {
   return instrumentation.classes.has(fn) || (isInstrumented(fn) && !isClass(fn));
 }
 
-/** Satisfies any destructuring pattern, so that no default value is evaluated. */
-const anything: unknown = new Proxy(
-  {},
-  { get: (_, key) => (key === Symbol.iterator ? () => PROBE_ARGUMENTS.values() : anything) },
-);
-const PROBE_ARGUMENTS: readonly unknown[] = new Array(64).fill(anything);
-
 function probe(fn: Callable): ProbeReport | undefined {
   if (!isUserCode(fn)) return undefined;
-  return instrumentation.classes.get(fn) ?? instrumentation.probe(fn, PROBE_ARGUMENTS);
+  return instrumentation.classes.get(fn) ?? instrumentation.probe(fn);
 }
 
 function preloadAdvice(): string {
   if (instrumentation.isTransforming && instrumentation.lateBecause === undefined) {
-    return `It was made by a package, by eval, or before hibana/preload ran. ${MAKE_IT_THERE}`;
+    return (
+      "A package made it, or eval did. Move the call that made it into the callback, or into " +
+      "executorLocal(() => …) to make it once in each thread. If it is your own, load its file after hibana/preload."
+    );
   }
   const cause = instrumentation.lateBecause ? ` (${instrumentation.lateBecause})` : "";
   return `Hibana reads captured variables by instrumenting files as they load, and came too late${cause}. ${runtime.preloadAdvice(PRELOAD_ENTRY)}`;
 }
 
+function portableFromText(fn: unknown): Portable | undefined {
+  return isNative(fn as Callable) ? undefined : transform().portableFromText(textOf(fn));
+}
+
 /** A function that was never instrumented can travel if its text is all there is to it. */
 function closureFromText(fn: Callable): Closure {
-  const portable = isNative(fn) ? undefined : transform().portableFromText(textOf(fn));
+  const portable = portableFromText(fn);
   if (!portable)
-    throw new Refusal(
-      "a native or bound function",
-      `If it is a method, call it from an arrow function: (x) => object.method(x). ${MAKE_IT_THERE}`,
-    );
-  const variable = portable.captures[0]?.text ?? portable.globals.find((name) => !STANDARD_GLOBALS.includes(name));
+    throw new Refusal("a native or bound function", "Call it from an arrow function, as in (x) => object.method(x).");
+  const variable =
+    portable.captures[0]?.text ??
+    portable.globals.find((name) => name !== ANY_GLOBAL && !STANDARD_GLOBALS.includes(name));
   if (variable === undefined) return { portable, values: [], keys: [] };
   const label = fn.name || textOf(fn).replace(/\s+/g, " ").slice(0, 60);
   const fault = `captures \`${variable}\`, whose value Hibana cannot read`;
@@ -79,6 +77,21 @@ function closureFromText(fn: Callable): Closure {
 export function portableOf(fn: unknown): Portable | undefined {
   const report = typeof fn === "function" ? probe(fn) : undefined;
   return report && transform().portableFromFile(instrumentation.files[report.file], report.unit);
+}
+
+/** Whether a function of the user's has `this` in its code. Any other function may. */
+export function usesThis(fn: unknown): boolean {
+  return orElse(() => portableOf(fn)?.usesThis ?? portableFromText(fn)?.usesThis) ?? true;
+}
+
+/** The values that a function of the user's captures, itself or through the functions among them. */
+export function capturedBy(fn: unknown): Set<unknown> {
+  const values = new Set([fn]);
+  for (const value of values) {
+    const report = typeof value === "function" ? probe(value) : undefined;
+    for (const thunk of report?.thunks ?? []) values.add(orElse(thunk));
+  }
+  return values;
 }
 
 /** Keeps only the members that the code reads, so `this.limit` travels even if `this.socket` cannot. */
@@ -132,11 +145,6 @@ export function closureOf(fn: Callable): Closure {
   if (report === undefined) return closureFromText(fn);
   const file = instrumentation.files[report.file];
   const portable = transform().portableFromFile(file, report.unit);
-  const added = portable.globals.find((name) => !instrumentation.builtInGlobals.has(name) && name in globalThis);
-  if (added !== undefined) {
-    const refusal = new Refusal("a global that only the driver has", "Copy it into a const, and use that.");
-    throw refusedCapture(portable.place, added, refusal);
-  }
   const values = portable.captures.map((capture, i) => {
     try {
       const asBuilt = capture.isReadLater ? undefined : instrumentation.ingredients.get(fn)?.[i];
@@ -145,5 +153,9 @@ export function closureOf(fn: Callable): Closure {
       throw error instanceof Refusal ? refusedCapture(portable.place, capture.text, error) : error;
     }
   });
-  return { portable, values, keys: report.thunks.slice(values.length).map((thunk) => thunk()) };
+  const throughAliases = portable.captures.flatMap(({ members }, i) =>
+    values[i] === globalThis ? (members ?? ANY_GLOBAL) : [],
+  );
+  const addedGlobals = addedGlobalsAmong([...portable.globals, ...throughAliases], portable.place);
+  return { portable, values, keys: report.thunks.slice(values.length).map((thunk) => thunk()), addedGlobals };
 }

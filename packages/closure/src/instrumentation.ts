@@ -1,7 +1,8 @@
 import { types } from "node:util";
 import { orElse } from "@hibana/runtime";
 import type { Callable } from "./code.ts";
-import type { Namespace } from "./modules.ts";
+import { type Namespace, require } from "./modules.ts";
+import type { Site } from "./setup/journal.ts";
 
 export type Thunks = readonly (() => unknown)[];
 
@@ -33,9 +34,21 @@ export function isSchema(value: unknown): value is object {
   return "~standard" in (value as object) || Symbol.for("effect/Schema") in (value as object);
 }
 
-export function isInstrumented(fn: unknown): boolean {
-  return Function.prototype.toString.call(fn).includes(`${HOOKS}.report(`);
+/** The text that the runtime compiled, with any prologue. */
+export function textOf(fn: unknown): string {
+  return instrumentation.nativeToString.call(fn);
 }
+
+export function isInstrumented(fn: unknown): boolean {
+  return textOf(fn).includes(`${HOOKS}.report(`);
+}
+
+/** Satisfies any destructuring pattern, so that no default value is evaluated. */
+const anything: unknown = new Proxy(
+  {},
+  { get: (_, key) => (key === Symbol.iterator ? () => PROBE_ARGUMENTS.values() : anything) },
+);
+const PROBE_ARGUMENTS: readonly unknown[] = new Array(64).fill(anything);
 
 /** Nothing for a variable that is not initialised yet. */
 function frozen(thunk: () => unknown): (() => unknown) | undefined {
@@ -65,17 +78,54 @@ class Instrumentation {
   readonly requires = new Set<{ file: UserFile; specifier: string }>();
   /** The globals that a fresh thread has too. */
   readonly builtInGlobals: ReadonlySet<string> = new Set([...Object.getOwnPropertyNames(globalThis), HOOKS]);
+  readonly nativeToString = Function.prototype.toString;
+  /** The options that each `Intl` formatter was given. */
+  readonly formatterOptions = new WeakMap<object, object>();
+  /** The statements that may set up a package, and whether any file loads one. */
+  readonly sites: Site[] = [];
+  hasPackages = false;
+  private recorder: typeof import("./setup/record.ts") | undefined;
   private readonly noted = new WeakSet<Namespace>();
+
+  addedGlobals(): string[] {
+    return Object.getOwnPropertyNames(globalThis).filter((name) => !this.builtInGlobals.has(name));
+  }
+
+  /** Gives what a statement that may set up a package should work on in place of `value`. */
+  watch(site: number, value: unknown): unknown {
+    if (!this.hasPackages && !this.sites[site].text.includes(".prototype.")) return value;
+    return this.loadRecorder().watch(this.sites[site], value);
+  }
+
+  loading(site: number, file: number, how: "import" | "require", specifier: string): string {
+    this.loadRecorder().noteImport(this.sites[site], this.files[file], specifier, how);
+    return specifier;
+  }
+
+  private loadRecorder(): typeof import("./setup/record.ts") {
+    this.recorder ??= require("./setup/record.ts") as typeof import("./setup/record.ts");
+    return this.recorder;
+  }
+
+  /** Stands in for the class in `new Intl.DateTimeFormat(…)`, since a formatter does not tell what it was asked for. */
+  readonly formatter = (type: Callable): Callable => {
+    const make = (args: unknown[]): object => {
+      const made: object = Reflect.construct(type, args);
+      this.formatterOptions.set(made, { ...(args[1] as object) });
+      return made;
+    };
+    return new Proxy(type, { apply: (_, __, args) => make(args), construct: (_, args) => make(args) });
+  };
 
   report(file: number, unit: number, thunks: Thunks): void {
     this.lastReport = { file, unit, thunks };
   }
 
   /** Makes an instrumented function report. */
-  probe(fn: Callable, args: readonly unknown[]): ProbeReport | undefined {
+  probe(fn: Callable): ProbeReport | undefined {
     this.probing = true;
     try {
-      const result = Reflect.apply(fn, undefined, args);
+      const result = Reflect.apply(fn, undefined, PROBE_ARGUMENTS);
       if (types.isGeneratorObject(result)) (result as Generator).next();
       return this.lastReport;
     } finally {
@@ -95,7 +145,7 @@ class Instrumentation {
     const isWanted = isSchema(value) || (isAdapter && typeof value === "function");
     if (isWanted && !this.recipes.has(value as object) && !this.classes.has(value as object)) {
       this.recipes.set(value as object, recipe);
-      if (isInstrumented(recipe)) this.ingredients.set(recipe, this.probe(recipe, [])?.thunks.map(frozen) ?? []);
+      if (isInstrumented(recipe)) this.ingredients.set(recipe, this.probe(recipe)?.thunks.map(frozen) ?? []);
     }
     return value;
   }

@@ -1,5 +1,7 @@
 import { Buffer } from "node:buffer";
 import { inspect, types } from "node:util";
+import { nanosOf, preciseDate } from "@hibana/records";
+import { FORMATTER_KINDS } from "./formatters.ts";
 import { bytesOf } from "./wire.ts";
 
 /** Bytes in a head. */
@@ -31,15 +33,32 @@ export const NONE: readonly never[] = [];
 
 const noKeys = (): readonly never[] => NONE;
 
+function keysExcept(...own: readonly (string | symbol)[]): (value: object) => (string | symbol)[] {
+  return (value) => Reflect.ownKeys(value).filter((key) => !own.includes(key));
+}
+
+const STANDARD_KEYS =
+  /\[(BYTES_PER_ELEMENT|length|byteLength|byteOffset|offset|parent|Symbol\(Symbol.toStringTag\))\]:|\[buffer\]: \w+ \{[^}]*\}/g;
+
+/** Listing a long array's keys makes a string of every index. This looks at the others alone. */
+function hasNamedKeys(list: ArrayLike<unknown>): boolean {
+  const text = inspect(list, { maxArrayLength: 0, depth: 0, customInspect: false, colors: false, showHidden: true });
+  return text.replace(STANDARD_KEYS, "").includes(":");
+}
+
+function namedKeys(view: ArrayLike<unknown>): readonly (string | symbol)[] {
+  const length = view.length ?? 0;
+  if (length >= LONG_ARRAY && !hasNamedKeys(view)) return NONE;
+  return Reflect.ownKeys(view).slice(length);
+}
+
 export const plainKind: ObjectKind = { prototype: Object.prototype, create: () => ({}) };
 
 const LONG_ARRAY = 256;
 
 function isDense(array: readonly unknown[]): boolean {
   for (let i = 0; i < array.length; i++) if (!(i in array)) return false;
-  if (array.length < LONG_ARRAY) return Object.keys(array).length === array.length;
-  // Listing a long array's keys makes a string of every index. This lists the named ones alone.
-  return /more items\s*\]$/.test(inspect(array, { maxArrayLength: 0, depth: 0, customInspect: false, colors: false }));
+  return array.length < LONG_ARRAY ? Reflect.ownKeys(array).length === array.length + 1 : !hasNamedKeys(array);
 }
 
 /** An array with holes or named properties, such as a regular expression's match, travels as its properties. */
@@ -47,7 +66,7 @@ export const irregularArrayKind: ObjectKind = {
   prototype: Array.prototype,
   head: (array: unknown[]) => [array.length],
   create: (length: number) => new Array(length),
-  keys: Object.keys,
+  keys: keysExcept("length"),
   state: (array: unknown[]) => array.length,
 };
 
@@ -103,7 +122,7 @@ function viewKind(
         : [new Bytes(bytesOf(view))],
     create: (source: ArrayBuffer | Uint8Array, offset?: number, length?: number) =>
       source instanceof Uint8Array ? make(new Uint8Array(source).buffer) : make(source, offset, length),
-    keys: noKeys,
+    keys: namedKeys,
     state: bytesOf,
   };
 }
@@ -119,22 +138,8 @@ function textKind(type: new (text: string) => object): ObjectKind {
     prototype: type.prototype,
     head: (value) => [String(value)],
     create: (text) => new type(text),
-    keys: noKeys,
+    keys: Object.keys,
     state: String,
-  };
-}
-
-const INTL_TYPES = ["Collator", "DateTimeFormat", "NumberFormat", "PluralRules", "ListFormat", "Segmenter"] as const;
-
-function intlKind(name: (typeof INTL_TYPES)[number]): ObjectKind {
-  return {
-    prototype: Intl[name].prototype,
-    head: (format: Intl.Collator) => [JSON.stringify(format.resolvedOptions())],
-    create(json: string) {
-      // An `hour12` beside an `hourCycle` would override it.
-      const options = { ...JSON.parse(json), hour12: undefined };
-      return Reflect.construct(Intl[name], [options.locale, options]);
-    },
   };
 }
 
@@ -142,7 +147,7 @@ export const errorKind: ObjectKind = {
   prototype: Error.prototype,
   head: (error: Error) => [String(error.stack)],
   create: (stack: string) => Object.assign(new Error(), { stack }),
-  keys: (error: Error) => Object.getOwnPropertyNames(error).filter((key) => key !== "stack"),
+  keys: keysExcept("stack"),
 };
 
 /** A kind's position here is its number in a shipment. */
@@ -155,8 +160,8 @@ export const BUILT_IN_KINDS: readonly ObjectKind[] = [
   errorKind,
   {
     prototype: Date.prototype,
-    head: (date: Date) => [date.getTime()],
-    create: (time: number) => new Date(time),
+    head: (date: Date) => [date.getTime(), nanosOf(date)],
+    create: (time: number, nanos: number) => (nanos ? preciseDate(time, nanos) : new Date(time)),
     state: (date: Date) => date.getTime(),
   },
   {
@@ -164,7 +169,7 @@ export const BUILT_IN_KINDS: readonly ObjectKind[] = [
     head: (pattern: RegExp) => [pattern.source, pattern.flags, pattern.lastIndex],
     create: (source: string, flags: string, lastIndex: number) =>
       Object.assign(new RegExp(source, flags), { lastIndex }),
-    keys: Object.keys,
+    keys: keysExcept("lastIndex"),
   },
   {
     prototype: ArrayBuffer.prototype,
@@ -183,7 +188,8 @@ export const BUILT_IN_KINDS: readonly ObjectKind[] = [
     create: (encoding: "utf-8", fatal: boolean, ignoreBOM: boolean) => new TextDecoder(encoding, { fatal, ignoreBOM }),
     keys: noKeys,
   },
-  ...INTL_TYPES.map(intlKind),
+  textKind(Intl.Locale),
+  ...FORMATTER_KINDS,
 ];
 
 export const KINDS_BY_PROTOTYPE = new Map(BUILT_IN_KINDS.map((kind) => [kind.prototype, kind]));
@@ -202,4 +208,6 @@ export const SpecialKind = {
   boundFunction: BUILT_IN_KINDS.length + 2,
   reference: BUILT_IN_KINDS.length + 3,
   handle: BUILT_IN_KINDS.length + 4,
+  libraryValue: BUILT_IN_KINDS.length + 5,
+  registeredValue: BUILT_IN_KINDS.length + 6,
 } as const;

@@ -1,10 +1,14 @@
+import { decodeValue, unpackValue } from "@hibana/records";
 import { CapturedState, ClassCopy, intactCopy, keepCopy, recordClasses, sealedPrototypes } from "./class-copies.ts";
 import { originalOf } from "./class-versions.ts";
 import { type Callable, type Code, compile, type Support } from "./code.ts";
 import { changedCapture, type UnshippableError } from "./errors.ts";
+import { requireGlobals } from "./globals.ts";
 import { BUILT_IN_KINDS, type ObjectKind, plainKind, SpecialKind } from "./kinds.ts";
+import { LateValue } from "./late-values.ts";
 import { ownConstructor, valueAt } from "./origins.ts";
 import { openedFunctions, Reach } from "./refilling.ts";
+import { assertCurrent } from "./setup/currency.ts";
 import type { Shipment } from "./shipment.ts";
 import { symbolOf } from "./symbols.ts";
 import { CONSTANTS, PropertyFlag, Reader, TAG_BITS, WireTag } from "./wire.ts";
@@ -34,30 +38,54 @@ function faultIn(captures: CapturedState): UnshippableError | undefined {
   return captures.assignment ?? (variable === undefined ? undefined : changedCapture(variable, "A task changed"));
 }
 
+function bound(fn: Callable, args: unknown[]): Callable {
+  if (!args.some((arg) => arg instanceof LateValue)) return Reflect.apply(fn.bind, fn, args);
+  return (...more: unknown[]) => Reflect.apply(fn.call, fn, [...args.map(LateValue.current), ...more]);
+}
+
+function defineProperty(object: object, key: string, flags: number, value: unknown, set: unknown): void {
+  if (flags === 0 && !(key in object)) {
+    (object as Record<string, unknown>)[key] = value;
+  } else {
+    const content = flags & PropertyFlag.accessor ? { get: value, set } : { value, writable: true };
+    const enumerable = !(flags & PropertyFlag.hidden);
+    Object.defineProperty(object, key, { ...(content as PropertyDescriptor), enumerable, configurable: true });
+  }
+}
+
 /** Rebuilds what `Encoder` wrote: each object is created when it is first met, and filled in its turn. */
 class Decoder {
   readonly own = new CapturedState();
   readonly classes = new Map<string, ClassCopy>();
+  /** The epoch of each package that it uses, as of the snapshot. */
+  readonly epochs: Map<string, number>;
   private readonly newClasses = new Map<string, ClassCopy>();
   private readonly ownOnly = [this.own];
+  /** Those that are still to be filled or watched. */
   private readonly entries: DecodedObject[] = [];
+  /** By number, each object's entry, or else in `leaves` the object itself. */
+  private readonly numbered: (DecodedObject | number)[] = [];
+  private readonly leaves: object[] = [];
+  private readonly lateValues: LateValue[] = [];
   private readonly input: Reader;
 
-  private readonly reach = new Reach();
+  readonly reach = new Reach();
 
-  constructor(bytes: Uint8Array) {
+  constructor(bytes: Uint8Array, epochs = new Map<string, number>()) {
+    this.epochs = epochs;
     this.input = new Reader(bytes);
   }
 
   decode(rootName?: string): unknown {
     const root = this.value(rootName);
     for (const entry of this.entries) this.contents(entry);
+    for (const late of this.lateValues) late.finish();
     for (const { object, kind, variable, isReadOnly, hasAccessors, owners } of this.entries) {
       if (kind && variable !== undefined && !isReadOnly)
         for (const { watch } of owners) watch.add(object, kind, variable, hasAccessors);
     }
     for (const [id, copy] of this.newClasses) keepCopy(id, copy);
-    return root;
+    return LateValue.current(root);
   }
 
   private value(variable: string | undefined, isReadOnly = false): unknown {
@@ -79,13 +107,34 @@ class Decoder {
       case WireTag.blob:
         return this.input.blob();
       case WireTag.seen:
-        this.entries[payload].isReadOnly &&= isReadOnly;
-        return this.entries[payload].object;
+        return this.seen(this.numbered[payload], isReadOnly);
       case WireTag.object:
-        return this.object(payload >> 1, payload & 1 ? (variable ?? "") : variable, isReadOnly);
+        return this.queued(this.object(payload >> 1, payload & 1 ? (variable ?? "") : variable, isReadOnly));
+      case WireTag.leaf:
+        return this.leaf(this.object(payload >> 1, payload & 1 ? (variable ?? "") : variable, false));
       default:
         return CONSTANTS[payload];
     }
+  }
+
+  private seen(entry: DecodedObject | number, isReadOnly: boolean): object {
+    if (typeof entry === "number") return this.leaves[entry];
+    entry.isReadOnly &&= isReadOnly;
+    return entry.object;
+  }
+
+  private queued(entry: DecodedObject): object {
+    this.entries.push(entry);
+    this.numbered.push(entry);
+    return entry.object;
+  }
+
+  private leaf(entry: DecodedObject): object {
+    const { object, kind, variable } = entry;
+    this.contents(entry);
+    if (variable !== undefined) this.own.watch.add(object, kind as ObjectKind, variable, false);
+    this.numbered.push(this.leaves.push(object) - 1);
+    return object;
   }
 
   private values(variable: string | undefined): unknown[] {
@@ -94,7 +143,7 @@ class Decoder {
     return values;
   }
 
-  private object(kindNumber: number, variable: string | undefined, isReadOnly: boolean): object {
+  private object(kindNumber: number, variable: string | undefined, isReadOnly: boolean): DecodedObject {
     const prototype = this.value(undefined) as object | null | undefined;
     const head = this.values(variable);
     const kind = BUILT_IN_KINDS[kindNumber];
@@ -119,8 +168,8 @@ class Decoder {
     }
     const pinCount = this.input.word();
     if (pinCount > 0) this.pin(entry, pinCount);
-    this.entries.push(entry);
-    return entry.object;
+    if (kindNumber === SpecialKind.registeredValue && entry.kind) this.addLate(entry);
+    return entry;
   }
 
   private createSpecial(entry: DecodedObject, kindNumber: number, head: unknown[]): void {
@@ -128,22 +177,31 @@ class Decoder {
     if (kindNumber === SpecialKind.function) {
       this.createFunction(entry, head);
     } else if (kindNumber === SpecialKind.reference) {
+      const [folder, epoch] = rest as [string | undefined, number];
+      if (folder) this.epochs.set(folder, epoch);
       entry.object = valueAt(first as string) as object;
       this.reach.callsUnknown ||= typeof entry.object === "function";
+    } else if (kindNumber === SpecialKind.libraryValue) {
+      // It cannot be changed, but may fill caches within itself, so it is not watched.
+      entry.object = unpackValue(first as string, decodeValue(new Uint8Array(rest[0] as Uint8Array)));
+    } else if (kindNumber === SpecialKind.registeredValue) {
+      const late = new LateValue();
+      Object.assign(entry, { object: late, kind: late.kind });
     } else if (kindNumber === SpecialKind.handle) {
-      const inner = new Decoder(rest[0] as Uint8Array);
+      const inner = new Decoder(rest[0] as Uint8Array, this.epochs);
       entry.object = (valueAt(first as string) as Callable)(...(inner.decode() as unknown[]));
       this.reach.add({ ...inner.reach, keepsState: inner.reach.keepsState || typeof entry.object === "function" });
     } else {
       const fn = first as Callable;
       entry.kind = plainKind;
-      entry.object = kindNumber === SpecialKind.classPrototype ? fn.prototype : Reflect.apply(fn.bind, fn, rest);
+      entry.object = kindNumber === SpecialKind.classPrototype ? fn.prototype : bound(fn, rest);
       entry.variable ||= fn.name;
     }
   }
 
-  private createFunction(entry: DecodedObject, [json, name, parent, prototype, ...keys]: unknown[]): void {
+  private createFunction(entry: DecodedObject, [json, name, parent, prototype, globals, ...keys]: unknown[]): void {
     const { code, factory } = compile(json as string);
+    if (globals) requireGlobals(JSON.parse(globals as string), `${code.file}:${code.line}`);
     const guard: Support["guard"] = (variable, value) => ({
       get value() {
         return value;
@@ -167,6 +225,16 @@ class Decoder {
       for (const step of support.later) step();
     };
     Object.assign(entry, { object: fn, code, kind: { ...plainKind, fill }, variable: entry.variable || fn.name });
+  }
+
+  private addLate(entry: DecodedObject): void {
+    const late = entry.object as LateValue;
+    this.lateValues.push(late);
+    late.patches.push(() => {
+      entry.object = LateValue.current(late) as object;
+      for (const owner of entry.owners)
+        if (owner instanceof ClassCopy) owner.objects[owner.objects.indexOf(late)] = entry.object;
+    });
   }
 
   /** Swaps a new object for the one that this thread already has, if it is part of a known class. */
@@ -211,6 +279,7 @@ class Decoder {
       items = this.values(variable);
     }
     kind?.fill?.(object as never, items);
+    if (kind && this.lateValues.length > 0) this.refillLater(object, kind, items);
     for (let count = this.input.word(); count > 0; count--) {
       const flags = this.input.word();
       const key = this.value(undefined) as string;
@@ -218,18 +287,27 @@ class Decoder {
       const set = flags & PropertyFlag.accessor ? this.value(variable) : undefined;
       if (kind === undefined) continue;
       if (flags & PropertyFlag.accessor) entry.hasAccessors = true;
-      if (flags === 0 && !(key in object)) {
-        (object as Record<string, unknown>)[key] = value;
-      } else {
-        const content = flags & PropertyFlag.accessor ? { get: value, set } : { value, writable: true };
-        const enumerable = !(flags & PropertyFlag.hidden);
-        Object.defineProperty(object, key, { ...(content as PropertyDescriptor), enumerable, configurable: true });
-      }
+      defineProperty(object, key, flags, value, set);
+      if (value instanceof LateValue)
+        value.patches.push(() => defineProperty(object, key, flags, LateValue.current(value), set));
+    }
+  }
+
+  private refillLater(object: object, kind: ObjectKind, items: readonly unknown[]): void {
+    const waiting = new Set(items.filter((item) => item instanceof LateValue));
+    for (const late of waiting) {
+      late.patches.push(() => {
+        // A function may be needed to decode the others, but a long list is filled only once more.
+        if (waiting.delete(late) && waiting.size > 0 && typeof object !== "function") return;
+        if (Array.isArray(object)) object.length = 0;
+        else if (object instanceof Map || object instanceof Set) object.clear();
+        kind.fill?.(object as never, items.map(LateValue.current));
+      });
     }
   }
 }
 
-/** Named data with more words than this is checked after the 1st, 2nd, 4th, 8th… use, not after each. */
+/** More words than this are checked after the 1st, 2nd, 4th, 8th… use, unless the code plainly changes a capture. */
 const ALWAYS_CHECKED_WORDS = 100_000;
 
 /**
@@ -240,9 +318,17 @@ const ALWAYS_CHECKED_WORDS = 100_000;
 export function open(shipment: Shipment, name?: string): Opened {
   const decoder = new Decoder(shipment.bytes);
   const value = decoder.decode(name);
-  const check = checker([decoder.own, ...decoder.classes.values()]);
-  const isLarge = name !== undefined && decoder.own.watch.size > ALWAYS_CHECKED_WORDS;
-  return { value, assertUnchanged: isLarge ? thinnedOut(check) : check };
+  const owners = [decoder.own, ...decoder.classes.values()];
+  const check = checker(owners);
+  const size = owners.reduce((sum, { watch }) => sum + watch.size, 0);
+  const isLarge = size > ALWAYS_CHECKED_WORDS && !decoder.reach.changesCaptures;
+  const checkState = isLarge ? thinnedOut(check) : check;
+  const { epochs } = decoder;
+  function assertUnchanged(): void {
+    if (name === undefined) assertCurrent(epochs);
+    checkState();
+  }
+  return { value, assertUnchanged };
 }
 
 function thinnedOut(check: () => void): () => void {

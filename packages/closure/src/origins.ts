@@ -15,6 +15,7 @@ import {
   requireExport,
   WHOLE_NAMESPACE,
 } from "./modules.ts";
+import { usePackageOf } from "./setup/journal.ts";
 
 /** Where every thread has a value of its own: a path of properties from an export, or from `globalThis`. */
 export class Origin {
@@ -199,5 +200,24 @@ export function searchOrigin(code: object): Origin | undefined {
     indexNewModules();
   }
   if (!origins.has(code)) searchMembers();
+  usePackageOf(origins.get(code)?.ref?.module);
   return origins.get(code);
+}
+
+/** The origin of an export, of a member of one, or of a global class. Unlike a search, this indexes nothing more. */
+export function exportOrigin(value: object): Origin | undefined {
+  const known = origins.get(value) ?? (typeof value === "function" ? globalFunctionOrigin(value) : undefined);
+  if (known) return known;
+  for (const [holder, origin] of origins) {
+    if (origin.isBuiltIn || origin.path.length > 0 || origin.ref?.export === WHOLE_NAMESPACE || types.isProxy(holder))
+      continue;
+    const key = Object.keys(holder as object).find((key) => memberOf(holder as object, key, origin) === value);
+    if (key !== undefined) return origin.member(key);
+  }
+  return undefined;
+}
+
+/** For an export that may have gained members. */
+export function searchAgain(value: unknown, origin: Origin): void {
+  if (!unsearched.some(([holder]) => holder === value)) unsearched.push([value, origin]);
 }

@@ -1,13 +1,24 @@
 import { types } from "node:util";
-
+import { encodeValue, isConstant, ownCodec, packValue, valueTypeOf } from "@hibana/records";
+import { orElse } from "@hibana/runtime";
 import type { Callable } from "./code.ts";
 import { Refusal } from "./errors.ts";
-import { type Closure, closureOf, isClass, isUserCode, textOf } from "./functions.ts";
+import { type Closure, closureOf, isClass, isUserCode } from "./functions.ts";
 import { kindOfInstances, prototypeOrigin } from "./instances.ts";
-import { instrumentation } from "./instrumentation.ts";
-import { BUILT_IN_KINDS, NONE, type ObjectKind, plainKind, refineKind, SpecialKind } from "./kinds.ts";
+import { instrumentation, textOf } from "./instrumentation.ts";
+import {
+  BUILT_IN_KINDS,
+  Bytes,
+  KINDS_BY_PROTOTYPE,
+  NONE,
+  type ObjectKind,
+  plainKind,
+  refineKind,
+  SpecialKind,
+} from "./kinds.ts";
 import type { ModuleRef } from "./modules.ts";
 import { driverOnly, knownOrigin, Origin, ownConstructor, searchOrigin } from "./origins.ts";
+import { epochOf, packageFolderOf } from "./setup/journal.ts";
 
 /** An object, taken apart for the encoder. */
 export interface Parts {
@@ -27,7 +38,8 @@ const FUNCTION_KEYS = new Set<string | symbol>(["name", "length", "prototype", "
 const KIND_NUMBERS = new Map(BUILT_IN_KINDS.map((kind, number) => [kind, number]));
 
 function referenceParts(origin: Origin): Parts {
-  return { kind: SpecialKind.reference, head: [JSON.stringify(origin)], items: NONE, keys: NONE, ref: origin.ref };
+  const head = [JSON.stringify(origin), packageFolderOf(origin.ref?.module), epochOf(origin.ref?.module)];
+  return { kind: SpecialKind.reference, head, items: NONE, keys: NONE, ref: origin.ref };
 }
 
 /** The properties that evaluating the class's text would not create. */
@@ -63,6 +75,7 @@ function userFunctionParts(fn: Callable): Parts {
       typeof name === "string" ? name : undefined,
       typeof parent === "function" && parent !== Function.prototype ? parent : undefined,
       isConstructor ? new Prototype(prototype) : undefined,
+      closure.addedGlobals?.length ? JSON.stringify(closure.addedGlobals) : undefined,
       ...closure.keys,
     ],
     items: code.isClass ? [...closure.values, new Prototype(fn.prototype)] : closure.values,
@@ -80,7 +93,7 @@ function functionParts(fn: Callable): Parts {
       kind: SpecialKind.boundFunction,
       head: [binding.target, ...binding.args],
       items: NONE,
-      keys: Object.keys(fn),
+      keys: Reflect.ownKeys(fn).filter((key) => !FUNCTION_KEYS.has(key)),
     };
   }
   const origin = knownOrigin(fn) ?? searchOrigin(fn);
@@ -128,6 +141,29 @@ export function prototypeParts(prototype: object): Parts {
   return { kind: SpecialKind.classPrototype, head: [type], items: NONE, keys, classPrototype: prototype };
 }
 
+/** For a library's value, or an instance of a registered class. */
+function typedParts(value: object, prototype: object | null): Parts | undefined {
+  const codec = prototype && ownCodec(prototype);
+  if (codec) {
+    // Its `decode` may well look such a value up among the statics.
+    if (isConstant(value) && orElse(() => kindOfInstances(prototype)) === plainKind) return undefined;
+    return {
+      kind: SpecialKind.registeredValue,
+      prototype,
+      head: NONE,
+      items: [codec, codec.encode(value)],
+      keys: NONE,
+    };
+  }
+  if (!valueTypeOf(prototype)?.name) return undefined;
+  try {
+    const [label, data] = packValue(value);
+    return { kind: SpecialKind.libraryValue, head: [label, new Bytes(encodeValue(data))], items: NONE, keys: NONE };
+  } catch (error) {
+    throw new Refusal("a library's value that cannot be rebuilt,", (error as Error).message);
+  }
+}
+
 export function partsOf(value: object): Parts {
   if (typeof value === "function") return functionParts(value);
   const origin = value instanceof Origin ? value : knownOrigin(value);
@@ -137,5 +173,6 @@ export function partsOf(value: object): Parts {
   if (prototype !== Object.prototype && types.isModuleNamespaceObject(value)) {
     return { ...dataParts(value, plainKind, null), keys: Object.keys(value) };
   }
-  return dataParts(value, refineKind(kindOfInstances(prototype), value), prototype);
+  const typed = KINDS_BY_PROTOTYPE.has(prototype) ? undefined : typedParts(value, prototype);
+  return typed ?? dataParts(value, refineKind(kindOfInstances(prototype), value), prototype);
 }

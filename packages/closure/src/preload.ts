@@ -1,4 +1,5 @@
 import { runtime } from "@hibana/runtime";
+import { hideInstrumentation } from "./function-text.ts";
 import { instrumentation } from "./instrumentation.ts";
 import { USER_SCRIPT } from "./locations.ts";
 import { alignLines, withLineMap } from "./transform/align-lines.ts";
@@ -13,5 +14,6 @@ function ofCompiled(path: string, compiled: string, url: string): string | undef
 // Instruments the user's files that load from now on.
 if (!instrumentation.isTransforming) {
   instrumentation.isTransforming = true;
+  hideInstrumentation();
   runtime.transformModules({ paths: USER_SCRIPT, prepare: loadParser, ofSource: instrument, ofCompiled });
 }

@@ -1,16 +1,21 @@
 import { holdConstants } from "@hibana/records";
-import { cached } from "@hibana/runtime";
+import { cached, runtime } from "@hibana/runtime";
 import { type ClassVersion, classVersions, familyFor } from "./class-versions.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
-import { MAKE_IT_THERE, Refusal, UnshippableError } from "./errors.ts";
+import { Refusal, UnshippableError } from "./errors.ts";
 import { instrumentation } from "./instrumentation.ts";
 import { Bytes, NONE, SpecialKind } from "./kinds.ts";
 import { type ModuleRef, require } from "./modules.ts";
 import { indexNewModules, Origin, ownConstructor } from "./origins.ts";
 import { type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
 import { recipeHandle } from "./recipes.ts";
+import { journal, packageFolderOf, usePackageOf } from "./setup/journal.ts";
 import { type Shipment, type Shippable, shipAs } from "./shipment.ts";
 import { uniqueId } from "./symbols.ts";
+import { preparation } from "./thread-setup.ts";
+
+/** Writing more than this leaves garbage that had better go before threads make their copies. */
+const HUGE_BYTES = 64 << 20;
 
 /** Each class's id as of its last snapshot. */
 export const currentClassIds = new Map<object, string>();
@@ -64,6 +69,11 @@ class Snapshot {
     const version = { prototype, shipment, handles: this.classesWithHandles.has(prototype) ? [...this.handles] : NONE };
     classVersions.set(id, version);
     return version;
+  }
+
+  /** Whether any of its code has this text. */
+  mentions(text: string): boolean {
+    return this.code.values().some((parts) => parts?.closure?.portable.code.factory.includes(text));
   }
 
   classIdOf(prototype: object): string {
@@ -123,12 +133,14 @@ class Snapshot {
 
   private noted(parts: Parts): Parts {
     if (parts.ref) this.modules.set(JSON.stringify(parts.ref), parts.ref);
+    usePackageOf(parts.ref?.module);
     return parts;
   }
 
   /** A factory needs its arguments whole, so they travel as a shipment within the shipment. */
   private handleParts(handle: Shippable): Parts {
-    if (this.code.has(handle)) throw new Refusal("part of its own definition", MAKE_IT_THERE);
+    if (this.code.has(handle))
+      throw new Refusal("part of its own definition", "Build it inside executorLocal(() => …), or break the cycle.");
     const recipe = handle[shipAs]();
     if ("refuse" in recipe) throw new Refusal(recipe.refuse, recipe.remedy);
     this.code.set(handle, undefined);
@@ -151,7 +163,18 @@ export function ship(value: unknown): { shipment: Shipment; handles: readonly ob
   const snapshot = new Snapshot();
   const shipment = snapshot.shipmentOf(value);
   const classes = snapshot.finish();
+  if (shipment.bytes.length > HUGE_BYTES) runtime.collectGarbage();
+  if (journal.length > 0) {
+    const packages = new Set(shipment.modules.flatMap(({ module }) => packageFolderOf(module) ?? []));
+    preparation().requireSetup(packages, (text) => snapshot.mentions(text));
+  }
   return { shipment, handles: [...snapshot.handles], classes };
+}
+
+/** The same for a part of a package's set-up, which does not depend on the rest. */
+export function shipAlone(value: unknown): { shipment: Shipment; classes: readonly object[] } {
+  const snapshot = new Snapshot();
+  return { shipment: snapshot.shipmentOf(value), classes: snapshot.finish() };
 }
 
 export function snapshotClass(prototype: object): string {

@@ -1,4 +1,4 @@
-import { Buffer } from "node:buffer";
+import { crc32 } from "node:zlib";
 import { NONE, type ObjectKind, plainKind } from "./kinds.ts";
 
 interface Watched {
@@ -6,38 +6,51 @@ interface Watched {
   readonly kind: ObjectKind;
   readonly variable: string;
   readonly contents: readonly unknown[];
-  /** Whether `for…in` lists all of its properties and runs no getter. */
-  readonly isSimple: boolean;
 }
 
+/** Records with the same keys, for which `for…in` lists every property and runs no getter. */
+interface Records {
+  readonly variable: string;
+  readonly keys: readonly string[];
+  /** Each record, followed by its values. */
+  readonly cells: unknown[];
+}
+
+const MAX_CELLS = 1 << 16;
+
+/** Bytes are known by their checksum, as a copy would double them. */
 function contentsOf(object: object, kind: ObjectKind): readonly unknown[] {
   const items = kind.items?.(object as never) ?? NONE;
   const keys = kind.keys?.(object as never) ?? (typeof object === "function" ? Object.keys : Reflect.ownKeys)(object);
   if (keys.length === 0 && !kind.state) return items;
-  const contents = kind.state ? [kind.state(object as never)] : [...items];
+  const state = kind.state?.(object as never);
+  const contents = kind.state ? [state instanceof Uint8Array ? crc32(state) : state] : [...items];
   for (const key of keys) contents.push(key, Object.getOwnPropertyDescriptor(object, key)?.value);
   return contents;
 }
 
-/** Most watched objects are small records, so those are compared without allocating. */
-function hasSameFields(object: object, contents: readonly unknown[]): boolean {
-  let i = 0;
-  for (const key in object) {
-    if (key !== contents[i] || !Object.is(object[key as keyof object], contents[i + 1])) return false;
-    i += 2;
-  }
-  return i === contents.length;
-}
-
-function hasChanged({ object, kind, contents, isSimple }: Watched): boolean {
-  if (isSimple) return !hasSameFields(object, contents);
+function hasChanged({ object, kind, contents }: Watched): boolean {
   const now = contentsOf(object, kind);
   if (now.length !== contents.length) return true;
-  const first = now[0];
-  const holdsBytes = kind.state !== undefined && first instanceof Uint8Array;
-  if (holdsBytes && Buffer.compare(first, contents[0] as Uint8Array) !== 0) return true;
-  for (let i = holdsBytes ? 1 : 0; i < now.length; i++) if (!Object.is(now[i], contents[i])) return true;
+  for (let i = 0; i < now.length; i++) if (!Object.is(now[i], contents[i])) return true;
   return false;
+}
+
+/** Most watched objects are small records, so those are compared without allocating. */
+function hasChangedRecord({ keys, cells }: Records): boolean {
+  for (let cell = 0; cell < cells.length; ) {
+    const record = cells[cell++] as Record<string, unknown>;
+    let count = 0;
+    for (const key in record) if (key !== keys[count++] || !Object.is(record[key], cells[cell++])) return true;
+    if (count !== keys.length) return true;
+  }
+  return false;
+}
+
+function listedKeys(object: object): string[] | undefined {
+  for (const _ in Object.getPrototypeOf(object)) return undefined;
+  const keys = Object.keys(object);
+  return keys.length === Reflect.ownKeys(object).length ? keys : undefined;
 }
 
 /** Finds mutation by comparing objects with shallow copies of them. Freezing them would slow every read. */
@@ -45,24 +58,31 @@ export class Watch {
   /** About how many words a check compares. */
   size = 0;
   private readonly watched: Watched[] = [];
+  private readonly records: Records[] = [];
 
   add(object: object, kind: ObjectKind, variable: string, hasAccessors: boolean): void {
-    const contents = Array.from(contentsOf(object, kind));
-    if (kind.state && contents[0] instanceof Uint8Array) {
-      this.size += contents[0].length / 8;
-      contents[0] = new Uint8Array(contents[0]);
+    const keys = kind === plainKind && !hasAccessors ? listedKeys(object) : undefined;
+    if (keys) {
+      const { cells } = this.recordsFor(variable, keys);
+      cells.push(object);
+      for (const key of keys) cells.push(object[key as keyof object]);
+      this.size += 2 * keys.length;
+    } else {
+      const contents = contentsOf(object, kind);
+      this.size +=
+        contents.length + (ArrayBuffer.isView(object) || object instanceof ArrayBuffer ? object.byteLength / 8 : 0);
+      this.watched.push({ object, kind, variable, contents: contents === object ? Array.from(contents) : contents });
     }
-    this.size += contents.length;
-    const isSimple = kind === plainKind && !hasAccessors && inheritsNoFields(object) && hasSameFields(object, contents);
-    this.watched.push({ object, kind, variable, contents, isSimple });
+  }
+
+  private recordsFor(variable: string, keys: readonly string[]): Records {
+    const last = this.records.at(-1);
+    const fits = last?.variable === variable && last.cells.length < MAX_CELLS && last.keys.length === keys.length;
+    if (!fits || keys.some((key, i) => key !== last.keys[i])) this.records.push({ variable, keys, cells: [] });
+    return this.records[this.records.length - 1];
   }
 
   changedVariable(): string | undefined {
-    return this.watched.find(hasChanged)?.variable;
+    return (this.watched.find(hasChanged) ?? this.records.find(hasChangedRecord))?.variable;
   }
-}
-
-function inheritsNoFields(object: object): boolean {
-  for (const _ in Object.getPrototypeOf(object)) return false;
-  return true;
 }

@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { runtime } from "@hibana/runtime";
 
 /**
  * A shipment has three streams: 32-bit words, strings and byte blobs. Strings go as JSON arrays, which native code
@@ -7,6 +8,9 @@ import { Buffer } from "node:buffer";
  */
 const VERSION = 1;
 const CHUNK_CHARACTERS = 1 << 20;
+const MAX_BLOCK_WORDS = 1 << 18;
+/** A larger shipment reaches the threads of its process without being copied. */
+const SHARED_BYTES = 16 << 20;
 
 const double = new Float64Array(1);
 const doubleWords = new Int32Array(double.buffer);
@@ -15,9 +19,18 @@ export function bytesOf(view: ArrayBufferView): Uint8Array {
   return new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 }
 
+function utf8({ buffer, byteOffset, length }: Uint8Array): string {
+  return Buffer.from(buffer, byteOffset, length).toString();
+}
+
+function totalLength(pieces: readonly Uint8Array[]): number {
+  return pieces.reduce((sum, piece) => sum + piece.length, 0);
+}
+
 export class Writer {
   private words = new Int32Array(64);
   private length = 0;
+  private readonly fullWords: Uint8Array[] = [];
   private strings: string[] = [];
   private characters = 0;
   private readonly chunks: Uint8Array[] = [];
@@ -26,9 +39,9 @@ export class Writer {
 
   word(value: number): void {
     if (this.length === this.words.length) {
-      const words = new Int32Array(this.length * 2);
-      words.set(this.words);
-      this.words = words;
+      this.fullWords.push(bytesOf(this.words));
+      this.words = new Int32Array(Math.min(this.length * 4, MAX_BLOCK_WORDS));
+      this.length = 0;
     }
     this.words[this.length++] = value;
   }
@@ -60,13 +73,17 @@ export class Writer {
 
   finish(): Uint8Array {
     this.endChunk();
-    const sections = [bytesOf(this.words.subarray(0, this.length)), ...this.chunks, ...this.blobs];
-    const header = Uint32Array.from([VERSION, this.chunks.length, sections.length, ...sections.map((s) => s.length)]);
-    const bytes = new Uint8Array(sections.reduce((sum, section) => sum + section.length, header.byteLength));
+    const words = [...this.fullWords, bytesOf(this.words.subarray(0, this.length))];
+    const others = [...this.chunks, ...this.blobs];
+    const lengths = [totalLength(words), ...others.map((section) => section.length)];
+    const header = Uint32Array.from([VERSION, this.chunks.length, lengths.length, ...lengths]);
+    const pieces = [bytesOf(header), ...words, ...others];
+    const length = totalLength(pieces);
+    const bytes = new Uint8Array(length > SHARED_BYTES ? new SharedArrayBuffer(length) : new ArrayBuffer(length));
     let offset = 0;
-    for (const section of [bytesOf(header), ...sections]) {
-      bytes.set(section, offset);
-      offset += section.length;
+    for (const piece of pieces) {
+      bytes.set(piece, offset);
+      offset += piece.length;
     }
     return bytes;
   }
@@ -86,6 +103,8 @@ export class Reader {
   private readonly sections: Uint8Array[] = [];
   private nextChunk = 1;
   private nextBlob: number;
+  /** Reading a huge table leaves as much garbage again, which is collected a few times on the way. */
+  private readonly chunksPerCollection: number;
   private readonly names: string[] = [];
 
   constructor(bytes: Uint8Array) {
@@ -93,6 +112,7 @@ export class Reader {
     const version = header.getUint32(0, true);
     if (version !== VERSION) throw new Error(`A shipment has format ${version}, but this Hibana reads ${VERSION}`);
     this.nextBlob = 1 + header.getUint32(4, true);
+    this.chunksPerCollection = Math.max(32, this.nextBlob >> 2);
     const count = header.getUint32(8, true);
     let offset = 12 + 4 * count;
     for (let i = 0; i < count; i++) {
@@ -101,7 +121,8 @@ export class Reader {
       offset += length;
     }
     if (offset !== bytes.length) throw new Error(`A shipment of ${offset} bytes arrived as ${bytes.length}`);
-    this.words = new Int32Array(new Uint8Array(this.sections[0]).buffer);
+    const words = this.sections[0].byteOffset % 4 === 0 ? this.sections[0] : new Uint8Array(this.sections[0]);
+    this.words = new Int32Array(words.buffer, words.byteOffset, words.length / 4);
   }
 
   word(): number {
@@ -116,8 +137,9 @@ export class Reader {
 
   string(): string {
     if (this.nextString === this.strings.length) {
-      this.strings = JSON.parse(new TextDecoder().decode(this.sections[this.nextChunk++]));
+      this.strings = JSON.parse(utf8(this.sections[this.nextChunk++]));
       this.nextString = 0;
+      if (this.nextChunk % this.chunksPerCollection === 0) runtime.manualCollector?.().fullGC();
     }
     return this.strings[this.nextString++];
   }
@@ -147,6 +169,8 @@ export const WireTag = {
   seen: 8,
   /** The payload is the kind. Its head and pins follow at once, and its contents after those of earlier objects. */
   object: 9,
+  /** The same, but its contents follow at once. They hold no object. */
+  leaf: 10,
 } as const;
 export const TAG_BITS = 4;
 export const CONSTANTS: readonly unknown[] = [undefined, null, false, true];

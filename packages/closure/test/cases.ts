@@ -133,6 +133,49 @@ export const cases = {
     await same(thread, () => [money.format(1234.5), clock.format(0), ["ä", "z", "10", "9"].sort(order.compare)]);
   },
 
+  async "every kind of object keeps its extra, hidden and symbol-keyed properties"(thread) {
+    const mark = Symbol("mark");
+    const long = () => [new Array(1000).fill(1), new Float64Array(1000)];
+    const make = () => [[1], ...long(), Uint8Array.of(1), new Map(), new Set(), new Date(0), /a/, new Error("e"), {}];
+    const named = [...make(), Buffer.alloc(300), new URL("https://example.test")].map((x) =>
+      Object.assign(x, { n: 1 }),
+    );
+    const marked = make().map((value) => Object.assign(value, { [mark]: 2 }));
+    const hidden = make().map((value) => Object.defineProperty(value, "n", { value: 3 }));
+    await same(thread, () => [named.map((x) => x.n), marked.map((x) => x[mark]), hidden.map((x) => x.n)]);
+  },
+
+  async "a formatter keeps the options that it was given"(thread) {
+    const options = { year: "numeric", month: "long", day: "numeric", timeZone: "UTC" };
+    const { DateTimeFormat } = Intl;
+    const formats = ["ja-JP", "zh-CN", "ko", "fi", "cs"].flatMap((locale) => [
+      new Intl.DateTimeFormat(locale, { ...options, weekday: "short", hour: "2-digit", hour12: true }),
+      new DateTimeFormat(locale, options),
+      Intl.NumberFormat(locale, { notation: "compact" }),
+    ]);
+    const [relative, names] = [new Intl.RelativeTimeFormat("de"), new Intl.DisplayNames("fr", { type: "region" })];
+    await same(thread, () => [
+      formats.map((format) => format.format(1234567)),
+      relative.format(-1, "day"),
+      names.of("JP"),
+    ]);
+  },
+
+  async "toString gives a function as it was written"() {
+    const subject = {
+      async *rows(limit: number) {
+        yield Schema.is(Schema.Number)(limit);
+      },
+    };
+    class Point {}
+    const texts = [(user: { email: string }) => user.email, subject.rows, Point].map(String);
+    equal(
+      texts.map((text) => text.replace(/[\s;]/g, "")),
+      ["(user)=>user.email", "async*rows(limit){yieldSchema.is(Schema.Number)(limit)}", "classPoint{}"],
+    );
+    assert.match(String(Function.prototype.toString), /native code/);
+  },
+
   async "deep and large data needs no stack"(thread) {
     let list = null;
     for (let i = 0; i < 200_000; i++) list = { next: list };
@@ -142,6 +185,23 @@ export const cases = {
       for (let node = list; node; node = node.next) length++;
       return [length, table.size, table.get("key-199999")];
     });
+  },
+
+  async "the rows of a large table keep their identity, and are watched"(thread) {
+    class Row {
+      n = 1;
+    }
+    const rows = Array.from({ length: 3000 }, (_, i) => [{ i }, [i], new Row(), new Date(i)][i % 4]);
+    const last = rows.slice(-4);
+    const bytes = new Uint8Array(17 << 20).fill(7);
+    await same(thread, () => [
+      rows.slice(-4).map((row) => last.indexOf(row)),
+      rows[2998] instanceof Row,
+      rows[2999],
+      bytes.at(-1),
+    ]);
+    await changes(thread, () => rows[2996].i++, "rows");
+    await changes(thread, () => rows[2997].pop(), "rows");
   },
 
   async "symbols keep their identity between shipments"(thread) {
@@ -307,6 +367,22 @@ export const cases = {
     globalThis.driverSetting = 1;
     refused(() => driverSetting, "driverSetting", /only the driver/);
     refused(() => globalThis.driverSetting, "driverSetting", /only the driver/);
+    const world = globalThis;
+    const readers = [
+      () => global.driverSetting,
+      // biome-ignore lint/complexity/useLiteralKeys: the cases cover code that users write
+      () => self[`driverSetting`],
+      () => "driverSetting" in globalThis,
+      () => Reflect.get(globalThis, "driverSetting"),
+      (name) => globalThis[name],
+      () => world.driverSetting,
+      () => {
+        const { driverSetting = 0 } = globalThis;
+        return driverSetting;
+      },
+    ];
+    for (const read of readers) refused(read, "driverSetting", /only the driver/);
+    await same(thread, () => [typeof globalThis, global.Math.PI, world.absent]);
     delete globalThis.driverSetting;
   },
 
@@ -461,7 +537,7 @@ export const cases = {
     const helper = () => pending;
     refused(() => helper(), "pending", /Await/);
     const proxy = new Proxy({ a: 1 }, {});
-    refused(() => proxy.a, "proxy", /Proxy/);
+    refused(() => proxy.a, "proxy", /Proxy.*plain copy/);
     const revoked = Proxy.revocable({}, {});
     revoked.revoke();
     refused(() => revoked.proxy, "revoked", /Proxy/);
@@ -470,7 +546,7 @@ export const cases = {
     const shared = new Int32Array(new SharedArrayBuffer(64));
     refused(() => shared[0], "shared", /SharedArrayBuffer/);
     const iterator = [1].values();
-    refused(() => iterator.next(), "iterator");
+    refused(() => iterator.next(), "iterator", /Gather its items/);
     const timer = setTimeout(() => {});
     if (typeof timer === "object") refused(() => timer.ref(), "timer");
     const vault = new (class Vault {
@@ -479,7 +555,7 @@ export const cases = {
         return this.#key;
       }
     })();
-    refused(() => vault.open(), "vault", /#private/);
+    refused(() => vault.open(), "vault", /#private.*registerType/);
     refused(() => later, "later", /not initialised/);
     const later = 1;
     // biome-ignore lint/security/noGlobalEval: what is tested
@@ -585,6 +661,29 @@ export const cases = {
       value.rows[2] = 1;
       assert.throws(assertUnchanged, { variable: "table" });
     }
+  },
+
+  async "a large capture is compared less and less often, unless the code plainly changes it"() {
+    const table = Array.from({ length: 200_000 }, () => ({ n: 0 }));
+    const unnoticedAtThird = (fn) => {
+      const { value, assertUnchanged } = open(ship(fn).shipment);
+      assertUnchanged();
+      assertUnchanged();
+      value().n++;
+      try {
+        assertUnchanged();
+      } catch {
+        return false;
+      }
+      assert.throws(assertUnchanged, { variable: "table" });
+      return true;
+    };
+    const changer = () => {
+      const row = table.at(0);
+      row.n += 0;
+      return row;
+    };
+    equal([() => table[0], changer].map(unnoticedAtThird), [true, false]);
   },
 
   async "a class that captures a handle gets it afresh with each shipment"(thread) {

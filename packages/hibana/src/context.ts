@@ -11,6 +11,8 @@ import {
   UsageError,
   withLogger,
 } from "@hibana/core";
+import { SetupModules } from "@hibana/core/driver/planner";
+import { holdExecutorLocals } from "@hibana/task/shared/executor-local";
 import { failureReport, Monitor } from "@hibana/ui";
 import * as Cause from "effect/Cause";
 import * as Context from "effect/Context";
@@ -22,7 +24,7 @@ import * as Scope from "effect/Scope";
 import { engineLayer } from "./engine.ts";
 import { followProcess, watchProcess } from "./lifetime.ts";
 import { clusterFor } from "./master.ts";
-import { type ContextOptions, resolveOptions } from "./options.ts";
+import { type ContextOptions, resolveOptions, runSetup } from "./options.ts";
 
 /** What `contextFromLayer` needs. `FileFormats`, `NamedSources` and `Monitor` are used if they are there. */
 export type RequiredServices = Exclude<EngineServices, FileFormats | NamedSources>;
@@ -42,6 +44,7 @@ const start = Effect.fnUntraced(function* <Failure, Needs>(engine: Layer.Layer<R
   const lifecycle = new Lifecycle();
   const scope = yield* Scope.make();
   const close = Scope.close(scope, Exit.void);
+  yield* Scope.addFinalizer(scope, Effect.promise(holdExecutorLocals()));
   const build = Effect.gen(function* () {
     const services = Context.merge(
       leftOut,
@@ -68,7 +71,8 @@ const start = Effect.fnUntraced(function* <Failure, Needs>(engine: Layer.Layer<R
 
 const defaultEngine = Effect.fnUntraced(function* (options: ContextOptions) {
   const { settings, plugins } = yield* resolveOptions(options);
-  return engineLayer(yield* clusterFor(settings, plugins), plugins);
+  const setup = Layer.succeed(SetupModules, yield* runSetup(options));
+  return Layer.provide(engineLayer(yield* clusterFor(settings, plugins), plugins), setup);
 }, Layer.unwrapEffect);
 
 /**

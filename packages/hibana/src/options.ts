@@ -1,9 +1,11 @@
 import "./settings.ts";
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { pathToFileURL } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { loadSetup } from "@hibana/closure";
 import { type Conf, ConfigError, didYouMean, makeSettingsWith } from "@hibana/core";
 import { COMMAND_LINE_VARIABLE, ORIGIN_VARIABLE } from "@hibana/core/config/variables";
+import { runtime } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
 import { checkPlugins, type Plugins, settingsOfPlugins } from "./plugins.ts";
 
@@ -13,6 +15,11 @@ export interface ContextOptions {
   readonly appName?: string | undefined;
   readonly conf?: Conf | undefined;
   readonly plugins?: Plugins | undefined;
+  /**
+   * Modules that the driver, and every thread before its first task, import once.
+   * @example createContext({ setup: [import.meta.resolve("./setup.ts")] })
+   */
+  readonly setup?: string | URL | readonly (string | URL)[] | undefined;
 }
 
 /** Types the default export of `hibana.config.ts`. */
@@ -21,13 +28,18 @@ export function defineConfig(options: ContextOptions): ContextOptions {
 }
 
 const CONFIG_FILE = "hibana.config.ts";
-const OPTION_NAMES = ["master", "appName", "conf", "plugins"];
+const OPTION_NAMES = ["master", "appName", "conf", "plugins", "setup"];
 
 function checkOptions(where: string, options: ContextOptions): Effect.Effect<ContextOptions, ConfigError> {
   if (typeof options !== "object" || options === null) {
     return new ConfigError({ message: `${where} must be an object, such as { master: "local[2]" }.` });
   }
   const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name));
+  if (![options.setup ?? []].flat().every((module) => typeof module === "string" || module instanceof URL)) {
+    return new ConfigError({
+      message: `"setup" in ${where} must list modules, as in [import.meta.resolve("./setup.ts")].`,
+    });
+  }
   if (unknown === undefined) return Effect.succeed(options);
   const hint = didYouMean(unknown, OPTION_NAMES) || " Settings go under `conf`.";
   return new ConfigError({ message: `Unknown option "${unknown}" in ${where}.${hint}` });
@@ -42,11 +54,41 @@ export function readConfigFile(folder = "."): Effect.Effect<ContextOptions, Conf
   }).pipe(Effect.flatMap((module) => checkOptions(`the default export of ${path}`, module.default)));
 }
 
-/** What must travel with a submitted script, since plugins, unlike settings, are code. */
-export const pluginFiles: Effect.Effect<string[], ConfigError> = Effect.map(
-  Effect.suspend(readConfigFile),
-  ({ plugins }) => (plugins ? [resolve(CONFIG_FILE)] : []),
-);
+/** Each module's URL. A path starts from `folder`. */
+function setupModules({ setup = [] }: ContextOptions, folder = "."): Effect.Effect<string[], ConfigError> {
+  function locate(name: string): string {
+    const isPath = name.startsWith(".") || existsSync(resolve(folder, name));
+    const url = URL.canParse(name) || isPath ? undefined : runtime.resolveFromCwd(name);
+    return pathToFileURL(realpathSync(isPath ? resolve(folder, name) : new URL(url ?? name))).href;
+  }
+  return Effect.forEach([setup].flat().map(String), (name) =>
+    Effect.try({
+      try: () => locate(name),
+      catch: (cause) => new ConfigError({ message: `The setup module ${name} was not found.`, cause }),
+    }),
+  );
+}
+
+/** What must travel with a submitted script, since plugins and set-up, unlike settings, are code. */
+export const pluginFiles: Effect.Effect<string[], ConfigError> = Effect.gen(function* () {
+  const options = yield* readConfigFile();
+  const modules = (yield* setupModules(options)).map((url) => fileURLToPath(url));
+  return options.plugins || options.setup ? [resolve(CONFIG_FILE), ...modules] : [];
+});
+
+/** Imports the `setup` modules of `hibana.config.ts`, and then those of the code. Gives their URLs. */
+export const runSetup = Effect.fnUntraced(function* (code: ContextOptions) {
+  const folder = process.env[ORIGIN_VARIABLE];
+  const ofFile = yield* setupModules(yield* readConfigFile(folder), folder);
+  const modules = [...new Set([...ofFile, ...(yield* setupModules(code))])];
+  for (const url of modules) {
+    yield* Effect.tryPromise({
+      try: () => loadSetup(url),
+      catch: (cause) => new ConfigError({ message: `The setup module ${fileURLToPath(url)} failed: ${cause}`, cause }),
+    });
+  }
+  return modules;
+});
 
 function sourcesOf({ master, appName, conf }: ContextOptions): Array<object | undefined> {
   return [conf, { master, "app.name": appName }];

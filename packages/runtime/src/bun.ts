@@ -73,6 +73,7 @@ export const bun: Runtime = {
   relaysThreadOutput: true,
   consoleBypassesStreams: false,
   monitorsRejections: false,
+  setTimeZone: (name) => void (process.getBuiltinModule("bun:jsc") as typeof import("bun:jsc")).setTimeZone(name),
 
   collectGarbage: () => void Bun.gc(true),
   manualCollector: () => process.getBuiltinModule("bun:jsc") as typeof import("bun:jsc"),

@@ -6,6 +6,7 @@ import { orElse } from "./or-else.ts";
 import { LIBC, type Runtime, type SourceTransform } from "./runtime.ts";
 
 declare const Deno: {
+  readonly env: { set(name: string, value: string): void };
   readonly permissions: { querySync(descriptor: { name: string }): { state: string; partial: boolean } };
   readonly UnsafePointer: { of(bytes: Uint8Array): unknown; value(pointer: unknown): bigint };
   dlopen<Functions>(path: string, signatures: object): { symbols: Functions };
@@ -91,6 +92,8 @@ export const deno: Runtime = {
   relaysThreadOutput: false,
   consoleBypassesStreams: true,
   monitorsRejections: true,
+  // A thread's `process.env` is only a copy.
+  setTimeZone: (name) => Deno.env.set("TZ", name),
 
   // V8 shows its collector only to contexts that are made after the flag is set.
   collectGarbage() {

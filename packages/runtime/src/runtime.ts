@@ -51,6 +51,8 @@ export interface Runtime {
   readonly consoleBypassesStreams: boolean;
   /** Whether `uncaughtExceptionMonitor` hears of a promise that nobody awaits, such as that of a bare `main()`. */
   readonly monitorsRejections: boolean;
+  /** For this thread, and for the rest of the process as it comes to notice. */
+  setTimeZone(name: string): void;
 
   collectGarbage(): void;
   /** For a collector that paces itself badly among typed arrays. Each gives the heap's size afterwards. */

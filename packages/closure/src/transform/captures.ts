@@ -1,7 +1,8 @@
 import type { Class } from "oxc-parser";
+import { ANY_GLOBAL } from "../globals.ts";
 import { findScopes, type Reference, type Scopes, type Unit } from "./scopes.ts";
 import { isTypeOnly, literalText, type Node, parse, requiredSpecifier } from "./syntax.ts";
-import { accessOn, destructuredNames, dottedName, isAssigned, isCalled, memberName } from "./usage.ts";
+import { accessOn, destructuredNames, dottedName, inContext, isAssigned, isCalled, memberName } from "./usage.ts";
 
 /** An expression that a unit's prologue reads on the driver, with the places where the unit uses it. */
 export interface Slot {
@@ -34,6 +35,7 @@ export interface ParsedFile extends Scopes {
 
 const COMMONJS_NAMES = new Set(["require", "module", "exports", "__dirname", "__filename"]);
 const COMMAND_LINES = new Set(["process.argv", "Bun.argv", "Deno.args"]);
+const GLOBAL_OBJECTS = new Set(["globalThis", "global", "self", "window"]);
 const USE_A_CONST = "Copy what you need into a const outside the callback, and use that.";
 
 export function parseFile(path: string, source: string): ParsedFile | undefined {
@@ -74,8 +76,24 @@ function settingsSlot(env: Node): Slot | undefined {
   return isName(name) ? { text: `process.env.${name}`, uses: [access] } : undefined;
 }
 
-/** What a free reference needs: a slot, nothing but a global of this name, or nothing at all. */
-function classify(reference: Reference, unit: Unit): Slot | CaptureObstacle | string | undefined {
+/** For `globalThis.a`, `global["a"]`, `const { a } = self` and `"a" in globalThis`, "a". */
+function globalsReadThrough(node: Node): string[] {
+  const [, parent] = inContext(node);
+  const access = accessOn(node);
+  if (parent?.type === "UnaryExpression") return [];
+  if (parent?.type === "BinaryExpression" && parent.operator !== "in") return [];
+  const key =
+    parent?.type === "BinaryExpression"
+      ? parent.left
+      : parent?.type === "CallExpression"
+        ? parent.arguments[1]
+        : access?.property;
+  const names = destructuredNames(node) ?? [memberName(access) ?? literalText(key)];
+  return names.map((name) => name ?? ANY_GLOBAL);
+}
+
+/** What a free reference needs: a slot, nothing but globals of these names, or nothing at all. */
+function classify(reference: Reference, unit: Unit): Slot | CaptureObstacle | string[] | undefined {
   const { name, node, origin } = reference;
   const access = name.startsWith("#") && node.parent?.type === "MemberExpression" ? node.parent : accessOn(node);
   const isThisPrivate = access?.object.type === "ThisExpression" && access.property.type === "PrivateIdentifier";
@@ -99,7 +117,8 @@ function classify(reference: Reference, unit: Unit): Slot | CaptureObstacle | st
   if (name === "eval" && origin === "global" && isCalled(node)) {
     return { variable: name, what: "able to read any variable", remedy: "Use `new Function`, and pass it arguments." };
   }
-  if (origin === "global" && !COMMONJS_NAMES.has(name)) return (name === "globalThis" && memberName(access)) || name;
+  if (origin === "global" && !COMMONJS_NAMES.has(name))
+    return GLOBAL_OBJECTS.has(name) ? globalsReadThrough(node) : [name];
   if (unit.locals.has(name)) {
     return { variable: name, what: "both a parameter's default and a local variable", remedy: "Rename the local one." };
   }
@@ -136,7 +155,7 @@ export function capturesOf(unit: Unit): UnitCaptures {
   const needs = unit.free.map((reference) => classify(reference, unit));
   for (const need of isClassNode(unit.node) ? [...needs, ...classNeeds(unit.node, keys)] : needs) {
     if (need === undefined) continue;
-    if (typeof need === "string") globals.add(need);
+    if (Array.isArray(need)) for (const name of need) globals.add(name);
     else if ("what" in need) obstacle ??= need;
     else if (slots.has(need.text)) slots.get(need.text)?.uses.push(...need.uses);
     else slots.set(need.text, need);

@@ -1,5 +1,6 @@
+import { rootVariable, withAliases } from "./flow.ts";
 import { childrenOf, isTypeOnly, type Node } from "./syntax.ts";
-import { accessOn, calledName, isAssigned, isCalled, memberName, WRAPPER } from "./usage.ts";
+import { calledName, isAssigned, isCalled, isRecipeCall, memberName, WRAPPER } from "./usage.ts";
 
 const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
 
@@ -34,11 +35,13 @@ export function calleeOf(node: Node): Node | undefined {
   return node.type === "CallExpression" || node.type === "NewExpression" ? node.callee : undefined;
 }
 
-/** Whether this use assigns to a part of the value, or calls a method that changes one. */
-export function changesPart(use: Node): boolean {
-  const access = accessOn(use);
-  if (!access) return false;
-  return isCalled(access) ? CHANGING_METHODS.has(memberName(access) ?? "") : isAssigned(access) || changesPart(access);
+/** Whether the code assigns to a part of one of these variables, or calls a method that changes one. */
+export function changesAnyOf(nodes: readonly Node[], variables: readonly string[]): boolean {
+  const aliases = withAliases(nodes, new Map(variables.map((name) => [name, true])));
+  return nodes.some((node) => {
+    if (node.type !== "MemberExpression" || !aliases.has(rootVariable(node) ?? "")) return false;
+    return isCalled(node) ? CHANGING_METHODS.has(memberName(node) ?? "") : isAssigned(node);
+  });
 }
 
 function setsUpInstance(target: Node & { object: Node }): boolean {
@@ -55,7 +58,7 @@ export function mayChangeObjects(nodes: readonly Node[], globals: readonly strin
   return nodes.some((node) => {
     if (node.type === "MemberExpression") return isAssigned(node) && !setsUpInstance(node);
     const callee = calleeOf(node);
-    if (!callee) return false;
+    if (!callee || isRecipeCall(node)) return false;
     const name = calledName(callee) ?? "";
     if (globals.includes(name.split(".")[0])) return !isHarmlessGlobal(name);
     if (callee.type === "MemberExpression") return !HARMLESS_METHODS.has(memberName(callee) ?? "");

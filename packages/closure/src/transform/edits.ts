@@ -9,7 +9,10 @@ export class Edits {
   readonly source: string;
   private readonly edits: Edit[] = [];
 
-  constructor(source: string) {
+  private readonly keepsColumns: boolean;
+
+  constructor(source: string, keepsColumns = true) {
+    this.keepsColumns = keepsColumns;
     this.source = source;
   }
 
@@ -20,9 +23,14 @@ export class Edits {
 
   /** Pads with blanks to keep the columns too, where it can. Edits within the range are dropped. */
   replace(start: number, end: number, text = ""): void {
-    const blanks = this.source.slice(start, end).replace(/[^\r\n]/g, " ");
+    const blanks = this.source.slice(start, end).replace(/[^\r\n]/g, this.keepsColumns ? " " : "");
     const firstLineLength = /^ */.exec(blanks)?.[0].length ?? 0;
     this.edits.push({ start, end, text: text + blanks.slice(Math.min(text.length, firstLineLength)) });
+  }
+
+  /** For text that is within one line, and that the user did not write. */
+  remove(start: number, end: number): void {
+    this.edits.push({ start, end, text: "" });
   }
 
   apply(start = 0, end = this.source.length): string {

@@ -2,12 +2,14 @@ import { pathToFileURL } from "node:url";
 import { HOOKS, instrumentation, type UserFile } from "../instrumentation.ts";
 import { isUserModule, USER_SCRIPT } from "../locations.ts";
 import { capturesOf, isClassNode, type ParsedFile, parseFile } from "./captures.ts";
+import { calleeOf } from "./changes.ts";
 import { Edits } from "./edits.ts";
 import { keepCallSites } from "./keep-frame.ts";
 import { rememberSchemas } from "./schemas.ts";
 import type { Unit } from "./scopes.ts";
+import { watchSetup } from "./setup.ts";
 import { afterDirectives, isTypeOnly, literalText, requiredSpecifier } from "./syntax.ts";
-import { dottedName, memberName } from "./usage.ts";
+import { accessOn, dottedName, memberName } from "./usage.ts";
 
 // What is added to a function must also run where there is no runtime, since programs send `fn.toString()` elsewhere.
 const HAS_RUNTIME = `typeof ${HOOKS}=="object"`;
@@ -104,6 +106,16 @@ function noteBindings(edits: Edits, parsed: ParsedFile): void {
   }
 }
 
+function noteFormatters(edits: Edits, { references }: ParsedFile): void {
+  for (const { name, node, origin } of references) {
+    const type = name === "Intl" && origin === "global" ? accessOn(node) : undefined;
+    if (!type?.parent || !/Format$/.test(memberName(type) ?? "") || calleeOf(type.parent) !== type) continue;
+    const [open, close] = type.parent.type === "NewExpression" ? ["(", ")"] : ["", ""];
+    edits.insert(type.start, `${open}globalThis.Object(${OPTIONAL_HOOKS}.formatter??globalThis.Object)(`);
+    edits.insert(type.end, `)${close}`);
+  }
+}
+
 /** Generated code may nest further than the stack allows, and must still load. */
 function parseUnlessTooDeep(path: string, source: string): ParsedFile | undefined {
   try {
@@ -116,10 +128,15 @@ function parseUnlessTooDeep(path: string, source: string): ParsedFile | undefine
 
 /**
  * Gives each function a prologue that, only while it is probed, reports thunks for its free variables. No line moves,
- * and the program means what it meant.
+ * and the program means what it meant. `outerNames` are variables that may hold anything that was imported elsewhere.
  */
-export function instrument(path: string, original: string, textQuery?: string): string {
-  const source = rememberSchemas(path, original);
+export function instrument(
+  path: string,
+  original: string,
+  textQuery?: string,
+  outerNames: readonly string[] = [],
+): string {
+  const source = rememberSchemas(path, original, outerNames);
   const parsed = parseUnlessTooDeep(path, source);
   if (parsed === undefined) return source;
   const fileId = instrumentation.files.push({ path, source }) - 1;
@@ -133,6 +150,8 @@ export function instrument(path: string, original: string, textQuery?: string): 
   if (parsed.hasModuleSyntax) addHeader(edits, parsed, fileId);
   if (!shadowsGlobalThis) noteBindings(edits, parsed);
   if (textQuery) keepTextImports(edits, parsed, textQuery);
+  if (!shadowsGlobalThis) noteFormatters(edits, parsed);
+  watchSetup(edits, parsed, fileId, outerNames);
   closeBodies();
   return edits.apply();
 }

@@ -4,18 +4,18 @@ import { type Code, SUPPORT } from "../code.ts";
 import { refusedCapture } from "../errors.ts";
 import type { UserFile } from "../instrumentation.ts";
 import { capturesOf, isClassNode, isStaticField, type ParsedFile, parseFile, type Slot } from "./captures.ts";
-import { changesPart, mayChangeObjects, nodesIn, yieldsOnlyNew } from "./changes.ts";
+import { changesAnyOf, mayChangeObjects, nodesIn, yieldsOnlyNew } from "./changes.ts";
 import { Edits } from "./edits.ts";
 import { eraseTypes } from "./erase-types.ts";
 import { escapingParts } from "./escapes.ts";
+import { type ArgumentUses, argumentUsesIn } from "./identity.ts";
 import { keepFrame } from "./keep-frame.ts";
+import { forgetSchemas } from "./schemas.ts";
 import type { Unit } from "./scopes.ts";
-import { isTypeOnly, type Node } from "./syntax.ts";
+import { isTypeOnly, type Node, type NodeOf } from "./syntax.ts";
 import {
   accessOn,
   dottedName,
-  type IdentityTest,
-  identityTestOf,
   isAssigned,
   isCalled,
   isNestedIn,
@@ -24,12 +24,10 @@ import {
   propertyNameOf,
 } from "./usage.ts";
 
-export interface Capture extends Omit<Slot, "uses"> {
+export interface Capture extends Omit<Slot, "uses">, ArgumentUses {
   /** The members that the code reads, if it does nothing else with the value. */
   readonly members: readonly string[] | undefined;
   readonly calledMembers: readonly string[];
-  /** Those that are made against an argument. */
-  readonly identityTests: readonly IdentityTest[];
   /** Whether only inner functions use it. */
   readonly isReadLater: boolean;
 }
@@ -50,15 +48,13 @@ export interface Portable {
   readonly usesThis: boolean;
 }
 
-function captureOf({ uses, ...slot }: Slot, unit: Unit): Capture {
+function captureOf({ uses, ...slot }: Slot, unit: Unit, argumentUses: ArgumentUses): Capture {
   const accesses = uses.map(accessOn);
   const names = accesses.map((access) => (access && !isAssigned(access) ? memberName(access) : undefined));
   const members = names.length > 0 && !names.includes(undefined) ? [...new Set(names as string[])] : undefined;
   const calledMembers = accesses.flatMap((access) => (access && isCalled(access) && memberName(access)) || []);
-  const tests = uses.flatMap((use) => identityTestOf(use) ?? []);
-  const identityTests = tests.filter(({ variable }) => unit.parameters.has(variable ?? ""));
   const isReadLater = uses.every((use) => isNestedIn(use, unit.node));
-  return { ...slot, members, calledMembers, identityTests, isReadLater };
+  return { ...slot, members, calledMembers, ...argumentUses, isReadLater };
 }
 
 function bindingName(slot: Slot, index: number): string {
@@ -140,6 +136,8 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
 
   const edits = new Edits(source);
   const ending = keepFrame(edits, unit, globals);
+  const nodes = nodesIn(node);
+  forgetSchemas(edits, nodes);
   const names = slots.map(bindingName);
   slots.forEach((slot, i) => {
     rewriteUses(edits, slot, names[i]);
@@ -157,7 +155,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
   const declarations = (unit.isStrict ? '"use strict";' : "") + (names.length > 0 ? `var ${names};` : "");
   const indent = line > 1 ? `\n${" ".repeat(linesBefore[line - 1].length)}` : "";
   const bind = `(${SUPPORT})=>{${names.map((name, i) => `${name}=${SUPPORT}[${i}];`).join("")}}`;
-  const nodes = nodesIn(node);
+  const argumentUses = argumentUsesIn(nodes);
   const code: Code = {
     factory: `(function(${SUPPORT}){${declarations}return[${keyword}${indent}${edits.apply(node.start, node.end)}${ending},${bind}]})`,
     file: path,
@@ -166,7 +164,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
     readOnly: slots.map((slot) => slot.uses.length > 0 && slot.uses.every(onlyReads)),
     escaping: escapingParts(node),
     changesObjects: mayChangeObjects(nodes, globals),
-    changesCaptures: slots.some((slot) => slot.uses.some(changesPart)),
+    changesCaptures: changesAnyOf(nodes, names),
     yieldsOnlyNew:
       !isClassNode(node) && node.generator && yieldsOnlyNew(nodes, globals, [...names, ...unit.parameters]),
     isClass: isClassNode(node),
@@ -176,7 +174,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
     code,
     json: JSON.stringify(code),
     place,
-    captures: slots.map((slot) => captureOf(slot, unit)),
+    captures: slots.map((slot) => captureOf(slot, unit, argumentUses(slot.uses))),
     globals: [...globals, ...keys.map((key) => dottedName(key) as string)],
     assigns: slots.find((slot) => slot.uses.some(isAssigned))?.text,
     mayConstruct:
@@ -189,8 +187,29 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
 /** Few files ever ship a function, so each is parsed again when it first does. */
 const files = new WeakMap<UserFile, { parsed: ParsedFile; portables: Portable[] }>();
 
+function entryOf(file: UserFile): { parsed: ParsedFile; portables: Portable[] } {
+  return cached(files, file, () => ({ parsed: parseFile(file.path, file.source) as ParsedFile, portables: [] }));
+}
+
+/** A function or class as it was written, less its types. Nothing if only the runtime can compile it. */
+export function textOfUnit(file: UserFile, index: number): string | undefined {
+  const unit = entryOf(file).parsed.units[index];
+  const edits = new Edits(file.source, false);
+  const { node } = unit;
+  const member = isMethod(unit) ? (node.parent as NodeOf<"Property">) : undefined;
+  forgetSchemas(edits, nodesIn(node));
+  if (eraseTypes(edits, node) || (isClassNode(node) && node.decorators.length > 0)) return undefined;
+  const text = edits.apply(node.start, node.end);
+  if (!member || isClassNode(node)) return text;
+  const key = file.source.slice(member.key.start, member.key.end);
+  const prefix = /^[gs]et$/.test(member.kind)
+    ? `${member.kind} `
+    : `${node.async ? "async " : ""}${node.generator ? "*" : ""}`;
+  return prefix + (member.computed ? `[${key}]` : key) + text;
+}
+
 export function portableFromFile(file: UserFile, unit: number): Portable {
-  const entry = cached(files, file, () => ({ parsed: parseFile(file.path, file.source) as ParsedFile, portables: [] }));
+  const entry = entryOf(file);
   entry.portables[unit] ??= makePortable(file, entry.parsed, entry.parsed.units[unit]);
   return entry.portables[unit];
 }

@@ -10,7 +10,7 @@ const READING_METHODS = new Set(
 );
 
 /** An expression with the parentheses and type assertions around it, and what holds that. */
-function inContext(node: Node): [Node, Node | null | undefined] {
+export function inContext(node: Node): [Node, Node | null | undefined] {
   let outer = node;
   while (outer.parent && WRAPPER.test(outer.parent.type)) outer = outer.parent;
   return [outer, outer.parent];
@@ -78,46 +78,14 @@ export function calledName(node: Node): string | undefined {
   return object && `${object}.${memberName(node)}`;
 }
 
-/** For `a.b[0]`, "a". */
-function rootVariable(node: Node | undefined): string | undefined {
-  if (node?.type === "Identifier") return node.name;
-  const isLink = node && (node.type === "MemberExpression" || WRAPPER.test(node.type));
-  return isLink ? rootVariable(Reflect.get(node, "object") ?? Reflect.get(node, "expression")) : undefined;
-}
-
-/** A test of whether part of a variable is the very object at `path`, or is one of that collection's members. */
-export interface IdentityTest {
-  readonly variable: string | undefined;
-  readonly path: readonly string[];
-  readonly ofMembers: boolean;
-}
-
-const SEARCHES = ["has", "get", "includes", "indexOf", "lastIndexOf"];
-
-/** For `node.a === x`, `switch (x) { case node: }`, `node.has(x.key)` and the like. */
-export function identityTestOf(node: Node, path: readonly string[] = []): IdentityTest | undefined {
-  const [outer, parent] = inContext(node);
-  const against = (other: Node | undefined, ofMembers = false): IdentityTest => ({
-    variable: rootVariable(other),
-    path,
-    ofMembers,
-  });
-  if (parent?.type === "BinaryExpression" && /^[=!]==?$/.test(parent.operator)) {
-    return against(parent.left === outer ? parent.right : parent.left);
-  }
-  if (parent?.type === "SwitchCase") return against((parent.parent as NodeOf<"SwitchStatement">).discriminant);
-  const access = accessOn(node);
-  const name = memberName(access);
-  if (!access || name === undefined) return undefined;
-  const [, call] = inContext(access);
-  if (call?.type !== "CallExpression" || !isCalled(access)) return identityTestOf(access, [...path, name]);
-  return SEARCHES.includes(name) ? against(call.arguments[0], true) : undefined;
+/** Whether it is the call that the transform put around an expression that may build a schema. */
+export function isRecipeCall(node: Node | null | undefined): node is NodeOf<"CallExpression"> {
+  return node?.type === "CallExpression" && dottedName(node.callee) === `globalThis.${HOOKS}.built`;
 }
 
 /** Whether it is a function that may be called later. The recipe of a schema is called at once. */
 function defers({ type, parent }: Node): boolean {
-  const isRecipe = parent?.type === "CallExpression" && dottedName(parent.callee) === `globalThis.${HOOKS}.built`;
-  return type.includes("Function") && !isRecipe;
+  return type.includes("Function") && !isRecipeCall(parent);
 }
 
 /** Whether such a function inside `outer` holds the node. */

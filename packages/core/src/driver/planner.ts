@@ -1,4 +1,6 @@
+import { threadSetup } from "@hibana/closure";
 import { type Compute, GetLineage, GetPartitionData, type PlanNode, type StagePlan } from "@hibana/task";
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Config } from "../config/config.ts";
@@ -11,6 +13,11 @@ import { SharedObjects } from "./shared-objects.ts";
 const TABLE_SIZE = 32;
 
 const MAX_SPARE_BYTES = 256 << 20;
+
+/** The URLs of modules that every thread imports before its first task. */
+export class SetupModules extends Context.Reference<SetupModules>()("hibana/SetupModules", {
+  defaultValue: (): readonly string[] => [],
+}) {}
 
 /** Without what its snapshot keeps alive on the driver. */
 function forThreads<Call extends Compute>(call: Call): Call {
@@ -50,6 +57,9 @@ export const stagePlannerLayer: Layer.Layer<StagePlanner, never, SharedObjects |
   Effect.gen(function* () {
     const [objects, transport] = yield* Effect.all([SharedObjects, Transport]);
     const spareBytes = Math.min(MAX_SPARE_BYTES, (yield* Config).get("executor.memory") / 16);
+    const setupModules = yield* SetupModules;
+    const setupRefs = setupModules.map((module) => ({ module, export: "*" }));
+    const isRemote = !/^local(\[|$)/.test((yield* Config).get("master"));
     /** For each plan that is on offer, the datasets that its threads may ask about. */
     const offered = new Map<string, Map<number, Dataset>>();
     let nextPlan = 0;
@@ -66,8 +76,9 @@ export const stagePlannerLayer: Layer.Layer<StagePlanner, never, SharedObjects |
       publish(root: Dataset, sink) {
         const key = `plan:${nextPlan++}`;
         const known = new Map<number, Dataset>();
-        const modules = [...withModules(root.modules, refsOf(sink)).values()];
-        const plan: StagePlan = { nodes: tableFrom(root, known), sink: forThreads(sink), modules, spareBytes };
+        const modules = [...withModules(root.modules, [...refsOf(sink), ...setupRefs]).values()];
+        const setup = threadSetup(setupModules, isRemote);
+        const plan: StagePlan = { nodes: tableFrom(root, known), sink: forThreads(sink), modules, setup, spareBytes };
         objects.set(key, plan);
         offered.set(key, known);
         return { key, withdraw: () => objects.delete(key) && offered.delete(key) };

@@ -1,6 +1,7 @@
-import { withClasses } from "@hibana/closure";
+import { usesThis, withClasses } from "@hibana/closure";
 import { batchRows, copyValue, encodeBatch, encodeValue, meanBytes, preview, rows } from "@hibana/records";
 import { operator } from "@hibana/task";
+import { readyLocalsOf } from "@hibana/task/shared/executor-local";
 import * as Effect from "effect/Effect";
 import { didYouMean } from "../config/suggest.ts";
 import { checkFunction, checkPartitionCount, isAsync } from "../driver/checks.ts";
@@ -108,7 +109,7 @@ export function custom<Partition>(driver: Driver, source: Source<Partition, unkn
   const args = now(() => {
     const compute = checkFunction(source?.compute);
     // The rest of the source travels only if it is needed, as it may hold the driver's connection.
-    return snapshot({ compute, self: /\bthis\b/.test(String(compute)) ? source : undefined });
+    return snapshot({ compute, self: usesThis(compute) ? source : undefined });
   });
   const listed = now(() => (Array.isArray(source.partitions) ? copyValue(source.partitions) : undefined));
   const layOut = (partitions: readonly Partition[]): Layout => {
@@ -125,8 +126,11 @@ export function custom<Partition>(driver: Driver, source: Source<Partition, unkn
       preferredLocations: hosts && ((index) => hosts[index].map((host) => ({ host }))),
     };
   };
-  const list = async (): Promise<readonly Partition[]> =>
-    typeof source.partitions === "function" ? source.partitions() : (listed() ?? source.partitions);
+  const list = async (): Promise<readonly Partition[]> => {
+    if (typeof source.partitions !== "function") return listed() ?? source.partitions;
+    await readyLocalsOf(source.partitions);
+    return source.partitions();
+  };
   return Dataset.define(driver, source?.name ?? "source", [], (origin) =>
     attemptAfter(origin, Effect.tryPromise({ try: list, catch: (cause) => explain(origin, cause) }), layOut),
   );

@@ -6,6 +6,7 @@ import { UsageError } from "../errors.ts";
 import { sourceTypesOf } from "../lineage/source-types.ts";
 import { files } from "../lineage/sources.ts";
 import type {
+  BadRecord,
   ColumnTypes,
   CsvOptions,
   FileOptions,
@@ -18,6 +19,10 @@ import type {
   TypesOfFormat,
 } from "../services/files.ts";
 import { RDD } from "./rdd.ts";
+
+// A call that names its row type infers no options, so `"keep"` has an overload of its own.
+type Keeping = { readonly onBadRecord: "keep" };
+type Kept = { readonly badRecord: BadRecord };
 
 /** A context's file sources. A path is a file, a folder, a glob, an `s3://` URL or a list of them. */
 export abstract class FileReaders {
@@ -83,8 +88,13 @@ export abstract class FileReaders {
    */
   jsonLines<T = unknown, const Options extends ReadOptions = ReadOptions>(
     paths: Paths,
+    options: Options & Keeping,
+  ): RDD<RecordOf<Options, T> | Kept>;
+  jsonLines<T = unknown, const Options extends ReadOptions = ReadOptions>(
+    paths: Paths,
     options?: Options,
-  ): RDD<RecordOf<Options, T>> {
+  ): RDD<RecordOf<Options, T>>;
+  jsonLines(paths: Paths, options?: ReadOptions): RDD<unknown> {
     return this.files("jsonLines", "jsonLines", paths, options);
   }
 
@@ -94,8 +104,13 @@ export abstract class FileReaders {
    */
   json<T = unknown, const Options extends ReadOptions = ReadOptions>(
     paths: Paths,
+    options: Options & Keeping,
+  ): RDD<RecordOf<Options, T> | Kept>;
+  json<T = unknown, const Options extends ReadOptions = ReadOptions>(
+    paths: Paths,
     options?: Options,
-  ): RDD<RecordOf<Options, T>> {
+  ): RDD<RecordOf<Options, T>>;
+  json(paths: Paths, options?: ReadOptions): RDD<unknown> {
     return this.files("json", "json", paths, options);
   }
 
@@ -105,8 +120,13 @@ export abstract class FileReaders {
    */
   csv<T = Record<string, string>, const Options extends CsvOptions = CsvOptions>(
     paths: Paths,
+    options: Options & Keeping,
+  ): RDD<RecordOf<Options, Options extends { readonly header: false } ? string[] : T> | Kept>;
+  csv<T = Record<string, string>, const Options extends CsvOptions = CsvOptions>(
+    paths: Paths,
     options?: Options,
-  ): RDD<RecordOf<Options, Options extends { readonly header: false } ? string[] : T>> {
+  ): RDD<RecordOf<Options, Options extends { readonly header: false } ? string[] : T>>;
+  csv(paths: Paths, options?: ReadOptions): RDD<unknown> {
     return this.files("csv", "csv", paths, options);
   }
 
@@ -116,8 +136,13 @@ export abstract class FileReaders {
    */
   parquet<T = Record<string, unknown>, const Options extends ParquetOptions = ParquetOptions>(
     paths: Paths,
+    options: Options & Keeping,
+  ): RDD<RecordOf<Options, T> | Kept>;
+  parquet<T = Record<string, unknown>, const Options extends ParquetOptions = ParquetOptions>(
+    paths: Paths,
     options?: Options,
-  ): RDD<RecordOf<Options, T>> {
+  ): RDD<RecordOf<Options, T>>;
+  parquet(paths: Paths, options?: ReadOptions): RDD<unknown> {
     return this.files("parquet", "parquet", paths, options);
   }
 

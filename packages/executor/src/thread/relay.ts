@@ -17,6 +17,7 @@ export class OutputRelay {
   #waiting = 0;
   #windowEnd = 0;
   #writes = 0;
+  #isClosed = false;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(host: Host, isRemote: boolean) {
@@ -49,7 +50,14 @@ export class OutputRelay {
     deliver(AskDriver, { endpoint: TasksPrinted.name, request });
   }
 
+  /** The driver has stopped listening. What is printed from now on stays on this machine. */
+  close(): void {
+    clearTimeout(this.#timer);
+    this.#isClosed = true;
+  }
+
   #add(descriptor: 1 | 2, text: string): void {
+    if (this.#isClosed) return;
     const last = this.#pieces.at(-1);
     if (last?.[0] === descriptor) last[1] += text;
     else this.#pieces.push([descriptor, text]);

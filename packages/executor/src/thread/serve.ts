@@ -55,8 +55,8 @@ export function serveExecutor(
       case "Forget":
         return runner.forget(message.objectKeys);
       case "Dispose":
+        output?.close();
         await runner.dispose();
-        output?.flush();
         return link.tell({ _tag: "Disposed" });
       case "Exit":
         process.exit(1);

@@ -1,4 +1,4 @@
-import type { ModuleRef } from "@hibana/closure";
+import type { ModuleRef, ThreadSetup } from "@hibana/closure";
 import type { OperatorCall } from "../plan/operators.ts";
 import type { SinkCall } from "../plan/sinks.ts";
 import type { StorageLevel } from "../storage-level.ts";
@@ -30,6 +30,7 @@ export interface StagePlan {
   readonly spareBytes: number;
   /** Everything that the lineage takes by reference, with the part that was left out. */
   readonly modules: readonly ModuleRef[];
+  readonly setup: ThreadSetup;
 }
 
 /** A dataset in a stage that is running. */

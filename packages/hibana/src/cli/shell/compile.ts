@@ -123,7 +123,8 @@ export function compile(path: string, input: string, isTaken: (name: string) => 
     return isVariable && (isTaken(name) || !instrumentation.builtInGlobals.has(name)) ? [name] : [];
   });
   const trailer = `\n;var ${[`${EARLIER}=[${imported}]`, ...new Set(free)]};export{}`;
-  const body = toBody(path, instrument(path, input + trailer));
+  const fromPackages = instrumentation.hasPackages ? free.filter((name) => name !== "sc") : [];
+  const body = toBody(path, instrument(path, input + trailer, undefined, fromPackages));
   const accessors = Array.from(
     declared,
     (name) => `get ${name}(){return ${name}},set ${name}(${EARLIER}){${name}=${EARLIER}}`,

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { executorLocal } from "hibana";
+import { mayRefill, open, ship } from "hibana/closure";
 import * as YAML from "yaml";
-import { mayRefill, open, ship } from "../src/index.ts";
 
 const refills = (what) => (fn) => mayRefill(open(ship(fn).shipment).value, what);
 const scratch = executorLocal(() => [0]);

@@ -1,0 +1,38 @@
+import { setupGlobals } from "./globals.ts";
+import { instrumentation } from "./instrumentation.ts";
+import { require } from "./modules.ts";
+import type { ThreadSetup } from "./setup/apply.ts";
+import { journal } from "./setup/journal.ts";
+import { defaultLocale } from "./setup/locale.ts";
+
+/** Most programs set up no package, and never load this. */
+export function preparation(): typeof import("./setup/prepare.ts") {
+  return require("./setup/prepare.ts");
+}
+
+/** Imports one of a context's `setup` modules on the driver. */
+export async function loadSetup(module: string): Promise<void> {
+  const before = new Set(journal);
+  await import(module);
+  if (journal.length > 0) preparation().creditSetupModule(module, before);
+  for (const name of instrumentation.addedGlobals()) setupGlobals.set(name, Reflect.get(globalThis, name));
+}
+
+const zoneAtStart = process.env.TZ;
+let known: { readonly variable: string | undefined; readonly timeZone: string; readonly locale: string } | undefined;
+
+/** For a stage that is about to run. `isRemote` says that its threads may be in other processes. */
+export function threadSetup(modules: readonly string[], isRemote: boolean): ThreadSetup {
+  const variable = process.env.TZ;
+  // Asking takes some milliseconds, and threads of this process began with the same answers.
+  if (known ? known.variable !== variable : isRemote || variable !== zoneAtStart) {
+    const { timeZone } = new Intl.DateTimeFormat().resolvedOptions();
+    const isNamed = timeZone !== undefined && timeZone !== "Etc/Unknown";
+    known = { variable, timeZone: isNamed ? timeZone : variable || "UTC", locale: defaultLocale() };
+  }
+  return {
+    steps: journal.length > 0 ? preparation().stepsFor(modules) : modules,
+    timeZone: known?.timeZone,
+    locale: isRemote ? known?.locale : undefined,
+  };
+}

@@ -1,0 +1,149 @@
+import { isBuiltin } from "node:module";
+import { HOOKS, instrumentation } from "../instrumentation.ts";
+import type { ParsedFile } from "./captures.ts";
+import type { Edits } from "./edits.ts";
+import { bindingsOf } from "./patterns.ts";
+import type { Reference } from "./scopes.ts";
+import { isTypeOnly, literalText, type Node } from "./syntax.ts";
+import { accessOn, calledName, inContext, isCalled } from "./usage.ts";
+
+/** How functions that set a package up are usually named. */
+export const CONFIGURING_NAME =
+  /(^|\.)(set|config|configure|init|initialize|setup|locale|updateLocale|defaults|extend|use|register|define|install|plugin|mixin|enable|disable|load|seed|add(?=[A-Z]))([A-Z]\w*)?$/;
+
+/** A module that adds itself to its package, though it may have exports too. */
+const SELF_INSTALLING = /\/(locales?|lang|i18n)\//;
+
+function isOwnOrBuiltIn(specifier: string): boolean {
+  return isBuiltin(specifier) || /^(bun:|@?hibana(\/|$))/.test(specifier);
+}
+
+export function isPackage(specifier: string): boolean {
+  return !isOwnOrBuiltIn(specifier) && (!/^\.{0,2}\//.test(specifier) || specifier.includes("/node_modules/"));
+}
+
+/** Whether nothing is done with the expression's value. */
+function isDiscarded(node: Node): boolean {
+  const [outer, parent] = inContext(node);
+  if (parent?.type === "ExpressionStatement") return true;
+  if (parent?.type === "LogicalExpression") return parent.right === outer && isDiscarded(parent);
+  if (parent?.type === "ConditionalExpression") return parent.test !== outer && isDiscarded(parent);
+  return !!parent && /^(Await|Sequence|Unary)Expression$/.test(parent.type) && isDiscarded(parent);
+}
+
+function isInside(node: Node, pattern: RegExp): boolean {
+  return !!node.parent && (pattern.test(node.parent.type) || isInside(node.parent, pattern));
+}
+
+/** For `a` in `a.b.c`, the whole. */
+function lastAccess(node: Node): Node {
+  const access = accessOn(node);
+  return access && access.property.type !== "PrivateIdentifier" ? lastAccess(access) : node;
+}
+
+/** The call or assignment that may set up the value of `root`. */
+function settingUp(root: Node): Node | undefined {
+  const end = lastAccess(root);
+  const [outer, parent] = inContext(end);
+  if (parent?.type === "AssignmentExpression") {
+    return parent.left === outer && end !== root && parent.operator === "=" ? parent : undefined;
+  }
+  if (parent?.type !== "CallExpression") return undefined;
+  if (!isCalled(end)) {
+    const isAssignedTo = calledName(parent.callee) === "Object.assign" && parent.arguments[0] === outer;
+    return isAssignedTo && isDiscarded(parent) ? parent : undefined;
+  }
+  const name = end.type === "MemberExpression" ? calledName(end.property) : calledName(end);
+  return isDiscarded(parent) || CONFIGURING_NAME.test(name ?? "") ? parent : undefined;
+}
+
+/** For a variable that holds a package only at run time, as a helper's parameter may. Maps have a `set` too. */
+function looksLikeSetup(root: Node): boolean {
+  const call = settingUp(root);
+  if (call?.type !== "CallExpression" || !isDiscarded(call) || lastAccess(root) === root) return false;
+  const name = calledName(call.callee) ?? "";
+  return CONFIGURING_NAME.test(name) && !(/\.set(\w+\d+\w*)?$/.test(name) && call.arguments.length > 1);
+}
+
+/** Adds the variables that are given the value of `node` or a part of it, as in `const { tz } = dayjs`. */
+function addAliases(node: Node, names: Set<string>): void {
+  const [outer, parent] = inContext(lastAccess(node));
+  if (parent?.type === "AwaitExpression") addAliases(parent, names);
+  if (parent?.type !== "VariableDeclarator" || parent.init !== outer) return;
+  for (const binding of bindingsOf(parent.id)) names.add(binding.node.name);
+}
+
+function loadOf({ name, node, origin }: Reference): { call: Node; source: Node; how: string } | undefined {
+  if (node.type === "ImportExpression") return { call: node, source: node.source, how: "import" };
+  const call = name === "require" && isCalled(node) && origin !== "import" ? node.parent : undefined;
+  const source = call?.type === "CallExpression" ? call.arguments[0] : undefined;
+  return call && source && source.type !== "SpreadElement" ? { call, source, how: "require" } : undefined;
+}
+
+/**
+ * Lets the runtime see the statements that may set up a package, by passing the value that each starts from through a
+ * hook. It must make the last edits.
+ */
+export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, outerNames: readonly string[]): void {
+  const { source } = edits;
+  let lineStarts: number[] | undefined;
+  function addSite(node: Node): number {
+    lineStarts ??= Array.from(source.matchAll(/^/gm), ({ index }) => index);
+    const line = lineStarts.findLastIndex((start) => start <= node.start) + 1;
+    const text = calledName(node) ?? source.slice(node.start, node.end).replace(/\s+/g, " ").slice(0, 80);
+    const file = instrumentation.files[fileId].path;
+    return instrumentation.sites.push({ file, line, text, isTopLevel: !isInside(node, /Function|Class/) }) - 1;
+  }
+  function watch(root: Node): void {
+    const statement = settingUp(root);
+    if (!statement) return;
+    edits.insert(root.start, `${HOOKS}.watch(${addSite(lastAccess(root))},`);
+    edits.insert(root.end, ")");
+  }
+
+  const names = new Set(outerNames);
+  for (const node of parsed.statements) {
+    if (node.type !== "ImportDeclaration" || isTypeOnly(node) || isOwnOrBuiltIn(node.source.value)) continue;
+    for (const { local } of node.specifiers) names.add(local.name);
+    if (!isPackage(node.source.value)) continue;
+    instrumentation.hasPackages = true;
+    if (node.specifiers.length === 0 || SELF_INSTALLING.test(node.source.value)) {
+      edits.insert(node.start, `;${HOOKS}.loading(${addSite(node)},${fileId},"import",${node.source.raw});`);
+    }
+  }
+
+  const roots: Node[] = [];
+  for (const reference of parsed.references) {
+    const { name, node, origin } = reference;
+    const load = loadOf(reference);
+    const specifier = load && literalText(load.source);
+    if (load && !isOwnOrBuiltIn(specifier ?? "")) {
+      addAliases(load.call, names);
+      if (load.how === "require") roots.push(load.call);
+      instrumentation.hasPackages ||= isPackage(specifier ?? "");
+      const loaded = source.slice(load.source.start, load.source.end);
+      if (isPackage(specifier ?? "") && (isDiscarded(load.call) || SELF_INSTALLING.test(loaded))) {
+        edits.insert(load.source.start, `${HOOKS}.loading(${addSite(load.call)},${fileId},"${load.how}",`);
+        edits.insert(load.source.end, ")");
+      }
+    } else if (origin === "global") {
+      const isAddition =
+        /^\w+\.prototype\.\w+$/.test(calledName(lastAccess(node)) ?? "") && !isCalled(lastAccess(node));
+      if (isAddition) roots.push(node);
+    } else if (names.has(name)) {
+      addAliases(node, names);
+      roots.push(node);
+    } else if (node.type === "Identifier" && looksLikeSetup(node)) {
+      roots.push(node);
+    }
+  }
+  for (let root of roots) {
+    // Each link of `lib.use(a).use(b)` is watched, and an outer one must open first.
+    const links = [root];
+    for (let call = settingUp(root); call && accessOn(call) && settingUp(call); call = settingUp(root)) {
+      root = call;
+      links.push(root);
+    }
+    for (const link of links.reverse()) watch(link);
+  }
+}

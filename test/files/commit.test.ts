@@ -1,8 +1,10 @@
 import { describe, expect, test } from "bun:test";
 import { spawn } from "node:child_process";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readdirSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { processIdScope } from "@hibana/runtime";
 import * as Layer from "effect/Layer";
 import { createContext, TaskContext } from "hibana";
 import { FileSystem } from "hibana/core";
@@ -99,12 +101,73 @@ test("a speculative task adds no rows", async () => {
   expect(await sc.textFile(`${dir}/out`).collect()).toEqual(["0", "1", "2", "3"]);
 });
 
-describe("a run that is killed", () => {
-  async function killedRun(out, mode, when) {
-    const child = spawn(process.execPath, [join(import.meta.dir, "../fixtures/killed-save.ts"), out, mode, when], {
-      stdio: "inherit",
+function startRun(...args) {
+  const script = join(import.meta.dir, "../fixtures/killed-save.ts");
+  return spawn(process.execPath, [script, ...args], { stdio: ["ignore", "pipe", "inherit"] });
+}
+
+test("a read waits for another application that is publishing", async () => {
+  const out = `${t.folder(old)}/out`;
+  const child = startRun(out, "overwrite", "paused");
+  const exited = once(child, "exit");
+  await once(child.stdout, "data");
+  const reading = t.sc.textFile(`${out}/part-*`).collect().then(String);
+  const early = await Promise.race([reading, Bun.sleep(300)]);
+  const waking = setInterval(() => child.kill("SIGCONT"), 20);
+  const [code] = await exited.finally(() => clearInterval(waking));
+  expect([early, code, await reading]).toEqual([undefined, 0, "a,b"]);
+});
+
+describe("what release 0.1.0 left half published", () => {
+  const staging = (host) => `out/_temporary-${host}-${2 ** 22 + 1}-${Date.now()}-0a1b2c3d`;
+  const here = createHash("sha256").update(processIdScope()).digest("hex").slice(0, 8);
+  const moves = [
+    ["0-0", "part-00000"],
+    ["1-0", "part-00001"],
+  ];
+
+  test.each([
+    ["overwrite", "here", "a,b"],
+    ["overwrite", "elsewhere", "a,b"],
+    ["error", "here", "does not exist"],
+    ["error", "elsewhere", "a,b"],
+  ])("in mode %s, %s, reads as: %s", async (mode, where, expected) => {
+    const folder = staging(where === "here" ? here : "0badf00d");
+    const stale = mode === "overwrite" ? ["part-00002", "sub"] : [];
+    const dir = t.folder({
+      ...(mode === "overwrite" && { "out/part-00001": "2\n", "out/part-00002": "3\n", "out/sub/x": "4\n" }),
+      "out/part-00000": "a\n",
+      [`${folder}/1-0`]: "b\n",
+      [`${folder}/marker`]: "",
+      [`${folder}/commit.json`]: JSON.stringify({ version: 1, mode, stale, moves }),
     });
-    expect((await once(child, "exit"))[1]).toBe("SIGKILL");
+    const read = await t.sc
+      .textFile(`${dir}/out`)
+      .collect()
+      .then(String, ({ message }) => message.slice(-15, -1));
+    expect(read).toBe(expected);
+    expect(tree(dir)).toEqual(
+      expected === "a,b" ? { "out/_SUCCESS": "", "out/part-00000": "a\n", "out/part-00001": "b\n" } : {},
+    );
+  });
+
+  test("and had begun to undo, is undone", async () => {
+    const folder = staging("0badf00d");
+    const journal = { version: 1, mode: "append", stale: [], moves: moves.map(([from, to]) => [from, `${to}-job`]) };
+    const dir = t.folder({ ...old, "out/part-00001-job": "b\n", [`${folder}/commit.json`]: JSON.stringify(journal) });
+    expect(await t.sc.textFile(`${dir}/out`).collect()).toEqual(["1", "2", "3"]);
+  });
+});
+
+test("a journal or manifest of a later release is refused by name", async () => {
+  const journal = { [`_temporary-0badf00d-1-${Date.now()}-0a1b2c3d/commit.json`]: '{"version":9}' };
+  for (const files of [journal, { _SUCCESS: '{"hibana":9}' }])
+    expect(await messageOf(t.sc.textFile(t.folder({ "part-00000": "1", ...files })).count())).toContain("version 9");
+});
+
+describe("a run that is killed", () => {
+  async function killedRun(...args) {
+    expect((await once(startRun(...args), "exit"))[1]).toBe("SIGKILL");
   }
   const rerun = (out, mode) => t.sc.parallelize(["a", "b"], 2).saveAsTextFile(out, { mode });
 
@@ -130,6 +193,25 @@ describe("a run that is killed", () => {
     const out = `${t.folder(old)}/out`;
     await killedRun(out, "overwrite", when);
     expect(await t.sc.textFile(out).collect()).toEqual(expected);
+  });
+
+  test("while publishing shows no mixture by any path", async () => {
+    const dir = t.folder({ "out/day=1/part-00000": "1\n", "out/day=1/part-00001": "2\n", "out/_SUCCESS": "" });
+    await killedRun(`${dir}/out`, "overwrite", "publishing", "day");
+    const parts = [0, 1].map((n) => `out/day=1/part-0000${n}`);
+    for (const paths of [["out/day=1"], ["out/day=1/*"], ["*t/*/part-*"], ["**/part-*"], ["."], parts, ["latest"]]) {
+      const copy = t.folder();
+      cpSync(`${dir}/out`, `${copy}/out`, { recursive: true });
+      if (paths[0] === "latest") symlinkSync(`${copy}/out/day=1`, `${copy}/latest`);
+      const lines = await t.sc.textFile(paths.map((path) => `${copy}/${path}`)).collect();
+      expect([paths, lines]).toEqual([paths, ['{"line":"a"}', '{"line":"b"}']]);
+    }
+  });
+
+  test("while publishing leaves nothing to read of a subfolder that it removes", async () => {
+    const out = `${t.folder({ ...old, "out/notes/2026/a": "1" })}/out`;
+    await killedRun(out, "overwrite", "publishing");
+    expect(await messageOf(t.sc.textFile(`${out}/notes/2026`).count())).toContain("does not exist");
   });
 });
 

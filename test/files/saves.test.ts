@@ -113,7 +113,7 @@ describe("sized parts", () => {
       .toString(36)
       .repeat(id > 9000 && id % 97 === 0 ? 100 : 1 + Math.floor(id / 4000)),
   }));
-  const cases = ["jsonLines", "jsonLines in gzip", "csv", "csv in zstd", "object", "text"];
+  const cases = ["jsonLines", "jsonLines in gzip", "csv", "csv in zstd", "object", "text", "parquet"];
   const expected = (format) => (format === "text" ? records.map((record) => JSON.stringify(record)) : records);
 
   test.each(cases)("of %s", async (name) => {

@@ -45,6 +45,10 @@ export const { commandLine } = system;
 
 export const areGone = (...pids) => !processTable().some(({ pid }) => pids.includes(pid));
 
+export function children(parents, table = processTable()) {
+  return table.filter(({ parent }) => parents.includes(parent)).map(({ pid }) => pid);
+}
+
 export function descendants(ancestor, table = processTable()) {
-  return table.filter(({ parent }) => parent === ancestor).flatMap(({ pid }) => [pid, ...descendants(pid, table)]);
+  return children([ancestor], table).flatMap((pid) => [pid, ...descendants(pid, table)]);
 }

@@ -1,20 +1,21 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Scope from "effect/Scope";
+import { freePorts } from "../../../test/support/servers.ts";
 import { ManagedProcess } from "../src/index.ts";
 import { announcedPort, findNatsServer, INSTALL_ADVICE, writeNatsConfig } from "../src/local/nats-server.ts";
 
 /** Polls until the condition gives something truthy, and returns that. */
-export async function until(condition, timeoutMs = 60_000) {
+export async function until(condition, timeoutMs = 60_000, pollMs = 10) {
   const deadline = Date.now() + timeoutMs;
   for (;;) {
     const value = await condition();
     if (value) return value;
     if (Date.now() > deadline) throw new Error(`Still false: ${condition}`);
-    await Bun.sleep(10);
+    await Bun.sleep(pollMs);
   }
 }
 
@@ -57,7 +58,7 @@ export async function startNats({
     });
     port = await until(async () => {
       if (!child.running) throw new Error(await child.lastWords());
-      return announcedPort(folder.path, "nats-server", child.pid);
+      return announcedPort(folder.path, basename(program), child.pid);
     });
   };
   const kill = async () => {
@@ -66,7 +67,26 @@ export async function startNats({
   };
   await start();
   const dispose = () => kill().then(folder[Symbol.dispose]);
-  return { server: `${address}:${port}`, port, secret, start, kill, [Symbol.asyncDispose]: dispose };
+  const log = () => readFileSync(join(folder.path, "log"), "utf8");
+  const server = `${address}:${port}`;
+  return { server, port, secret, start, kill, log, process: () => child, [Symbol.asyncDispose]: dispose };
+}
+
+/** Three servers that are one JetStream cluster. The nth is named `n`. */
+export async function startNatsCluster() {
+  const ports = await freePorts(3);
+  const routes = ports.map((port) => `nats://127.0.0.1:${port}`);
+  const members = await Promise.all(
+    ports.map((port, index) =>
+      startNats({ instead: { server_name: String(index), cluster: { name: "c", host: "127.0.0.1", port, routes } } }),
+    ),
+  );
+  return {
+    members,
+    server: members.map(({ server }) => server).join(),
+    secret: members[0].secret,
+    [Symbol.asyncDispose]: () => Promise.all(members.map((member) => member[Symbol.asyncDispose]())),
+  };
 }
 
 /** A certificate for 127.0.0.1, and the authority that signed it. */

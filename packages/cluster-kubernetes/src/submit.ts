@@ -4,6 +4,7 @@ import {
   type ClusterAddress,
   dropArchive,
   type Messaging,
+  makeArchiveStore,
   messagingLayer,
   putArchive,
   readAccess,
@@ -51,7 +52,7 @@ function storeInNats(driverId: string, archive: Uint8Array): Effect.Effect<void,
   const advice =
     'Apply deploy/nats.yaml, and set "kubernetes.submission.nats" to an address that reaches it from here.';
   return Effect.mapError(
-    onNats(putArchive(driverId, archive)),
+    onNats(Effect.zipRight(makeArchiveStore, putArchive(driverId, archive))),
     ({ message }) => new ClusterError({ message: `${size}, so they go through NATS. ${advice}\n${message}` }),
   );
 }

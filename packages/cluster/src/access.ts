@@ -19,6 +19,8 @@ export interface Access {
   readonly secret: string | undefined;
   readonly credentials: string | undefined;
   readonly tls: Tls | undefined;
+  /** Whether NATS expects TLS before its own greeting. */
+  readonly tlsFirst?: boolean;
 }
 
 /** How this machine takes direct connections. */
@@ -30,7 +32,7 @@ export interface Network {
 }
 
 const MACHINE_PATH = /^(cluster\.secretFile|nats\.(credentials|server)|ssl\..*|local\.dir)$/;
-const MACHINE_VALUE = /^cluster\.(secret|host|bindAddress)$/;
+const MACHINE_VALUE = /^(cluster\.(secret|host|bindAddress)|nats\.tlsFirst)$/;
 
 /** What was set, without the settings that describe only this machine. */
 export function portableSettings(config: Settings): Record<string, unknown> {
@@ -82,7 +84,7 @@ export const readAccess: Effect.Effect<Access, ClusterError | ConfigError, Confi
   if (!tls && (ca || cert || key)) {
     return yield* new ConfigError({ message: 'TLS needs all three of "ssl.ca", "ssl.cert" and "ssl.key".' });
   }
-  return { secret, credentials, tls };
+  return { secret, credentials, tls, tlsFirst: config.get("nats.tlsFirst") };
 });
 
 /** `seenAs` is the address to use when no setting gives one. */

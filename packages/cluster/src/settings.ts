@@ -1,5 +1,15 @@
 import type { Settings } from "@hibana/core";
-import { declareSettings, derived, duration, integer, secret, size, text, unset } from "@hibana/core/config/setting";
+import {
+  declareSettings,
+  derived,
+  duration,
+  flag,
+  integer,
+  secret,
+  size,
+  text,
+  unset,
+} from "@hibana/core/config/setting";
 
 export function defaultSecret(settings: Settings): string | undefined {
   return (settings.get("cluster.secretFile") === undefined && process.env.HIBANA_SECRET?.trim()) || undefined;
@@ -46,7 +56,8 @@ export const clusterSettings = declareSettings({
   "cluster.secretFile": text(undefined, "A file that holds the NATS token."),
   "nats.credentials": text(undefined, "A NATS credentials file, to use in place of a token."),
   "nats.server": text(unset("the one that is found"), "The nats-server program for local clusters."),
-  "nats.replicas": integer(1, "Copies of the masters' state, when NATS itself is a cluster.", 1),
+  "nats.replicas": integer(1, "On a master: copies of its state and of submitted code, in a NATS cluster.", 1),
+  "nats.tlsFirst": flag(false, "Start TLS before NATS's greeting, for a server that has handshake_first."),
   "ssl.ca": text(undefined, "The certificate authority's PEM file. With ssl.cert and ssl.key, it turns on TLS."),
   "ssl.cert": text(undefined, "This machine's certificate, as a PEM file."),
   "ssl.key": text(undefined, "This machine's private key, as a PEM file."),

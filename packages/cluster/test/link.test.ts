@@ -4,6 +4,8 @@ import { FetchShuffle, GetShuffleBlocks, LaunchTasks } from "@hibana/core";
 import { makeInProcessTransport } from "@hibana/executor";
 import { endpoint } from "@hibana/task";
 import * as Effect from "effect/Effect";
+import * as Logger from "effect/Logger";
+import * as Runtime from "effect/Runtime";
 import { DescribeBlock } from "../../storage/src/blocks/protocol.ts";
 import { Connection } from "../src/link/connection.ts";
 import { ListCode, LocatePeer } from "../src/link/requests.ts";
@@ -14,7 +16,7 @@ import { makeCertificate, scoped, temporaryFolder } from "./support.ts";
 const pass = { applicationId: "app", token: "token" };
 const patient = { heartbeatMs: 1000, timeoutMs: 60_000 };
 
-async function server({ tls = undefined, liveness = patient } = {}) {
+async function server({ tls = undefined, liveness = patient, runtime = Runtime.defaultRuntime } = {}) {
   const scope = scoped();
   const local = await scope.run(makeInProcessTransport);
   const notes = [];
@@ -24,16 +26,23 @@ async function server({ tls = undefined, liveness = patient } = {}) {
     note: (value) => Effect.sync(() => notes.push(value)),
     notes: () => Effect.succeed(notes),
     fail: (message) => Effect.fail(new Error(message)),
+    log: Effect.logWarning,
     hang: () => Effect.async(() => {}),
   };
   for (const [name, handler] of Object.entries(handlers)) await scope.run(local.serve("x", endpoint(name), handler));
-  const doorman = {
+  const admission = {
     tokenOf: (id) => (id === pass.applicationId ? pass.token : undefined),
-    admit: (peer) => void accepted.push(new Connection(peer, local, liveness)),
+    admit: (peer) => void accepted.push(new Connection(peer, { local, runtime, liveness })),
   };
-  const place = await scope.run(listen({ address: "127.0.0.1", bindAddress: "127.0.0.1", tls }, 0, doorman));
+  const place = await scope.run(listen({ address: "127.0.0.1", bindAddress: "127.0.0.1", tls }, 0, admission));
   const open = (given = pass, trust = tls) => dial(place, given, trust, 10_000);
-  return { ...scope, local, accepted, open, connect: async () => new Connection(await open(), local, patient) };
+  return {
+    ...scope,
+    local,
+    accepted,
+    open,
+    connect: async () => new Connection(await open(), { local, runtime, liveness: patient }),
+  };
 }
 
 test("carries plain data of any size, in order", async () => {
@@ -62,6 +71,18 @@ test("tells a handler's failure from a peer that is gone", async () => {
   expect((await connection.call("x", "echo", 1)).left.unreachable).toBe(true);
 });
 
+test("handlers log through the application's logger", async () => {
+  const lines = [];
+  const logger = Logger.replace(
+    Logger.defaultLogger,
+    Logger.make(({ message }) => lines.push(...message)),
+  );
+  await using peer = await server({ runtime: await Effect.runPromise(Effect.provide(Effect.runtime(), logger)) });
+  const connection = await peer.connect();
+  await connection.call("x", "log", "called");
+  expect(lines).toEqual(["called"]);
+});
+
 test("admits only holders of the application's token", async () => {
   await using peer = await server();
   await expect(peer.open({ ...pass, token: "other" })).rejects.toThrow("token does not match");
@@ -72,7 +93,10 @@ test("admits only holders of the application's token", async () => {
 test.each([
   ["failed its checksum", (socket) => socket.socket.write(Uint8Array.of(1, 0, 0, 0, 0, 0, 0, 0, 7))],
   ["malformed", (socket) => socket.write(new TextEncoder().encode("not a message"))],
-  ["malformed", (socket) => new Connection(socket, undefined, patient).send("x", LaunchTasks.name, [{ taskId: "1" }])],
+  [
+    "malformed",
+    (socket) => new Connection(socket, { liveness: patient }).send("x", LaunchTasks.name, [{ taskId: "1" }]),
+  ],
   ["silent", () => {}],
 ])("drops a peer for this reason, and serves the next: %s", async (reason, misbehave) => {
   await using peer = await server({ liveness: reason === "silent" ? { heartbeatMs: 50, timeoutMs: 500 } : patient });

@@ -1,34 +1,21 @@
 import { afterAll, expect, test } from "bun:test";
-import { readFileSync, writeFileSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { Config } from "@hibana/core";
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
-import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
-import { nkeys } from "nats";
 import { networkOf } from "../src/access.ts";
-import { Messaging, messagingLayer } from "../src/index.ts";
+import { patiently } from "../src/index.ts";
 import { becomeLeader } from "../src/master/election.ts";
-import { VERSION } from "../src/version.ts";
-import { makeCertificate, scoped, startNats, temporaryFolder, until } from "./support.ts";
+import { VERSION, WIRE_VERSION } from "../src/version.ts";
+import { joinNats, scoped, startNats, until } from "./support.ts";
 
 const nats = await startNats();
 afterAll(nats[Symbol.asyncDispose]);
 
 const Double = { subject: "double", request: Schema.Struct({ n: Schema.Number }), reply: Schema.Number };
 
-async function join(manager, conf = {}, server = nats) {
-  const scope = scoped();
-  const config = Config.layer({ "cluster.secret": server.secret, "master.leaseTimeout": 400, ...conf });
-  const context = await scope.run(
-    Layer.build(Layer.provideMerge(messagingLayer({ manager, servers: [server.server] }), config)),
-  );
-  return {
-    ...scope,
-    messaging: Context.get(context, Messaging),
-    run: (effect) => scope.run(Effect.provide(effect, context)),
-  };
-}
+const join = (manager, conf = {}, server = nats) => joinNats(server, manager, conf);
 
 test("the version that processes compare is the package's", () => {
   expect(VERSION).toBe(JSON.parse(readFileSync(new URL("../../../package.json", import.meta.url), "utf8")).version);
@@ -41,11 +28,11 @@ test("a malformed message or another version is refused, and the server goes on"
   const raw = async (text) =>
     (await run(messaging.use((nats) => nats.request("hibana.refusals.double", text)))).json().refusal;
   expect(await raw("{ not json")).toBe("The message is malformed.");
-  expect(await raw(JSON.stringify({ version: VERSION, body: { n: "hunter2" } }))).toBe(
+  expect(await raw(JSON.stringify({ version: WIRE_VERSION, body: { n: "hunter2" } }))).toBe(
     'The message is malformed at "n".',
   );
-  expect(await raw(JSON.stringify({ version: "0.0.1", body: { n: 1 } }))).toMatch(/^Hibana 0.0.1 cannot work with/);
-  await expect(run(messaging.request(Double, { n: 1, more: "x".repeat(2e6) }))).rejects.toThrow("too large for NATS");
+  expect(await raw("@ no ticket")).toBe("The message is malformed.");
+  expect(await raw(JSON.stringify({ version: "0.1.0", body: { n: 1 } }))).toMatch(/^Hibana 0.1.0 cannot work with/);
   expect(await run(messaging.request(Double, { n: 21 }))).toBe(42);
 });
 
@@ -67,52 +54,6 @@ test("without a secret, only loopback may be listened on", async () => {
     );
   await expect(network(undefined)).rejects.toThrow("listening on 0.0.0.0 needs a secret");
   expect(await network("s")).toMatchObject({ address: "127.0.0.1", bindAddress: "0.0.0.0" });
-});
-
-test("TLS is checked against the authority, and never silently dropped", async () => {
-  using ours = temporaryFolder();
-  using theirs = temporaryFolder();
-  const { tls, conf } = await makeCertificate(ours.path);
-  await using secure = await startNats({ tls });
-  await (await join("x", conf, secure)).close();
-  await expect(join("x", (await makeCertificate(theirs.path)).conf, secure)).rejects.toThrow("TLS with NATS");
-  await expect(join("x", conf, nats)).rejects.toThrow("TLS with NATS");
-  await expect(join("x", { "ssl.ca": conf["ssl.ca"] })).rejects.toThrow("TLS needs all three");
-});
-
-test("a credentials file takes the place of the secret", async () => {
-  using folder = temporaryFolder();
-  const [operator, account, user] = [nkeys.createOperator(), nkeys.createAccount(), nkeys.createUser()];
-  const jwt = (issuer, subject, nats) => {
-    const claims = { iss: issuer.getPublicKey(), sub: subject.getPublicKey(), nats: { version: 2, ...nats } };
-    const parts = [{ typ: "JWT", alg: "ed25519-nkey" }, claims].map((part) =>
-      Buffer.from(JSON.stringify(part)).toString("base64url"),
-    );
-    return [...parts, Buffer.from(issuer.sign(Buffer.from(parts.join(".")))).toString("base64url")].join(".");
-  };
-  const unlimited = { subs: -1, data: -1, payload: -1 };
-  const accounts = {
-    [account.getPublicKey()]: jwt(operator, account, { type: "account", limits: { ...unlimited, conn: -1 } }),
-  };
-  const trust = {
-    operator: jwt(operator, operator, { type: "operator" }),
-    resolver: "MEMORY",
-    resolver_preload: accounts,
-  };
-  await using server = await startNats({ instead: { ...trust, authorization: undefined, jetstream: undefined } });
-  const block = (name, text) => `-----BEGIN ${name}-----\n${text}\n------END ${name}------\n`;
-  const file = `${folder.path}/user.creds`;
-  const seed = Buffer.from(user.getSeed());
-  writeFileSync(
-    file,
-    block("NATS USER JWT", jwt(account, user, { type: "user", ...unlimited })) + block("USER NKEY SEED", seed),
-  );
-  await expect(join("x", {}, server)).rejects.toThrow("did not accept");
-  await expect(join("x", { "nats.credentials": `${import.meta.dir}/support.ts` }, server)).rejects.toThrow(
-    "no NATS credentials file",
-  );
-  await using peer = await join("x", { "nats.credentials": file }, server);
-  await expect(peer.run(becomeLeader("m"))).rejects.toThrow("Start nats-server with -js");
 });
 
 test("a deposed leader can write nothing more, and the next finds what it saved", async () => {
@@ -156,4 +97,39 @@ test("subscriptions and the lease outlast a restart of NATS", async () => {
   await saving;
   expect((await run(leadership.load(Schema.Number))).sort()).toEqual([1, 2]);
   expect(await run(messaging.request(Double, { n: 2 }))).toBe(4);
+});
+
+const Repeat = { subject: "repeat", request: Schema.Tuple(Schema.String, Schema.Number), reply: Schema.String };
+
+test.each([1 << 20, 4096])("requests and replies of any size pass a max_payload of %d", async (limit) => {
+  await using server = await startNats({ instead: { max_payload: limit, max_pending: 2 * limit + 65536 } });
+  await using asker = await join("large", {}, server);
+  await using answerer = await join("large", {}, server);
+  await answerer.run(answerer.messaging.serve(Repeat, ([text, times]) => Effect.succeed(text.repeat(times))));
+  await answerer.messaging.connection().flush();
+  const passes = async (text, times) =>
+    (await asker.run(asker.messaging.request(Repeat, [text, times]))) === text.repeat(times);
+  const text = (length) => `火${Buffer.from(randomBytes(length)).toString("hex", 0, length >> 1)}`;
+  for (const length of [limit - 400, limit - 300, limit - 50, limit, 5 * limit])
+    expect(await passes(text(length), 1)).toBe(true);
+  expect(await Promise.all([passes(text(limit / 8), 40), passes(text(3 * limit), 0)])).toEqual([true, true]);
+  expect(server.log()).not.toContain("Slow Consumer");
+});
+
+test("a slow consumer, which NATS drops, comes back with its subscriptions", async () => {
+  await using server = await startNats({ instead: { max_pending: 2 << 20 } });
+  await using slow = await join("slow", {}, server);
+  await using other = await join("slow", {}, server);
+  await slow.run(slow.messaging.serve(Double, ({ n }) => Effect.succeed(2 * n)));
+  const dropped = slow.messaging.connection();
+  dropped.subscribe("flood", { callback() {} });
+  await dropped.flush();
+  dropped.protocol.transport.socket.pause();
+  await until(() => {
+    other.messaging.connection().publish("flood", new Uint8Array(1e6));
+    return server.log().includes("Slow Consumer");
+  });
+  dropped.protocol.transport.socket?.resume();
+  await until(() => slow.messaging.connection() !== dropped);
+  expect(await other.run(patiently(other.messaging.request(Double, { n: 4 })))).toBe(8);
 });

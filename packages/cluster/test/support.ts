@@ -1,11 +1,15 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
+import { Config } from "@hibana/core";
+import { orElse } from "@hibana/runtime";
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import * as Layer from "effect/Layer";
+import * as Logger from "effect/Logger";
 import * as Scope from "effect/Scope";
-import { freePorts } from "../../../test/support/servers.ts";
-import { ManagedProcess } from "../src/index.ts";
+import { ManagedProcess, Messaging, messagingLayer } from "../src/index.ts";
 import { announcedPort, findNatsServer, INSTALL_ADVICE, writeNatsConfig } from "../src/local/nats-server.ts";
 
 /** Polls until the condition gives something truthy, and returns that. */
@@ -47,10 +51,12 @@ export async function startNats({
   if (!program) throw new Error(`These tests need nats-server. Run them with \`npm test\`. ${INSTALL_ADVICE}`);
   const folder = temporaryFolder();
   let child: ManagedProcess;
-  let port = 0;
+  let port = unusedPort();
   const start = async () => {
     const config = writeNatsConfig({ folder: folder.path, address, port, secret, tls });
-    writeFileSync(config, JSON.stringify({ ...JSON.parse(readFileSync(config, "utf8")), ...instead }, null, 2));
+    const usual = JSON.parse(readFileSync(config, "utf8"));
+    const changes = typeof instead === "function" ? instead(usual) : instead;
+    writeFileSync(config, JSON.stringify({ ...usual, ...changes }, null, 2));
     child = new ManagedProcess({
       command: [program, "-c", config],
       logFile: join(folder.path, "log"),
@@ -67,14 +73,23 @@ export async function startNats({
   };
   await start();
   const dispose = () => kill().then(folder[Symbol.dispose]);
+  const wipe = () => rmSync(join(folder.path, "jetstream"), { recursive: true });
   const log = () => readFileSync(join(folder.path, "log"), "utf8");
   const server = `${address}:${port}`;
-  return { server, port, secret, start, kill, log, process: () => child, [Symbol.asyncDispose]: dispose };
+  return { server, port, secret, start, kill, wipe, log, process: () => child, [Symbol.asyncDispose]: dispose };
+}
+
+/** Below the ports that the system hands out, so that no connection takes one while its server is down. */
+function unusedPort() {
+  const port = 20_000 + Math.floor(Math.random() * 10_000);
+  const probe = orElse(() => Bun.listen({ hostname: "127.0.0.1", port, socket: { data() {} } }), undefined);
+  probe?.stop(true);
+  return probe ? port : unusedPort();
 }
 
 /** Three servers that are one JetStream cluster. The nth is named `n`. */
 export async function startNatsCluster() {
-  const ports = await freePorts(3);
+  const ports = [unusedPort(), unusedPort(), unusedPort()];
   const routes = ports.map((port) => `nats://127.0.0.1:${port}`);
   const members = await Promise.all(
     ports.map((port, index) =>
@@ -89,15 +104,34 @@ export async function startNatsCluster() {
   };
 }
 
-/** A certificate for 127.0.0.1, and the authority that signed it. */
-export async function makeCertificate(folder) {
+/** One process's connection, with what it has logged. */
+export async function joinNats(server, manager, conf = {}) {
+  const scope = scoped();
+  const logged = [];
+  const logger = Logger.replace(
+    Logger.defaultLogger,
+    Logger.make(({ message }) => logged.push(...message)),
+  );
+  const config = Config.layer({ "cluster.secret": server.secret, "master.leaseTimeout": 400, ...conf });
+  const joined = Layer.provideMerge(messagingLayer({ manager, servers: server.server.split(",") }), config);
+  const context = await scope.run(Effect.provide(Layer.build(joined), logger));
+  return {
+    ...scope,
+    messaging: Context.get(context, Messaging),
+    log: () => logged.join("\n"),
+    run: (effect) => scope.run(effect.pipe(Effect.provide(context), Effect.provide(logger))),
+  };
+}
+
+/** A certificate for an address, and the authority that signed it. */
+export async function makeCertificate(folder, ip = "127.0.0.1") {
   const { generate } = await import("selfsigned");
   const issue = (value, options) =>
     generate([{ name: "commonName", value }], { keyType: "ec", algorithm: "sha256", ...options });
   const authority = await issue("authority", { extensions: [{ name: "basicConstraints", cA: true }] });
   const node = await issue("node", {
     ca: { key: authority.private, cert: authority.cert },
-    extensions: [{ name: "subjectAltName", altNames: [{ type: 7, ip: "127.0.0.1" }] }],
+    extensions: [{ name: "subjectAltName", altNames: [{ type: 7, ip }] }],
   });
   const tls = { ca: authority.cert, cert: node.cert, key: node.private };
   const conf = {};

@@ -9,7 +9,7 @@ import {
   messagingLayer,
   runExecutor,
   runPacked,
-  VERSION,
+  WIRE_VERSION,
 } from "@hibana/cluster";
 import { ClusterError, type Conf, Config } from "@hibana/core";
 import { type ExecutorServices, scratchFolder, sharedMemoryFolder } from "@hibana/executor";
@@ -73,8 +73,8 @@ export function runPod({ executorServices, cli }: Installation): Effect.Effect<n
     const order: PodOrder = yield* attempt("read this pod's order", async () =>
       JSON.parse(await readFile(join(pod.secretFolder, ORDER_FILE), "utf8")),
     );
-    if (order.version !== VERSION) {
-      const message = `The image has Hibana ${VERSION}, but the application has ${order.version}. Build the image again.`;
+    if (order.version !== WIRE_VERSION) {
+      const message = `The image has Hibana ${WIRE_VERSION}, but the application has ${order.version}. Build the image again.`;
       return yield* new ClusterError({ message });
     }
     return yield* order._tag === "Executor" ? execute(order, pod, executorServices) : drive(order, pod, cli);

@@ -1,6 +1,6 @@
 import "../settings.ts";
 import { readFile } from "node:fs/promises";
-import { messageOf, VERSION } from "@hibana/cluster";
+import { messageOf, WIRE_VERSION } from "@hibana/cluster";
 import { Config, ConfigError, type Settings } from "@hibana/core";
 import type {
   V1Container,
@@ -64,7 +64,7 @@ export function secretOf(
   files: Readonly<Record<string, Uint8Array>> = {},
 ): V1Secret {
   const entries: (readonly [string, string | Uint8Array])[] = [
-    [ORDER_FILE, JSON.stringify({ version: VERSION, ...order })],
+    [ORDER_FILE, JSON.stringify({ version: WIRE_VERSION, ...order })],
     ...Object.values(plan.env).map((value, index) => [`env-${index}`, value] as const),
     ...Object.entries(files),
   ];

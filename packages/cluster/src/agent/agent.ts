@@ -216,14 +216,15 @@ export function makeNodeAgent(
     const owners = new Map<string, Owner>();
     // The drivers set the pace of these connections, and may be busy for as long as their executors would wait.
     const liveness = { ...livenessOf(config), timeoutMs: config.get("driver.timeout") };
+    const runtime = yield* Effect.runtime<never>();
     const keeper = yield* listen(messaging.network, 0, {
       tokenOf: (ownerId) => owners.get(ownerId)?.token,
       admit(socket, ownerId) {
         const owner = owners.get(ownerId);
         if (!owner) throw new Error("The application has ended.");
-        const connection = new Connection(socket, owner.keeper, liveness);
+        const connection = new Connection(socket, { local: owner.keeper, runtime, liveness });
         const close = Effect.sync(() => connection.close("the application ended"));
-        Effect.runSync(Scope.addFinalizer(owner.scope, close));
+        Runtime.runSync(runtime, Scope.addFinalizer(owner.scope, close));
       },
     });
     yield* serveLogs(options.node.id, logDir);

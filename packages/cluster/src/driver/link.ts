@@ -96,7 +96,8 @@ export function driverLinkLayer(
       pulse.wake();
     };
     const keepsShuffleFiles = config.get("shuffle.service.enabled");
-    const roster = new Roster({ local, pass, tls: network.tls, liveness: livenessOf(config), keepsShuffleFiles, emit });
+    const side = { local, runtime: yield* Effect.runtime<never>(), liveness: livenessOf(config) };
+    const roster = new Roster({ ...side, pass, tls: network.tls, keepsShuffleFiles, emit });
 
     yield* local.serve(DRIVER, ExecutorReady, (id) => Effect.sync(() => roster.ready(id)));
     yield* local.serve(DRIVER, ExecutorDraining, (id) => Effect.sync(() => roster.drain(id)));

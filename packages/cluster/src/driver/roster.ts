@@ -55,7 +55,7 @@ export class Roster {
   admit(socket: FramedSocket, registration: Registration): string {
     if (this.#closing) throw new Error("The application is stopping.");
     const id = String(this.#nextId++);
-    const connection = new Connection(socket, this.#options.local, this.#options.liveness);
+    const connection = new Connection(socket, this.#options);
     const member: Member = { ...registration, id, connection, route: Promise.resolve(connection), phase: "starting" };
     this.#members.set(id, member);
     connection.closed.then((reason) => this.#bury(member, reason));

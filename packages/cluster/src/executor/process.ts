@@ -55,16 +55,18 @@ export function runExecutor(
 ): Effect.Effect<void, Error> {
   return Effect.gen(function* () {
     const { spec, host, rack, localDir, offHeapDir } = order;
-    const run = Runtime.runSync(yield* Effect.runtime<never>());
+    const runtime = yield* Effect.runtime<never>();
+    const run = Runtime.runSync(runtime);
     const local = yield* makeInProcessTransport;
     // Peers learn of this executor only after its welcome.
     let liveness: Liveness;
-    const { socket, welcome } = yield* joinDriver(order, contact, (peer) => void new Connection(peer, local, liveness));
+    const admit = (peer: FramedSocket): void => void new Connection(peer, { local, runtime, liveness });
+    const { socket, welcome } = yield* joinDriver(order, contact, admit);
     const config = yield* makeSettings(welcome.conf);
     liveness = livenessOf(config);
     const id = welcome.executorId;
-    const driver = new Connection(socket, local, { ...liveness, timeoutMs: contact.timeoutMs });
-    const peers = new Peers(driver, { local, pass: contact, tls: order.network.tls, liveness });
+    const driver = new Connection(socket, { local, runtime, liveness: { ...liveness, timeoutMs: contact.timeoutMs } });
+    const peers = new Peers(driver, { local, runtime, pass: contact, tls: order.network.tls, liveness });
     const transport = networkTransport(id, local, peers.route);
     const locate = moduleLocator(transport, join(localDir, "code"));
     const serveLocate = Effect.flatMap(ExecutorEnv, (env) => env.serveThreads(LocateModule, locate));

@@ -3,6 +3,7 @@ import { decodeValue, encodeValue } from "@hibana/records";
 import { endpoint } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
+import * as Runtime from "effect/Runtime";
 import * as Schema from "effect/Schema";
 import type { Tls } from "../access.ts";
 import { messageOf } from "../attempt.ts";
@@ -27,6 +28,15 @@ export interface Liveness {
   readonly timeoutMs: number;
 }
 
+/** This process's end of a connection. */
+export interface LocalSide {
+  /** Takes what arrives. */
+  readonly local: Transport["Type"];
+  /** Runs the handlers, with the application's logger and clock. */
+  readonly runtime: Runtime.Runtime<never>;
+  readonly liveness: Liveness;
+}
+
 type Answer = Either.Either<unknown, TransportError>;
 
 /**
@@ -37,17 +47,16 @@ export class Connection {
   /** Gives the reason. */
   readonly closed: Promise<string>;
   readonly #peer: FramedSocket;
-  readonly #local: Transport["Type"];
+  readonly #side: LocalSide;
   readonly #waiting = new Map<number, (answer: Answer) => void>();
   #nextCall = 0;
   #lost: TransportError | undefined;
 
-  /** What arrives is handed to `local`. */
-  constructor(peer: FramedSocket, local: Transport["Type"], liveness: Liveness) {
+  constructor(peer: FramedSocket, side: LocalSide) {
     this.#peer = peer;
-    this.#local = local;
+    this.#side = side;
     peer.socket.unref();
-    const heart = this.#watch(liveness);
+    const heart = this.#watch(side.liveness);
     this.closed = peer.closed.then((reason) => {
       clearInterval(heart);
       this.#lost = new TransportError({ message: `The peer was lost: ${reason}.`, unreachable: true });
@@ -114,9 +123,9 @@ export class Connection {
     if (!isMessage(message) || ("name" in message && !isWellFormed(message.name, message.request))) {
       this.close("it sent a malformed message");
     } else if (message._tag === "Send") {
-      Effect.runSync(this.#local.send(message.to, endpoint(message.name), message.request));
+      Runtime.runSync(this.#side.runtime, this.#side.local.send(message.to, endpoint(message.name), message.request));
     } else if (message._tag === "Call") {
-      Effect.runFork(this.#answer(message));
+      Runtime.runFork(this.#side.runtime, this.#answer(message));
     } else if (message._tag === "Reply") {
       this.#settle(message.id, Either.right(message.value));
     } else if (message._tag === "Failure") {
@@ -126,7 +135,7 @@ export class Connection {
   }
 
   #answer({ id, to, name, request }: Extract<Message, { _tag: "Call" }>): Effect.Effect<unknown> {
-    return Effect.match(this.#local.call(to, endpoint<unknown, unknown>(name), request), {
+    return Effect.match(this.#side.local.call(to, endpoint<unknown, unknown>(name), request), {
       onFailure: ({ message, unreachable }) => this.#write({ _tag: "Failure", id, message, unreachable }),
       onSuccess: (value) => {
         const problem = this.#write({ _tag: "Reply", id, value });
@@ -137,15 +146,13 @@ export class Connection {
 }
 
 /** What one process of an application needs to connect to another. */
-export interface LinkOptions {
-  readonly local: Transport["Type"];
+export interface LinkOptions extends LocalSide {
   readonly pass: Pass;
   readonly tls: Tls | undefined;
-  readonly liveness: Liveness;
 }
 
 export async function connectTo(place: Place, link: LinkOptions, timeoutMs: number): Promise<Connection> {
-  return new Connection(await dial(place, link.pass, link.tls, timeoutMs), link.local, link.liveness);
+  return new Connection(await dial(place, link.pass, link.tls, timeoutMs), link);
 }
 
 export function livenessOf(config: Settings): Liveness {

@@ -44,6 +44,8 @@ export function natsAdmin(messaging: Messaging["Type"]): ClusterAdmin {
     }),
     submit: (submission, archive) =>
       Effect.gen(function* () {
+        // A master has made the store by the time that it answers.
+        yield* status;
         yield* putArchive(submission.driverId, archive);
         const { accepted, message } = yield* patiently(messaging.request(SubmitDriver, submission));
         if (!accepted) yield* Effect.zipRight(dropArchive(submission.driverId), new ClusterError({ message }));

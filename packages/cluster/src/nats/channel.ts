@@ -1,7 +1,7 @@
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import { check, parseJson, toJson } from "../schemas.ts";
-import { VERSION, versionMismatch } from "../version.ts";
+import { versionMismatch, WIRE_VERSION } from "../version.ts";
 
 /** A NATS subject, and what may be said on it. Messages are JSON. */
 export interface Channel<Request, Reply = null> {
@@ -24,7 +24,7 @@ const Envelope = Schema.Struct({
 
 export function seal(content: Either.Either<unknown, string>): Uint8Array {
   return toJson({
-    version: VERSION,
+    version: WIRE_VERSION,
     ...(Either.isRight(content) ? { body: content.right } : { refusal: content.left }),
   });
 }
@@ -32,7 +32,7 @@ export function seal(content: Either.Either<unknown, string>): Uint8Array {
 /** Gives the message, or the reason why it or the request that it answers is refused. */
 export function open<Value>(schema: Schema.Schema<Value>, bytes: Uint8Array): Either.Either<Value, string> {
   return Either.flatMap(check(Envelope, parseJson(bytes)), ({ version, body, refusal }) => {
-    if (version !== VERSION) return Either.left(versionMismatch(version));
+    if (version !== WIRE_VERSION) return Either.left(versionMismatch(version));
     return refusal === undefined ? check(schema, body) : Either.left(refusal);
   });
 }

@@ -1,4 +1,5 @@
 import { ClusterError, Config, type ConfigError } from "@hibana/core";
+import { orElse } from "@hibana/runtime";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
@@ -11,9 +12,9 @@ import { type Access, type Network, networkOf, readAccess } from "../access.ts";
 import { messageOf } from "../attempt.ts";
 import { Pulse } from "../pulse.ts";
 import { type Channel, open, seal } from "./channel.ts";
-import { connectOnce, NoAnswer, type OpenConnection } from "./connect.ts";
+import { connectOnce, forbidden, NoAnswer, type OpenConnection } from "./connect.ts";
+import { HOLD_MS, isTicket, Outbox, pieceBytes, REQUEST_TIMEOUT_MS, redeem } from "./pieces.ts";
 
-const REQUEST_TIMEOUT_MS = 2000;
 const RETRY_MS = 100;
 const PROBE_INTERVAL_MS = 2000;
 const PROBE_TIMEOUT_MS = 5000;
@@ -29,7 +30,7 @@ export function urlOf({ manager, servers }: ClusterAddress): string {
   return `${manager}://${servers.join(",")}`;
 }
 
-/** The control plane. Delivery is at most once, so every message must be safe to repeat and to lose. */
+/** The control plane. Delivery is at most once, so every message must be safe to repeat and to lose. Any size will do. */
 export class Messaging extends Context.Tag("hibana/Messaging")<
   Messaging,
   {
@@ -42,13 +43,15 @@ export class Messaging extends Context.Tag("hibana/Messaging")<
       request: Request,
     ): Effect.Effect<Reply, NoAnswer | ClusterError>;
     publish<Request>(channel: Channel<Request>, message: Request): Effect.Effect<void>;
-    /** Handlers start in the order that their messages came. */
+    /** Handlers start in the order that their messages came, except for those too large for NATS to carry whole. */
     serve<Request, Reply>(
       channel: Channel<Request, Reply>,
       handler: (request: Request) => Effect.Effect<Reply, ClusterError>,
     ): Effect.Effect<void, never, Scope.Scope>;
-    /** Lends the current connection, for JetStream. */
-    use<Value>(run: (nats: NatsConnection) => Promise<Value>): Effect.Effect<Value, NoAnswer>;
+    /** The current one, which may have closed. */
+    connection(): NatsConnection;
+    /** Lends the current connection. */
+    use<Value>(run: (nats: NatsConnection) => Promise<Value>): Effect.Effect<Value, NoAnswer | ClusterError>;
   }
 >() {}
 
@@ -97,12 +100,26 @@ class NatsSession {
     };
   }
 
-  maintain(reconnect: Effect.Effect<OpenConnection, unknown>): Effect.Effect<never> {
+  maintain(reconnect: Effect.Effect<OpenConnection, NoAnswer | ClusterError | ConfigError>): Effect.Effect<never> {
     const probe = Effect.tryPromise(() => this.nats.flush()).pipe(
       Effect.timeout(PROBE_TIMEOUT_MS),
       Effect.catchAll(() => Effect.promise(() => this.nats.close())),
     );
-    const restore = Effect.ignore(Effect.map(reconnect, ({ nats }) => this.#adopt(nats)));
+    // A refusal may pass too, as when credentials that have expired are replaced.
+    let lastRefusal = "";
+    const restore = Effect.matchEffect(reconnect, {
+      onSuccess: ({ nats }) =>
+        Effect.sync(() => {
+          lastRefusal = "";
+          this.#adopt(nats);
+        }),
+      onFailure: ({ _tag, message }) => {
+        if (_tag === "NoAnswer") return Effect.void;
+        const warn = message === lastRefusal ? Effect.void : Effect.logWarning(message);
+        lastRefusal = message;
+        return Effect.zipRight(warn, this.#pulse.wait(PROBE_INTERVAL_MS));
+      },
+    });
     return Effect.suspend(() => this.#pulse.wait(this.nats.isClosed() ? RETRY_MS : PROBE_INTERVAL_MS)).pipe(
       Effect.andThen(() => (this.nats.isClosed() ? restore : probe)),
       Effect.forever,
@@ -131,37 +148,51 @@ function makeMessaging(
     Effect.tryPromise({
       try: () => run(session.nats),
       catch: (cause) =>
+        forbidden(cause) ??
         new NoAnswer({
           message: `Nothing answers at ${urlOf(cluster)} (${messageOf(cause)}). Is its master running?`,
         }),
     });
+  const outbox = new Outbox(subjectOf({ subject: "pieces" }));
+  session.listen({
+    subject: outbox.subject,
+    callback: (error, request) => void (error || orElse(() => outbox.answer(session.nats, request), undefined)),
+  });
+  const pack = (content: Either.Either<unknown, string>): Uint8Array => outbox.fit(session.nats, seal(content));
+  const unpack = (bytes: Uint8Array): Effect.Effect<Uint8Array, NoAnswer | ClusterError> =>
+    isTicket(bytes) ? use((nats) => redeem(nats, bytes)) : Effect.succeed(bytes);
   return {
     cluster,
     access,
     network,
+    connection: () => session.nats,
     use,
     request: (channel, request) =>
       Effect.gen(function* () {
         const bytes = seal(Either.right(request));
-        if (bytes.length > (session.nats.info?.max_payload ?? Infinity)) {
-          return yield* new ClusterError({ message: `A message of ${bytes.length} bytes is too large for NATS.` });
-        }
-        const { data } = yield* use((nats) => nats.request(subjectOf(channel), bytes, { timeout: REQUEST_TIMEOUT_MS }));
-        return yield* Either.mapLeft(open(channel.reply, data), (message) => new ClusterError({ message }));
+        const { data } = yield* use((nats) => {
+          const timeout = Math.min(HOLD_MS, REQUEST_TIMEOUT_MS * Math.ceil(bytes.length / pieceBytes(nats)));
+          return nats.request(subjectOf(channel), outbox.fit(nats, bytes), { timeout });
+        });
+        const reply = open(channel.reply, yield* unpack(data));
+        return yield* Either.mapLeft(reply, (message) => new ClusterError({ message }));
       }),
     publish: (channel, message) =>
-      Effect.ignore(Effect.try(() => session.nats.publish(subjectOf(channel), seal(Either.right(message))))),
+      Effect.ignore(Effect.try(() => session.nats.publish(subjectOf(channel), pack(Either.right(message))))),
     serve: (channel, handler) =>
       Effect.gen(function* () {
         const fork = yield* FiberSet.makeRuntime<never>();
+        const replyTo = (bytes: Uint8Array): Effect.Effect<Either.Either<unknown, string>> =>
+          Effect.either(Effect.flatMap(open(channel.request, bytes), (it) => Effect.mapError(handler(it), messageOf)));
         const answer = (message: Msg): Effect.Effect<void> =>
-          open(channel.request, message.data).pipe(
-            Effect.flatMap((request) => Effect.mapError(handler(request), messageOf)),
-            Effect.either,
-            Effect.flatMap((reply) => Effect.ignore(Effect.try(() => message.respond(seal(reply))))),
+          unpack(message.data).pipe(
+            Effect.flatMap(replyTo),
+            Effect.tryMap({ try: (reply) => message.respond(pack(reply)), catch: messageOf }),
+            Effect.ignore,
             Effect.catchAllDefect(Effect.logError),
           );
-        const callback = (error: unknown, message: Msg): void => void (error || fork(answer(message)));
+        const callback = (error: unknown, message: Msg): void =>
+          void fork(error ? Effect.logWarning(forbidden(error)?.message ?? messageOf(error)) : answer(message));
         const stop = session.listen({ subject: subjectOf(channel), callback });
         yield* Effect.addFinalizer(() => Effect.sync(stop));
       }),
@@ -173,7 +204,10 @@ export function messagingLayer(cluster: ClusterAddress): Layer.Layer<Messaging, 
     Messaging,
     Effect.gen(function* () {
       const access = yield* readAccess;
-      const connect = connectOnce(cluster.servers, access);
+      // Each connection reads the files afresh, since credentials and certificates are replaced before they expire.
+      const connect = Effect.flatMap(readAccess, (fresh) => connectOnce(cluster.servers, fresh)).pipe(
+        Effect.provideService(Config, yield* Config),
+      );
       const first = yield* patiently(connect);
       const session = new NatsSession(first.nats);
       yield* Effect.addFinalizer(() => Effect.promise(() => session.nats.close()));

@@ -34,6 +34,7 @@ const refuseFiles = (): Effect.Effect<never, UsageError> =>
 
 const leftOut = Context.make(FileFormats, {
   read: refuseFiles,
+  list: refuseFiles,
   save: refuseFiles,
   checkpoint: refuseFiles,
   remove: refuseFiles,

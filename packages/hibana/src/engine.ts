@@ -29,7 +29,7 @@ const lazyFileFormatsLayer = Layer.effect(
     const loaded = yield* Effect.cached(Effect.uninterruptible(Effect.provide(load, yield* Effect.context<Config>())));
     return {
       read: (request) => Effect.flatMap(loaded, (files) => files.read(request)),
-      list: (paths) => Effect.flatMap(loaded, (files) => files.list?.(paths) ?? Effect.succeed([])),
+      list: (paths) => Effect.flatMap(loaded, (files) => files.list(paths)),
       save: (request) => Effect.flatMap(loaded, (files) => files.save(request)),
       checkpoint: (dir, runJob) => Effect.flatMap(loaded, (files) => files.checkpoint(dir, runJob)),
       remove: (dir) => Effect.flatMap(loaded, (files) => files.remove(dir)),

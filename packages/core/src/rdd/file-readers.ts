@@ -2,7 +2,6 @@ import * as Effect from "effect/Effect";
 import { type Action, action, command } from "../actions/action.ts";
 import type { Driver } from "../driver/driver.ts";
 import { Misuse } from "../driver/origin.ts";
-import { UsageError } from "../errors.ts";
 import { sourceTypesOf } from "../lineage/source-types.ts";
 import { files } from "../lineage/sources.ts";
 import type {
@@ -152,11 +151,7 @@ export abstract class FileReaders {
    */
   listFiles(paths: Paths): Action<ListedFile[]> {
     const given = Array.isArray(paths) ? [...paths] : paths;
-    return command(
-      "listFiles",
-      this.driver,
-      () => this.driver.services.files.list?.(given) ?? new UsageError({ message: "This engine cannot list files." }),
-    );
+    return command("listFiles", this.driver, () => this.driver.services.files.list(given));
   }
 
   /**

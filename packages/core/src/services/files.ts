@@ -198,7 +198,7 @@ export class FileFormats extends Context.Tag("hibana/FileFormats")<
   FileFormats,
   {
     read(request: ReadRequest): Effect.Effect<SourceSpec, HibanaError>;
-    list?(paths: Paths): Effect.Effect<ListedFile[], HibanaError>;
+    list(paths: Paths): Effect.Effect<ListedFile[], HibanaError>;
     save(request: SaveRequest): Effect.Effect<SaveResult, HibanaError>;
     /** Writes one file for each partition, all or nothing, and gives a source with the same partitions. */
     checkpoint(dir: string, runJob: RunJob): Effect.Effect<SourceSpec, HibanaError>;

@@ -223,6 +223,8 @@ export interface FileEntry {
 export interface FileReader {
   /** The next bytes, which the caller may keep, or `undefined` at the end. About 64 KiB at a time works best. */
   read(): Awaitable<Uint8Array | undefined>;
+  /** Fills the caller's array with the next bytes, which the file has. A store may offer it where that spares a copy. */
+  fill?(target: Uint8Array): void;
   close(): void;
 }
 

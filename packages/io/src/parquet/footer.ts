@@ -1,7 +1,8 @@
 import { PermanentError, type Waiting } from "@hibana/task";
 import { readVarInt } from "hyparquet/src/thrift.js";
-import { type OpenFile, storedRange } from "../read/bytes.ts";
+import type { OpenFile } from "../read/bytes.ts";
 import { messageOf } from "../settle.ts";
+import { readRange } from "./ranges.ts";
 import { type Field, rootOf } from "./schema.ts";
 import { type FileMetaData, readStruct, type SchemaElement, textOf, viewOf } from "./thrift.ts";
 
@@ -30,17 +31,17 @@ export function decoding<Value>({ file }: OpenFile, decode: () => Value): Value 
 }
 
 function* footerBytes(source: OpenFile, [start, end]: Extent): Waiting<Uint8Array> {
-  const tail = yield* storedRange(source, Math.max(start, end - FOOTER_GUESS_BYTES), end);
+  const tail = yield* readRange(source, Math.max(start, end - FOOTER_GUESS_BYTES), end);
   const length = decoding(source, () => {
     const magic = textOf(tail.subarray(-4));
     if (magic === "PARE") throw new PermanentError("It is encrypted, and Hibana does not decrypt Parquet.");
     if (magic !== "PAR1" || tail.length < 12) throw new Error("it does not end in PAR1");
-    const stated = tail.readUInt32LE(tail.length - 8) + 8;
+    const stated = viewOf(tail).getUint32(tail.length - 8, true) + 8;
     if (stated > end - start) throw new Error("its footer is longer than the file");
     return stated;
   });
   if (length <= tail.length) return tail.subarray(-length, -8);
-  return Buffer.concat([yield* storedRange(source, end - length, end - tail.length), tail]).subarray(0, -8);
+  return Buffer.concat([yield* readRange(source, end - length, end - tail.length), tail]).subarray(0, -8);
 }
 
 /** Stands for a file's content, if its store tells one version from another. */

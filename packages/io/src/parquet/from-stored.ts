@@ -111,11 +111,13 @@ const divideInt64: Divide = (stored, from, _, divisor, out) => {
   for (let i = 0; i < out.length; i++) {
     const low = words[i * 2];
     const high = words[i * 2 + 1];
-    large |= high ^ (high >> 31);
-    // Each half goes through the array, which makes it a float without the JIT having to guess.
-    out[i] = high - (low >> 31);
-    out[i] = (out[i] * 4294967296 + low) / divisor;
+    if (high === low >> 31) out[i] = low / divisor;
+    else {
+      large |= high ^ (high >> 31);
+      out[i] = (high * 2 ** 32 + (low >>> 0)) / divisor;
+    }
   }
+  // Below 2 ** 49, which has 15 digits.
   return large < 1 << 17;
 };
 

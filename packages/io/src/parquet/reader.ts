@@ -7,7 +7,7 @@ import type { OpenSplit } from "../read/split.ts";
 import { Assembler } from "./assemble.ts";
 import { decoding, type Extent, type Footer, readFooter } from "./footer.ts";
 import { type Reading, typeRead } from "./from-stored.ts";
-import { readRanges } from "./ranges.ts";
+import { type Fetch, fetchRanges } from "./ranges.ts";
 import type { Leaf } from "./schema.ts";
 import { factsAt } from "./statistics.ts";
 import type { ReadAs } from "./survey.ts";
@@ -16,6 +16,9 @@ import type { Struct, Type } from "./types.ts";
 
 /** parquet-mr once left a dictionary's header out of a chunk's size. */
 const UNCOUNTED_HEADER_BYTES = 100;
+
+/** From a remote store, the next row group is fetched while one of up to this size is decoded. */
+const MAX_AHEAD_BYTES = 16 * 1024 * 1024;
 
 type RowGroup = FileMetaData["field_4"][number];
 
@@ -59,25 +62,38 @@ function* readGroups(source: OpenFile, { root, metadata }: Footer, selection: Se
     for (const leaf of leaves) leaf.advance(length);
     return assemble(length);
   }
+  function fetchGroup(group: RowGroup): [ColumnMetaData[], Fetch] {
+    const chunks = decoding(source, () => leaves.map(({ leaf }) => chunkOf(group, leaf, end - start)));
+    const ranges = chunks.map((chunk): Extent => {
+      const first = start + startOf(chunk);
+      return [first, Math.min(end, first + Number(chunk.field_7) + UNCOUNTED_HEADER_BYTES)];
+    });
+    return [chunks, fetchRanges(source, ranges)];
+  }
+  let rows = 0;
+  const groups = metadata.field_4
+    .map((group) => {
+      const firstRow = rows;
+      rows += Number(group.field_3);
+      return { group, firstRow, endRow: rows };
+    })
+    .filter(({ group }) => group.field_3 > 0n && selection.reads(group));
+  let ahead: ReturnType<typeof fetchGroup> | undefined;
   try {
-    let rowEnd = 0;
-    for (const group of metadata.field_4) {
-      const count = Number(group.field_3);
-      rowEnd += count;
-      if (count === 0 || !selection.reads(group)) continue;
-      const chunks = decoding(source, () => leaves.map(({ leaf }) => chunkOf(group, leaf, end - start)));
-      const ranges = chunks.map((chunk): Extent => {
-        const first = start + startOf(chunk);
-        return [first, Math.min(end, first + Number(chunk.field_7) + UNCOUNTED_HEADER_BYTES)];
-      });
-      for (const [index, bytes] of (yield* readRanges(source, ranges)).entries())
-        leaves[index].open(bytes, chunks[index]);
-      const step = batchRows(chunks.reduce((sum, chunk) => sum + Number(chunk.field_6), 0) / count);
-      for (let row = rowEnd - count; row < rowEnd; ) {
-        const records = decoding(source, () => nextBatch(Math.min(step, rowEnd - row)));
+    for (const [index, { group, firstRow, endRow }] of groups.entries()) {
+      const [chunks, fetch] = ahead ?? fetchGroup(group);
+      for (const [at, bytes] of (yield* fetch.ranges()).entries()) leaves[at].open(bytes, chunks[at]);
+      const bytesOf = (size: "field_6" | "field_7"): number =>
+        chunks.reduce((sum, chunk) => sum + Number(chunk[size]), 0);
+      const readsAhead = fetch.isRemote && index + 1 < groups.length && bytesOf("field_7") <= MAX_AHEAD_BYTES;
+      ahead = readsAhead ? fetchGroup(groups[index + 1].group) : undefined;
+      const step = batchRows(bytesOf("field_6") / (endRow - firstRow));
+      for (let row = firstRow; row < endRow; ) {
+        const records = decoding(source, () => nextBatch(Math.min(step, endRow - row)));
         yield* selection.emit(records, row);
         row += records.length;
       }
+      fetch.release();
     }
   } finally {
     for (const leaf of leaves) leaf.close();

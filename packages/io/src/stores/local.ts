@@ -118,17 +118,24 @@ function open(file: FileEntry, start: number): FileReader {
   }
   verify();
   let position = start;
+  function fill(target: Uint8Array): void {
+    for (let filled = 0; filled < target.length; ) {
+      const length = fs.readSync(descriptor, target, filled, Math.min(target.length - filled, 2 ** 30), position);
+      if (length === 0) throw new PermanentError(`${file.path} was truncated while it was being read.`);
+      filled += length;
+      position += length;
+    }
+    verify();
+  }
   return {
     read() {
       // Stopping at the listed size gives every recomputation the same records.
       if (position >= file.size) return undefined;
       const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, file.size - position));
-      const length = fs.readSync(descriptor, chunk, 0, chunk.length, position);
-      if (length === 0) throw new PermanentError(`${file.path} was truncated while it was being read.`);
-      verify();
-      position += length;
-      return chunk.subarray(0, length);
+      fill(chunk);
+      return chunk;
     },
+    fill,
     close,
   };
 }

@@ -1,11 +1,15 @@
 import { expect, test } from "bun:test";
 import { deepStrictEqual } from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
+import { HEAP } from "@hibana/io/parquet/arena";
 import { decodeHybrid } from "@hibana/io/parquet/hybrid";
+import { unsnappy } from "@hibana/io/parquet/snappy";
+import { orElse } from "@hibana/runtime";
 import * as fc from "fast-check";
 import { parquetMetadata, parquetReadObjects } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
 import { parquetWriteBuffer } from "hyparquet-writer";
+import { snappyCompressor, snappyUncompressor } from "hysnappy";
 import { useDuckDb } from "../support/duckdb.ts";
 import { useFiles } from "../support/files.ts";
 
@@ -161,4 +165,29 @@ test("text may start with a byte order mark", async () => {
   const [out, rows] = [`${t.folder()}/out`, [{ text: "\ufeffa" }, { text: "\ufeff" }]];
   await t.sc.parallelize(rows, 1).saveAsParquet(out);
   expect(await t.sc.parquet(out).collect()).toEqual(rows);
+});
+
+test("Snappy decodes to what the library encoded, and changed input is refused or read as the library reads it", async () => {
+  const [compress, uncompress] = [snappyCompressor(), snappyUncompressor()];
+  const piece = fc.tuple(
+    fc.uint8Array({ minLength: 1, maxLength: 300, size: "max" }),
+    fc.integer({ min: 1, max: 300 }),
+    fc.nat(40),
+  );
+  const property = fc.property(fc.array(piece, { minLength: 1 }), fc.nat(), fc.nat(255), (pieces, place, byte) => {
+    const bytes = Uint8Array.from(
+      pieces.flatMap(([own, length, copies]) =>
+        Array(copies + 1)
+          .fill([...own.slice(0, length % 7 ? length % 9 : length)])
+          .flat(),
+      ),
+    );
+    const packed = compress(bytes);
+    deepStrictEqual(unsnappy(packed, bytes.length, HEAP), bytes);
+    expect(() => unsnappy(packed.slice(0, -1), bytes.length || 1, HEAP)).toThrow();
+    const changed = packed.with(place % packed.length, byte);
+    const ours = orElse(() => unsnappy(changed, bytes.length, HEAP), undefined);
+    if (ours?.length) deepStrictEqual(ours, uncompress(changed, bytes.length));
+  });
+  await fc.assert(property, runs(300));
 });

@@ -1,5 +1,6 @@
 import { CodedColumn, Column, fromValues, Kind, NULL_CODE, sequence, toValues, tupleColumn } from "@hibana/records";
 import { type Demand, demandOf, EACH } from "@hibana/task";
+import { Arena, type Memory } from "./arena.ts";
 import { converterOf, type Reading } from "./from-stored.ts";
 import { LeafReader } from "./leaf.ts";
 import { type Field, type Leaf, leavesOf } from "./schema.ts";
@@ -16,17 +17,18 @@ const nulls: Assemble = (length) => new Column(Kind.null, length, NO_DATA);
 /** A column stays nullable once it has had a null, so that loops are not compiled for each mix of columns. */
 const hadNulls = new WeakSet<Type>();
 
-function withNulls(present: Assemble, leaf: LeafReader, { levels }: Field, wanted: Type): Assemble {
+function withNulls(present: Assemble, leaf: LeafReader, { levels }: Field, wanted: Type, memory: Memory): Assemble {
   const { definition, repetition } = levels;
   return (length) => {
     const { definitions, repetitions } = leaf;
     if (!definitions && !hadNulls.has(wanted)) return present(length);
-    const codes = definitions ? new Int32Array(length) : sequence(0, length);
+    const codes = memory.array(Int32Array, length);
+    if (!definitions) sequence(0, length, codes);
     const count = definitions ? numberPresent(definitions, repetitions, definition, repetition, codes) : length;
     if (count < length) hadNulls.add(wanted);
     const values = present(count);
     if (!hadNulls.has(wanted)) return values;
-    if (!(values instanceof CodedColumn)) return new CodedColumn(values, codes, true);
+    if (!(values instanceof CodedColumn)) return new CodedColumn(values, codes, true, false);
     const inner = values.codes;
     for (let row = 0; row < length; row++) if (codes[row] !== NULL_CODE) codes[row] = inner[codes[row]];
     return new CodedColumn(values.dictionary, codes, true);
@@ -82,6 +84,8 @@ function itemDemand(demand: Demand): Demand {
 /** Turns the levels and values of a file's leaves into columns of the table's types. It opens only what is demanded. */
 export class Assembler {
   readonly leaves: LeafReader[] = [];
+  /** Holds the current batch. */
+  readonly memory = new Arena();
   readonly #reading: Reading;
 
   constructor(reading: Reading) {
@@ -107,14 +111,14 @@ export class Assembler {
     // Any leaf below a field has its levels.
     const anyLeaf = (): LeafReader => this.leaves[first] ?? this.#open(leavesOf(field)[0], field.type, path);
     const present = this.#present(field, wanted, demand, path, anyLeaf);
-    return field.isOptional ? withNulls(present, anyLeaf(), field, wanted) : present;
+    return field.isOptional ? withNulls(present, anyLeaf(), field, wanted, this.memory) : present;
   }
 
   #present(field: Field, wanted: Type, demand: Demand, path: string, anyLeaf: () => LeafReader): Assemble {
     if (field.stored) {
       const leaf = this.#open(field as Leaf, wanted, path);
       return (length) => {
-        const values = leaf.values();
+        const values = leaf.values(this.memory);
         if (values.length !== length) throw new Error("the levels of two columns disagree");
         return values;
       };

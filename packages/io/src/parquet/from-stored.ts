@@ -2,15 +2,16 @@ import { isAscii, isUtf8 } from "node:buffer";
 import type { ParquetOptions } from "@hibana/core";
 import { Column, fromValues, Kind, toValues } from "@hibana/records";
 import type { ValueType } from "@hibana/task";
+import type { ArrayType, Memory } from "./arena.ts";
 import { decimalNumber, decimalText, MAX_EXACT_SCALE, SHORT_DECIMAL } from "./exact.ts";
 import type { Stored } from "./pages.ts";
 import type { Leaf } from "./schema.ts";
-import type { FileMetaData } from "./thrift.ts";
+import { type FileMetaData, textOf } from "./thrift.ts";
 import { timeConverter } from "./times.ts";
 import { familyOf, type Type, valueTypeOf } from "./types.ts";
 
 /** Makes a column of some of a page's values. It may view the page's bytes. */
-export type Convert = (stored: Stored, from: number, to: number) => Column;
+export type Convert = (stored: Stored, from: number, to: number, memory: Memory) => Column;
 
 export interface Reading extends Pick<ParquetOptions, "decimals" | "timestamps"> {
   readonly metadata: FileMetaData;
@@ -23,29 +24,42 @@ export function typeRead(type: Type, { decimals, timestamps }: Omit<Reading, "me
   return form === "string" ? "string" : valueTypeOf(type);
 }
 
-interface ArrayType<Values> {
-  readonly BYTES_PER_ELEMENT: number;
-  new (buffer: ArrayBufferLike, byteOffset: number, length: number): Values;
-}
-
-function typed<Values>(type: ArrayType<Values>, { bytes }: Stored, from: number, to: number): Values {
+/** Views the values, which are copied first if they are not aligned. */
+export function typed<Values>(
+  type: ArrayType<Values>,
+  { bytes }: Stored,
+  from: number,
+  to: number,
+  memory: Memory,
+): Values {
   const width = type.BYTES_PER_ELEMENT;
   if (bytes.byteOffset % width === 0) return new type(bytes.buffer, bytes.byteOffset + from * width, to - from);
-  return new type(bytes.slice(from * width, to * width).buffer, 0, to - from);
+  const copy = memory.array(Uint8Array, (to - from) * width);
+  copy.set(bytes.subarray(from * width, to * width));
+  return new type(copy.buffer, copy.byteOffset, to - from);
 }
 
 const numbers = (data: Int32Array | Float64Array): Column => new Column(Kind.number, data.length, data);
 
-const asFloats =
-  (type: ArrayType<ArrayLike<number>>): Convert =>
-  (...range) =>
-    numbers(new Float64Array(typed(type, ...range)));
+function asFloats(type: ArrayType<ArrayLike<number>>): Convert {
+  return (stored, from, to, memory) => {
+    const floats = memory.array(Float64Array, to - from);
+    floats.set(typed(type, stored, from, to, memory));
+    return numbers(floats);
+  };
+}
 
 /** The values' bytes, and where each starts among them. */
-function spansOf({ bytes, offsets }: Stored, from: number, to: number, width: number): [Uint8Array, Int32Array] {
+function spansOf(
+  { bytes, offsets }: Stored,
+  from: number,
+  to: number,
+  memory: Memory,
+  width: number,
+): [Uint8Array, Int32Array] {
   const first = offsets ? offsets[from] : from * width;
-  const starts = new Int32Array(to - from + 1);
-  for (let i = 1; i < starts.length; i++) starts[i] = offsets ? offsets[from + i] - first : i * width;
+  const starts = memory.array(Int32Array, to - from + 1);
+  for (let i = 0; i < starts.length; i++) starts[i] = offsets ? offsets[from + i] - first : i * width;
   return [bytes.subarray(first, first + starts[to - from]), starts];
 }
 
@@ -53,7 +67,7 @@ function ragged(kind: Kind, units: Uint8Array | Uint16Array, offsets: Int32Array
   return new Column(kind, offsets.length - 1, offsets, [new Column(Kind.units, units.length, units)], label);
 }
 
-function strings(bytes: Uint8Array, offsets: Int32Array, path: string): Column {
+function strings(bytes: Uint8Array, offsets: Int32Array, memory: Memory, path: string): Column {
   if (isAscii(bytes)) return ragged(Kind.string, bytes, offsets);
   let isValid = isUtf8(bytes);
   let count = 0;
@@ -65,14 +79,14 @@ function strings(bytes: Uint8Array, offsets: Int32Array, path: string): Column {
     offsets[row] = count;
   }
   if (!isValid) throw new Error(`the text of "${path}" is not UTF-8`);
-  const units = new Uint16Array(count);
-  Buffer.from(units.buffer).write(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString(), "utf16le");
+  const units = memory.array(Uint16Array, count);
+  Buffer.from(units.buffer, units.byteOffset, units.byteLength).write(textOf(bytes), "utf16le");
   return ragged(Kind.string, units, offsets);
 }
 
 function eachValue(width: number, convert: (bytes: Buffer) => unknown): Convert {
-  return (stored, from, to) => {
-    const [{ buffer, byteOffset }, starts] = spansOf(stored, from, to, width);
+  return (stored, from, to, memory) => {
+    const [{ buffer, byteOffset }, starts] = spansOf(stored, from, to, memory, width);
     const valueAt = (i: number): Buffer => Buffer.from(buffer, byteOffset + starts[i], starts[i + 1] - starts[i]);
     return fromValues(Array.from({ length: to - from }, (_, i) => convert(valueAt(i))));
   };
@@ -97,16 +111,23 @@ function integerAt({ stored: { physical, width }, type }: Leaf): (stored: Stored
 }
 
 /** Each of these divides stored integers into `out`, and says whether all were short enough for that to be exact. */
-type Divide = (stored: Stored, from: number, width: number, divisor: number, out: Float64Array) => boolean;
+type Divide = (
+  stored: Stored,
+  from: number,
+  width: number,
+  divisor: number,
+  out: Float64Array,
+  memory: Memory,
+) => boolean;
 
-const divideInt32: Divide = (stored, from, _, divisor, out) => {
-  const words = typed(Int32Array, stored, from, from + out.length);
+const divideInt32: Divide = (stored, from, _, divisor, out, memory) => {
+  const words = typed(Int32Array, stored, from, from + out.length, memory);
   for (let i = 0; i < out.length; i++) out[i] = words[i] / divisor;
   return true;
 };
 
-const divideInt64: Divide = (stored, from, _, divisor, out) => {
-  const words = typed(Int32Array, stored, from * 2, (from + out.length) * 2);
+const divideInt64: Divide = (stored, from, _, divisor, out, memory) => {
+  const words = typed(Int32Array, stored, from * 2, (from + out.length) * 2, memory);
   let large = 0;
   for (let i = 0; i < out.length; i++) {
     const low = words[i * 2];
@@ -151,9 +172,9 @@ function decimalConverter(leaf: Leaf, wanted: Type, asText: boolean, path: strin
   const divides = scale <= MAX_EXACT_SCALE && !type.kind.startsWith("uint");
   const divisor = Number(`1e${scale}`);
   const remedy = wanted.kind === "decimal" ? undefined : "Other files store it as a float: read them apart.";
-  return (stored, from, to) => {
-    const out = new Float64Array(to - from);
-    if (divides && divide(stored, from, layout.width, divisor, out)) return numbers(out);
+  return (stored, from, to, memory) => {
+    const out = memory.array(Float64Array, to - from);
+    if (divides && divide(stored, from, layout.width, divisor, out, memory)) return numbers(out);
     for (let i = 0; i < out.length; i++) out[i] = decimalNumber(unscaledAt(stored, from + i), scale, path, remedy);
     return numbers(out);
   };
@@ -179,15 +200,16 @@ function ownConverter({ type, stored: { physical, width } }: Leaf, path: string)
     case "BOOLEAN":
       return ({ bytes }, from, to) => new Column(Kind.boolean, to - from, bytes.subarray(from, to));
     case "INT32":
-      return (stored, from, to) => numbers(typed(Int32Array, stored, from, to));
+      return (stored, from, to, memory) => numbers(typed(Int32Array, stored, from, to, memory));
     case "INT64":
-      return (stored, from, to) => new Column(Kind.bigint, to - from, typed(BigInt64Array, stored, from, to));
+      return (stored, from, to, memory) =>
+        new Column(Kind.bigint, to - from, typed(BigInt64Array, stored, from, to, memory));
     case "FLOAT":
       return asFloats(Float32Array);
     case "DOUBLE":
-      return (stored, from, to) => numbers(typed(Float64Array, stored, from, to));
+      return (stored, from, to, memory) => numbers(typed(Float64Array, stored, from, to, memory));
   }
-  if (familyOf(type) === "text") return (...range) => strings(...spansOf(...range, width), path);
+  if (familyOf(type) === "text") return (...range) => strings(...spansOf(...range, width), range[3], path);
   return (...range) => ragged(Kind.typedArray, ...spansOf(...range, width), "Uint8Array");
 }
 

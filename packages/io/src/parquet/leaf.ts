@@ -1,6 +1,7 @@
-import { allocate, CodedColumn, type Column, fromValues, recycle, toValues } from "@hibana/records";
+import { CodedColumn, type Column, fromValues, toValues } from "@hibana/records";
+import { Arena, HEAP, type Memory } from "./arena.ts";
 import type { Convert } from "./from-stored.ts";
-import { countPresent, type Page, pagesOf, type Room, type Stored } from "./pages.ts";
+import { countPresent, type Page, pagesOf, type Stored } from "./pages.ts";
 import type { Leaf } from "./schema.ts";
 import type { ColumnMetaData } from "./thrift.ts";
 
@@ -20,7 +21,7 @@ export class LeafReader {
   definitions: Int32Array | undefined;
   repetitions: Int32Array | undefined;
   readonly #convert: Convert;
-  readonly #spare = new Map<string, Int32Array>();
+  readonly #pageMemory = new Arena();
   #pages: Iterator<Page, void> | undefined;
   #page: Page | undefined;
   #at = 0;
@@ -34,15 +35,13 @@ export class LeafReader {
   }
 
   open(bytes: Uint8Array, chunk: ColumnMetaData): void {
-    // A batch of a repeated leaf may span pages, which therefore cannot share their arrays.
-    const room: Room = this.leaf.levels.repetition > 0 ? (_, length) => new Int32Array(length) : this.#reused;
-    this.#pages = pagesOf(bytes, chunk, this.leaf, room);
+    // A batch of a repeated leaf may span pages, which therefore cannot share their memory.
+    this.#pages = pagesOf(bytes, chunk, this.leaf, this.leaf.levels.repetition > 0 ? HEAP : this.#pageMemory);
     this.#page = undefined;
   }
 
   close(): void {
-    for (const array of this.#spare.values()) recycle(array);
-    this.#spare.clear();
+    this.#pageMemory.close();
   }
 
   /** How many rows the next batch may have. */
@@ -63,27 +62,21 @@ export class LeafReader {
   }
 
   /** The batch's values, without its nulls. */
-  values(): Column {
-    const columns = this.#pieces.map(({ page: { stored, codes }, firstValue, endValue }) => {
-      if (!codes) return this.#convert(stored, firstValue, endValue);
-      if (this.#dictionary?.[0] !== stored) this.#dictionary = [stored, this.#convert(stored, 0, stored.length)];
-      return new CodedColumn(this.#dictionary[1], codes.subarray(firstValue, endValue));
-    });
-    return columns.length === 1 ? columns[0] : fromValues(columns.flatMap(toValues));
+  values(memory: Memory): Column {
+    const pieces = this.#pieces;
+    if (pieces.length === 1) return this.#valuesIn(pieces[0], memory);
+    return fromValues(pieces.flatMap((piece) => toValues(this.#valuesIn(piece, memory))));
   }
 
-  readonly #reused: Room = (use, length) => {
-    let array = this.#spare.get(use);
-    if (!array || array.length < length) {
-      if (array) recycle(array);
-      array = allocate(Int32Array, length);
-      this.#spare.set(use, array);
-    }
-    return array.subarray(0, length);
-  };
+  #valuesIn({ page: { stored, codes }, firstValue, endValue }: Piece, memory: Memory): Column {
+    if (!codes) return this.#convert(stored, firstValue, endValue, memory);
+    if (this.#dictionary?.[0] !== stored) this.#dictionary = [stored, this.#convert(stored, 0, stored.length, HEAP)];
+    return new CodedColumn(this.#dictionary[1], codes.subarray(firstValue, endValue));
+  }
 
   #current(): Page | undefined {
     if (this.#page && this.#at < this.#page.length) return this.#page;
+    this.#pageMemory.reset();
     this.#page = this.#pages?.next().value || undefined;
     this.#at = 0;
     this.#value = 0;

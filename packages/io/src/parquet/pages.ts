@@ -3,11 +3,11 @@ import { PermanentError } from "@hibana/task";
 import type { CompressionCodec } from "hyparquet";
 import { CompressionCodecs, Encodings } from "hyparquet/src/constants.js";
 import { readDataPage } from "hyparquet/src/datapage.js";
-import { readVarInt } from "hyparquet/src/thrift.js";
 import { decompressLz4, decompressLz4Raw } from "hyparquet-compressors";
-import { snappyUncompressor } from "hysnappy";
+import { HEAP, type Memory } from "./arena.ts";
 import { decodeHybrid } from "./hybrid.ts";
 import type { Leaf } from "./schema.ts";
+import { unsnappy } from "./snappy.ts";
 import { type ColumnMetaData, type PageHeader, readStruct, viewOf } from "./thrift.ts";
 
 /** Values without their nulls, end to end. Where they differ in width, value `i` starts at `offsets[i]`. */
@@ -29,18 +29,19 @@ export interface Page {
   readonly codes: Int32Array | undefined;
 }
 
-/** Gives an array for one use of a page. It may be the one that the last page got. */
-export type Room = (use: "definitions" | "repetitions" | "codes", length: number) => Int32Array;
-
-const unsnappy = snappyUncompressor();
-
 /** With room for the whole page, the output is not made in pieces and then joined. */
 const atOnce = (size: number): object => ({ chunkSize: size + 64, maxOutputLength: size });
 
-/** Each gives memory of its own, which columns go on to view. */
-const CODECS: Partial<Record<CompressionCodec, (input: Uint8Array, size: number) => Uint8Array>> = {
-  UNCOMPRESSED: (input) => new Uint8Array(input),
-  SNAPPY: (input, size) => unsnappy(input, readVarInt({ view: viewOf(input), offset: 0 }) === size ? size : 0),
+function copy(input: Uint8Array, _: number, memory: Memory): Uint8Array {
+  const output = memory.array(Uint8Array, input.length);
+  output.set(input);
+  return output;
+}
+
+/** None gives a view of its input, since a page is changed in place, and a dictionary outlives its chunk. */
+const CODECS: Partial<Record<CompressionCodec, typeof copy>> = {
+  UNCOMPRESSED: copy,
+  SNAPPY: unsnappy,
   GZIP: (input, size) => gunzipSync(input, atOnce(size)),
   ZSTD: (input, size) => zstdDecompressSync(input, atOnce(size)),
   BROTLI: (input, size) => brotliDecompressSync(input, atOnce(size)),
@@ -48,12 +49,12 @@ const CODECS: Partial<Record<CompressionCodec, (input: Uint8Array, size: number)
   LZ4_RAW: decompressLz4Raw,
 };
 
-function decompress(codec: CompressionCodec, input: Uint8Array, size: number): Uint8Array {
+function decompress(codec: CompressionCodec, input: Uint8Array, size: number, memory: Memory): Uint8Array {
   const run = CODECS[codec];
   if (!run) throw new PermanentError(`It is compressed with ${codec ?? "a codec"}, which Hibana does not read.`);
   // Writers spell nothing in several ways, of which decoders refuse some.
   if (size === 0) return new Uint8Array(0);
-  const { buffer, byteOffset, length } = run(input, size);
+  const { buffer, byteOffset, length } = run(input, size, memory);
   if (length !== size) throw new Error(`a page has ${length} bytes, not ${size}`);
   return new Uint8Array(buffer, byteOffset, length);
 }
@@ -71,9 +72,10 @@ export function storedArrays(arrays: readonly Uint8Array[]): Stored {
 }
 
 /** Closes up the lengths that stand between the values, in place. */
-function plainArrays(bytes: Uint8Array, count: number): Stored {
+function plainArrays(bytes: Uint8Array, count: number, memory: Memory): Stored {
   const view = viewOf(bytes);
-  const offsets = new Int32Array(count + 1);
+  const offsets = memory.array(Int32Array, count + 1);
+  offsets[0] = 0;
   for (let i = 0, from = 0, to = 0; i < count; i++) {
     const length = view.getInt32(from, true);
     from += 4;
@@ -87,12 +89,12 @@ function plainArrays(bytes: Uint8Array, count: number): Stored {
   return storedOf(count, bytes, offsets);
 }
 
-function plain(bytes: Uint8Array, count: number, { physical, width }: Leaf["stored"]): Stored {
+function plain(bytes: Uint8Array, count: number, { physical, width }: Leaf["stored"], memory: Memory): Stored {
   const least = physical === "BOOLEAN" ? count / 8 : count * (physical === "BYTE_ARRAY" ? 4 : width);
   if (count < 0 || bytes.length < least) throw new Error("a page ends too soon");
-  if (physical === "BYTE_ARRAY") return plainArrays(bytes, count);
+  if (physical === "BYTE_ARRAY") return plainArrays(bytes, count, memory);
   if (physical !== "BOOLEAN") return storedOf(count, bytes);
-  const flags = new Uint8Array(count);
+  const flags = memory.array(Uint8Array, count);
   for (let i = 0; i < count; i++) flags[i] = (bytes[i >> 3] >> (i & 7)) & 1;
   return storedOf(count, flags);
 }
@@ -113,15 +115,21 @@ export function countPresent(definitions: Int32Array, highest: number): number {
 }
 
 /** A data page's sections, decompressed. */
-function sectionsOf(header: PageHeader, body: Uint8Array, codec: CompressionCodec, { levels }: Leaf): Uint8Array[] {
+function sectionsOf(
+  header: PageHeader,
+  body: Uint8Array,
+  codec: CompressionCodec,
+  { levels }: Leaf,
+  memory: Memory,
+): Uint8Array[] {
   const { field_2: size, field_5: first, field_8: second } = header;
   if (second) {
     const { field_5: definitionBytes, field_6: repetitionBytes, field_7: isCompressed = true } = second;
     const end = repetitionBytes + definitionBytes;
-    const values = decompress(isCompressed ? codec : "UNCOMPRESSED", body.subarray(end), size - end);
+    const values = decompress(isCompressed ? codec : "UNCOMPRESSED", body.subarray(end), size - end, memory);
     return [body.subarray(0, repetitionBytes), body.subarray(repetitionBytes, end), values];
   }
-  let rest = decompress(codec, body, size);
+  let rest = decompress(codec, body, size, memory);
   const cut = (highest: number, encoding = 0): Uint8Array => {
     if (highest === 0) return rest;
     if (Encodings[encoding] !== "RLE")
@@ -134,7 +142,7 @@ function sectionsOf(header: PageHeader, body: Uint8Array, codec: CompressionCode
 }
 
 /** Decodes a column chunk's data pages, each when it is asked for. */
-export function* pagesOf(bytes: Uint8Array, chunk: ColumnMetaData, leaf: Leaf, room: Room): Generator<Page, void> {
+export function* pagesOf(bytes: Uint8Array, chunk: ColumnMetaData, leaf: Leaf, memory: Memory): Generator<Page, void> {
   const reader = { view: viewOf(bytes), offset: 0 };
   const codec = CompressionCodecs[chunk.field_4];
   const { levels, stored } = leaf;
@@ -146,14 +154,14 @@ export function* pagesOf(bytes: Uint8Array, chunk: ColumnMetaData, leaf: Leaf, r
     reader.offset += packedSize;
     if (body.length !== packedSize) throw new Error("a page runs past its column");
     if (crc !== undefined && (crc32(body) | 0) !== crc) throw new Error(`a page of "${leaf.name}" fails its checksum`);
-    if (header.field_7) dictionary = plain(decompress(codec, body, size), header.field_7.field_1, stored);
+    if (header.field_7) dictionary = plain(decompress(codec, body, size, HEAP), header.field_7.field_1, stored, HEAP);
     const length = (first ?? second)?.field_1;
     if (!length) continue;
     if (length < 0 || length > left) throw new Error("a page has more values than its column");
     left -= length;
-    const [repetitionBytes, definitionBytes, values] = sectionsOf(header, body, codec, leaf);
+    const [repetitionBytes, definitionBytes, values] = sectionsOf(header, body, codec, leaf, memory);
     const decodeLevels = (use: "definitions" | "repetitions", section: Uint8Array, highest: number) => {
-      const out = highest > 0 ? room(use, length) : undefined;
+      const out = highest > 0 ? memory.array(Int32Array, length) : undefined;
       const isAllHighest = out && decodeHybrid(section, 32 - Math.clz32(highest), highest, out, length);
       return isAllHighest && use === "definitions" ? undefined : out;
     };
@@ -161,12 +169,12 @@ export function* pagesOf(bytes: Uint8Array, chunk: ColumnMetaData, leaf: Leaf, r
     const definitions = decodeLevels("definitions", definitionBytes, levels.definition);
     const count = definitions ? countPresent(definitions, levels.definition) : length;
     const encoding = count === 0 ? "PLAIN" : Encodings[first?.field_2 ?? second?.field_4 ?? 0];
-    const codes = encoding?.endsWith("_DICTIONARY") ? room("codes", count) : undefined;
+    const codes = encoding?.endsWith("_DICTIONARY") ? memory.array(Int32Array, count) : undefined;
     if (codes) decodeHybrid(values.subarray(1), values[0], dictionary.length - 1, codes, count);
     const own = codes
       ? dictionary
       : encoding === "PLAIN"
-        ? plain(values, count, stored)
+        ? plain(values, count, stored, memory)
         : encoded(values, count, encoding, stored);
     yield { length, definitions, repetitions, stored: own, codes };
   }

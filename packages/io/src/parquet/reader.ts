@@ -58,6 +58,7 @@ function* readGroups(source: OpenFile, { root, metadata }: Footer, selection: Se
   const { leaves } = assembler;
   function nextBatch(most: number): Column {
     let length = most;
+    assembler.memory.reset();
     for (const leaf of leaves) length = Math.min(length, leaf.available());
     for (const leaf of leaves) leaf.advance(length);
     return assemble(length);
@@ -70,6 +71,8 @@ function* readGroups(source: OpenFile, { root, metadata }: Footer, selection: Se
     });
     return [chunks, fetchRanges(source, ranges)];
   }
+  // A job that uses only some fields makes few objects of them, so it gains from longer batches.
+  const scale = selection.fields === true ? 1 : 4;
   let rows = 0;
   const groups = metadata.field_4
     .map((group) => {
@@ -79,25 +82,22 @@ function* readGroups(source: OpenFile, { root, metadata }: Footer, selection: Se
     })
     .filter(({ group }) => group.field_3 > 0n && selection.reads(group));
   let ahead: ReturnType<typeof fetchGroup> | undefined;
-  try {
-    for (const [index, { group, firstRow, endRow }] of groups.entries()) {
-      const [chunks, fetch] = ahead ?? fetchGroup(group);
-      for (const [at, bytes] of (yield* fetch.ranges()).entries()) leaves[at].open(bytes, chunks[at]);
-      const bytesOf = (size: "field_6" | "field_7"): number =>
-        chunks.reduce((sum, chunk) => sum + Number(chunk[size]), 0);
-      const readsAhead = fetch.isRemote && index + 1 < groups.length && bytesOf("field_7") <= MAX_AHEAD_BYTES;
-      ahead = readsAhead ? fetchGroup(groups[index + 1].group) : undefined;
-      const step = batchRows(bytesOf("field_6") / (endRow - firstRow));
-      for (let row = firstRow; row < endRow; ) {
-        const records = decoding(source, () => nextBatch(Math.min(step, endRow - row)));
-        yield* selection.emit(records, row);
-        row += records.length;
-      }
-      fetch.release();
+  for (const [index, { group, firstRow, endRow }] of groups.entries()) {
+    const [chunks, fetch] = ahead ?? fetchGroup(group);
+    for (const [at, bytes] of (yield* fetch.ranges()).entries()) leaves[at].open(bytes, chunks[at]);
+    const bytesOf = (size: "field_6" | "field_7"): number =>
+      chunks.reduce((sum, chunk) => sum + Number(chunk[size]), 0);
+    const readsAhead = fetch.isRemote && index + 1 < groups.length && bytesOf("field_7") <= MAX_AHEAD_BYTES;
+    ahead = readsAhead ? fetchGroup(groups[index + 1].group) : undefined;
+    const step = scale * batchRows((scale * bytesOf("field_6")) / (endRow - firstRow));
+    for (let row = firstRow; row < endRow; ) {
+      const records = decoding(source, () => nextBatch(Math.min(step, endRow - row)));
+      yield* selection.emit(records, row);
+      row += records.length;
     }
-  } finally {
-    for (const leaf of leaves) leaf.close();
+    fetch.release();
   }
+  for (const held of [...leaves, assembler.memory]) held.close();
 }
 
 function typeAt(table: Type | undefined, [name, ...rest]: FieldPath): Type | undefined {

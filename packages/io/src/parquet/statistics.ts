@@ -1,5 +1,6 @@
 import { compareValues, toValues } from "@hibana/records";
 import type { ColumnFacts, Constant, FieldPath } from "@hibana/task";
+import { HEAP } from "./arena.ts";
 import { MILLIS_PER_DAY } from "./exact.ts";
 import { converterOf, type Reading, typeRead } from "./from-stored.ts";
 import { FIRST_GREGORIAN_DAY } from "./julian.ts";
@@ -45,7 +46,7 @@ function leafFacts(leaf: Leaf, wanted: Type, reading: Reading): (statistics: Sta
   function boundOf(bytes: unknown): Constant {
     if (!(bytes instanceof Uint8Array) || (width > 0 && bytes.length !== width)) return undefined;
     try {
-      return toValues(convert(storedArrays([bytes]), 0, 1))[0] as Constant;
+      return toValues(convert(storedArrays([bytes]), 0, 1, HEAP))[0] as Constant;
     } catch {
       // It was cut within a character, or has too many digits.
       return undefined;

@@ -91,12 +91,12 @@ export function timeConverter(leaf: Leaf, wanted: Type, asText: boolean, reading
   const earliest = isOldCalendar ? FIRST_GREGORIAN_DAY * MILLIS_PER_DAY : -LAST_MILLIS;
   // Once a column has had further digits it keeps that form, so that its loop is compiled once.
   let isPrecise = false;
-  return (stored, from, to) => {
+  return (stored, from, to, memory) => {
     const length = to - from;
-    const [millis, nanos] = [new Float64Array(length), new Int32Array(isDay ? 0 : length)];
+    const [millis, nanos] = [memory.array(Float64Array, length), memory.array(Int32Array, isDay ? 0 : length)];
     split(stored.view, from, millis, nanos);
     for (let i = 0; i < length; i++)
-      if (!(millis[i] >= earliest && millis[i] <= LAST_MILLIS)) return exactly(stored, from, to);
+      if (!(millis[i] >= earliest && millis[i] <= LAST_MILLIS)) return exactly(stored, from, to, memory);
     const dates = new Column(Kind.date, length, millis);
     if (reading.timestamps !== "date") for (let i = 0; i < nanos.length && !isPrecise; i++) isPrecise = nanos[i] !== 0;
     if (!isPrecise) return dates;

@@ -6,22 +6,24 @@ export const NULL_CODE = -1;
 
 /**
  * Row `i` is row `codes[i]` of a dictionary, as a file stores values that repeat or may be null. Generated loops read
- * through the codes, and `take` takes only those. To anything else it is an ordinary column, made on first use.
+ * through the codes, and `take` keeps a shared dictionary as it is. To anything else it is an ordinary column, made on first use.
  */
 export class CodedColumn implements Column {
   readonly length: number;
-  /** It is never changed or recycled, and many batches may share it. */
   readonly dictionary: Column;
   readonly codes: Int32Array;
   /** Whether a code may be `NULL_CODE`. */
   readonly isNullable: boolean;
+  /** Whether the dictionary is never changed or recycled. If not, it lasts only as long as its batch. */
+  readonly isShared: boolean;
   #expanded: Column | undefined;
 
-  constructor(dictionary: Column, codes: Int32Array, isNullable = false) {
+  constructor(dictionary: Column, codes: Int32Array, isNullable = false, isShared = true) {
     this.length = codes.length;
     this.dictionary = dictionary;
     this.codes = codes;
     this.isNullable = isNullable;
+    this.isShared = isShared;
   }
 
   get expanded(): Column {

@@ -1,11 +1,10 @@
 import { copyBytes, type NumericArray, typeOf, viewOf } from "../buffers.ts";
-import { CodedColumn } from "./coded.ts";
+import { CodedColumn, NULL_CODE } from "./coded.ts";
 import { Column, Kind, Layout, layoutOf, NO_DATA } from "./column.ts";
 
 /** A new column of the given rows, which may repeat. Each loop does one thing, so that its cache misses overlap. */
 export function take(column: Column, rows: Int32Array): Column {
-  if (column instanceof CodedColumn)
-    return new CodedColumn(column.dictionary, takeFixed(column.codes, rows) as Int32Array, column.isNullable);
+  if (column instanceof CodedColumn) return takeCoded(column, rows);
   switch (layoutOf(column)) {
     case Layout.fixed:
       return column.withRows(rows.length, takeFixed(column.data, rows), []);
@@ -20,6 +19,19 @@ export function take(column: Column, rows: Int32Array): Column {
     case Layout.union:
       return takeUnion(column, rows);
   }
+}
+
+function takeCoded({ dictionary, codes, isNullable, isShared }: CodedColumn, rows: Int32Array): Column {
+  const taken = takeFixed(codes, rows) as Int32Array;
+  if (isShared) return new CodedColumn(dictionary, taken, isNullable);
+  const used = new Int32Array(taken.length);
+  let count = 0;
+  for (let i = 0; i < taken.length; i++) {
+    if (taken[i] === NULL_CODE) continue;
+    used[count] = taken[i];
+    taken[i] = count++;
+  }
+  return new CodedColumn(take(dictionary, used.subarray(0, count)), taken, isNullable, false);
 }
 
 function takeFixed(data: NumericArray, rows: Int32Array): NumericArray {

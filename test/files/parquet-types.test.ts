@@ -136,7 +136,7 @@ describe("a field that keeps its name", () => {
   test.each([
     ["a copy", (rdd) => rdd],
     ["a map and a shuffle", (rdd) => rdd.map((row) => ({ ...row })).sortBy((row) => row.plain === null, true, 2)],
-    ["a cache", (rdd) => rdd.map((row) => row).cache()],
+    ["a checkpoint", (rdd) => rdd.map((row) => row).localCheckpoint()],
   ])("keeps its type through %s", async (_, through) => {
     const dir = await written(select);
     for (const options of [{}, { decimals: "string", timestamps: "string" }]) {

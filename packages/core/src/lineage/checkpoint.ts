@@ -4,6 +4,7 @@ import type { JobRequest } from "../driver/jobs.ts";
 import type { Work } from "../driver/origin.ts";
 import { UsageError } from "../errors.ts";
 import type { Dataset } from "./dataset.ts";
+import { keepSourceTypes } from "./source-types.ts";
 
 type Submit = <Result>(request: JobRequest<Result>) => Work<Result[]>;
 
@@ -67,6 +68,7 @@ function runCheckpoint(dataset: Dataset, submit: Submit): Work<void> {
     return source;
   });
   const cutLineage = Effect.map(write, (source) => {
+    keepSourceTypes(dataset);
     dataset.adopt({
       ...source,
       partitioning,

@@ -62,7 +62,7 @@ test("a cut or a changed byte anywhere is an error that names the file", async (
       }
     }
   }
-  expect(await messageOf(t.sc.objectFile(t.file("part", bytes.with(6, 2))).count())).toContain("format version 2");
+  expect(await messageOf(t.sc.objectFile(t.file("part", bytes.with(6, 3))).count())).toContain("format version 3");
   expect(await messageOf(t.sc.objectFile(t.file("part", "some text")).count())).toContain("not an object file");
 });
 

@@ -1,5 +1,6 @@
-// Awkward values, and a model of their equality and order that shares no code with the engine.
-import * as fc from "fast-check";
+// A model of values' equality and order that shares no code with the engine.
+import { nanosOf } from "@hibana/records";
+import { registerType } from "hibana";
 
 export class Point {
   constructor(x, y) {
@@ -8,26 +9,75 @@ export class Point {
   }
 }
 
+export class Color {
+  static Red = new Color("red");
+  static Blue = new Color("blue");
+  static None = { name: "none" };
+  constructor(name) {
+    this.name = name;
+  }
+}
+
+export class Money {
+  #cents;
+  constructor(cents) {
+    this.#cents = cents;
+  }
+  get cents() {
+    return this.#cents;
+  }
+}
+registerType(Money, {
+  encode: (money) => money.cents,
+  decode: (cents) => new Money(cents),
+  order: (money) => money.cents,
+});
+
 const text = JSON.stringify;
 
-function describe(value, leaf) {
-  const inner = (item) => describe(item, leaf);
+/** For a value of a special type: its text as a key, what else it has, and a plain value in the same order. */
+function special(value) {
+  const constant = ["Red", "Blue", "None"].find((name) => value === Color[name]);
+  if (constant) return [`Color.${constant}`, ""];
+  if (value instanceof Money) return [`Money(${value.cents})`, "", value.cents];
+  if (value instanceof URL) return [`URL(${value})`, "", value.href];
+  if (value.toExponential) {
+    const library = value.toStringTag ?? (value._isBigNumber ? "BigNumber" : "Big");
+    const digits = value.toExponential();
+    return [`${library}(${digits})`, `${value.s} ${value.div(3)}`, Number(digits) + (digits.length > 20 ? 1e-9 : 0)];
+  }
+  if (value.isSame) return [`dayjs(${+value})`, value.format(), value.toDate()];
+  if (value.isLuxonDateTime) return [`luxon(${+value} ${value.zoneName})`, value.toISO(), value.toJSDate()];
+  const tag = value[Symbol.toStringTag];
+  if (tag === "Temporal.Instant") return [`${value}`, "", new Date(value.epochMilliseconds)];
+  return undefined;
+}
+
+function describe(value, leaf, isExact) {
+  const inner = (item) => describe(item, leaf, isExact);
   if (typeof value !== "object" || value === null) return leaf(value);
-  if (Array.isArray(value)) return `[${value.map(inner)}]`;
-  if (value instanceof Date) return `Date(${value.getTime()})`;
-  if (ArrayBuffer.isView(value)) return `${value.constructor.name}(${Array.from(value, inner)})`;
-  if (value instanceof Map) return `Map(${[...value].map(inner).sort()})`;
-  if (value instanceof Set) return `Set(${[...value].map(inner).sort()})`;
-  const fields = Object.entries(value).map(([name, field]) => `${text(name)}:${inner(field)}`);
-  return `${value instanceof Point ? "Point" : ""}{${fields.sort()}}`;
+  const [key, detail] = special(value) ?? [];
+  if (key) return isExact ? key + detail : key;
+  const isList = Array.isArray(value) || ArrayBuffer.isView(value);
+  const fields = Reflect.ownKeys(value)
+    .filter((name) => !(isList && /^(\d+|length)$/.test(String(name))))
+    .map((name) => `${text(String(name))}${{}.propertyIsEnumerable.call(value, name) ? ":" : "~"}${inner(value[name])}`)
+    .sort();
+  if (Array.isArray(value)) return `[${value.map(inner)}${value.length}${fields}]`;
+  if (value instanceof Date) return `Date(${value.getTime()} ${nanosOf(value)}${fields})`;
+  if (ArrayBuffer.isView(value)) return `${value.constructor.name}(${Array.from(value, inner)}${fields})`;
+  if (value instanceof Map) return `Map(${[...value].map(inner).sort()}${fields})`;
+  if (value instanceof Set) return `Set(${[...value].map(inner).sort()}${fields})`;
+  return `${value instanceof Point ? "Point" : ""}{${fields}}`;
 }
 
 /** The same text for values of the same type and value. */
 export function exactly(value) {
-  return describe(value, (leaf) => {
+  const leafText = (leaf) => {
     if (typeof leaf === "string") return text(leaf);
     return Object.is(leaf, -0) ? "-0" : `${leaf}${typeof leaf === "bigint" ? "n" : ""}`;
-  });
+  };
+  return describe(value, leafText, true);
 }
 
 /** The same text for values that are equal as keys. */
@@ -49,18 +99,25 @@ function kindOf(value) {
 
 /** The value with whatever has no documented order replaced by text. */
 export function orderable(value) {
-  if (Array.isArray(value)) return value.map(orderable);
-  return KINDS.includes(kindOf(value)) ? value : asKey(value);
+  if (Array.isArray(value)) return Array.from(value, orderable);
+  return KINDS.includes(kindOf(standIn(value))) ? value : asKey(value);
 }
 
-export function compare(a, b) {
+/** The plain value whose place in the order it takes. */
+export function standIn(value) {
+  if (Array.isArray(value)) return value.map(standIn);
+  return (typeof value === "object" && value !== null ? special(value)?.[2] : undefined) ?? value;
+}
+
+export function compare(first, second) {
+  const [a, b] = [standIn(first), standIn(second)];
   if (kindOf(a) !== kindOf(b)) return KINDS.indexOf(kindOf(a)) - KINDS.indexOf(kindOf(b));
   if (Array.isArray(a)) {
     const orders = a.slice(0, b.length).map((item, index) => compare(item, b[index]));
     return orders.find((order) => order !== 0) ?? a.length - b.length;
   }
   if (Number.isNaN(a) || Number.isNaN(b)) return Number.isNaN(a) - Number.isNaN(b);
-  return a < b ? -1 : a > b ? 1 : 0;
+  return a < b ? -1 : a > b ? 1 : a instanceof Date ? nanosOf(a) - nanosOf(b) : 0;
 }
 
 /** A small number that equal keys share. */
@@ -68,63 +125,4 @@ export function digit(value) {
   let hash = 7;
   for (const character of asKey(value)) hash = (hash * 31 + character.codePointAt(0)) % 9973;
   return hash;
-}
-
-const numbers = [0, -0, 1, -1, 0.5, NaN, Infinity, -Infinity, 2 ** 31, 2 ** 53, 1e300, 5e-324];
-const bigints = [0n, 1n, -1n, 2n ** 53n, 2n ** 53n + 1n, 2n ** 63n, -(2n ** 70n)];
-const strings = ["", "1", "a", "a\0", "__proto__", "constructor", "é", "火花", "🎆", "\ud800", "\udfff", "\uffff"];
-
-const leaf = fc.oneof(
-  fc.constantFrom(...numbers),
-  fc.constantFrom(...bigints),
-  fc.constantFrom(...strings, "long ".repeat(40)),
-  fc.constantFrom(undefined, null, true, false),
-  fc.constantFrom(0, 1, -1e12).map((time) => new Date(time)),
-);
-
-const { value } = fc.letrec((tie) => ({
-  value: fc.oneof({ maxDepth: 2 }, { arbitrary: leaf, weight: 2 }, tie("compound")),
-  compound: fc.oneof(
-    fc.array(tie("value"), { maxLength: 3 }),
-    fc
-      .array(fc.tuple(fc.constantFrom("a", "b", "__proto__", "名"), tie("value")), { maxLength: 3 })
-      .map(Object.fromEntries),
-    fc.tuple(leaf, leaf).map(([x, y]) => new Point(x, y)),
-    fc.subarray(["a", 1, null]).map((items) => new Set(items)),
-    fc.array(fc.tuple(fc.constantFrom("a", 1), leaf), { maxLength: 2 }).map((entries) => new Map(entries)),
-    fc.tuple(fc.constantFrom(Uint8Array, Float64Array), fc.subarray([1, 2])).map(([Type, items]) => Type.from(items)),
-  ),
-}));
-
-/** A value that is equal as a key, but made differently. */
-function twin(item) {
-  if (Array.isArray(item)) return item.map(twin);
-  if (Number.isInteger(item)) return BigInt(item);
-  if (item === null || typeof item !== "object" || Object.getPrototypeOf(item) !== Object.prototype) return item;
-  return Object.fromEntries(Object.entries(item).reverse());
-}
-
-const RUNS = {
-  integers: (i) => [i % 700, i],
-  bigints: (i) => [BigInt(i % 700), i / 2],
-  words: (i) => [`w${i % 500}`, `語${i}`],
-  objects: (i) => [[i % 40, `k${i % 30}`], i % 997 === 0 ? { id: null } : { id: i, tags: ["x"] }],
-};
-
-/** Long runs of one shape fill whole batches, and the next run changes the shape part-way through a partition. */
-const run = fc.record({ shape: fc.constantFrom(...Object.keys(RUNS)), length: fc.integer({ min: 1025, max: 1300 }) });
-const few = fc.array(fc.tuple(value, value, fc.boolean()), { maxLength: 10 });
-
-/** Describes some pairs, briefly enough to be read when a property fails. */
-export const dataset = fc.record({
-  parts: fc.array(fc.oneof({ arbitrary: few, weight: 6 }, run), { maxLength: 3 }),
-  numPartitions: fc.integer({ min: 1, max: 5 }),
-});
-
-export function recordsIn({ parts }) {
-  return parts.flatMap((part) =>
-    Array.isArray(part)
-      ? part.flatMap(([key, item, hasTwin]) => [[key, item], ...(hasTwin ? [[twin(key), item]] : [])])
-      : Array.from({ length: part.length }, (_, index) => RUNS[part.shape](index)),
-  );
 }

@@ -3,7 +3,8 @@ import { deepStrictEqual } from "node:assert/strict";
 import process from "node:process";
 import * as fc from "fast-check";
 import { createContext, HashPartitioner, RangePartitioner } from "hibana";
-import { asKey, dataset, orderable, recordsIn } from "../pipeline/values.ts";
+import { plainDatasets as dataset, recordsIn } from "../pipeline/datasets.ts";
+import { asKey, orderable } from "../pipeline/values.ts";
 
 const runtime = () => ("Deno" in globalThis ? "Deno" : "Bun");
 const sample = (arbitrary) => fc.sample(arbitrary, { seed: 7, numRuns: 500 });

@@ -246,6 +246,8 @@ describe("losing an executor", () => {
     expect(heard("JobEnded").map(({ status }) => status)).toEqual(["failed", "succeeded"]);
   });
 
+  const shuffled = (sc) => sc.range(0, 2000, 1, 4).mapPartitions((part) => [...part].sort(() => Math.random() - 0.5));
+  const swap = ([a, b]) => [b, a];
   const salted = (sc) => sc.range(0, 2000, 1, 4).map((x) => [Math.floor(Math.random() * 8), x]);
   test.each([
     ["placed", (sc) => salted(sc).partitionBy(4).values()],
@@ -257,7 +259,10 @@ describe("losing an executor", () => {
           .values(),
     ],
     ["sorted", (sc) => salted(sc).sortByKey(true, 4).values()],
-  ])("neither loses nor doubles records whose keys are random, and which are %s", async (_, shuffle) => {
+    ["dealt out", (sc) => shuffled(sc).repartition(4)],
+    ["numbered and placed", (sc) => shuffled(sc).zipWithUniqueId().map(swap).partitionBy(4).values()],
+    ["numbered and combined", (sc) => shuffled(sc).zipWithUniqueId().map(swap).reduceByKey(Math.max, 4).values()],
+  ])("neither loses nor doubles records whose keys or order are random, and which are %s", async (_, shuffle) => {
     const { sc, dir, heard, crash } = await start(options);
     const gate = join(dir, "gate");
     const gated = shuffle(sc).map((x) => (TaskContext.get().partitionId > 0 ? (waitFor(gate) ?? x) : x));

@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { createContext } from "hibana";
 
 /** One context for a whole test file, with a scratch folder that also takes its checkpoints. */
-export async function sharedApplication(conf = {}) {
+export async function sharedApplication(conf = {}, master = "local[2]") {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), "hibana-rdd-")));
-  const sc = await createContext({ master: "local[2]", conf });
+  const sc = await createContext({ master, conf });
   sc.setCheckpointDir(dir);
   afterAll(async () => {
     await sc.stop();

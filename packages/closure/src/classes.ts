@@ -1,4 +1,4 @@
-import { ownCodec, useClassRegistry } from "@hibana/records";
+import { isHomeOf, ownCodec, useClassRegistry } from "@hibana/records";
 import { cached, orElse } from "@hibana/runtime";
 import { type ClassCopy, classSource, copyIds, intactCopy, recordClasses } from "./class-copies.ts";
 import { classVersions, originalOf } from "./class-versions.ts";
@@ -7,7 +7,7 @@ import { classNameOf, kindOfInstances, prototypeOrigin } from "./instances.ts";
 import { instrumentation } from "./instrumentation.ts";
 import { errorKind, type ObjectKind, plainKind } from "./kinds.ts";
 import { open } from "./open.ts";
-import { findExport, indexNewModules, searchOrigin, valueAt } from "./origins.ts";
+import { findExport, indexNewModules, knownOrigin, searchOrigin, valueAt } from "./origins.ts";
 import { currentClassIds, ship, snapshotClass } from "./ship.ts";
 import type { Shipment } from "./shipment.ts";
 
@@ -86,7 +86,19 @@ export function prototypeOf(id: string): object {
 function storedClassId([id, name]: readonly string[]): string {
   if (originalOf(id)) return id;
   const named = [...instrumentation.declared.values()].filter((type) => Reflect.get(type, "name") === name);
-  return named.length === 1 ? classIdOf(Reflect.get(named[0], "prototype")) : id;
+  return named.length === 1 ? idOrRefusal(Reflect.get(named[0], "prototype")) : id;
+}
+
+function exportId(test: (exported: object) => boolean): string | undefined {
+  const exported = findExport(test);
+  return exported && JSON.stringify(searchOrigin(exported));
+}
+
+/** For a library's values in an object file: this application's copy of it, wherever the writer's was installed. */
+function storedLibraryId([id, library]: readonly string[]): string {
+  const isHome = (exported: object): boolean => isHomeOf(library, exported);
+  const isSame = (exported: object): boolean => isHome(exported) && JSON.stringify(knownOrigin(exported)) === id;
+  return exportId(isSame) ?? exportId(isHome) ?? id;
 }
 
 const CODEC_OF = "codec of ";
@@ -117,7 +129,9 @@ export function forgetRegistrations(): void {
 /** What the driver answers to a thread's class source. It takes an id, `[id, name]` in JSON, or a request for a codec. */
 export function classShipment(label: string): Shipment | undefined {
   if (label.startsWith(CODEC_OF)) return codecShipment(label.slice(CODEC_OF.length));
-  const id = label.startsWith("[") ? storedClassId(JSON.parse(label)) : label;
+  const stored: string[] | undefined = label.startsWith("[") ? JSON.parse(label) : undefined;
+  if (stored?.[0].startsWith("{")) return ship(storedLibraryId(stored)).shipment;
+  const id = stored ? storedClassId(stored) : label;
   const original = originalOf(id);
   // Records in a file or an `executorLocal` may outlive their version. They get the class as it is now.
   return (classVersions.get(id) ?? (original && classVersions.get(snapshotClass(original))))?.shipment;
@@ -131,10 +145,7 @@ useClassRegistry({
   idOf: classIdOf,
   nameOf: (prototype) => fixedIds.get(prototype) ?? idOrRefusal(prototype),
   isByFields,
-  exportId(test) {
-    const exported = findExport(test);
-    return exported && JSON.stringify(searchOrigin(exported));
-  },
+  exportId,
   prototypeOf,
   codecOf: (prototype) => classSource && cached(driverCodecs, prototype, askForCodec).codec,
 });

@@ -87,7 +87,7 @@ export class Encoder {
     } else if (isObject(value)) {
       const prototype = Prototype.within(value);
       if (prototype) this.object(prototype, true, true);
-      else this.object(value, isCaptured || typeof value === "function", false);
+      else this.object(value, isCaptured || typeof value === "function" || isConstant(value), false);
     } else if (typeof value === "bigint" || typeof value === "symbol") {
       this.tag(typeof value === "bigint" ? WireTag.bigint : WireTag.symbol);
       this.out.string(typeof value === "bigint" ? String(value) : symbolId(value));

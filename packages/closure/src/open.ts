@@ -4,7 +4,7 @@ import { originalOf } from "./class-versions.ts";
 import { type Callable, type Code, compile, type Support } from "./code.ts";
 import { changedCapture, type UnshippableError } from "./errors.ts";
 import { requireGlobals } from "./globals.ts";
-import { BUILT_IN_KINDS, type ObjectKind, plainKind, SpecialKind } from "./kinds.ts";
+import { BUILT_IN_KINDS, irregularArrayKind, type ObjectKind, plainKind, SpecialKind } from "./kinds.ts";
 import { LateValue } from "./late-values.ts";
 import { ownConstructor, valueAt } from "./origins.ts";
 import { openedFunctions, Reach } from "./refilling.ts";
@@ -15,6 +15,8 @@ import { CONSTANTS, PropertyFlag, Reader, TAG_BITS, WireTag } from "./wire.ts";
 
 export interface Opened {
   readonly value: unknown;
+  /** False only if none of its arrays has a named property, and its code is proven to give none to any. */
+  readonly mayExtendArrays: boolean;
   /** Throws `UnshippableError` if the functions have changed anything that they captured. */
   assertUnchanged(): void;
 }
@@ -155,6 +157,7 @@ class Decoder {
       hasAccessors: false,
       owners: this.ownOnly,
     };
+    this.reach.hasIrregularArrays ||= kind === irregularArrayKind;
     if (kind === undefined) {
       this.createSpecial(entry, kindNumber, head);
     } else if (prototype === undefined) {
@@ -328,7 +331,12 @@ export function open(shipment: Shipment, name?: string): Opened {
     if (name === undefined) assertCurrent(epochs);
     checkState();
   }
-  return { value, assertUnchanged };
+  const { changesObjects, callsUnknown, keepsState, hasIrregularArrays } = decoder.reach;
+  return {
+    value,
+    mayExtendArrays: changesObjects || callsUnknown || keepsState || hasIrregularArrays,
+    assertUnchanged,
+  };
 }
 
 function thinnedOut(check: () => void): () => void {

@@ -8,10 +8,12 @@ export class Reach {
   keepsState = false;
   /** Whether it calls code whose text was not read, such as a package's. */
   callsUnknown = false;
+  hasIrregularArrays = false;
 
   add(other: Partial<Reach>): void {
     this.changesObjects ||= other.changesObjects === true;
     this.changesCaptures ||= other.changesCaptures === true;
+    this.hasIrregularArrays ||= other.hasIrregularArrays === true;
     this.keepsState ||= other.keepsState === true;
     this.callsUnknown ||= other.callsUnknown === true;
   }

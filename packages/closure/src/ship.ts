@@ -1,4 +1,4 @@
-import { holdConstants } from "@hibana/records";
+import { constantOf, holdConstants } from "@hibana/records";
 import { cached, runtime } from "@hibana/runtime";
 import { type ClassVersion, classVersions, familyFor } from "./class-versions.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
@@ -26,10 +26,15 @@ function refreshClassIds(): void {
   currentVersions = [];
 }
 
+/** Data may hold a static member of a class that nothing else brings along. */
+function holdDeclaredConstants(): void {
+  for (const type of instrumentation.declared.values()) holdConstants(Reflect.get(type, "prototype"));
+}
+
 /** Encodes records with their classes as they are now. Keep `classes` for as long as the bytes. */
 export function withClasses<Value>(encode: () => Value): { value: Value; classes: readonly ClassVersion[] } {
   refreshClassIds();
-  for (const type of instrumentation.declared.values()) holdConstants(Reflect.get(type, "prototype"));
+  holdDeclaredConstants();
   const value = encode();
   const classes = currentVersions;
   refreshClassIds();
@@ -48,6 +53,7 @@ class Snapshot {
   private readonly modules = new Map<string, ModuleRef>();
   private readonly code = new Map<object, Parts | undefined>();
   private readonly classIds = new Map<object, string>();
+  private readonly unshippable = new Set<object>();
   private readonly pins = new Map<object, Pin[]>();
 
   constructor() {
@@ -83,9 +89,10 @@ class Snapshot {
   private encode(value: unknown): Uint8Array {
     let missedPins = false;
     const pinsOf: PartsSource["pinsOf"] = (object, { classPrototype }) => {
-      if (classPrototype && !this.classIds.has(classPrototype)) {
+      const owner = classPrototype ?? constantOf(object)?.holder;
+      if (owner && !this.classIds.has(owner) && !this.unshippable.has(owner)) {
         missedPins ||= encoder.captured.size > 0;
-        this.tryClass(classPrototype);
+        this.tryClass(owner);
       }
       return this.pins.get(object);
     };
@@ -100,6 +107,7 @@ class Snapshot {
       this.addClass(prototype);
     } catch (error) {
       if (!(error instanceof UnshippableError)) throw error;
+      this.unshippable.add(prototype);
     }
   }
 
@@ -160,6 +168,7 @@ class Snapshot {
  */
 export function ship(value: unknown): { shipment: Shipment; handles: readonly object[]; classes: readonly object[] } {
   refreshClassIds();
+  if (typeof value !== "function") holdDeclaredConstants();
   const snapshot = new Snapshot();
   const shipment = snapshot.shipmentOf(value);
   const classes = snapshot.finish();

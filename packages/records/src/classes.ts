@@ -32,8 +32,8 @@ export let classRegistry: ClassRegistry = {
   codecOf: () => undefined,
 };
 
-export function useClassRegistry(classes: Partial<ClassRegistry>): void {
-  classRegistry = { ...classRegistry, ...classes };
+export function useClassRegistry(classes: ClassRegistry): void {
+  classRegistry = classes;
 }
 
 export function isUserClass(id: string): boolean {

@@ -18,12 +18,15 @@ const ELEMENT_TYPES: readonly ArrayType<NumericArray>[] = [
   BigInt64Array,
 ];
 
-type Rename = (name: string) => string;
+/** `library` names the type of a library's values, whose class is one of its exports. */
+type Rename = (name: string, library: string) => string;
 
-function renamed(kind: Kind, label: string, rename: Rename | undefined): string {
+function renamed(kind: Kind, label: string, fields: string, rename: Rename | undefined): string {
   if (!rename || kind === Kind.typedArray || !isUserClass(label)) return label;
   // Without the class that held it, a constant is an ordinary value.
-  return kind === Kind.constant ? (orElse(() => rename(label)) ?? "") : rename(label);
+  return kind === Kind.constant
+    ? (orElse(() => rename(label, "")) ?? "")
+    : rename(label, kind === Kind.typed ? fields : "");
 }
 
 function flatten(column: Column, into: Column[]): Column[] {
@@ -35,7 +38,7 @@ function flatten(column: Column, into: Column[]): Column[] {
 /** `nameClass` replaces class ids, for frames that outlive the application. */
 export function encodeBatch(batch: Batch, nameClass?: Rename): Uint8Array {
   const columns = flatten(recordColumn(batch), []);
-  const labels = columns.map((column) => renamed(column.kind, column.label, nameClass));
+  const labels = columns.map((column) => renamed(column.kind, column.label, column.fields, nameClass));
   const dataBytes = (column: Column): number => dataLength(column) * column.data.BYTES_PER_ELEMENT;
   const textBytes = (text: string): number => (text ? Buffer.byteLength(text) : 0);
   let size = 0;
@@ -70,8 +73,8 @@ export function decodeBatch(bytes: Uint8Array, resolveClass?: Rename): Batch {
     const kind = words[word] as Kind;
     const labelBytes = words[word + 4];
     const fieldBytes = words[word + 5];
-    const label = renamed(kind, text(at + HEADER_BYTES, labelBytes), resolveClass);
     const fields = text(at + HEADER_BYTES + labelBytes, fieldBytes);
+    const label = renamed(kind, text(at + HEADER_BYTES, labelBytes), fields, resolveClass);
     const column = new Column(kind, words[word + 1], NO_DATA, [], label, fields);
     at += HEADER_BYTES + aligned(labelBytes + fieldBytes);
     column.data = new ELEMENT_TYPES[words[word + 2]](buffer, byteOffset + at, dataLength(column));

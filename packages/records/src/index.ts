@@ -1,6 +1,6 @@
 export * from "./batch.ts";
 export { aligned, allocate, limitSpareBytes, recycle, sequence, withRoom } from "./buffers.ts";
-export { type ClassRegistry, useClassRegistry } from "./classes.ts";
+export { type ClassRegistry, classRegistry, useClassRegistry } from "./classes.ts";
 export { CodedColumn, NULL_CODE } from "./column/coded.ts";
 export { Column, columnBytes, Kind, tupleColumn, undefinedColumn } from "./column/column.ts";
 export { trustArrays } from "./column/extras.ts";
@@ -10,7 +10,7 @@ export { ColumnStore } from "./column/store.ts";
 export { take } from "./column/take.ts";
 export { toValues } from "./column/to-values.ts";
 export { UnsupportedValueError } from "./column/unsupported.ts";
-export { holdConstants, isConstant } from "./constants.ts";
+export { constantOf, holdConstants, isConstant } from "./constants.ts";
 export { copyValue, detachValue } from "./copy.ts";
 export { absorb } from "./digest/mix.ts";
 export { digestRows } from "./digest/rows.ts";
@@ -24,5 +24,13 @@ export { compareValues, sortKeyOf } from "./order/compare.ts";
 export { SORT_BYTES_PER_ROW, sortRows } from "./order/sort.ts";
 export { nanosOf, preciseDate } from "./precise-date.ts";
 export * from "./sizes.ts";
-export { ownCodec, packValue, registerType, type TypeCodec, unpackValue, valueTypeOf } from "./types/registry.ts";
+export {
+  isHomeOf,
+  ownCodec,
+  packValue,
+  registerType,
+  type TypeCodec,
+  unpackValue,
+  valueTypeOf,
+} from "./types/registry.ts";
 export type { ValueType } from "./types/value-type.ts";

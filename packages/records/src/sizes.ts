@@ -14,7 +14,8 @@ export function estimateBytes(value: unknown, depth = 0): number {
   if (typeof value !== "object" || value === null) return 8;
   if (ArrayBuffer.isView(value)) return 64 + value.byteLength;
   if (depth > SAMPLED_DEPTH) return 64;
-  if (Array.isArray(value)) return 40 + value.length * meanBytes(value, SAMPLED_ITEMS >> (depth >> 1), depth + 1);
+  if (Array.isArray(value) && (value.length < MAX_SHAPED_FIELDS || value.length >> 1 in value))
+    return 40 + value.length * meanBytes(value, SAMPLED_ITEMS >> (depth >> 1), depth + 1);
   if (value instanceof Map || value instanceof Set) {
     return 96 + value.size * (24 + meanBytes(value[Symbol.iterator]().take(4).toArray(), 4, depth + 1));
   }

@@ -1,5 +1,3 @@
-import { classIdOf, prototypeOf } from "@hibana/closure";
-import { useClassRegistry } from "@hibana/records";
 import * as Clock from "effect/Clock";
 import type * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
@@ -80,7 +78,6 @@ export class Driver {
   }
 
   static readonly make: Effect.Effect<Driver, never, EngineServices | Scope.Scope> = Effect.gen(function* () {
-    useClassRegistry({ idOf: classIdOf, prototypeOf });
     yield* serveOutput;
     yield* servePermits;
     const driver = new Driver(

@@ -1,7 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { crc32 } from "node:zlib";
-import { classIdOf, open, prototypeOf, type Shipment } from "@hibana/closure";
-import { bytesSource, CorruptDataError, decodeBatch, encodeBatch, openFrames, sealFrame } from "@hibana/records";
+import { open, prototypeOf, type Shipment } from "@hibana/closure";
+import {
+  bytesSource,
+  CorruptDataError,
+  classRegistry,
+  decodeBatch,
+  encodeBatch,
+  openFrames,
+  sealFrame,
+} from "@hibana/records";
 import { type Cursor, FetchObject, objectKeys, PermanentError, type Task, type Waiting } from "@hibana/task";
 import type { Encoder, Format, Part } from "../format.ts";
 import { storedRange, type Take } from "../read/bytes.ts";
@@ -12,7 +20,8 @@ import type { OpenSplit } from "../read/split.ts";
 // 48-bit position; the envelope's 32-bit length; and a checksum of all those. The last is `end`, so a cut anywhere shows.
 
 const MAGIC = "HBNOBJ";
-const VERSION = 1;
+/** Version 2 added kinds of column, so every file of version 1 is also one of version 2. */
+const VERSION = 2;
 const HEAD_BYTES = MAGIC.length + 2;
 const MARKER_BYTES = 8;
 const Offset = { kind: 8, position: 10, length: 16, checksum: 20 } as const;
@@ -33,8 +42,8 @@ function checkHead(head: Buffer, path: string): void {
   }
   if (head.length < HEAD_BYTES) throw new CorruptDataError("the data is truncated");
   const version = head.readUInt16LE(MAGIC.length);
-  if (version === VERSION) return;
-  throw new PermanentError(`${path} has format version ${version}, but this Hibana reads version ${VERSION}.`);
+  if (version >= 1 && version <= VERSION) return;
+  throw new PermanentError(`${path} has format version ${version}, but this Hibana reads up to version ${VERSION}.`);
 }
 
 function* readHeader(take: Take, position: number): Waiting<{ kind: number; length: number }> {
@@ -60,26 +69,27 @@ function* firstSection(split: OpenSplit): Waiting<number | undefined> {
 }
 
 /** A file holds no code. It names each class, and the application that reads it supplies one of that name. */
-function storedName(id: string): string {
-  return JSON.stringify([id, prototypeOf(id).constructor.name]);
+function storedName(id: string, library: string): string {
+  return JSON.stringify([id, library || prototypeOf(id).constructor.name]);
 }
 
 /** Kept for a task, since each look-up asks the driver and a task may read many files. */
 const classIds = new WeakMap<Task, Map<string, string>>();
 
-function findClass({ task, file }: OpenSplit, label: string): string {
+function findClass({ task, file }: OpenSplit, label: string, library: string): string {
   const [id, name] = JSON.parse(label) as [string, string];
-  if (id.startsWith("{")) return id;
+  if (id.startsWith("{") && !library) return id;
   const shipment = task.host.call(FetchObject, { key: objectKeys.class(label), keepOnExecutor: false });
-  if (shipment) return classIdOf(open(shipment as Shipment).value as object);
+  const found = shipment && open(shipment as Shipment).value;
+  if (found) return library ? (found as string) : classRegistry.nameOf(found);
   throw new PermanentError(
     `${file.path} holds instances of ${name}, but this application has no class of that name, or has several. Declare it, or load its file with import "./file.ts".`,
   );
 }
 
-function resolveClass(split: OpenSplit, label: string): string {
+function resolveClass(split: OpenSplit, label: string, library: string): string {
   const ids = classIds.get(split.task) ?? new Map<string, string>();
-  if (!ids.has(label)) classIds.set(split.task, ids.set(label, findClass(split, label)));
+  if (!ids.has(label)) classIds.set(split.task, ids.set(label, findClass(split, label, library)));
   return ids.get(label) as string;
 }
 
@@ -97,7 +107,7 @@ function* read(split: OpenSplit): Cursor {
       if (position > end) return;
       const [frame] = openFrames(bytesSource(yield* takeWhole(take, length)));
       if (kind === Section.end) break;
-      yield decodeBatch(frame, (label) => resolveClass(split, label));
+      yield decodeBatch(frame, (label, library) => resolveClass(split, label, library));
       position += HEADER_BYTES + length;
     }
     if ((yield* take(1)).length > 0) throw new CorruptDataError("more data follows its end");

@@ -33,7 +33,7 @@ function hasNamedProperties(array: ArrayLike<unknown>): boolean {
   return !/more items(, \[length\]: \d+)? \]$/.test(inspect(array, { ...NAMED_ONLY, showHidden }));
 }
 
-function hasHoles(array: readonly unknown[]): boolean {
+export function hasHoles(array: readonly unknown[]): boolean {
   if (!array.includes(undefined)) return false;
   for (let i = 0; i < array.length; i++) if (!(i in array)) return true;
   return false;

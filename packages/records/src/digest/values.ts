@@ -1,3 +1,4 @@
+import { hasHoles } from "../column/extras.ts";
 import { nanosOf } from "../precise-date.ts";
 import { bindType, valueTypeOf } from "../types/registry.ts";
 import { absorb, digestInteger, digestNumber } from "./mix.ts";
@@ -20,21 +21,24 @@ function digestItems(seed: number, items: ArrayLike<unknown>, depth: number, see
 }
 
 function digestObject(value: object, depth: number, seen: Set<object> | undefined): number {
-  if (Array.isArray(value) || ArrayBuffer.isView(value)) return digestItems(1, value as unknown[], depth, seen);
+  if (ArrayBuffer.isView(value))
+    return digestItems(digestText(value.constructor.name), value as Uint8Array, depth, seen);
+  if (Array.isArray(value) && !hasHoles(value)) return digestItems(1, value, depth, seen);
   const prototype = Object.getPrototypeOf(value);
   if (prototype !== Object.prototype) {
     if (value instanceof Date) return absorb(digestNumber(value.getTime()), ~nanosOf(value));
-    if (value instanceof Map || value instanceof Set) return digestItems(2, [...value], depth, seen);
+    if (value instanceof Map || value instanceof Set)
+      return digestItems(value instanceof Map ? 2 : 5, [...value], depth, seen);
     const type = valueTypeOf(prototype);
     if (type) return digestItems(3, type.split(value, type.name && bindType(type, prototype).home), depth, seen);
   }
   let digest = prototype === Object.prototype ? 4 : digestText(prototype?.constructor?.name ?? "");
+  const fields = value as Record<string | symbol, unknown>;
   for (const name of Object.getOwnPropertyNames(value)) {
-    digest = absorb(
-      absorb(digest, digestText(name)),
-      digestValue((value as Record<string, unknown>)[name], depth + 1, seen),
-    );
+    digest = absorb(absorb(digest, digestText(name)), digestValue(fields[name], depth + 1, seen));
   }
+  for (const key of Object.getOwnPropertySymbols(value))
+    digest = absorb(digest, digestValue(fields[key], depth + 1, seen));
   return digest;
 }
 

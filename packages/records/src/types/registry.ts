@@ -107,6 +107,12 @@ export function bindType(type: ValueType, prototype: object): BoundType {
   return cached(boundLibraries, prototype, () => bindLibrary(type as LibraryType, prototype));
 }
 
+/** Whether a package's export makes the values of the library's type of this name. */
+export function isHomeOf(name: string, exported: Foreign): boolean {
+  const type = LIBRARY_TYPES.find((each) => each.name === name);
+  return !!exported.prototype && (type?.recognizes(exported.prototype) || type?.canMake?.(exported)) === true;
+}
+
 /** The reverse of `bindType`. */
 export function typeNamed(name: string, classId: string): BoundType {
   const library = LIBRARY_TYPES.find((type) => type.name === name);

@@ -1,4 +1,5 @@
 import {
+  applySetup,
   forgetRegistrations,
   loadExport,
   prepare,
@@ -6,7 +7,7 @@ import {
   setClassSource,
   UnshippableError,
 } from "@hibana/closure";
-import { encodeValue, limitSpareBytes, UnsupportedValueError } from "@hibana/records";
+import { encodeValue, limitSpareBytes, trustArrays, UnsupportedValueError } from "@hibana/records";
 import { BoundedMap } from "@hibana/runtime";
 import { FetchObject, type Host } from "../contract/host.ts";
 import type { TaskLaunch, TaskOutcome, TaskReport } from "../contract/messages.ts";
@@ -36,6 +37,8 @@ export interface TaskRunner {
 }
 
 async function succeed(attempt: Attempt, stage: Stage): Promise<TaskOutcome> {
+  // Until the task opens a function that is not proven.
+  trustArrays(true);
   const value = await drive(new Evaluation(attempt, stage).result(), attempt);
   if (attempt.inputFailure) throw attempt.inputFailure.error;
   const output = stage.plan.sink.kind === "shuffleWrite" ? (value as MapOutput) : { result: encodeValue(value) };
@@ -85,6 +88,7 @@ export async function createTaskRunner(host: Host, parts: ThreadPartRefs): Promi
   async function loadStage(key: string): Promise<Stage> {
     const stage = new Stage(host, key);
     forgetRegistrations();
+    await applySetup(stage.plan.setup);
     await prepare(stage.plan.modules);
     limitSpareBytes(stage.plan.spareBytes);
     allowGarbage(stage.plan.spareBytes);

@@ -1,3 +1,4 @@
+import { trustArrays } from "@hibana/records";
 import { askDriver, FetchObject, type Host } from "../contract/host.ts";
 import type { Waiting } from "../contract/operator.ts";
 import { type Compute, GetLineage, type PlanNode, type StagePlan } from "../contract/plan.ts";
@@ -37,9 +38,11 @@ export class Stage {
 
   /** Opened on first use, so that nothing is spent on datasets behind a cached one. */
   *args(rddId: number, compute: Compute): Waiting<unknown> {
+    if (compute.code?.imports?.some(({ module }) => !module.startsWith("@hibana/"))) trustArrays(false);
     if (!compute.args) return undefined;
     const opened = this.opened.get(compute) ?? openFor(rddId, compute.args);
     this.opened.set(compute, opened);
+    if (opened.mayExtendArrays) trustArrays(false);
     if (opened.pending.length > 0) yield* wait(Promise.all(opened.pending.splice(0)));
     return opened.value;
   }

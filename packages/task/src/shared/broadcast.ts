@@ -1,4 +1,5 @@
 import type { Shipment } from "@hibana/closure";
+import { trustArrays } from "@hibana/records";
 import { FetchObject } from "../contract/host.ts";
 import { objectKeys } from "../contract/plan.ts";
 import { PermanentError } from "../failures.ts";
@@ -40,6 +41,7 @@ class TaskBroadcast {
       copy = openFor(-1, shipment, "broadcast.value");
       copies.set(key, copy);
     }
+    if (copy.mayExtendArrays) trustArrays(false);
     this.#attempt = attempt;
     this.#value = copy.value;
     attempt.defer(() => {

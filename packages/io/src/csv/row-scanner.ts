@@ -40,7 +40,7 @@ if (c === ${separator} || ${isBreak}) break;\n}\n`;
 c = b[p];
 if (c === ${code}) { if ((c = b[++p]) !== ${code}) break; }
 ${mark ? `else if (c === ${mark.charCodeAt(0)}) { c = b[++p]; if (${isBreak}) ${MISFIT}; }` : ""}
-else if (${isBreak}) ${allowsBreaks ? "progress.spansLines = true" : MISFIT};
+else if (${isBreak}) ${allowsBreaks ? `breaks += c === ${CR} && b[p + 1] === ${LF} ? 0 : 1` : MISFIT};
 } else ${plain}`;
 }
 

@@ -2,7 +2,8 @@ import { generate, memoized } from "@hibana/records";
 import type { Scanner } from "./grammar.ts";
 
 // Pieces of scanners' source. There `b` and `v` are the bytes and their view, `p` is the position, `at` is the row's
-// place in `spans`, and `w` and `c` are scratch. Text from a file appears in them only as numbers.
+// place in `spans`, `breaks` counts the line breaks inside it, and `w` and `c` are scratch.
+// Text from a file appears in them only as numbers.
 
 const inEachByte = (byte: number): number => Math.imul(byte, 0x01010101);
 
@@ -48,10 +49,11 @@ export function compileScan(record: string, width: number, helpers: object): Sca
 let start = progress.position | 0, row = progress.rows | 0;
 rows: for (; start < end && row < maxRows; row++) {
 const at = row * ${width};
-let p = start, w = 0, c = 0;
+let p = start, w = 0, c = 0, breaks = 0;
 ${record}
 c = b[p++];
 if (c === 13) { if (b[p] === 10) p++; } else if (c !== 10) break;
+if (breaks > 0) progress.innerBreaks += breaks;
 start = p;
 }
 progress.position = start;

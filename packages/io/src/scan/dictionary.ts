@@ -6,14 +6,19 @@ const MAX_ENTRIES = 16_384;
 const MAX_ENTRY_BYTES = 64;
 /** A column of the entries is made again only after this many rows for each, so that making it stays cheap. */
 const ROWS_PER_ENTRY = 4;
-/** By the number of bytes in use. */
-const MASKS = Int32Array.of(0, 0xff, 0xffff, 0xffffff, -1);
+/** So many bytes are read whatever the length, since a loop over them would be mispredicted. */
+const HEAD_BYTES = 16;
+/** At `length + 12 - offset`, which bytes of the word at that offset belong to the value. */
+const MASKS = Int32Array.from({ length: MAX_ENTRY_BYTES + HEAD_BYTES }, (_, index) =>
+  index <= 12 ? 0 : index >= 16 ? -1 : 2 ** ((index - 12) * 8) - 1,
+);
+const GIVEN_UP = -1;
 
 /** Numbers the spellings of one field's strings, so that each is decoded once. It gives up on a field with many. */
 export class Dictionary {
   #isFull = false;
   /** Open addressing. Each place holds 0, or where an entry starts in `#words`. */
-  #places = new Int32Array(64);
+  #places = new Int32Array(256);
   /** Each entry's hash, code and length, and then its bytes. */
   #words = new Int32Array(256);
   #usedWords = 1;
@@ -21,24 +26,38 @@ export class Dictionary {
   #values: unknown[] = [];
   #column: Column | undefined;
   #rowsSinceColumn = 0;
+  #highestCode = 0;
+  #missedHash = 0;
 
   /** Gives nothing if these values are better kept plain. */
-  coded(spans: Spans, spelling: Spelling, parse: ParseSpans): CodedColumn | undefined {
+  coded(spans: Spans, { isTyped, quote }: Spelling, parse: ParseSpans): CodedColumn | undefined {
     if (this.#isFull) return undefined;
-    const codes = new Int32Array(spans.count);
-    const added: number[] = [];
-    const highest = this.#encode(spans, codes, added, spelling.isTyped ? spelling.quote : -1);
-    if (highest < 0) {
-      this.#isFull = true;
-      [this.#places, this.#words, this.#values, this.#column] = [new Int32Array(0), new Int32Array(0), [], undefined];
-      return undefined;
+    const { bytes, view, starts, ends, count } = spans;
+    const codes = new Int32Array(count);
+    const [newStarts, newEnds]: number[][] = [[], []];
+    this.#highestCode = 0;
+    for (let row = this.#lookUp(spans, codes, 0); row < count; row = this.#lookUp(spans, codes, row)) {
+      if (row === GIVEN_UP || this.#size === MAX_ENTRIES || (isTyped && bytes[starts[row]] !== quote)) {
+        this.#isFull = true;
+        [this.#places, this.#words, this.#values, this.#column] = [new Int32Array(0), new Int32Array(0), [], undefined];
+        return undefined;
+      }
+      this.#add(view, starts[row], ends[row] - starts[row]);
+      newStarts.push(starts[row]);
+      newEnds.push(ends[row]);
     }
-    if (added.length > 0) {
-      const [starts, ends] = [spans.starts, spans.ends].map((all) => Int32Array.from(added, (row) => all[row]));
-      for (const value of parse({ ...spans, starts, ends, count: added.length })) this.#values.push(value);
+    if (newStarts.length > 0) {
+      const added = {
+        bytes,
+        view,
+        starts: new Int32Array(newStarts),
+        ends: new Int32Array(newEnds),
+        count: newEnds.length,
+      };
+      for (const value of parse(added)) this.#values.push(value);
     }
-    this.#rowsSinceColumn += spans.count;
-    if (!this.#column || highest >= this.#column.length) {
+    this.#rowsSinceColumn += count;
+    if (!this.#column || this.#highestCode >= this.#column.length) {
       if (this.#rowsSinceColumn < this.#size * ROWS_PER_ENTRY) return undefined;
       this.#column = fromValues(this.#values, "record");
       this.#rowsSinceColumn = 0;
@@ -46,66 +65,65 @@ export class Dictionary {
     return new CodedColumn(this.#column, codes);
   }
 
-  /** Gives the highest code, or -1 on giving up. `added` gets the rows that have new entries. */
-  #encode({ view, starts, ends, count }: Spans, codes: Int32Array, added: number[], quote: number): number {
-    let places = this.#places;
-    let words = this.#words;
-    let highest = 0;
-    for (let row = 0; row < count; row++) {
+  /** Fills in codes from one row on, and gives the first row that has none yet. */
+  #lookUp({ view, starts, ends, count }: Spans, codes: Int32Array, from: number): number {
+    const places = this.#places;
+    const words = this.#words;
+    const mask = places.length - 1;
+    let highest = this.#highestCode;
+    let hash = 0;
+    let row = from;
+    rows: for (; row < count; row++) {
       const start = starts[row];
       const length = ends[row] - start;
-      const whole = length > 0 ? (length - 1) >> 2 : 0;
-      const last = view.getInt32(start + whole * 4, true) & MASKS[length - whole * 4];
-      let hash = last;
-      for (let i = 0; i < whole; i++)
-        hash = (Math.imul(hash ^ (hash >>> 15), 0x85ebca6b) + view.getInt32(start + i * 4, true)) | 0;
-      hash = Math.imul(hash ^ (hash >>> 15), 0x9e3779b1) >>> 16;
-      let entry = 0;
-      for (let place = hash; ; place++) {
-        entry = places[place & (places.length - 1)];
-        if (entry === 0) {
-          if (this.#size === MAX_ENTRIES || length > MAX_ENTRY_BYTES) return -1;
-          if (quote >= 0 && view.getUint8(start) !== quote) return -1;
-          entry = this.#add(view, start, length, hash, last);
-          added.push(row);
-          places = this.#places;
-          words = this.#words;
-          break;
-        }
-        if (words[entry + 2] !== length || words[entry + 3 + whole] !== last) continue;
-        let same = 0;
-        while (same < whole && words[entry + 3 + same] === view.getInt32(start + same * 4, true)) same++;
-        if (same === whole) break;
+      if (length > MAX_ENTRY_BYTES) return GIVEN_UP;
+      const a = view.getInt32(start, true) & MASKS[length + 12];
+      const b = view.getInt32(start + 4, true) & MASKS[length + 8];
+      const c = view.getInt32(start + 8, true) & MASKS[length + 4];
+      const d = view.getInt32(start + 12, true) & MASKS[length];
+      hash = Math.imul(a, 0x85ebca6b) ^ Math.imul(b, 0xc2b2ae35) ^ Math.imul(c, 0x27d4eb2f) ^ Math.imul(d, 0x165667b1);
+      for (let at = HEAD_BYTES; at < length; at += 4) {
+        hash = Math.imul(hash ^ (hash >>> 15), 0x85ebca6b) ^ wordAt(view, start, length, at);
       }
-      const code = words[entry + 1];
-      codes[row] = code;
-      if (code > highest) highest = code;
+      hash = Math.imul(hash ^ (hash >>> 15), 0x9e3779b1) >>> 15;
+      for (let place = hash; ; place++) {
+        const entry = places[place & mask];
+        if (entry === 0) break rows;
+        const differs = (words[entry + 2] ^ length) | (words[entry + 3] ^ a) | (words[entry + 4] ^ b);
+        if ((differs | (words[entry + 5] ^ c) | (words[entry + 6] ^ d)) !== 0) continue;
+        let at = HEAD_BYTES;
+        while (at < length && words[entry + 3 + (at >> 2)] === wordAt(view, start, length, at)) at += 4;
+        if (at < length) continue;
+        codes[row] = words[entry + 1];
+        highest = Math.max(highest, words[entry + 1]);
+        break;
+      }
     }
-    return highest;
+    this.#highestCode = highest;
+    this.#missedHash = hash;
+    return row;
   }
 
-  #add(view: DataView, start: number, length: number, hash: number, last: number): number {
+  #add(view: DataView, start: number, length: number): void {
     const entry = this.#usedWords;
-    if (entry + 4 + (length >> 2) > this.#words.length) {
+    if (entry + 3 + MAX_ENTRY_BYTES / 4 > this.#words.length) {
       const larger = new Int32Array(this.#words.length * 2);
       larger.set(this.#words);
       this.#words = larger;
     }
     const words = this.#words;
     let used = entry;
-    words[used++] = hash;
+    words[used++] = this.#missedHash;
     words[used++] = this.#size++;
     words[used++] = length;
-    for (let at = 0; at + 4 < length; at += 4) words[used++] = view.getInt32(start + at, true);
-    words[used++] = last;
+    for (let at = 0; at < length || at < HEAD_BYTES; at += 4) words[used++] = wordAt(view, start, length, at);
     this.#usedWords = used;
     if (this.#size * 4 > this.#places.length) {
-      const entries = this.#places.filter((other) => other !== 0);
-      this.#places = new Int32Array(this.#places.length * 2);
-      for (const other of entries) this.#place(other);
+      const others = this.#places;
+      this.#places = new Int32Array(others.length * 2);
+      for (let place = 0; place < others.length; place++) if (others[place] !== 0) this.#place(others[place]);
     }
     this.#place(entry);
-    return entry;
   }
 
   #place(entry: number): void {
@@ -114,4 +132,8 @@ export class Dictionary {
     while (this.#places[place] !== 0) place = (place + 1) & mask;
     this.#places[place] = entry;
   }
+}
+
+function wordAt(view: DataView, start: number, length: number, offset: number): number {
+  return view.getInt32(start + offset, true) & MASKS[length + 12 - offset];
 }

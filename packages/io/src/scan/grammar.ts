@@ -16,8 +16,8 @@ export const ABSENT = -1;
 export interface Progress {
   position: number;
   rows: number;
-  /** Whether a row held a line break. */
-  spansLines: boolean;
+  /** How many line breaks were inside records. */
+  innerBreaks: number;
 }
 
 /** Text whose last record ends in LF, and is followed by `PADDING_BYTES` that are `Grammar.padding`. */

@@ -23,7 +23,7 @@ export type Finding = "good" | "bad records" | "whole block";
 /** Some blocks' bytes, and where the demanded values are in them. */
 export class HeldRows {
   scanner: Scanner | undefined;
-  readonly progress: Progress = { position: 0, rows: 0, spansLines: false };
+  readonly progress: Progress = { position: 0, rows: 0, innerBreaks: 0 };
   readonly #grammar: Grammar;
   readonly #guess: Guess;
   readonly #decode: (bytes: Uint8Array) => string;
@@ -57,7 +57,7 @@ export class HeldRows {
     bytes.set(block, progress.position);
     bytes[end - 1] = LF;
     bytes.fill(this.#grammar.padding, end, end + PADDING_BYTES);
-    progress.spansLines = false;
+    progress.innerBreaks = 0;
     let finding: Finding = "good";
     while (progress.position < end) {
       if (scanner) {
@@ -106,7 +106,7 @@ export class HeldRows {
     const text = this.#decode(this.#bytes.subarray(start, end));
     const record = this.#grammar.parseRecord(text);
     progress.position = end + (this.#bytes[end] === CR && this.#bytes[end + 1] === LF ? 2 : 1);
-    progress.spansLines ||= /[\r\n]/.test(text);
+    progress.innerBreaks += text.match(/\r\n?|\n/g)?.length ?? 0;
     this.#misfits.push([progress.rows, record]);
     this.#libraryBytes += end - start;
     if (!(record instanceof Refusal) && record !== WHOLE_BLOCK) this.#guess.learn(this.#grammar, record, text);

@@ -9,7 +9,7 @@ import {
   NULL_CODE,
   quotedKey,
   RowCode,
-  toValues,
+  valuesOf,
 } from "@hibana/records";
 import { cached } from "@hibana/runtime";
 import { objectColumn } from "../fields.ts";
@@ -26,10 +26,11 @@ export interface ScannedRows extends PaddedText {
   readonly parse: ParseSpans;
 }
 
-/** The values of a field that are not `null`. */
+/** The values of a field that are not `null`, nor objects of which only some fields are demanded. */
 interface Gathered extends Spans {
   /** How many rows have the field, if only as `null`. */
   readonly present: number;
+  readonly objects: number;
 }
 
 const [LETTER_N, OPEN_OBJECT] = [110, 123];
@@ -39,29 +40,27 @@ const builders = memoized((source) =>
   generate<(inputs: unknown[], length: number) => unknown[]>("scanned-records", source),
 );
 
-/** What is gathered is used before the next field's is. */
-let starts = new Int32Array(0);
-let ends = new Int32Array(0);
+/** What is gathered here is used before the next field's is. */
+let scratch = [new Int32Array(0), new Int32Array(0)];
 
-/** Whether the value that starts here is one to gather. `leftOut` is the first byte of a further kind that is not. */
-function isGathered({ bytes, spelling }: ScannedRows, start: number, leftOut: number): boolean {
-  return start !== ABSENT && !(spelling.isTyped && (bytes[start] === LETTER_N || bytes[start] === leftOut));
-}
-
-function gather(rows: ScannedRows, index: number, leftOut: number): Gathered {
-  const { bytes, view, spans, width, length } = rows;
-  if (starts.length < length) [starts, ends] = [new Int32Array(length * 2), new Int32Array(length * 2)];
-  const found = { bytes, view, starts, ends, count: 0, present: length };
+function gather({ bytes, view, spans, width, length, spelling }: ScannedRows, { index, fields }: Slot): Gathered {
+  if (scratch[0].length < length) scratch = [new Int32Array(length * 2), new Int32Array(length * 2)];
+  const [starts, ends] = scratch;
+  const { isTyped } = spelling;
+  const isPruned = fields !== undefined;
   let count = 0;
+  let present = length;
+  let objects = 0;
   for (let row = 0, at = index; row < length; row++, at += width) {
     const start = spans[at];
-    if (isGathered(rows, start, leftOut)) {
-      found.starts[count] = start;
-      found.ends[count++] = spans[at + 1];
-    } else if (start === ABSENT) found.present--;
+    if (start === ABSENT) present--;
+    else if (isPruned && bytes[start] === OPEN_OBJECT) objects++;
+    else if (!isTyped || bytes[start] !== LETTER_N) {
+      starts[count] = start;
+      ends[count++] = spans[at + 1];
+    }
   }
-  found.count = count;
-  return found;
+  return { bytes, view, starts, ends, count, present, objects };
 }
 
 function valuesLane(rows: ScannedRows, slot: Slot, found: Spans): Lane {
@@ -88,7 +87,7 @@ function wholeLane(rows: ScannedRows, slot: Slot, found: Spans): Lane {
   const codes = new Int32Array(length);
   const inner = lane instanceof CodedColumn ? lane.codes : undefined;
   for (let row = 0, next = 0; row < length; row++) {
-    if (!isGathered(rows, spans[row * width + slot.index], LETTER_N)) codes[row] = NULL_CODE;
+    if (next === found.count || spans[row * width + slot.index] !== found.starts[next]) codes[row] = NULL_CODE;
     else codes[row] = inner ? inner[next++] : next++;
   }
   if (lane instanceof Column) return new CodedColumn(lane instanceof CodedColumn ? lane.dictionary : lane, codes, true);
@@ -98,22 +97,21 @@ function wholeLane(rows: ScannedRows, slot: Slot, found: Spans): Lane {
 }
 
 /** A field whose objects have only some fields demanded. Its other values are whole. */
-function prunedLane(rows: ScannedRows, { index }: Slot, fields: readonly Slot[], others: readonly unknown[]): Lane {
+function prunedLane(rows: ScannedRows, { index }: Slot, fields: readonly Slot[], found: Gathered): Lane {
   const { bytes, spans, width, length } = rows;
-  const codes = new Int32Array(length);
-  let objects = 0;
-  for (let row = 0; row < length; row++) {
-    const start = spans[row * width + index];
-    codes[row] = start !== ABSENT && bytes[start] === OPEN_OBJECT ? row : NULL_CODE;
-    if (codes[row] !== NULL_CODE) objects++;
+  const others = found.count > 0 ? rows.parse(found) : [];
+  const firstByte = (row: number): number =>
+    spans[row * width + index] === ABSENT ? LETTER_N : bytes[spans[row * width + index]];
+  if (found.objects === length) return objectsLane(rows, fields, length);
+  const lane = objectsLane(rows, fields, found.objects);
+  if (lane instanceof Column && others.length === 0) {
+    const codes = new Int32Array(length);
+    for (let row = 0; row < length; row++) codes[row] = firstByte(row) === OPEN_OBJECT ? row : NULL_CODE;
+    return new CodedColumn(lane, codes, true);
   }
-  const lane = objectsLane(rows, fields, objects);
-  if (objects === length) return lane;
-  if (lane instanceof Column && others.length === 0) return new CodedColumn(lane, codes, true);
-  const values = (lane instanceof Column ? toValues(lane) : lane) as unknown[];
+  const values = valuesOf(lane) as unknown[];
   for (let row = 0, next = 0; row < length; row++) {
-    if (codes[row] === NULL_CODE)
-      values[row] = isGathered(rows, spans[row * width + index], OPEN_OBJECT) ? others[next++] : null;
+    if (firstByte(row) !== OPEN_OBJECT) values[row] = firstByte(row) === LETTER_N ? null : others[next++];
   }
   return values;
 }
@@ -127,11 +125,9 @@ function presenceOf({ spans, width, length }: ScannedRows, { index }: Slot): Col
 /** An object for each row, of which `count` are real. They are a column if they have one shape, and so do their fields. */
 export function objectsLane(rows: ScannedRows, fields: readonly Slot[], count = rows.length): Lane {
   const made = fields.flatMap((slot) => {
-    const found = gather(rows, slot.index, slot.fields ? OPEN_OBJECT : LETTER_N);
+    const found = gather(rows, slot);
     if (found.present === 0) return [];
-    const lane = slot.fields
-      ? prunedLane(rows, slot, slot.fields, found.count > 0 ? rows.parse(found) : [])
-      : wholeLane(rows, slot, found);
+    const lane = slot.fields ? prunedLane(rows, slot, slot.fields, found) : wholeLane(rows, slot, found);
     return [{ name: slot.name, lane, presence: found.present < count ? presenceOf(rows, slot) : undefined }];
   });
   if (made.every(({ lane, presence }) => lane instanceof Column && !presence)) {

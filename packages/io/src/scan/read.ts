@@ -4,7 +4,7 @@ import type { Cursor } from "@hibana/task";
 import { parentOf } from "../paths.ts";
 import { contentDecoder, contentEncoding } from "../read/content.ts";
 import type { OpenSplit } from "../read/split.ts";
-import { countBreaks, type TextBlocks } from "../read/text-blocks.ts";
+import type { TextBlocks } from "../read/text-blocks.ts";
 import type { Grammar } from "./grammar.ts";
 import { guessFor } from "./guess.ts";
 import { HeldRows, type Mark } from "./held-rows.ts";
@@ -69,7 +69,7 @@ export function* readDemanded(split: OpenSplit, blocks: TextBlocks, grammar: Gra
         else yield* split.emit(held.lane(before, after) as unknown[], grammar.locate(block));
       }
       const records = after[0] + after[1] - before[0] - before[1];
-      if (finding !== "whole block") blocks.pass(held.progress.spansLines ? countBreaks(bytes) : records);
+      if (finding !== "whole block") blocks.pass(records + held.progress.innerBreaks);
       if (finding !== "good") held.clear();
       else if (held.progress.position >= batchBytes || after[0] + after[1] >= BATCH_ROWS) {
         // Batches start small, for a job that wants only a few records.

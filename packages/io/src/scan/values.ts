@@ -41,7 +41,7 @@ export function joinedBytes(spans: Spans, separator: number): Buffer {
 }
 
 /** Gives nothing unless all are short decimals with no exponent. The scanner has checked that they are values. */
-export function plainNumbers({ bytes, starts, ends, count }: Spans): Column | undefined {
+export function plainNumbers({ bytes, view, starts, ends, count }: Spans): Column | undefined {
   const numbers = new Float64Array(count);
   let areSmallIntegers = true;
   for (let row = 0; row < count; row++) {
@@ -51,6 +51,13 @@ export function plainNumbers({ bytes, starts, ends, count }: Spans): Column | un
     if (end - at > EXACT_DIGITS) return undefined;
     let value = 0;
     let point = 0;
+    // Four digits at once. No other byte of a number has 3 for its high half.
+    for (; at + 4 <= end; at += 4) {
+      const word = view.getInt32(at, true) ^ 0x30303030;
+      if ((word & ~0x0f0f0f0f) !== 0) break;
+      const pairs = (Math.imul(word, 10) + (word >> 8)) & 0x00ff00ff;
+      value = value * 10_000 + ((pairs & 0xff) * 100 + (pairs >> 16));
+    }
     for (; at < end; at++) {
       const digit = bytes[at] - 48;
       if (digit >= 0 && digit <= 9) value = value * 10 + digit;

@@ -115,7 +115,8 @@ export class BlockReader {
       this.#done = this.#position > this.#range.end;
       return;
     }
-    this.#partial.push(piece);
+    // The chunk may only be lent.
+    if (piece.length > 0) this.#partial.push(Buffer.from(piece));
     this.#partialBytes += piece.length;
     this.tooLong = this.#partialBytes > this.#range.maxRecordSize;
     this.#done = this.tooLong;

@@ -3,6 +3,7 @@ import type { Spelling } from "./grammar.ts";
 import type { ParseSpans, Spans } from "./values.ts";
 
 const MAX_ENTRIES = 16_384;
+const MAX_ENTRIES_OF_ALL_FIELDS = 131_072;
 const MAX_ENTRY_BYTES = 64;
 /** A column of the entries is made again only after this many rows for each, so that making it stays cheap. */
 const ROWS_PER_ENTRY = 4;
@@ -16,6 +17,7 @@ const GIVEN_UP = -1;
 
 /** Numbers the spellings of one field's strings, so that each is decoded once. It gives up on a field with many. */
 export class Dictionary {
+  readonly #maxEntries: number;
   #isFull = false;
   /** Open addressing. Each place holds 0, or where an entry starts in `#words`. */
   #places = new Int32Array(256);
@@ -29,6 +31,10 @@ export class Dictionary {
   #highestCode = 0;
   #missedHash = 0;
 
+  constructor(fieldCount: number) {
+    this.#maxEntries = Math.min(MAX_ENTRIES, MAX_ENTRIES_OF_ALL_FIELDS / fieldCount);
+  }
+
   /** Gives nothing if these values are better kept plain. */
   coded(spans: Spans, { isTyped, quote }: Spelling, parse: ParseSpans): CodedColumn | undefined {
     if (this.#isFull) return undefined;
@@ -37,7 +43,7 @@ export class Dictionary {
     const [newStarts, newEnds]: number[][] = [[], []];
     this.#highestCode = 0;
     for (let row = this.#lookUp(spans, codes, 0); row < count; row = this.#lookUp(spans, codes, row)) {
-      if (row === GIVEN_UP || this.#size === MAX_ENTRIES || (isTyped && bytes[starts[row]] !== quote)) {
+      if (row === GIVEN_UP || this.#size >= this.#maxEntries || (isTyped && bytes[starts[row]] !== quote)) {
         this.#isFull = true;
         [this.#places, this.#words, this.#values, this.#column] = [new Int32Array(0), new Int32Array(0), [], undefined];
         return undefined;

@@ -56,7 +56,7 @@ export class Guess {
   }
 }
 
-const guesses = new BoundedMap<string, Guess>(16);
+const guesses = new BoundedMap<string, Guess>(8);
 
 export function guessFor(key: string): Guess {
   return cached(guesses, key, () => new Guess());

@@ -11,6 +11,7 @@ const CAPACITY_BYTES = 1024 * 1024;
 const ROWS_PER_STEP = 1024;
 /** What a byte costs the library among many values in one call, if a byte of a record by itself costs 1. */
 const JOINED_COST = 0.6;
+const CALL_COST = 50;
 
 /** A record that did not fit, as the library read it. */
 type Misfit = readonly [rowsBefore: number, record: unknown];
@@ -108,7 +109,7 @@ export class HeldRows {
     progress.position = end + (this.#bytes[end] === CR && this.#bytes[end + 1] === LF ? 2 : 1);
     progress.innerBreaks += text.match(/\r\n?|\n/g)?.length ?? 0;
     this.#misfits.push([progress.rows, record]);
-    this.#libraryBytes += end - start;
+    this.#libraryBytes += end - start + CALL_COST;
     if (!(record instanceof Refusal) && record !== WHOLE_BLOCK) this.#guess.learn(this.#grammar, record, text);
     return record;
   }

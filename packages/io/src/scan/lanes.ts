@@ -68,7 +68,7 @@ function valuesLane(rows: ScannedRows, slot: Slot, found: Spans): Lane {
   if (found.count === 0) return [];
   const isText = !spelling.isTyped || bytes[found.starts[0]] === spelling.quote;
   const column = isText
-    ? (cached(dictionaries, slot, () => new Dictionary()).coded(found, spelling, parse) ??
+    ? (cached(dictionaries, slot, () => new Dictionary(rows.width / 2)).coded(found, spelling, parse) ??
       plainStrings(found, spelling))
     : plainNumbers(found);
   if (column) return column;

@@ -24,7 +24,8 @@ export function* readDemanded(split: OpenSplit, blocks: TextBlocks, grammar: Gra
     for (let block = yield* blocks.next(); block; block = yield* blocks.next()) yield* grammar.emitBlock(block);
     return;
   }
-  const guess = guessFor(JSON.stringify([parentOf(file.path), grammar.key, options.encoding, needs.fields]));
+  const table = parentOf(file.path).replace(/=[^/]*/g, "=");
+  const guess = guessFor(JSON.stringify([table, grammar.key, options.encoding, needs.fields]));
   const decode = contentDecoder(options.encoding);
   const isValid =
     contentEncoding(options.encoding) === "utf-8" ? isUtf8 : (bytes: Buffer) => decode(bytes) !== undefined;

@@ -2,6 +2,9 @@ import type { FileEntry, FileStore } from "@hibana/core";
 import { emptyMetrics, type TaskMetrics, type Waiting } from "@hibana/task";
 import { settle } from "../settle.ts";
 
+const LENT_BYTES = 64 * 1024;
+const REFILLED_BYTES = 4 * LENT_BYTES;
+
 /** Gives a stream's next bytes, or `undefined` at its end. */
 export type Chunks = () => Waiting<Buffer | undefined>;
 
@@ -25,12 +28,29 @@ export function closeAll(readers: OpenFile["readers"]): void {
   readers.clear();
 }
 
-/** The file's bytes as they are stored, from `start` on. */
-export function* storedChunks(source: OpenFile, start: number, end: number): Waiting<Chunks> {
+/** Reads into one buffer again and again, since fresh memory costs more than filling it. */
+function refilling(fill: (target: Uint8Array) => void, bytesLeft: number): () => Buffer | undefined {
+  const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(REFILLED_BYTES, bytesLeft)));
+  let [left, filled, taken] = [bytesLeft, 0, 0];
+  return () => {
+    if (taken >= filled) {
+      if (left <= 0) return undefined;
+      [filled, taken] = [Math.min(buffer.length, left), 0];
+      left -= filled;
+      fill(buffer.subarray(0, filled));
+    }
+    taken += LENT_BYTES;
+    return buffer.subarray(taken - LENT_BYTES, Math.min(taken, filled));
+  };
+}
+
+/** The file's bytes as they are stored, from `start` on. With `mayLend`, each is valid only until the next is taken. */
+export function* storedChunks(source: OpenFile, start: number, end: number, mayLend = false): Waiting<Chunks> {
   const reader = yield* settle(source.store.open(source.file, start, end));
   source.readers.add(reader);
+  const lent = mayLend && reader.fill && refilling(reader.fill.bind(reader), source.file.size - start);
   return function* () {
-    const chunk = yield* settle(reader.read());
+    const chunk = lent ? lent() : yield* settle(reader.read());
     source.metrics.inputBytes += chunk?.length ?? 0;
     return chunk && Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
   };

@@ -49,7 +49,7 @@ export class TextBlocks {
 
   static *open(split: OpenSplit, from: Start): Waiting<TextBlocks> {
     const { end, options } = split;
-    const chunks = yield* contentChunks(split, from.start, end);
+    const chunks = yield* contentChunks(split, from.start, end, true);
     return new TextBlocks(split, new BlockReader(chunks, { ...from, end, maxRecordSize: options.limit.bytes }));
   }
 

@@ -1,6 +1,6 @@
 import { type ClusterStatus, findJob, type JobStatus } from "@hibana/cluster";
 import { flag } from "@hibana/core";
-import { duration, statusWord } from "@hibana/ui/format";
+import { duration, shorten, statusWord } from "@hibana/ui/format";
 import * as Clock from "effect/Clock";
 import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
@@ -33,7 +33,7 @@ function jobRows(jobs: readonly JobStatus[], now: number): Array<Array<string | 
   const always = ["JOB", "NAME", "STATE", "CORES", "DETAIL"];
   const cells: Record<string, (job: JobStatus) => string | number | undefined> = {
     JOB: ({ id }) => id,
-    NAME: ({ name }) => name,
+    NAME: ({ name }) => shorten(name, 48),
     STATE: ({ state }) => statusWord(state),
     CORES: ({ cores }) => cores,
     MiB: ({ memoryBytes }) => memoryBytes && mebibytes(memoryBytes),

@@ -89,13 +89,25 @@ describe("statistics", () => {
     text: ["'é' || (i + 1000)", "é4000"],
     nested: ["{n: i::INT}", 3000, "n"],
   };
-  const select = `SELECT ${Object.entries(columns).map(([name, [sql]]) => `${sql} AS "${name}"`)} FROM range(6144) AS v(i)`;
+  const select = `SELECT ${Object.entries(columns).map(([name, [sql]]) => `${sql} AS "${name}"`)}, i::INT AS other FROM range(6144) AS v(i)`;
 
   test.each(Object.keys(columns))("of %s leave one row group of three", async (name) => {
     const [, value, ...inside] = columns[name];
     const filter = { is: "and", of: [">=", "<="].map((is) => ({ is, path: [name, ...inside], value })) };
-    const { records } = await read(await copied(select), { filter });
-    expect([records.length, records[0].small]).toEqual([2048, -952]);
+    const { records } = await read(await copied(select), { filter, fields: { other: true } });
+    expect([records.length, records[0].other]).toEqual([2048, 2048]);
+  });
+
+  test.each([
+    ["(i % 100)::INT", { is: "<", value: 10 }],
+    ["(CASE WHEN i % 10 = 0 THEN NULL ELSE i + 0.5 END)::DOUBLE", { is: "<", value: 1 }],
+    ["'c' || i % 10", { is: "oneOf", values: ["c3"] }],
+    ["i % 10", { is: "oneOf", values: [3n] }],
+    ["DATE '1970-01-01' + (i % 10)::INT", { is: ">=", value: day(9) }],
+    ["make_timestamp(i * 1001)", { is: ">", value: new Date(1800) }],
+  ])("aside, rows of %s that fail %p are dropped as they are decoded", async (sql, condition) => {
+    const path = await copied(`SELECT ${sql} AS x FROM range(2000) AS v(i)`);
+    expect((await read(path, { filter: { ...condition, path: ["x"] } })).records).toHaveLength(200);
   });
 
   const compare = {
@@ -135,7 +147,7 @@ describe("statistics", () => {
         type: fc.constant(type),
         rows: fc.array(fc.option(fc.record({ x: fc.option(value, { freq: 8 }) }), { freq: 12 }), {
           minLength: 1,
-          maxLength: 4,
+          maxLength: 12,
         }),
         tests: fc.array(
           fc.tuple(fc.constantFrom(...Object.keys(compare)), fc.oneof(value, anyConstant), fc.boolean()),
@@ -159,18 +171,14 @@ describe("statistics", () => {
           const { records } = await read(file, { options });
           for (const [is, value, not] of tests) {
             for (const path of [["x"], ["s", "x"]]) {
-              const isKept = records.some(
-                (record) =>
-                  compare[is](
-                    path.reduce((at, name) => at?.[name], record),
-                    value,
-                  ) !== not,
-              );
-              const isRead =
-                (await read(file, { options, filter: { is, path, not, value, values: [value] }, fields: {} })).records
-                  .length > 0;
-              if (isKept) expect(isRead).toBe(true);
-              else skipped += Number(!isRead);
+              const passes = (record) =>
+                compare[is](
+                  path.reduce((at, name) => at?.[name], record),
+                  value,
+                ) !== not;
+              const left = (await read(file, { options, filter: { is, path, not, value, values: [value] } })).records;
+              expect(left.filter(passes)).toEqual(records.filter(passes));
+              skipped += Number(left.length < records.length);
             }
           }
         }
@@ -195,7 +203,7 @@ describe("statistics", () => {
     const writer = (name) => ["\x09hyparquet", String.fromCharCode(name.length) + name];
     const noOrders = ["\x19\x1c\x1c\0\0\0", "\0"];
     const isSkipped = async (path, value) =>
-      (await read(path, { filter: { is: ">", path: ["x"], value } })).records.length === 0;
+      (await read(path, { filter: { is: ">", path: ["x"], value }, fields: {} })).records.length === 0;
 
     test("for text, if the footer states no order", async () => {
       expect(await isSkipped(edited("STRING", ["a", "b"]), "c")).toBe(true);

@@ -7,7 +7,7 @@ export async function reportRuns(run: (workload: string, dir: string) => Promise
     while (seconds.length < Number(runs)) {
       const started = performance.now();
       answer = await run(workload, dir);
-      seconds.push(Math.round(performance.now() - started) / 1000);
+      seconds.push(Math.round(10 * (performance.now() - started)) / 10_000);
     }
     console.log(JSON.stringify({ workload, answer, seconds }));
   }

@@ -1,12 +1,14 @@
 export { onlyBorrows } from "./borrowing.ts";
 export { setClassSource } from "./class-copies.ts";
 export { classIdOf, classShipment, errorClassIdOf, forgetRegistrations, prototypeOf } from "./classes.ts";
+export type { Code } from "./code.ts";
 export { UnshippableError } from "./errors.ts";
 export { capturedBy, usesThis } from "./functions.ts";
+export type { Inspected } from "./inspection.ts";
 export { isSchema } from "./instrumentation.ts";
 export { relocateModules } from "./locations.ts";
 export { loadExport, type ModuleRef, prepare, requireExport } from "./modules.ts";
-export { type Opened, open } from "./open.ts";
+export { inspect, type Opened, open } from "./open.ts";
 export { mayRefill } from "./refilling.ts";
 export { applySetup, type ThreadSetup } from "./setup/apply.ts";
 export { ship, withClasses } from "./ship.ts";

@@ -4,6 +4,7 @@ import { originalOf } from "./class-versions.ts";
 import { type Callable, type Code, compile, type Support } from "./code.ts";
 import { changedCapture, type UnshippableError } from "./errors.ts";
 import { requireGlobals } from "./globals.ts";
+import { Inspected } from "./inspection.ts";
 import { BUILT_IN_KINDS, irregularArrayKind, type ObjectKind, plainKind, SpecialKind } from "./kinds.ts";
 import { LateValue } from "./late-values.ts";
 import { ownConstructor, valueAt } from "./origins.ts";
@@ -70,6 +71,8 @@ class Decoder {
   private readonly leaves: object[] = [];
   private readonly lateValues: LateValue[] = [];
   private readonly input: Reader;
+  /** Set if the copy is only to be looked at. */
+  inspected: Inspected | undefined;
 
   readonly reach = new Reach();
 
@@ -179,6 +182,8 @@ class Decoder {
     const [first, ...rest] = head;
     if (kindNumber === SpecialKind.function) {
       this.createFunction(entry, head);
+    } else if (this.inspected && (kindNumber === SpecialKind.reference || kindNumber === SpecialKind.handle)) {
+      entry.object = this.inspected.outsider(first as string, kindNumber === SpecialKind.handle);
     } else if (kindNumber === SpecialKind.reference) {
       const [folder, epoch] = rest as [string | undefined, number];
       if (folder) this.epochs.set(folder, epoch);
@@ -225,6 +230,7 @@ class Decoder {
     if (code.hasPrivateMembers) sealedPrototypes.add(fn.prototype);
     const fill = (_: unknown, values: unknown[]): void => {
       bind(values);
+      this.inspected?.functions.set(fn, { code, values });
       for (const step of support.later) step();
     };
     Object.assign(entry, { object: fn, code, kind: { ...plainKind, fill }, variable: entry.variable || fn.name });
@@ -337,6 +343,15 @@ export function open(shipment: Shipment, name?: string): Opened {
     mayExtendArrays: changesObjects || callsUnknown || keepsState || hasIrregularArrays,
     assertUnchanged,
   };
+}
+
+/** Makes a copy whose functions are never called. */
+export function inspect(shipment: Shipment): Inspected {
+  const decoder = new Decoder(shipment.bytes);
+  const inspected = new Inspected();
+  decoder.inspected = inspected;
+  inspected.value = decoder.decode();
+  return inspected;
 }
 
 function thinnedOut(check: () => void): () => void {

@@ -11,6 +11,8 @@ import type { SchedulingMode } from "./services/scheduling.ts";
 export interface RddInfo extends Pick<RddNode, "id" | "operation" | "callSite" | "name" | "numPartitions" | "level"> {
   /** Whether every partition is in the cache, in which case its ancestors are not listed. */
   readonly cached: boolean;
+  /** What the planner has it read, skip or shuffle, in words. */
+  readonly notes?: readonly string[] | undefined;
   /** Narrow parents are in the same stage, and shuffled ones end a parent stage. */
   readonly parentIds: readonly number[];
 }

@@ -1,4 +1,13 @@
-import type { OperatorCall, Partitioner, Routing, SinkCall, Snapshot, StorageLevel } from "@hibana/task";
+import type {
+  Comparison,
+  Needs,
+  OperatorCall,
+  Partitioner,
+  Routing,
+  SinkCall,
+  Snapshot,
+  StorageLevel,
+} from "@hibana/task";
 import type { Origin } from "./driver/origin.ts";
 
 /**
@@ -57,6 +66,14 @@ export interface RddNode extends Origin, SourceSpec {
   /** `undefined` unless it is persisted. */
   readonly level: StorageLevel | undefined;
   readonly determinism: Determinism;
+  /** For a node of one job's plan: the dataset that it stands in for, and what the planner has to say of it. */
+  readonly original?: RddNode | undefined;
+  readonly notes?: readonly string[] | undefined;
+}
+
+export interface NarrowedSource extends Pick<SourceSpec, "compute" | "partitionData"> {
+  /** What it will not open, in words. */
+  readonly skipped?: string | undefined;
 }
 
 /** A dataset with no parents. */
@@ -68,6 +85,12 @@ export interface SourceSpec {
   readonly preferredLocations?: ((partition: number) => readonly Location[]) | undefined;
   /** The folders that its records came from, if they are read from files. */
   readonly folders?: readonly string[] | undefined;
+  /** Whether folders were left unlisted, for the sake of one filter. */
+  readonly isPartial?: boolean | undefined;
+  /** For a table: the same partitions, with only what a job needs. With `opensAll`, no file is skipped by name. */
+  readonly narrow?:
+    | ((needs: Needs, comparisons: readonly Comparison[], opensAll?: boolean) => NarrowedSource)
+    | undefined;
 }
 
 const samePartition = (partition: number): readonly number[] => [partition];

@@ -63,6 +63,8 @@ export interface Survey<Read = object> {
   readonly options: Partial<Read>;
   /** A save of the records gets these in its `sources`. */
   readonly columnTypes?: ColumnTypes;
+  /** Says that every record is an object, and has no other fields of its own. */
+  readonly ownFields?: readonly string[];
 }
 
 export type PartOptions<Save = object> = Save &

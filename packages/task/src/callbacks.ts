@@ -1,4 +1,4 @@
-import { generate, memoized, preview } from "@hibana/records";
+import { preview } from "@hibana/records";
 import { cached } from "@hibana/runtime";
 import { PermanentError } from "./failures.ts";
 
@@ -10,17 +10,6 @@ const sources = new WeakMap<object, string>();
 /** Identifies callbacks by their code, so that the same closure, made again in a loop, reuses compiled loops. */
 export function codeKey(callbacks: ReadonlyArray<object | undefined>): string {
   return callbacks.map((callback) => callback && cached(sources, callback, () => callback.toString())).join("\0");
-}
-
-/**
- * Gives each set of callbacks its own copy of a loop, so that the JIT sees one target at each call and inlines it.
- * The loop is compiled from its source, so it may use only its parameters and globals.
- */
-export function specializer<Loop extends (...args: never[]) => unknown>(
-  loop: Loop,
-): (...callbacks: ReadonlyArray<object | undefined>) => Loop {
-  const copies = memoized(() => generate<Loop>("specialized-loop", loop.toString()));
-  return (...callbacks) => copies(codeKey(callbacks));
 }
 
 export function asyncRemedy(operation: string): string {

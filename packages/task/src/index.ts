@@ -25,6 +25,7 @@ export { HashPartitioner, noKeySource, type Partitioner, RangePartitioner } from
 export type { Code, SharedHandle, Snapshot } from "./plan/call.ts";
 export * from "./plan/demand.ts";
 export * from "./plan/filter.ts";
+export type * from "./plan/moves.ts";
 export * from "./plan/needs.ts";
 export * from "./plan/operators.ts";
 export * from "./plan/sinks.ts";

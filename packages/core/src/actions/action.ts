@@ -6,7 +6,7 @@ import * as Exit from "effect/Exit";
 import { callSite } from "../driver/call-site.ts";
 import type { Driver } from "../driver/driver.ts";
 import { currentScope, inScope } from "../driver/job-scope.ts";
-import type { Target } from "../driver/jobs.ts";
+import { loadPlanner, type Target } from "../driver/jobs.ts";
 import { attempt, type Origin, type Work } from "../driver/origin.ts";
 import type { HibanaError } from "../errors.ts";
 import type { Dataset } from "../lineage/dataset.ts";
@@ -104,8 +104,30 @@ export function command<Value>(
 }
 
 export function workOf<Value>(origin: Origin, dataset: Dataset, plan: Plan<Value>): Work<Value> {
-  const work = Effect.flatten(attempt(origin, () => plan({ origin, dataset })));
-  return runOn(dataset.driver, origin, Effect.zipRight(dataset.resolve(), work));
+  const work = (resolved: Dataset): Work<Value> =>
+    Effect.flatten(attempt(origin, () => plan({ origin, dataset: resolved })));
+  return runOn(
+    dataset.driver,
+    origin,
+    Effect.flatMap(
+      Effect.suspend(() => resolveFor(origin, dataset)),
+      work,
+    ),
+  );
+}
+
+/** Actions whose results do not depend on where one partition ends and the next begins. */
+const BLIND_TO_PARTITIONS = new Set(["collect", "count", "take", "first", "isEmpty", "sum", "mean"]);
+
+function resolveFor({ operation }: Origin, dataset: Dataset): Work<Dataset> {
+  const isBlind = BLIND_TO_PARTITIONS.has(operation) && dataset.driver.settings.get("optimizer.enabled");
+  const lineage = [dataset];
+  for (const { definition, level, checkpoint } of isBlind ? lineage : []) {
+    if (level || checkpoint) break;
+    if (definition?.listFiltered) return Effect.flatMap(loadPlanner, ({ withoutListing }) => withoutListing(lineage));
+    if (definition?.step && definition.parents.length === 1) lineage.push(definition.parents[0]);
+  }
+  return dataset.resolve();
 }
 
 function runOn<Value>(driver: Driver, origin: Origin, work: Work<Value>): Work<Value> {

@@ -50,7 +50,18 @@ export function runJobThen<Result, Value>(
   return attemptAfter(request.origin, runJob(request), finish);
 }
 
+/** A job that reads no table never loads the planner. */
+export const loadPlanner: Effect.Effect<typeof import("../planner/index.ts")> = Effect.promise(
+  () => import("../planner/index.ts"),
+);
+
 function submit<Result>(request: JobRequest<Result>): Work<Result[]> {
+  if (!request.dataset.isPlanned) return runPlan(request);
+  const planned = Effect.flatMap(loadPlanner, ({ planJob }) => planJob(request, runPlan));
+  return Effect.flatMap(planned, (dataset) => runPlan({ ...request, dataset }));
+}
+
+function runPlan<Result>(request: JobRequest<Result>): Work<Result[]> {
   return Effect.gen(function* () {
     const { origin, dataset } = request;
     const { driver } = dataset;

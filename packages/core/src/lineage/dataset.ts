@@ -1,5 +1,5 @@
 import type { ModuleRef } from "@hibana/closure";
-import type { Compute, OperatorCall, OperatorTraits, StorageLevel } from "@hibana/task";
+import type { Compute, Filter, OperatorCall, OperatorTraits, StorageLevel } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { callSite } from "../driver/call-site.ts";
 import { checkPartitionCount } from "../driver/checks.ts";
@@ -9,6 +9,9 @@ import type { Dependency, Determinism, Partitioning, RddNode, SourceSpec } from 
 
 /** Lineage is computed on a fresh stack at every multiple of this depth. */
 export const DETACH_DEPTH = 128;
+
+/** Planning walks back to the tables for each action, so an iterative job is planned only this far from them. */
+const MAX_PLANNED_DISTANCE = 128;
 
 /** What is known about a dataset once its parents are known. The rest follows from its operator's traits. */
 export interface Layout extends SourceSpec {
@@ -22,6 +25,20 @@ export interface Layout extends SourceSpec {
 
 /** It may throw `Misuse`. An Effect is for work that takes time, such as listing files or sampling keys. */
 export type Define = (origin: Origin) => Layout | Work<Layout>;
+
+/** What the planner can learn of a dataset that is not resolved yet. */
+export interface Outline {
+  /** The operator of one that is computed partition by partition. */
+  readonly step?: () => OperatorCall;
+  /** Lists a remote table's files, but for folders that a filter rules out. */
+  readonly listFiltered?: ((filter: Filter) => Work<Layout>) | undefined;
+}
+
+interface Definition extends Outline {
+  readonly parents: readonly Dataset[];
+  readonly define: Define;
+  lock?: Effect.Semaphore;
+}
 
 type Modules = ReadonlyMap<string, ModuleRef>;
 
@@ -59,7 +76,7 @@ export class Dataset implements RddNode {
   name: string | undefined;
   level: StorageLevel | undefined;
   checkpoint: { readonly kind: "reliable" | "local"; isDone: boolean; readonly lock: Effect.Semaphore } | undefined;
-  definition: { readonly parents: readonly Dataset[]; readonly define: Define; lock?: Effect.Semaphore } | undefined;
+  definition: Definition | undefined;
   /** The members of a union, until it is resolved. */
   unionOf: readonly Dataset[] | undefined;
   /** Whether its blocks are dropped when it becomes unreachable. */
@@ -74,6 +91,11 @@ export class Dataset implements RddNode {
   preferredLocations: Layout["preferredLocations"];
   partitionData: Layout["partitionData"];
   folders: Layout["folders"];
+  narrow: Layout["narrow"];
+  /** The longest way back to a source that can be narrowed, or -1 if there is none. */
+  tableDistance = -1;
+  original: Dataset | undefined;
+  notes: readonly string[] | undefined;
   isSorted = false;
   classes: Layout["classes"];
   /** These four cover its narrow ancestors too. */
@@ -90,9 +112,15 @@ export class Dataset implements RddNode {
     this.callSite = origin.callSite;
   }
 
-  static define(driver: Driver, operation: string, parents: readonly Dataset[], define: Define): Dataset {
+  static define(
+    driver: Driver,
+    operation: string,
+    parents: readonly Dataset[],
+    define: Define,
+    outline?: Outline,
+  ): Dataset {
     const dataset = new Dataset(driver, { operation, callSite: callSite() });
-    dataset.definition = { parents, define };
+    dataset.definition = { parents, define, ...outline };
     return dataset;
   }
 
@@ -103,6 +131,15 @@ export class Dataset implements RddNode {
 
   derive(operation: string, define: Define, ...others: readonly Dataset[]): Dataset {
     return Dataset.define(this.driver, operation, [this, ...others], define);
+  }
+
+  get isPlanned(): boolean {
+    return this.tableDistance >= 0 && this.tableDistance <= MAX_PLANNED_DISTANCE;
+  }
+
+  /** A copy for one job's plan, with the same id. */
+  standIn(changes: Partial<Dataset>): Dataset {
+    return Object.assign(Object.create(Dataset.prototype), this, { original: this }, changes);
   }
 
   get narrowParents(): Dataset[] {
@@ -140,6 +177,9 @@ export class Dataset implements RddNode {
     this.partitionData = layout.partitionData;
     this.folders = layout.folders;
     this.classes = layout.classes;
+    this.narrow = layout.narrow;
+    const distance = Math.max(-1, ...dependencies.map(({ parent }) => (parent as Dataset).tableDistance));
+    this.tableDistance = distance < 0 && !layout.narrow ? -1 : distance + 1;
     this.determinism = determinismOf(traits, dependencies);
     const parents = this.narrowParents;
     this.partitioning = layout.partitioning ?? (traits.keepsPartitioning ? parents[0]?.partitioning : undefined);

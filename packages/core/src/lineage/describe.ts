@@ -20,6 +20,7 @@ export function describe(root: Dataset): string {
     lines.push(`${indent}${marker} ${lineOf(dataset)}${seen.has(dataset) ? " (see above)" : ""}`);
     if (seen.has(dataset)) continue;
     seen.add(dataset);
+    for (const note of dataset.notes ?? []) lines.push(`${indent} |      ${note}`);
     for (const { kind, parent } of dataset.dependencies.toReversed()) {
       const isStage = kind === "shuffle";
       const marker = isStage ? `+-(${parent.numPartitions}) shuffle of` : " | ";

@@ -18,7 +18,9 @@ export function partitionwise(parents: readonly Dataset[], compute: OperatorCall
 /** A dataset that is computed partition by partition. `describe` runs now, but what it throws fails only an action. */
 export function narrow(operation: string, parents: readonly Dataset[], describe: () => OperatorCall): Dataset {
   const compute = now(describe);
-  return Dataset.define(parents[0].driver, operation, parents, () => partitionwise(parents, compute()));
+  return Dataset.define(parents[0].driver, operation, parents, () => partitionwise(parents, compute()), {
+    step: compute,
+  });
 }
 
 /** A part of a larger operator, computed partition by partition from a parent that is resolved already. */

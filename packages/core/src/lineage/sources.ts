@@ -1,12 +1,13 @@
 import { usesThis, withClasses } from "@hibana/closure";
 import { batchRows, copyValue, encodeBatch, encodeValue, meanBytes, preview, rows } from "@hibana/records";
-import { operator } from "@hibana/task";
+import { EVERYTHING, type Filter, type Needs, operator } from "@hibana/task";
 import { readyLocalsOf } from "@hibana/task/shared/executor-local";
 import * as Effect from "effect/Effect";
 import { didYouMean } from "../config/suggest.ts";
 import { checkFunction, checkPartitionCount, isAsync } from "../driver/checks.ts";
 import type { Driver } from "../driver/driver.ts";
-import { attemptAfter, explain, Misuse, now, snapshot } from "../driver/origin.ts";
+import { attemptAfter, explain, Misuse, now, snapshot, type Work } from "../driver/origin.ts";
+import type { NarrowedSource } from "../graph.ts";
 import type { Awaitable, Paths, ReadOptions } from "../services/files.ts";
 import { Dataset, type Layout } from "./dataset.ts";
 import { EmptyPartitions } from "./empty-partitions.ts";
@@ -85,12 +86,17 @@ export function files(
     const args = schema || onBadRecord ? snapshot({ schema, onBadRecord, emptyPartitions }) : undefined;
     return { format, paths: Array.isArray(paths) ? [...paths] : paths, options: { ...given }, args };
   });
-  return Dataset.define(driver, operation, [], () => {
+  const list = (filter?: Filter): Work<Layout> => {
     const read = request();
     return Effect.flatMap(driver.defaultParallelism, (defaultParallelism) =>
-      driver.services.files.read({ ...read, defaultParallelism }),
+      driver.services.files.read({ ...read, defaultParallelism, filter }),
     ).pipe(Effect.tap(({ numPartitions }) => emptyPartitions && Object.assign(emptyPartitions, { numPartitions })));
-  });
+  };
+  // A disk is listed in no time, and a whole listing gives the table's types from all of its files.
+  const isRemote = /^(?!file:)[a-z][a-z\d+.-]*:\/\//.test(String(paths));
+  const mayLeaveOut = isRemote && !given?.schema && (given?.onBadRecord ?? "fail") === "fail";
+  const listFiltered = mayLeaveOut ? list : undefined;
+  return Dataset.define(driver, operation, [], () => list(), { listFiltered });
 }
 
 /** A dataset of the user's own making. */
@@ -99,8 +105,11 @@ export interface Source<Partition, T> {
   readonly name?: string;
   /** Describes each partition in plain data. A function runs on the driver, when an action first needs it. */
   readonly partitions: readonly Partition[] | (() => Awaitable<readonly Partition[]>);
-  /** Runs in a task, perhaps more than once, and must give the same records in the same order each time. */
-  readonly compute: (partition: Partition, index: number) => Awaitable<Iterable<T>> | AsyncIterable<T>;
+  /**
+   * Runs in a task, perhaps more than once, and must give the same records in the same order each time.
+   * If it declares a third parameter, that says which fields and rows the job uses. It may give more.
+   */
+  readonly compute: (partition: Partition, index: number, needs: Needs) => Awaitable<Iterable<T>> | AsyncIterable<T>;
   /** The hosts where a partition is cheapest to compute. */
   readonly preferredLocations?: (partition: Partition) => readonly string[];
 }
@@ -118,10 +127,16 @@ export function custom<Partition>(driver: Driver, source: Source<Partition, unkn
     const encoded = withClasses(() => partitions.map((partition) => encodeValue(partition, "partition")));
     const hosts =
       source.preferredLocations && partitions.map((partition) => source.preferredLocations?.(partition) ?? []);
+    const partitionData = (index: number): Uint8Array => encoded.value[index];
+    const asks = source.compute.length >= 3;
+    const needing = (needs?: Needs): NarrowedSource => ({
+      compute: operator("custom", { isAsync: isAsync(source.compute), needs }, args()),
+      partitionData,
+    });
     return {
       numPartitions: partitions.length,
-      compute: operator("custom", { isAsync: isAsync(source.compute) }, args()),
-      partitionData: (index) => encoded.value[index],
+      ...needing(asks ? EVERYTHING : undefined),
+      narrow: asks ? needing : undefined,
       classes: encoded.classes,
       preferredLocations: hosts && ((index) => hosts[index].map((host) => ({ host }))),
     };

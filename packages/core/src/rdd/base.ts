@@ -2,6 +2,8 @@ import { type Shippable, shipAs } from "@hibana/closure";
 import { StorageLevel } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { type Action, action } from "../actions/action.ts";
+import { loadPlanner } from "../driver/jobs.ts";
+import { attemptAfter } from "../driver/origin.ts";
 import { markCheckpoint, persist } from "../lineage/checkpoint.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { describe } from "../lineage/describe.ts";
@@ -99,6 +101,18 @@ export abstract class BaseRDD<T> implements Of<T>, Shippable {
    */
   toDebugString(): Action<string> {
     return action("toDebugString", this.dataset, () => Effect.succeed(describe(this.dataset)));
+  }
+
+  /**
+   * The lineage as `collect` would run it: what each source reads and skips, and what each shuffle carries.
+   * @example console.log(await sc.parquet("items").map((item) => item.price).explain())
+   */
+  explain(): Action<string> {
+    return action("explain", this.dataset, (target) =>
+      attemptAfter(target.origin, loadPlanner, ({ trialPlan }) =>
+        describe(target.dataset.isPlanned ? trialPlan(target) : target.dataset),
+      ),
+    );
   }
 
   [Symbol.for("nodejs.util.inspect.custom")](): string {

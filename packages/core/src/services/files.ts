@@ -1,5 +1,5 @@
 import type { ModuleRef, Shipment } from "@hibana/closure";
-import type { PluginRef } from "@hibana/task";
+import type { Filter, PluginRef } from "@hibana/task";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
@@ -179,6 +179,8 @@ export interface ReadRequest {
   /** The `ReadArgs`, shipped when the reader was called. */
   readonly args: Shipment | undefined;
   readonly defaultParallelism: number;
+  /** Folders that it rules out need not be listed. */
+  readonly filter?: Filter | undefined;
 }
 
 export interface SaveRequest {

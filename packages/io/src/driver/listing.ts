@@ -56,14 +56,17 @@ function lookBelow(place: Place, glob: Glob, options: ListOptions): Effect.Effec
   const { volume, path: root } = place;
   const enters = (folder: string, { path }: FileEntry): boolean =>
     !isHidden(`${folder}/`) && glob.enters(folder) && options.enters?.(path, root) !== false;
-  return Effect.map(walk(place, { enters, isDeep: (folder) => glob.deep || glob.matches(folder) }), (entries) => {
-    const wanted = entries.filter(({ path, isFolder }) => {
-      const relative = relativeTo(root, path);
-      return !isFolder && !isHidden(relative) && glob.matches(relative);
-    });
-    wanted.sort((a, b) => (a.path < b.path ? -1 : 1));
-    return { ...place, entries, files: wanted.map((file) => wholeFile(volume, root, file)) };
-  });
+  return Effect.map(
+    walk(place, { enters, isDeep: (folder) => !options.enters && (glob.deep || glob.matches(folder)) }),
+    (entries) => {
+      const wanted = entries.filter(({ path, isFolder }) => {
+        const relative = relativeTo(root, path);
+        return !isFolder && !isHidden(relative) && glob.matches(relative);
+      });
+      wanted.sort((a, b) => (a.path < b.path ? -1 : 1));
+      return { ...place, entries, files: wanted.map((file) => wholeFile(volume, root, file)) };
+    },
+  );
 }
 
 function look(stores: Stores, written: string, options: ListOptions): Effect.Effect<Sight[], FileError> {

@@ -7,12 +7,18 @@ import { parentOf } from "../paths.ts";
 import { isStream } from "../read/content.ts";
 import type { ReadPlan } from "../read/operator.ts";
 import type { Split } from "../read/split.ts";
+import { folderRules } from "./folder-rules.ts";
 import { type Catalog, checkOptions, importsOf, type LoadedFormat, loadFormat } from "./formats.ts";
 import { inputsOf } from "./inputs.ts";
+import { narrowing } from "./narrow.ts";
 import { partitionsOf } from "./splits.ts";
 import { surveyFiles } from "./survey.ts";
+import { UnlistedFolders } from "./unlisted.ts";
 
 const UNSUPPORTED_ARCHIVE = /\.(xz|lz4|lzo|snappy|deflate|br|zip|7z|tar|tgz|tar\.gz|xlsx?)$/i;
+
+/** Their records have no columns, so a job that reads them is not planned. */
+const NOT_TABLES: ReadonlySet<string> = new Set(["text", "object", "wholeText", "binary"]);
 
 export function sourceOf(
   { config, stores }: Catalog,
@@ -50,10 +56,12 @@ export function planRead(catalog: Catalog, request: ReadRequest): Effect.Effect<
     yield* checkOptions(request.options, { ...listingOptions, ...shared, ...readOptions });
     const { modifiedAfter } = request.options;
     const typesFolders = !!loaded[0].typesFolders && request.options.folderTypes !== false;
+    const unlisted = request.filter && new UnlistedFolders(request.filter);
     const files = yield* inputsOf(catalog.stores, request.paths, {
       modifiedAfter,
       mayGrow: !ownsCompression,
       typesFolders,
+      ...(unlisted && { enters: unlisted.enters }),
     });
     const { compression } = request.options;
     const path =
@@ -66,6 +74,13 @@ export function planRead(catalog: Catalog, request: ReadRequest): Effect.Effect<
     const canCut = ({ file }: Split): boolean =>
       !!splittable && (ownsCompression || !isStream(file.path, { encoding, compression }));
     const survey = yield* surveyFiles(catalog.stores, loaded[0], files, request);
-    return sourceOf(catalog, loaded, partitionsOf(files, canCut, catalog.config, request), request, survey);
+    const partitions = partitionsOf(files, canCut, catalog.config, request);
+    const source = sourceOf(catalog, loaded, partitions, request, survey);
+    const isTable = !NOT_TABLES.has(request.format);
+    const rules = yield* folderRules(catalog.stores, isTable ? files : [], request.options, survey);
+    if (unlisted && !unlisted.areSafe(isTable ? files : [], rules))
+      return yield* planRead(catalog, { ...request, filter: undefined });
+    const narrow = isTable ? narrowing(source.compute, partitions, rules, request.options) : undefined;
+    return { ...source, narrow, isPartial: unlisted?.isEmpty === false };
   });
 }

@@ -123,7 +123,7 @@ export async function survey(listed: readonly SurveyedFile[], { columns }: ReadA
   const chosen: Struct = { kind: "struct", fields };
   const folderTypes = folderColumns(files).filter(([name]) => !found.has(name) && (columns?.includes(name) ?? true));
   const columnTypes = writtenType({ kind: "struct", fields: [...fields, ...folderTypes] }) as ColumnTypes;
-  return { options: { table: chosen }, columnTypes };
+  return { options: { table: chosen }, columnTypes, ownFields: [...found.keys()] };
 }
 
 function typeOfFolderValue(value: unknown): Type {

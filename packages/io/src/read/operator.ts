@@ -55,7 +55,8 @@ export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
       needs,
       declareTypes: (typeAt) => checkComparisons(validate ? [] : comparisons, typeAt, listed.file.path),
       skips(rows, describe) {
-        if (couldPass(needs.filter, describe)) return false;
+        const record = { type: "object", mayBeNull: false } as const;
+        if (couldPass(needs.filter, (path) => (path.length > 0 ? describe(path) : record))) return false;
         task.metrics.skippedRecords += rows;
         return true;
       },

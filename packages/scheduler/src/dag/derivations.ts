@@ -110,7 +110,7 @@ export class Derivations {
 
   private of(key: Shuffle | RddNode): StoredData {
     const isShuffle = key instanceof Shuffle;
-    return cached(this.stored, key, ({ id }) => ({
+    return cached(this.stored, isShuffle ? key : (key.original ?? key), ({ id }) => ({
       isShuffle,
       id,
       derived: new Set(),

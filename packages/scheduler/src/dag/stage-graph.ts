@@ -5,9 +5,9 @@ import { lineageOf } from "./lineage.ts";
 import { type ActiveJob, MapStage, ResultStage, type Stage } from "./stage.ts";
 
 function describeRdd(rdd: RddNode, cached: boolean): RddInfo {
-  const { id, operation, callSite, name, numPartitions, level } = rdd;
+  const { id, operation, callSite, name, numPartitions, level, notes } = rdd;
   const parentIds = rdd.dependencies.map(({ parent }) => parent.id);
-  return { id, operation, callSite, name, numPartitions, level, cached, parentIds };
+  return { id, operation, callSite, name, numPartitions, level, cached, parentIds, ...(notes && { notes }) };
 }
 
 /** The unfinished stages, which of them wait for which, and the jobs that need each. */

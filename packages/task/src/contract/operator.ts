@@ -21,7 +21,9 @@ export interface Task extends TaskHandle {
   /** An error that passed through the user's code on its way up. It fails the attempt even if that code caught it. */
   inputFailure: { readonly error: unknown } | undefined;
   /** What went into a map-side combine. It stands for the output, which varies with the memory that the task gets. */
-  printBeforeCombining?: MapPrint;
+  printBeforeCombining?: MapPrint | undefined;
+  /** The planner has shown that another attempt would give the same records, so they need no print. */
+  isRepeatable?: boolean | undefined;
   /** Runs when the attempt ends, however it ends, latest first. */
   defer(cleanUp: () => unknown): void;
   /** Call it between batches. It throws once the attempt has been cancelled. */

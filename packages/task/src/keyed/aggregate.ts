@@ -5,21 +5,26 @@ import {
   copyValue,
   digestValues,
   fromValues,
+  generate,
   KeyTable,
   keyColumn,
+  type Lane,
   laneBytes,
   meanBytes,
+  memoized,
   pairs,
   pairsOf,
+  RowCode,
   sequence,
   toValues,
   undefinedColumn,
   valuesOf,
 } from "@hibana/records";
-import { type Callback, specializer, synchronousResult } from "../callbacks.ts";
+import { type Callback, codeKey, synchronousResult } from "../callbacks.ts";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";
 import { plus } from "../shared/accumulator.ts";
+import { CodedKeys } from "./coded-keys.ts";
 import { HashSpill, MAX_SPLITS } from "./hash-spill.ts";
 import { MapPrinter } from "./map-printer.ts";
 import { Reservation } from "./reservation.ts";
@@ -54,15 +59,24 @@ interface Fold {
   readonly merge: Callback | undefined;
 }
 
-const foldLoop = specializer(
-  (results: unknown[], ids: Int32Array, values: readonly unknown[], start: Callback, merge: Callback): void => {
+type FoldLoop = (inputs: unknown[], results: unknown[], ids: Int32Array, start: Callback, merge: Callback) => void;
+
+const loopsByCallbacks = memoized(() => memoized((source) => generate<FoldLoop>("combine-loop", source)));
+
+/** Each value is made in the loop, so that the JIT need not make one that the function only takes apart. */
+function foldInto(results: unknown[], ids: Int32Array, values: Lane, start: Callback, merge: Callback): void {
+  const code = new RowCode();
+  const value = code.of(values);
+  const loop = loopsByCallbacks(codeKey([start, merge]))(`(inputs, results, ids, start, merge) => {
+    ${code.declarations}
     for (let row = 0; row < ids.length; row++) {
       const id = ids[row];
-      if (id < results.length) results[id] = merge(results[id], values[row]);
-      else results.push(start(values[row]));
+      if (id < results.length) results[id] = merge(results[id], ${value});
+      else results.push(start(${value}));
     }
-  },
-);
+  }`);
+  loop(code.inputs, results, ids, start, merge);
+}
 
 const keep = (value: unknown): unknown => value;
 
@@ -73,6 +87,7 @@ const LARGE_RESULT_BYTES = 4096;
 /** One running result for each key. */
 class Aggregation {
   private readonly table = new KeyTable();
+  private readonly keys = new CodedKeys(this.table);
   private results: unknown[] = [];
   private bytesSinceCopy = 0;
   private meanResultBytes = 0;
@@ -93,13 +108,13 @@ class Aggregation {
 
   add(input: Batch, { start, merge }: Fold, print?: MapPrinter): void {
     const batch = pairsOf(input);
-    const ids = this.table.intern(keyColumn(batch));
-    const values = merge && valuesOf(batch.values);
-    print?.add(values ? digestValues(values) : new Int32Array(ids.length), this.table.latestHashes);
-    if (!values) return;
+    const ids = this.keys.intern(keyColumn(batch));
+    const values = print && merge ? valuesOf(batch.values) : batch.values;
+    print?.add(merge ? digestValues(values as unknown[]) : new Int32Array(ids.length), this.keys.hashes);
+    if (!merge) return;
     // One object may be the value of several records, and a merge may change it.
     const first = start ?? (batch.values instanceof Column ? keep : (copyValue as Callback));
-    foldLoop(first, merge)(this.results, ids, values, first, merge);
+    foldInto(this.results, ids, values, first, merge);
     const sample = synchronousResult("combining by key", this.results[ids[ids.length - 1]]);
     if (typeof sample === "number" || holdsOnlyNumbers(sample)) return;
     const added = laneBytes(batch.values);
@@ -130,6 +145,7 @@ class Aggregation {
       }
     } finally {
       this.table.clear();
+      this.keys.forget();
       this.results = [];
       this.meanResultBytes = 0;
     }
@@ -164,7 +180,7 @@ export function combine({
 function* combinePartly(task: Task, input: Cursor, fold: Fold): Cursor {
   const memory = new Reservation(task);
   const aggregation = new Aggregation();
-  const print = new MapPrinter();
+  const print = task.isRepeatable ? undefined : new MapPrinter();
   task.printBeforeCombining = print;
   yield* expand(input, (batch) => {
     aggregation.add(batch, fold, print);

@@ -54,7 +54,7 @@ interface Level {
 /** Level 0 reads the input batch. Each flatMap starts another level, which reads what that returned. */
 function levelsOf(steps: readonly StepKind[], { key, value }: InputCode, refills: readonly Refills[]): Level[] {
   const load = key === undefined ? `record = ${value};` : `key = ${key}; value = ${value};`;
-  const levels: Level[] = [{ body: `const row = next0++;\n${load}\n`, form: key === undefined ? "row" : "pair" }];
+  const levels: Level[] = [{ body: `${load}\n`, form: key === undefined ? "row" : "pair" }];
   steps.forEach((kind, index) => {
     const level = levels[levels.length - 1];
     const [reads, code, leaves] = STEPS[kind];
@@ -72,8 +72,14 @@ function levelsOf(steps: readonly StepKind[], { key, value }: InputCode, refills
   return levels;
 }
 
+/** Makes the record at `row`, and runs steps that have no flatMap among them. It leaves `key` and `value`. */
+export function recordSource(steps: readonly StepKind[], input: InputCode): string {
+  const [{ body, form }] = levelsOf(steps, input, []);
+  return body + convert(form, "pair");
+}
+
 function levelLoop({ body, refills }: Level, n: number): string {
-  const loop = `while (next${n} < items${n}.length) {\nlet record, key, value, result;\n${body}\n}`;
+  const loop = `while (next${n} < items${n}.length) {\nlet record, key, value, result;\n${n === 0 ? "const row = next0++;\n" : ""}${body}\n}`;
   const refill = `items${n} = pull(state, "rest${n}", ${refills ? 1 : "capacity - count"}); next${n} = 0; continue;`;
   return n === 0 ? loop : `${loop}\nif (state.rest${n} !== undefined) { ${refill} }`;
 }

@@ -14,11 +14,14 @@ import {
 import { addedBytes, FIRST_BATCH_ROWS, MAX_BATCH_BYTES, nextBatchRows, PendingRecords } from "../batch-size.ts";
 import { asIterable, type Callback, codeKey, refusePromise } from "../callbacks.ts";
 import type { Cursor, Wants } from "../contract/operator.ts";
+import type { Moves } from "../plan/moves.ts";
+import { ColumnSteps } from "./column-steps.ts";
 import { fusedSource, type InputCode, type Refills, type StepKind } from "./fused-source.ts";
 
 export interface FusedStep {
   readonly kind: StepKind;
   readonly callback: Callback | undefined;
+  readonly moves?: Moves | undefined;
 }
 
 interface LoopState {
@@ -81,15 +84,17 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
   const kinds = steps.map((step) => step.kind);
   const callbacks = steps.map((step) => step.callback);
   const refills = steps.map(refillsOf);
+  const onColumns = wants.pairs ? ColumnSteps.of(steps) : undefined;
   const output = new OutputBuffer(wants.limit ?? Infinity);
   let loop: FusedLoop | undefined;
   let state: LoopState | undefined;
   let reads: InputCode | undefined;
   try {
     for (const batch of input) {
-      if (batch instanceof Promise) {
+      const ready = batch instanceof Promise ? batch : onColumns?.apply(batch);
+      if (ready || batch instanceof Promise) {
         yield* output.flush();
-        yield batch;
+        yield ready ?? batch;
         continue;
       }
       const code = new RowCode((path) => isBorrowed(steps[0], path));

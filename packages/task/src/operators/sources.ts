@@ -5,6 +5,7 @@ import type { Cursor, Operation } from "../contract/operator.ts";
 import { GetPartitionData } from "../contract/plan.ts";
 import { batchesOfResult } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
+import { EVERYTHING, type Needs } from "../plan/needs.ts";
 
 /** What the driver's `SourceSpec.partitionData` gives for this partition, or for another index. */
 export function partitionData(
@@ -59,10 +60,13 @@ export function* collection(operation: Operation<CollectionOptions>): Cursor {
   }
 }
 
-export function custom(operation: Operation<{ isAsync: boolean }, { compute: Callback; self: unknown }>): Cursor {
+export function custom(
+  operation: Operation<{ isAsync: boolean; needs?: Needs | undefined }, { compute: Callback; self: unknown }>,
+): Cursor {
   const description = decodeValue(partitionData(operation) as Uint8Array);
   const { compute, self } = operation.args;
-  return batchesOfResult("compute", compute, compute.call(self, description, operation.partition), operation.wants);
+  const records = compute.call(self, description, operation.partition, operation.options.needs ?? EVERYTHING);
+  return batchesOfResult("compute", compute, records, operation.wants);
 }
 
 /** Stands in for the lineage that a local checkpoint has replaced. */

@@ -15,20 +15,3 @@ export function demandOf(demand: Demand, field: string): Demand | undefined {
   if (demand === true) return true;
   return Object.hasOwn(demand, field) ? demand[field] : undefined;
 }
-
-/** A demand on what lies at a path, as a demand on the record. */
-export function demandAt(path: FieldPath, demand: Demand): Demand {
-  return path.reduceRight<Demand>((inner, field) => ({ [field]: inner }), demand);
-}
-
-export function mergeDemands(a: Demand | undefined, b: Demand): Demand {
-  if (a === undefined) return b;
-  if (a === true || b === true) return true;
-  const fields = Object.entries(b).map(([field, inner]) => [field, mergeDemands(demandOf(a, field), inner)]);
-  return { ...a, ...Object.fromEntries(fields) };
-}
-
-export function covers(have: Demand | undefined, want: Demand): boolean {
-  if (have === true || have === undefined || want === true) return have === true;
-  return Object.entries(want).every(([field, inner]) => covers(demandOf(have, field), inner));
-}

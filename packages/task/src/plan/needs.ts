@@ -37,6 +37,9 @@ function remedy({ path, constant }: Comparison, type: keyof typeof CONVERSIONS):
   return fixes.join(", or ") || `compare with a ${type}`;
 }
 
+/** In the message of each such mistake. */
+export const NEVER_EQUAL = "so it is never ===";
+
 /** Throws for a comparison that no value of its column could ever satisfy. */
 export function checkComparisons(
   comparisons: readonly Comparison[],
@@ -47,7 +50,7 @@ export function checkComparisons(
     const { path, constant, where } = comparison;
     const type = typeAt(path);
     if (!type || !Object.hasOwn(CONVERSIONS, type) || type === typeOfValue(constant)) continue;
-    const mistake = `"${path.join(".")}" is a ${type} in ${source}, so it is never === the ${typeof constant} ${literal(constant)}`;
+    const mistake = `"${path.join(".")}" is a ${type} in ${source}, ${NEVER_EQUAL} the ${typeof constant} ${literal(constant)}`;
     throw new PermanentError(`${where}: ${mistake}. To fix it, ${remedy(comparison, type as "string")}.`);
   }
 }

@@ -2,6 +2,7 @@ import type { Callback } from "../callbacks.ts";
 import type { StepKind } from "../operators/fused-source.ts";
 import type * as builtIn from "../operators.ts";
 import type { Call, CallOf, Code, Given, OptionsOf, Snapshot } from "./call.ts";
+import type { Moves } from "./moves.ts";
 
 /** All that the engine needs to know about an operator without running it. */
 export interface OperatorTraits {
@@ -79,7 +80,7 @@ const OPERATORS: { readonly [Kind in keyof BuiltIn]: Described<BuiltIn[Kind]> } 
 };
 
 /** A per-record operator. It has no code of its own, as it is fused with its neighbours into a generated loop. */
-export interface StepCall extends Omit<Call<StepKind, StepTraits, undefined, Callback>, "code"> {
+export interface StepCall extends Omit<Call<StepKind, StepTraits, Moves | undefined, Callback>, "code"> {
   readonly code?: undefined;
 }
 

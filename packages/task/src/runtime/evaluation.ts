@@ -128,7 +128,8 @@ export class Evaluation {
     let { limit } = wants;
     for (let node = last; ; ) {
       const step = node.compute as StepCall;
-      steps.unshift({ kind: step.kind, callback: (yield* this.stage.args(node.rddId, step)) as Callback | undefined });
+      const callback = (yield* this.stage.args(node.rddId, step)) as Callback | undefined;
+      steps.unshift({ kind: step.kind, callback, moves: step.options });
       if (!step.traits.keepsCount) limit = undefined;
       const [source] = node.inputs;
       const parent = source.kind === "narrow" ? this.stage.node(source.rddId) : undefined;

@@ -15,8 +15,10 @@ import type { Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
 import { MapPrinter } from "../keyed/map-printer.ts";
+import { pruned } from "../keyed/prune.ts";
 import { Scatter } from "../keyed/scatter.ts";
 import { type Partitioner, partitionOfHash, RangePartitioner } from "../partitioners.ts";
+import type { Demand } from "../plan/demand.ts";
 
 /** How records find their reducer. A custom partitioner comes as the sink's arguments. */
 export type Routing =
@@ -27,7 +29,10 @@ export type Routing =
   /** Sends all of a partition's records one way, neighbours together. */
   | { readonly by: "neighbours"; readonly numMaps: number };
 
-type ShuffleWrite = Operation<Routing & { shuffleId: number; numReducers: number }, Partitioner | undefined>;
+type ShuffleWrite = Operation<
+  Routing & { shuffleId: number; numReducers: number; fields?: Demand; isRepeatable?: boolean },
+  Partitioner | undefined
+>;
 
 /** What a map task returns in place of a result. */
 export interface MapOutput {
@@ -77,6 +82,7 @@ function routerFor({ options, args, partition }: ShuffleWrite): Router {
 export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
   const { task, inputs, partition, options } = operation;
   const isKeyed = !("numMaps" in options);
+  task.isRepeatable = options.isRepeatable;
   const route = routerFor(operation);
   const writer = task.plugins.shuffle.writer(task, options.shuffleId, options.numReducers);
   const scatter = new Scatter(options.numReducers, (reducer, batch) => writer.write(reducer, encodeBatch(batch)));
@@ -85,9 +91,9 @@ export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
   try {
     yield* consume(inputs[0].read(partition, { pairs: isKeyed }), (input) => {
       const batch = isKeyed ? pairsOf(input) : input;
-      const records = recordColumn(batch);
+      const records = pruned(recordColumn(batch), options.fields ?? true);
       const reducers = route(batch, records);
-      if (!task.printBeforeCombining) print.add(digestRows(records), reducers);
+      if (!task.printBeforeCombining && !task.isRepeatable) print.add(digestRows(records), reducers);
       scatter.add(records, reducers);
       task.metrics.shuffleWriteRecords += batch.length;
     });

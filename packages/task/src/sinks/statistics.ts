@@ -1,4 +1,4 @@
-import { type Batch, Column, hashKeys, Kind, preview, recordColumn, recordsOf } from "@hibana/records";
+import { type Batch, Column, hashKeys, Kind, preview, recordColumn, recordsOf, rows } from "@hibana/records";
 import type { Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
@@ -36,12 +36,8 @@ function numbersIn(batch: Batch, skipsNaN: boolean): Numbers {
   return { length: values.length, values, sum };
 }
 
-function eachNumbers(
-  { inputs, partition }: Operation,
-  each: (numbers: Numbers) => void,
-  skipsNaN = false,
-): Waiting<void> {
-  return consume(inputs[0].read(partition), (batch) => each(numbersIn(batch, skipsNaN)));
+function eachNumbers({ inputs, partition }: Operation, each: (numbers: Numbers) => void): Waiting<void> {
+  return consume(inputs[0].read(partition), (batch) => each(numbersIn(batch, false)));
 }
 
 export function* sum(operation: Operation): Waiting<ExactSum> {
@@ -88,12 +84,21 @@ function momentsOf(numbers: Numbers): Moments {
   return { count, sum, mean, squares, min, max };
 }
 
-export function* moments(operation: Operation<{ readonly skipsNaN: boolean }>): Waiting<Moments> {
+/** The spread is rounded block by block, so blocks must not follow batches, whose size depends on the plan. */
+const BLOCK_SIZE = 960;
+
+export function* moments({ inputs, partition, options }: Operation<{ readonly skipsNaN: boolean }>): Waiting<Moments> {
   let total = noMoments;
-  const add = (numbers: Numbers): void => {
-    total = mergeMoments(total, momentsOf(numbers));
+  let block: unknown[] = [];
+  const addBlock = (): void => {
+    total = mergeMoments(total, momentsOf(numbersIn(rows(block), options.skipsNaN)));
+    block = [];
   };
-  yield* eachNumbers(operation, add, operation.options.skipsNaN);
+  yield* consume(inputs[0].read(partition), (batch) => {
+    const records = recordsOf(batch);
+    for (let row = 0; row < records.length; row++) if (block.push(records[row]) === BLOCK_SIZE) addBlock();
+  });
+  addBlock();
   return total;
 }
 

@@ -1,0 +1,81 @@
+import { type Inspected, inspect } from "@hibana/closure";
+import { cached, orElse } from "@hibana/runtime";
+import type { Comparison, FieldPath, Filter, Snapshot } from "@hibana/task";
+import { inAnyOrder, merge, type Use, useAt } from "../use.ts";
+import { ALWAYS } from "./conditions.ts";
+import { NotUnderstood } from "./findings.ts";
+import { Interpreter } from "./interpreter.ts";
+import { constant, type Term, trace, UNKNOWN } from "./terms.ts";
+
+/** What a callback does with some arguments. */
+export interface Summary {
+  readonly result: Term;
+  /** Whether running it again, or not at all, could be noticed only by its result or its throwing. */
+  readonly isPure: boolean;
+  readonly mutates: boolean;
+  /** The rows for which it might throw. */
+  readonly hazards: Filter;
+  /** If it can throw only where one of these paths is missing, then these paths. */
+  readonly followed: readonly FieldPath[] | undefined;
+  readonly comparisons: readonly Comparison[];
+  /** What it needs of its input, given what is used of its result, and of the input after the call. */
+  needs(result: Use | undefined, later?: Use): Use;
+}
+
+/** A function among a snapshot's values. */
+export interface Callback {
+  readonly snapshot: Snapshot;
+  /** The field of the snapshot that holds it, unless the snapshot is the function itself. */
+  readonly name?: string | undefined;
+  /** The line of the operator that it was given to. */
+  readonly callSite: string;
+}
+
+const copies = new WeakMap<Snapshot, Inspected | undefined>();
+
+/** Nothing if it cannot be opened here. */
+export const inspected = (snapshot: Snapshot): Inspected | undefined =>
+  cached(copies, snapshot, () => orElse(() => inspect(snapshot)));
+
+function opaque(why: string): Summary {
+  const worst = { result: UNKNOWN, isPure: false, mutates: true, hazards: ALWAYS, followed: undefined };
+  return { ...worst, comparisons: [], needs: () => why };
+}
+
+/** A field that is compared with two types, or whose type is asked for, is expected to vary. */
+function certainOf({ comparisons, typeChecked }: Interpreter): Comparison[] {
+  const key = (path: FieldPath): string => JSON.stringify(path);
+  const checked = new Set(typeChecked.map(key));
+  return [...Map.groupBy(comparisons, ({ path }) => key(path))].flatMap(([path, [first, ...others]]) =>
+    checked.has(path) || others.some(({ constant }) => typeof constant !== typeof first.constant) ? [] : [first],
+  );
+}
+
+/** Follows a callback with these terms for its arguments. */
+export function follow({ snapshot, name, callSite }: Callback, args: readonly Term[]): Summary {
+  const copy = inspected(snapshot);
+  if (!copy) return opaque(`${callSite}: the function cannot be opened on the driver`);
+  const fn = name === undefined ? copy.value : (copy.value as Record<string, unknown>)[name];
+  const pass = (isWary: boolean): [Interpreter, Term] => {
+    const run = new Interpreter(copy, isWary, callSite);
+    const result = run.call(constant(fn), args);
+    run.releaseFunctions(result);
+    return run.mutates && !isWary ? pass(true) : [run, result];
+  };
+  try {
+    const [run, result] = pass(false);
+    const { reads, reordered, isPure, mutates, hazards, followed } = run;
+    const needs = (use: Use | undefined, later?: Use): Use => {
+      let total = merge(later, reads);
+      trace(result, use, (leaf, inner) => {
+        if (leaf.is === "input") total = merge(total, useAt(leaf.path, inner));
+      });
+      return reordered.reduce(inAnyOrder, total);
+    };
+    return { result, isPure, mutates, hazards, followed, comparisons: mutates ? [] : certainOf(run), needs };
+  } catch (error) {
+    if (error instanceof NotUnderstood) return opaque(error.message);
+    if (error instanceof RangeError) return opaque(`${callSite}: the function is too deep to follow`);
+    throw error;
+  }
+}

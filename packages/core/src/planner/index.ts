@@ -1,0 +1,67 @@
+import { cached } from "@hibana/runtime";
+import { type Comparison, NEVER_EQUAL, type SinkCall, sink } from "@hibana/task";
+import * as Effect from "effect/Effect";
+import type { JobRequest, Target } from "../driver/jobs.ts";
+import { attempt, type Work } from "../driver/origin.ts";
+import type { ShuffleDependency } from "../graph.ts";
+import type { Dataset } from "../lineage/dataset.ts";
+import { NEVER } from "./callbacks/conditions.ts";
+import { type Plan, type PlanRequest, plan, type ShuffleVersion } from "./plan.ts";
+import { isWhole } from "./use.ts";
+
+export { withoutListing } from "./unlisted.ts";
+
+// This folder is loaded by the first action that reads a table.
+
+const versions = new WeakMap<ShuffleDependency, ShuffleVersion>();
+
+function planWith(target: Target, ending: SinkCall, addVersion: PlanRequest["addVersion"]): Plan {
+  const optimizes = target.dataset.driver.settings.get("optimizer.enabled");
+  return plan({ ...target, sink: ending, optimizes, versionOf: (shuffle) => versions.get(shuffle), addVersion });
+}
+
+/** The plan that `collect` would run, which nothing remembers. */
+export function trialPlan(target: Target): Dataset {
+  return planWith(target, sink("collect", { maxBytes: 0 }), ({ shuffleId }, use) => ({ shuffleId, use })).dataset;
+}
+
+const checked = new WeakMap<Dataset, Set<string>>();
+
+/** Opens a source's first file to learn its types, for comparisons whose records come from a cache or a shuffle. */
+function checkTypes({ origin }: Target, { unchecked }: Plan, run: (job: JobRequest) => Work<unknown>): Work<void> {
+  const check = ([source, all]: [Dataset, readonly Comparison[]]): Work<unknown> => {
+    const known = cached(checked, source, () => new Set());
+    const keys = all.map(({ path, constant }) => JSON.stringify([path, typeof constant]));
+    if (keys.every((key) => known.has(key)) || source.compute.kind !== "scan" || source.compute.args)
+      return Effect.void;
+    const probe = attempt(origin, () => {
+      const narrowed = source.narrow?.({ fields: {}, filter: NEVER }, all, true);
+      return source.standIn({ ...narrowed, level: undefined });
+    });
+    const partitions = source.numPartitions > 0 ? [0] : [];
+    const ending = sink("collect", { maxBytes: 0, limit: 1 });
+    return Effect.flatMap(probe, (dataset) =>
+      // Any other failure is for the job to meet, if it reads that file.
+      Effect.catchIf(
+        run({ origin, dataset, sink: ending, partitions }),
+        (error) => !error.message.includes(NEVER_EQUAL),
+        () => Effect.void,
+      ),
+    ).pipe(Effect.tap(() => keys.map((key) => known.add(key))));
+  };
+  return Effect.forEach(unchecked, check, { discard: true });
+}
+
+/** The dataset to run in place of the job's own. `run` runs a job as it stands. */
+export function planJob(request: JobRequest, run: (job: JobRequest) => Work<unknown>): Work<Dataset> {
+  const { driver } = request.dataset;
+  const planned = attempt(request.origin, () =>
+    planWith(request, request.sink, (shuffle, use) => {
+      const version = { use, shuffleId: isWhole(use) ? shuffle.shuffleId : driver.nextId("shuffle") };
+      if (!isWhole(use)) driver.cleaner.watch(version, driver.dropShuffle(version.shuffleId));
+      versions.set(shuffle, version);
+      return version;
+    }),
+  );
+  return Effect.flatMap(planned, (made) => Effect.as(checkTypes(request, made, run), made.dataset));
+}

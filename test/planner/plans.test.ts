@@ -1,0 +1,128 @@
+import { describe, expect, test } from "bun:test";
+import { join } from "node:path";
+import { createContext } from "hibana";
+import { messageOf, useFiles } from "../support/files.ts";
+
+const files = useFiles();
+
+const ITEMS = Array.from({ length: 40 }, (_, n) => ({
+  id: BigInt(n),
+  n,
+  note: `note ${n}`,
+  user: { city: n % 2 ? "Oslo" : "Lima", age: n },
+  month: `m${Math.floor(n / 10)}`,
+}));
+
+async function saved(options = {}) {
+  const dir = join(files.folder(), "items");
+  await files.sc.parallelize(ITEMS, 4).saveAsParquet(dir, options);
+  return dir;
+}
+
+/** An action's value, and its tasks' metrics added up. */
+async function measured(action) {
+  const totals = {};
+  const stop = files.sc.addListener(({ _tag, metrics }) => {
+    for (const name in _tag === "TaskEnded" ? metrics : {}) totals[name] = (totals[name] ?? 0) + metrics[name];
+  });
+  return { value: await action.finally(stop), ...totals };
+}
+
+const notesOf = async (rdd) => (await rdd.explain()).match(/(?<=\| {6}).*/g);
+
+describe("fields", () => {
+  const cityOf = ({ user: { city } }) => city;
+  const field = "note";
+  test.each([
+    ["a helper that destructures", (rows) => rows.map(cityOf), "user.city"],
+    ["a spread", (rows) => rows.map((row) => ({ ...row, next: row.n + 1 })).map((row) => row.id), "id, n"],
+    ["a captured key and a condition", (rows) => rows.map((row) => (row.n > 3 ? row[field] : row.user?.age)), "n, note, user.age"],
+    ["flatMap", (rows) => rows.flatMap((row) => [row, row]).map((row) => row.n), "n"],
+    ["a group", (rows) => rows.groupBy(cityOf).mapValues((own) => own.reduce((sum, { n }) => sum + n, 0)), "n, user.city"],
+    ["a reducer", (rows) => rows.keyBy(cityOf).reduceByKey((a, b) => (a.n > b.n ? a : b)).map(([, row]) => row.id), "id, n, user.city"],
+    ["a sort", (rows) => rows.sortBy((row) => row.n).map((row) => row.note), "n, note"],
+  ])("are followed through %s", async (_, use, fields) => {
+    expect(await notesOf(use(files.sc.parquet(await saved())))).toContain(`reads ${fields}`);
+  });
+
+  test("a join's shuffles carry only what is used after it", async () => {
+    const rows = files.sc.parquet(await saved());
+    const left = rows.filter((row) => row.note !== "").keyBy((row) => row.n);
+    const joined = left.join(rows.keyBy((row) => row.user.age)).map(([, [a, b]]) => [a.id, b.month]);
+    expect((await notesOf(joined)).filter((note) => note.startsWith("shuffles"))).toEqual([
+      "shuffles key, value.id",
+      "shuffles key, value.month",
+    ]);
+    const whole = left.join(rows.keyBy((row) => row.user.age));
+    expect((await measured(joined.collect())).shuffleWriteBytes).toBeLessThan((await measured(whole.collect())).shuffleWriteBytes / 2);
+  });
+
+  test("a callback that needs every field is named by its line, with the reason", async () => {
+    const line = Number(/plans\.test\.ts:(\d+)/.exec(new Error().stack)[1]);
+    const rdd = files.sc.parquet(await saved()).map((row) => structuredClone(row).n);
+    expect(await notesOf(rdd)).toEqual([
+      `reads every field (test/planner/plans.test.ts:${line + 1}: it is passed to structuredClone(), whose code is not followed)`,
+    ]);
+  });
+
+  test("a later action finds other fields of a shuffle, and no effect happens twice", async () => {
+    const calls = files.sc.accumulator(0);
+    const rows = files.sc.parquet(await saved());
+    const counted = rows.filter(() => calls.add(1) ?? true);
+    for (const source of [rows, counted]) {
+      const sorted = source.keyBy((row) => row.n).partitionBy(1).values();
+      expect(await sorted.map((row) => row.n).sum()).toBe(780);
+      expect(await sorted.collect()).toEqual(ITEMS);
+      expect((await measured(sorted.map((row) => row.note).collect())).inputRecords).toBe(0);
+    }
+    expect(calls.value).toBe(40);
+  });
+});
+
+describe("rows", () => {
+  test("row groups are skipped by a captured bound, and the partitions stay", async () => {
+    const from = 35;
+    const late = files.sc.parquet(await saved()).filter((row) => row.n >= from);
+    const sizes = late.glom().map((rows) => rows.length);
+    expect(await measured(sizes.collect())).toMatchObject({ inputRecords: 10, skippedRecords: 30 });
+    expect((await sizes.collect()).length).toBe(await late.getNumPartitions());
+  });
+
+  test("folders are skipped by name", async () => {
+    const one = files.sc.parquet(await saved({ partitionBy: "month" })).filter((row) => row.n > 0 && row.month === "m2");
+    expect(await notesOf(one)).toContain("skips 3 of 4 files by their folders' names");
+    expect(await measured(one.count())).toMatchObject({ value: 10, inputRecords: 10, skippedRecords: 0 });
+  });
+
+  test("a record's own field counts, whatever its folder is called", async () => {
+    const dir = files.folder({ "kind=a/1.jsonl": '{"kind":"b"}\n', "kind=b/1.jsonl": '{"n":1}\n' });
+    expect(await files.sc.jsonLines(dir).filter((row) => row.kind === "b").count()).toBe(2);
+  });
+
+  test("no row is skipped that an earlier callback would throw for", async () => {
+    const checked = files.sc.parquet(await saved()).map((row) => {
+      if (row.n === 3) throw new Error("three");
+      return row;
+    });
+    expect(await messageOf(checked.filter((row) => row.n > 35).count())).toContain("three");
+  });
+});
+
+describe.each([true, false])("with optimizer.enabled %p, === with another type fails", (enabled) => {
+  test("for a column, a cell, a folder and a cached dataset", async () => {
+    await using sc = await createContext({ master: "local[1]", conf: { "optimizer.enabled": enabled } });
+    const dir = await saved({ partitionBy: "month" });
+    expect(await messageOf(sc.parquet(dir).filter((row) => row.id === 7).count())).toMatch(
+      /plans\.test\.ts:\d+: "id" is a bigint in .*never === the number 7\. To fix it, compare with 7n, or convert/,
+    );
+    expect(await messageOf(sc.parquet(dir).filter((row) => row.month === 7).count())).toContain('compare with "7"');
+    const cells = sc.csv(files.file("a.csv", "year,n\n2024,1\n"));
+    expect(await messageOf(cells.filter(({ year }) => year === 2024).count())).toContain('compare with "2024"');
+    const kept = sc.parquet(dir).keyBy((row) => row.n).cache();
+    await kept.count();
+    expect(await messageOf(kept.filter(([, row]) => row.user.age === "7").count())).toContain('"user.age" is a number');
+    // Code that allows for both types is no mistake.
+    expect(await sc.parquet(dir).filter((row) => row.id === 7 || row.id === 7n).count()).toBe(1);
+    expect(await sc.parquet(dir).filter((row) => row.id === null).count()).toBe(0);
+  });
+});

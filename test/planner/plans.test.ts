@@ -1,6 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
+import { FileSystem } from "@hibana/core";
+import * as Layer from "effect/Layer";
 import { createContext } from "hibana";
+import { listed } from "./listed-store.ts";
 import { messageOf, useFiles } from "../support/files.ts";
 
 const files = useFiles();
@@ -92,6 +95,19 @@ describe("rows", () => {
     const one = files.sc.parquet(await saved({ partitionBy: "month" })).filter((row) => row.n > 0 && row.month === "m2");
     expect(await notesOf(one)).toContain("skips 3 of 4 files by their folders' names");
     expect(await measured(one.count())).toMatchObject({ value: 10, inputRecords: 10, skippedRecords: 0 });
+  });
+
+  test("a remote store's skipped folders are not listed, unless the action can see partitions", async () => {
+    const schemes = { folder: { module: import.meta.resolve("./listed-store.ts"), export: "listedStore" } };
+    await using sc = await createContext({ master: "local[1]", plugins: { fileSystem: Layer.succeed(FileSystem, { schemes }) } });
+    const dir = await saved({ partitionBy: "month" });
+    const one = sc.parquet(`folder://${dir}`).filter((row) => row.month === "m2");
+    const months = () => [...new Set(listed.flatMap((path) => /month=(\w+)/.exec(path)?.[1] ?? []))].sort();
+    expect(await one.collect()).toEqual(ITEMS.slice(20, 30));
+    expect(months()).toEqual(["m2"]);
+    expect(await one.getNumPartitions()).toBe(await sc.parquet(dir).getNumPartitions());
+    expect(months()).toEqual(["m0", "m1", "m2", "m3"]);
+    expect(await sc.parquet(`folder://${dir}`).filter((row) => row.month === "none").count()).toBe(0);
   });
 
   test("a record's own field counts, whatever its folder is called", async () => {

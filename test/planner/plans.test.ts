@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { FileSystem } from "@hibana/core";
 import * as Layer from "effect/Layer";
 import { createContext } from "hibana";
-import { listed } from "./listed-store.ts";
 import { messageOf, useFiles } from "../support/files.ts";
+import { listed } from "./listed-store.ts";
 
 const files = useFiles();
 
@@ -39,10 +39,26 @@ describe("fields", () => {
   test.each([
     ["a helper that destructures", (rows) => rows.map(cityOf), "user.city"],
     ["a spread", (rows) => rows.map((row) => ({ ...row, next: row.n + 1 })).map((row) => row.id), "id, n"],
-    ["a captured key and a condition", (rows) => rows.map((row) => (row.n > 3 ? row[field] : row.user?.age)), "n, note, user.age"],
+    [
+      "a captured key and a condition",
+      (rows) => rows.map((row) => (row.n > 3 ? row[field] : row.user?.age)),
+      "n, note, user.age",
+    ],
     ["flatMap", (rows) => rows.flatMap((row) => [row, row]).map((row) => row.n), "n"],
-    ["a group", (rows) => rows.groupBy(cityOf).mapValues((own) => own.reduce((sum, { n }) => sum + n, 0)), "n, user.city"],
-    ["a reducer", (rows) => rows.keyBy(cityOf).reduceByKey((a, b) => (a.n > b.n ? a : b)).map(([, row]) => row.id), "id, n, user.city"],
+    [
+      "a group",
+      (rows) => rows.groupBy(cityOf).mapValues((own) => own.reduce((sum, { n }) => sum + n, 0)),
+      "n, user.city",
+    ],
+    [
+      "a reducer",
+      (rows) =>
+        rows
+          .keyBy(cityOf)
+          .reduceByKey((a, b) => (a.n > b.n ? a : b))
+          .map(([, row]) => row.id),
+      "id, n, user.city",
+    ],
     ["a sort", (rows) => rows.sortBy((row) => row.n).map((row) => row.note), "n, note"],
   ])("are followed through %s", async (_, use, fields) => {
     expect(await notesOf(use(files.sc.parquet(await saved())))).toContain(`reads ${fields}`);
@@ -57,7 +73,9 @@ describe("fields", () => {
       "shuffles key, value.month",
     ]);
     const whole = left.join(rows.keyBy((row) => row.user.age));
-    expect((await measured(joined.collect())).shuffleWriteBytes).toBeLessThan((await measured(whole.collect())).shuffleWriteBytes / 2);
+    expect((await measured(joined.collect())).shuffleWriteBytes).toBeLessThan(
+      (await measured(whole.collect())).shuffleWriteBytes / 2,
+    );
   });
 
   test("a callback that needs every field is named by its line, with the reason", async () => {
@@ -73,7 +91,10 @@ describe("fields", () => {
     const rows = files.sc.parquet(await saved());
     const counted = rows.filter(() => calls.add(1) ?? true);
     for (const source of [rows, counted]) {
-      const sorted = source.keyBy((row) => row.n).partitionBy(1).values();
+      const sorted = source
+        .keyBy((row) => row.n)
+        .partitionBy(1)
+        .values();
       expect(await sorted.map((row) => row.n).sum()).toBe(780);
       expect(await sorted.collect()).toEqual(ITEMS);
       expect((await measured(sorted.map((row) => row.note).collect())).inputRecords).toBe(0);
@@ -92,14 +113,19 @@ describe("rows", () => {
   });
 
   test("folders are skipped by name", async () => {
-    const one = files.sc.parquet(await saved({ partitionBy: "month" })).filter((row) => row.n > 0 && row.month === "m2");
+    const one = files.sc
+      .parquet(await saved({ partitionBy: "month" }))
+      .filter((row) => row.n > 0 && row.month === "m2");
     expect(await notesOf(one)).toContain("skips 3 of 4 files by their folders' names");
     expect(await measured(one.count())).toMatchObject({ value: 10, inputRecords: 10, skippedRecords: 0 });
   });
 
   test("a remote store's skipped folders are not listed, unless the action can see partitions", async () => {
     const schemes = { folder: { module: import.meta.resolve("./listed-store.ts"), export: "listedStore" } };
-    await using sc = await createContext({ master: "local[1]", plugins: { fileSystem: Layer.succeed(FileSystem, { schemes }) } });
+    await using sc = await createContext({
+      master: "local[1]",
+      plugins: { fileSystem: Layer.succeed(FileSystem, { schemes }) },
+    });
     const dir = await saved({ partitionBy: "month" });
     const one = sc.parquet(`folder://${dir}`).filter((row) => row.month === "m2");
     const months = () => [...new Set(listed.flatMap((path) => /month=(\w+)/.exec(path)?.[1] ?? []))].sort();
@@ -107,12 +133,22 @@ describe("rows", () => {
     expect(months()).toEqual(["m2"]);
     expect(await one.getNumPartitions()).toBe(await sc.parquet(dir).getNumPartitions());
     expect(months()).toEqual(["m0", "m1", "m2", "m3"]);
-    expect(await sc.parquet(`folder://${dir}`).filter((row) => row.month === "none").count()).toBe(0);
+    expect(
+      await sc
+        .parquet(`folder://${dir}`)
+        .filter((row) => row.month === "none")
+        .count(),
+    ).toBe(0);
   });
 
   test("a record's own field counts, whatever its folder is called", async () => {
     const dir = files.folder({ "kind=a/1.jsonl": '{"kind":"b"}\n', "kind=b/1.jsonl": '{"n":1}\n' });
-    expect(await files.sc.jsonLines(dir).filter((row) => row.kind === "b").count()).toBe(2);
+    expect(
+      await files.sc
+        .jsonLines(dir)
+        .filter((row) => row.kind === "b")
+        .count(),
+    ).toBe(2);
   });
 
   test("no row is skipped that an earlier callback would throw for", async () => {
@@ -128,17 +164,44 @@ describe.each([true, false])("with optimizer.enabled %p, === with another type f
   test("for a column, a cell, a folder and a cached dataset", async () => {
     await using sc = await createContext({ master: "local[1]", conf: { "optimizer.enabled": enabled } });
     const dir = await saved({ partitionBy: "month" });
-    expect(await messageOf(sc.parquet(dir).filter((row) => row.id === 7).count())).toMatch(
+    expect(
+      await messageOf(
+        sc
+          .parquet(dir)
+          .filter((row) => row.id === 7)
+          .count(),
+      ),
+    ).toMatch(
       /plans\.test\.ts:\d+: "id" is a bigint in .*never === the number 7\. To fix it, compare with 7n, or convert/,
     );
-    expect(await messageOf(sc.parquet(dir).filter((row) => row.month === 7).count())).toContain('compare with "7"');
+    expect(
+      await messageOf(
+        sc
+          .parquet(dir)
+          .filter((row) => row.month === 7)
+          .count(),
+      ),
+    ).toContain('compare with "7"');
     const cells = sc.csv(files.file("a.csv", "year,n\n2024,1\n"));
     expect(await messageOf(cells.filter(({ year }) => year === 2024).count())).toContain('compare with "2024"');
-    const kept = sc.parquet(dir).keyBy((row) => row.n).cache();
+    const kept = sc
+      .parquet(dir)
+      .keyBy((row) => row.n)
+      .cache();
     await kept.count();
     expect(await messageOf(kept.filter(([, row]) => row.user.age === "7").count())).toContain('"user.age" is a number');
     // Code that allows for both types is no mistake.
-    expect(await sc.parquet(dir).filter((row) => row.id === 7 || row.id === 7n).count()).toBe(1);
-    expect(await sc.parquet(dir).filter((row) => row.id === null).count()).toBe(0);
+    expect(
+      await sc
+        .parquet(dir)
+        .filter((row) => row.id === 7 || row.id === 7n)
+        .count(),
+    ).toBe(1);
+    expect(
+      await sc
+        .parquet(dir)
+        .filter((row) => row.id === null)
+        .count(),
+    ).toBe(0);
   });
 });

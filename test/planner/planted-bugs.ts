@@ -12,7 +12,11 @@ const PLANNER = "core/src/planner";
 const BUGS = {
   "a spread carries no field": [`${PLANNER}/callbacks/terms.ts`, "trace(spread, new Map([[name, inner]]), reach);", ""],
   "rows that would throw are skipped": [`${PLANNER}/wants.ts`, "or(own.hazards, ", "or("],
-  "rows are skipped before an effect": [`${PLANNER}/flows.ts`, "!callback.isPure || callback.mutates", "callback.mutates"],
+  "rows are skipped before an effect": [
+    `${PLANNER}/flows.ts`,
+    "!callback.isPure || callback.mutates",
+    "callback.mutates",
+  ],
   "a cache keeps only the first action's fields": [`${PLANNER}/plan.ts`, "if (dataset.level)", "if (false)"],
   "a shuffle is reused without the fields": [`${PLANNER}/plan.ts`, "known && covers(known.use, written)", "known"],
   "an impure stage runs again": [`${PLANNER}/plan.ts`, "!flowOfDataset(dataset).isPure", "false"],
@@ -20,7 +24,11 @@ const BUGS = {
   "a second reader's rows are skipped": [`${PLANNER}/wants.ts`, "or(a.rows, b.rows)", "a.rows"],
   "null fails every comparison, as in SQL": ["task/src/plan/filter.ts", "mayBeNull && passes(null)", "false"],
   "strings are ordered by their bytes": ["task/src/plan/filter.ts", "!/[\\ud800-\\uffff]/.test(constant)", "true"],
-  "a filter's kept rows are not taken": ["task/src/operators/column-steps.ts", "kept[count++] = row;", "kept[count] = count++;"],
+  "a filter's kept rows are not taken": [
+    "task/src/operators/column-steps.ts",
+    "kept[count++] = row;",
+    "kept[count] = count++;",
+  ],
 };
 
 const chosen = Object.entries(BUGS).filter(([name]) => process.argv.length === 2 || process.argv.includes(name));
@@ -34,7 +42,10 @@ try {
     const source = readFileSync(path, "utf8");
     if (source.split(right).length !== 2) throw new Error(`${file} must hold "${right}" exactly once`);
     writeFileSync(path, source.replace(right, wrong));
-    const { stdout } = spawnSync(process.execPath, ["test/planner/run.ts", String(CASES)], { cwd: copy, encoding: "utf8" });
+    const { stdout } = spawnSync(process.execPath, ["test/planner/run.ts", String(CASES)], {
+      cwd: copy,
+      encoding: "utf8",
+    });
     writeFileSync(path, source);
     const found = /^Seed \d+, case \d+/.exec(stdout)?.[0];
     console.log(`${name}: ${found ? `found at ${found.toLowerCase()}` : "NOT FOUND"}`);

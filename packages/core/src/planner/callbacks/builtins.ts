@@ -1,5 +1,6 @@
 import type { Constant } from "@hibana/task";
 import { ALWAYS, and, negated, or } from "./conditions.ts";
+import { NAMESPACES } from "./findings.ts";
 import type { Interpreter } from "./interpreter.ts";
 import { binary, isOneOf, toNumber, unary, whenBigint } from "./operators.ts";
 import {
@@ -38,8 +39,8 @@ const NEVER_THROW = new Map<unknown, Term>([
 const PURE = new Set<unknown>([
   ...[
     BigInt,
-    globalThis.isNaN,
-    globalThis.isFinite,
+    NAMESPACES.isNaN,
+    NAMESPACES.isFinite,
     encodeURIComponent,
     decodeURIComponent,
     JSON.parse,

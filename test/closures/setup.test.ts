@@ -1,0 +1,173 @@
+import { describe, expect, test } from "bun:test";
+import { readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { BUN, DENO, project, ROOT } from "../../packages/closure/test/support/run.ts";
+
+// Each program prints what tasks gave, and the driver's own answer is the one to match.
+
+const PRELUDE = `
+import { createContext, executorLocal } from "hibana";
+import assert from "node:assert/strict";
+const like = async (f, input) => assert.deepEqual(await sc.parallelize([input, input], 2).map(f).collect(), [f(input), f(input)]);
+const refusal = (action) => action.then(() => "no error", (error) => error._tag + ": " + error.message);
+`;
+
+const LOUD = {
+  "node_modules/loud/package.json": '{ "name": "loud", "type": "module", "main": "index.js" }',
+  "node_modules/loud/index.js": `
+    import { appendFileSync, readFileSync } from "node:fs";
+    let rate = 1, table = "none", sent = 0;
+    const note = (text) => appendFileSync(process.env.LOG, text + ";");
+    export const options = { unit: "m" };
+    export function setRate(value) { rate = value; }
+    export function setUnit(unit) { options.unit = unit; note("unit"); }
+    export function send(text) { sent++; note(text); }
+    export function loadTable(path) { table = readFileSync(path, "utf8"); note("table"); }
+    export const read = () => [rate, options.unit, table];`,
+  "node_modules/loud/start.js": 'import { send } from "./index.js";\nsend("start");',
+  "table.txt": "rows",
+  log: "",
+};
+
+describe.each([
+  ["Bun", [BUN]],
+  ["Deno", [DENO, "run", "-A"]],
+])("on %s", (_, runtime) => {
+  async function runProgram(main, files = {}, variables = {}) {
+    using app = project({ ...LOUD, ...files, "main.ts": PRELUDE + main });
+    for (const name of ["dayjs", "luxon", "decimal.js", "big.js", "bignumber.js"]) {
+      symlinkSync(join(ROOT, "node_modules", name), join(app.dir, "node_modules", name));
+    }
+    const env = { ...process.env, NO_COLOR: "1", LOG: join(app.dir, "log"), ...variables };
+    const { stdout, stderr, code } = await app.run([...runtime, "main.ts"], { env });
+    expect([stderr, code]).toEqual(["", 0]);
+    return { stdout, log: readFileSync(env.LOG, "utf8") };
+  }
+
+  test("plugins, settings and locales reach tasks, wherever and whenever they are set", async () => {
+    const files = {
+      "dates.ts": `
+        import dayjs from "dayjs";
+        import "dayjs/locale/de.js";
+        import customParseFormat from "dayjs/plugin/customParseFormat.js";
+        import timezone from "dayjs/plugin/timezone.js";
+        import utc from "dayjs/plugin/utc.js";
+        dayjs.extend(utc).extend(timezone);
+        [customParseFormat].forEach((plugin) => dayjs.extend(plugin));
+        export default dayjs;`,
+      "zones.cjs":
+        'const { Settings } = require("luxon");\nSettings.defaultLocale = "fr";\nexports.Luxon = require("luxon");',
+    };
+    const main = `
+      import Big from "big.js";
+      import BigNumber from "bignumber.js";
+      import Decimal from "decimal.js";
+      import { DateTime, Settings } from "luxon";
+      import dayjs from "./dates.ts";
+      import zones from "./zones.cjs";
+      dayjs.tz.setDefault("Asia/Tokyo");
+      dayjs.extend((_, Dayjs) => { Dayjs.prototype.half = function () { return this.month() < 6 ? 1 : 2; }; });
+      Settings.defaultZone = "America/New_York";
+      const options = { precision: 5 };
+      const configure = (library) => { library.set(options); };
+      configure(Decimal);
+      options.precision = 9;
+      Object.assign(Big, { DP: 3 });
+      BigNumber.config({ DECIMAL_PLACES: 2 });
+      (BigInt.prototype as any).toJSON = function () { return String(this); };
+      await using sc = await createContext({ master: "local[2]" });
+      const thirds = sc.parallelize([new Decimal(1), new Decimal(3)], 1);
+      assert.equal(String(await thirds.reduce((a, b) => a.div(b))), "0.33333");
+      await like((s) => [dayjs(s, "DD/MM/YYYY").format("YYYY-MM-DD"), dayjs(s).half()], "03/04/2024");
+      await like((s) => dayjs.tz(s).toISOString(), "2024-01-01");
+      await like((s) => DateTime.fromISO(s).toISO(), "2024-04-03T02:00:00Z");
+      const { Luxon } = zones;
+      await like((s) => Luxon.DateTime.fromISO(s).monthLong, "2024-04-03");
+      await like((n) => [new Decimal(n).div(3), new Big(n).div(3), new BigNumber(n).div(3)].map(String), 1);
+      await like((n) => JSON.stringify([BigInt(n)]), 1);
+      for (const name of ["de", "fr"]) {
+        await import(\`dayjs/locale/\${name}.js\`);
+        dayjs.locale(name);
+        await like((s) => dayjs(s).format("MMMM"), "2024-03-01");
+      }
+
+      const third = () => { Decimal.set({ precision: 4 }); return sc.range(1).map(() => String(new Decimal(1).div(3))); };
+      const [early, cached] = [third(), third().cache()];
+      assert.deepEqual(await early.union(cached).collect(), ["0.3333", "0.3333"]);
+      Decimal.set({ precision: 2 });
+      assert.deepEqual(await cached.collect(), ["0.3333"]);
+      console.log(await refusal(early.collect()));`;
+    const { stdout } = await runProgram(main, files);
+    expect(stdout).toMatch(/^CaptureError.*`Decimal.set` at .*main.ts:\d+ changed a package's settings after/);
+  });
+
+  test("an outside effect is never repeated, and what cannot go without it names setup", async () => {
+    const main = `
+      import "loud/start.js";
+      import * as loud from "loud";
+      import { loadTable, read, setRate } from "loud";
+      setRate(2);
+      loud.setUnit("km");
+      loud.send("hello");
+      await using sc = await createContext({ master: "local[2]" });
+      await like(() => read());
+      loadTable("table.txt");
+      await like((x) => x + 1, 1);
+      console.log(await refusal(sc.range(1).map(() => read()).collect()));
+      const table = executorLocal(() => { loadTable("table.txt"); });
+      assert.deepEqual(await sc.range(0, 1, 1, 1).map(() => table() ?? read()).collect(), [read()]);`;
+    const { stdout, log } = await runProgram(main);
+    expect(stdout).toMatch(/^CaptureError.*`loadTable` at .*main.ts:\d+.*outside effect.*createContext\(\{ setup/);
+    expect(log).toBe("start;unit;hello;table;table;");
+  });
+
+  test("setup modules run once on the driver and once in each thread", async () => {
+    const files = {
+      "hibana.config.ts": 'export default { setup: ["./tables.ts"] };',
+      "tables.ts": 'import { loadTable } from "loud";\nloadTable("table.txt");',
+      "rates.ts": 'import { setRate } from "loud";\nsetRate(3);\nglobalThis.RATE = 3;',
+    };
+    const main = `
+      import { read } from "loud";
+      import "./tables.ts";
+      globalThis.OTHER = 1;
+      await assert.rejects(createContext({ setup: ["./absent.ts"] }), /absent.ts was not found/);
+      await using sc = await createContext({ master: "local[1]", setup: [new URL("./rates.ts", import.meta.url)] });
+      for (let i = 0; i < 2; i++) await like(() => [read(), globalThis.RATE]);
+      console.log(read().join(), await refusal(sc.range(1).map(() => globalThis.OTHER).collect()));`;
+    const { stdout, log } = await runProgram(main, files);
+    expect(stdout).toMatch(/^3,m,rows CaptureError.*`OTHER`/);
+    expect(log).toBe("table;table;");
+  });
+
+  test("tasks have the driver's time zone and locale, on threads and on executors that began with others", async () => {
+    const main = `
+      const conf = { "executorEnv.TZ": "UTC", "executorEnv.LC_ALL": "sv_SE.UTF-8" };
+      const local = (t) => [new Date(t).getHours(), new Date("2024-01-01T00:00").getTime(), new Date(t).toLocaleString([], { hour: "numeric" }),
+        (1234.5).toLocaleString(), Intl.NumberFormat().format(1e4), ["z", "ä"].sort((a, b) => a.localeCompare(b))];
+      let sc;
+      for (const master of ["local[1]", "local-cluster[1,1,512]"]) {
+        sc = await createContext({ master, conf });
+        await like(local, 0);
+        process.env.TZ = process.env.TZ === "Asia/Tokyo" ? "America/Lima" : "Asia/Tokyo";
+        await like(local, 0);
+        console.log(local(0)[0]);
+        await sc.stop();
+      }`;
+    const PATH = `${join(ROOT, ".cache")}:${process.env.PATH}`;
+    const { stdout } = await runProgram(main, {}, { TZ: "Asia/Tokyo", LC_ALL: "de_DE.UTF-8", PATH });
+    expect(stdout).toBe("19\n9\n");
+  });
+
+  test("the driver's executorLocal is ready for its source, and is disposed of with the context", async () => {
+    const main = `
+      const open = async () => ({ rows: [1], timer: setInterval(() => {}, 1000) });
+      const db = executorLocal(open, ({ timer }) => { clearInterval(timer); console.log("closed"); });
+      const other = executorLocal(async () => ({ rows: [2] }));
+      assert.throws(() => other().rows, /Await its ready/);
+      assert.deepEqual([(await other()).rows, (await other.ready()).rows, other().rows], [[2], [2], [2]]);
+      await using sc = await createContext({ master: "local[1]" });
+      console.log((await sc.source({ partitions: () => db().rows, compute: () => db().rows }).collect()).join());`;
+    expect((await runProgram(main)).stdout).toBe("1\nclosed\nclosed\n");
+  });
+});

@@ -35,7 +35,7 @@ describe.each([
 ])("on %s", (_, runtime) => {
   async function runProgram(main, files = {}, variables = {}) {
     using app = project({ ...LOUD, ...files, "main.ts": PRELUDE + main });
-    for (const name of ["dayjs", "luxon", "decimal.js", "big.js", "bignumber.js"]) {
+    for (const name of ["dayjs", "luxon", "decimal.js", "big.js", "bignumber.js", "zod"]) {
       symlinkSync(join(ROOT, "node_modules", name), join(app.dir, "node_modules", name));
     }
     const env = { ...process.env, NO_COLOR: "1", LOG: join(app.dir, "log"), ...variables };
@@ -119,6 +119,15 @@ describe.each([
     const { stdout, log } = await runProgram(main);
     expect(stdout).toMatch(/^CaptureError.*`loadTable` at .*main.ts:\d+.*outside effect.*createContext\(\{ setup/);
     expect(log).toBe("start;unit;hello;table;table;");
+  });
+
+  test("a function that a package made is not mistaken for the one that a thread has in its place", async () => {
+    const main = `
+      import { z } from "zod";
+      z.config(z.locales.fr());
+      await using sc = await createContext({ master: "local[1]" });
+      console.log(await refusal(sc.range(1).map(() => z.string().safeParse(1).error.message).collect()));`;
+    expect((await runProgram(main)).stdout).toMatch(/^CaptureError.*`z.config` at .*createContext\(\{ setup/);
   });
 
   test("setup modules run once on the driver and once in each thread", async () => {

@@ -63,6 +63,8 @@ export const driverOnly = new Map<unknown, string>();
 /** Exports whose members have not been indexed. Most shipments never need them. */
 const unsearched: [unknown, Origin][] = [];
 const indexed = new Set<unknown>();
+/** Functions that the driver gave to a package. A thread will not find them there until it has been given them too. */
+const given = new WeakSet<object>();
 let hasIndexedBuiltIns = false;
 
 export function isObject(value: unknown): value is object {
@@ -153,7 +155,7 @@ function searchMembers(): void {
     visited.add(holder);
     for (const key of Object.getOwnPropertyNames(holder)) {
       const member = memberOf(holder, key, origin);
-      if (!isObject(member) || origins.has(member)) continue;
+      if (!isObject(member) || origins.has(member) || given.has(member)) continue;
       if (typeof member === "function" || key === "prototype") origins.set(member, origin.member(key));
       if (origin.path.length + 1 < MEMBER_DEPTH) unsearched.push([member, origin.member(key)]);
     }
@@ -215,6 +217,11 @@ export function exportOrigin(value: object): Origin | undefined {
     if (key !== undefined) return origin.member(key);
   }
   return undefined;
+}
+
+/** Called before a package is handed a function that it may keep. */
+export function noteGiven(fn: Callable): void {
+  if (!origins.has(fn) && !searchOrigin(fn)) given.add(fn);
 }
 
 /** For an export that may have gained members. */

@@ -8,6 +8,7 @@ import {
   indexNewModules,
   isObject,
   knownOrigin,
+  noteGiven,
   Origin,
   resolveModule,
   searchAgain,
@@ -36,6 +37,7 @@ function spend(site: Site, amount: number): void {
 function copyOptions(args: readonly unknown[]): unknown[] {
   const copies = new Map<unknown, unknown>();
   const copy = (value: unknown): unknown => {
+    if (typeof value === "function" && !isUserCode(value)) noteGiven(value);
     if (!isObject(value) || types.isProxy(value) || knownOrigin(value) || copies.size > MAX_COPIED_OBJECTS)
       return value;
     if (!Array.isArray(value) && Object.getPrototypeOf(value) !== Object.prototype) return value;
@@ -128,11 +130,12 @@ function assign(
   for (let link = holder; link && !property; link = Object.getPrototypeOf(link)) {
     property = Object.getOwnPropertyDescriptor(link, key);
   }
+  const [copy] = copyOptions([value]);
   if (!Reflect.set(holder, key, value)) return false;
   // A test that replaces one of the language's methods does not mean the engine to call its spy.
   if (folder === BUILT_INS && property) return true;
   if (property && "value" in property && Object.is(property.value, value)) return true;
-  const repeat: Invocation[] = [[Reflect.set, null, [origin, key, ...copyOptions([value])]]];
+  const repeat: Invocation[] = [[Reflect.set, null, [origin, key, copy]]];
   const step = { site, target: origin.member(String(key)), folder, ran: property?.set, repeat, marks: [] };
   const isNewMethod = typeof value === "function" && !property;
   add(

@@ -14,7 +14,7 @@ export { constantOf, holdConstants, isConstant } from "./constants.ts";
 export { copyValue, detachValue } from "./copy.ts";
 export { absorb } from "./digest/mix.ts";
 export { digestRows } from "./digest/rows.ts";
-export { digestValues } from "./digest/values.ts";
+export { digestValue } from "./digest/values.ts";
 export * from "./envelope.ts";
 export * from "./frame.ts";
 export * from "./generate.ts";

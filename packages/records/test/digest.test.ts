@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { isDeepStrictEqual } from "node:util";
-import { ColumnStore, digestRows, digestValues, fromValues, preciseDate } from "@hibana/records";
+import { ColumnStore, digestRows, digestValue, fromValues, preciseDate } from "@hibana/records";
 import * as fc from "fast-check";
 import { anyBatch, anyValue } from "./values.ts";
 
@@ -23,7 +23,7 @@ test("a row's digest does not depend on how its neighbours make the column hold 
 
 test.each([
   ["columns", (values) => digestRows(fromValues(values))],
-  ["values", digestValues],
+  ["values", (values) => values.map((value) => digestValue(value))],
 ])("the digests of %s tell apart whatever differs", async (_, digest) => {
   const long = "x".repeat(23);
   const near = [

@@ -52,12 +52,3 @@ export function digestValue(value: unknown, depth = 0, seen?: Set<object>): numb
   if (depth > MAX_DEPTH || seen?.has(value)) return digestInteger(depth);
   return digestObject(value, depth, (seen ?? new Set<object>()).add(value));
 }
-
-export function digestValues(values: readonly unknown[]): Int32Array {
-  const digests = new Int32Array(values.length);
-  for (let row = 0; row < values.length; row++) {
-    const value = values[row];
-    digests[row] = typeof value === "number" ? digestNumber(value) : digestValue(value);
-  }
-  return digests;
-}

@@ -3,7 +3,6 @@ import {
   batchRows,
   Column,
   copyValue,
-  digestValues,
   fromValues,
   generate,
   KeyTable,
@@ -110,7 +109,7 @@ class Aggregation {
     const batch = pairsOf(input);
     const ids = this.keys.intern(keyColumn(batch));
     const values = print && merge ? valuesOf(batch.values) : batch.values;
-    print?.add(merge ? digestValues(values as unknown[]) : new Int32Array(ids.length), this.keys.hashes);
+    print?.addPairs(ids.length, this.keys.hashes, merge && (values as unknown[]));
     if (!merge) return;
     // One object may be the value of several records, and a merge may change it.
     const first = start ?? (batch.values instanceof Column ? keep : (copyValue as Callback));

@@ -1,5 +1,5 @@
 import type { Dependency, ShuffleDependency } from "@hibana/core";
-import { digestValues } from "@hibana/records";
+import { digestValue } from "@hibana/records";
 import { FetchFailure, type MapPrint, MapPrinter, type TaskLaunch, type TaskOutcome } from "@hibana/task";
 import { BlockTable } from "./block-table.ts";
 import { type Dataset, deal, type SinkOptions } from "./datasets.ts";
@@ -28,7 +28,10 @@ function encodeRecords(records: readonly number[]): Uint8Array {
 /** As a real task makes it, so that a difference that it misses fails the simulation. */
 function printOf(records: readonly number[], reducers: readonly number[]): MapPrint {
   const print = new MapPrinter();
-  print.add(digestValues(records), Int32Array.from(reducers));
+  print.add(
+    Int32Array.from(records, (record) => digestValue(record)),
+    Int32Array.from(reducers),
+  );
   return { ...print };
 }
 

@@ -240,6 +240,13 @@ describe("files that differ", () => {
     expect(await messageOf(t.sc.parquet(dir, { columns: ["c"] }).collect())).toContain("Its columns are a, b");
   });
 
+  test("take an append of their own records, with the columns of all", async () => {
+    const dir = await written("SELECT 2 ** 0 AS a, 4294967296 AS n, 'x' AS b", "SELECT 2 ** 1 AS a, 1 AS n");
+    const rows = await t.sc.parquet(dir).collect();
+    await t.sc.parallelize(rows, 1).saveAsParquet(dir, { mode: "append" });
+    expect(await t.sc.parquet(dir).collect()).toEqual([...rows, ...rows]);
+  });
+
   test("give decimals as text at one scale", async () => {
     const dir = await written("SELECT 1.5::DECIMAL(4,1) AS x", "SELECT 2 AS x", "SELECT 0.125::DECIMAL(3,3) AS x");
     expect(

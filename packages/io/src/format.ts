@@ -100,8 +100,8 @@ export interface Encoder {
  * differ are rewritten from their staged files, so the dataset is never computed twice.
  */
 export interface Unifier<Save, Detail = unknown> {
-  /** The detail of a part that was in the output already, and stays. */
-  describe?(file: OpenFile, options: PartOptions<Save>): Waiting<Detail>;
+  /** The detail of the parts that were in the output already, and stay. It gets the newest few, newest first. */
+  describe?(files: readonly OpenFile[], options: PartOptions<Save>): Waiting<Detail>;
   /** Runs on the driver. It gives the options that fix the columns of all the parts, and says which have them. */
   unify(
     details: readonly Detail[],

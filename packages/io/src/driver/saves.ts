@@ -1,4 +1,5 @@
 import {
+  type FileEntry,
   type FileStore,
   type HibanaError,
   type SaveRequest,
@@ -25,6 +26,8 @@ import { checkListed, checkOwnInput, replacedBy } from "./replace.ts";
 import { folderSpelling, tableFacts } from "./table-output.ts";
 import { locate, patient } from "./volume.ts";
 
+const DESCRIBED_PARTS = 64;
+
 /** Each partition's files, in order. */
 type Parts = ReadonlyArray<readonly StagedFile[]>;
 
@@ -33,6 +36,15 @@ function checkPartitionFields(outputs: readonly TaskOutput[]): Effect.Effect<voi
   const field = written[0]?.unseenFields.find((name) => written.every((output) => output.unseenFields.includes(name)));
   if (field === undefined) return Effect.void;
   return new UsageError({ message: `No record has the field "${field}", which "partitionBy" names.` });
+}
+
+/** A table's columns change over time, so its latest parts say what they are now. */
+function newest(splits: readonly Split[]): FileEntry[] {
+  const files = splits.map(({ file }) => file).filter(({ size }) => size > 0);
+  return files
+    .reverse()
+    .sort((a, b) => (b.modified ?? 0) - (a.modified ?? 0))
+    .slice(0, DESCRIBED_PARTS);
 }
 
 /** Names sort in the records' order. `isCut` says that a partition may have several files in one folder. */
@@ -77,9 +89,16 @@ function open(
         const { unifier } = format;
         if (!unifier) return parts;
         const { describe } = unifier;
-        const file = (describe && parts.flat().length > 0 ? staying : []).findLast(({ file }) => file.size > 0)?.file;
+        const files = newest(describe && parts.flat().length > 0 ? staying : []);
+        const [file] = files;
         const read = (store: FileStore): unknown =>
-          file && describe && complete(describe(onDriver(store, file), options));
+          describe &&
+          complete(
+            describe(
+              files.map((one) => onDriver(store, one)),
+              options,
+            ),
+          );
         const kept = file && { path: file.path, detail: yield* output.volume.use("add parts beside", file.path, read) };
         const details = parts.flat().map(({ detail }) => detail);
         const unified = yield* orUsageError(() => unifier.unify(details, options, kept));

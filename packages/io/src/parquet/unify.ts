@@ -3,6 +3,7 @@ import { wait } from "@hibana/task";
 import type { Unifier } from "../format.ts";
 import { messageOf } from "../settle.ts";
 import { merge } from "./infer.ts";
+import { together } from "./ranges.ts";
 import {
   type Columns,
   converts,
@@ -16,6 +17,7 @@ import {
   type Type,
   typeName,
 } from "./types.ts";
+import { widen } from "./widen.ts";
 
 /**
  * The type that new parts take from a kept one. Inferred columns give way to it and cannot be added to. Given ones
@@ -62,10 +64,11 @@ function asWritten(type: Type): Type {
 
 /** Parts that stay in the output decide the schema. Without any, it is the widest of the tasks' own. */
 export const unifier: Unifier<{ readonly columns: Columns }, StagedParquet> = {
-  *describe(file, { partitionBy }) {
+  *describe(files, { partitionBy }) {
     const { readSchema } = yield* wait(import("./footer.ts"));
-    const fields = ((yield* readSchema(file)).type as Struct).fields.filter(([name]) => !partitionBy.includes(name));
-    return { type: { kind: "struct", fields }, ends: [file.file.size] };
+    const types = (yield* together(files.map(readSchema))).map(({ type }) => type);
+    const { fields } = types.reduce((newer, older) => widen(newer, older, (first) => first)) as Struct;
+    return { type: { kind: "struct", fields: fields.filter(([name]) => !partitionBy.includes(name)) }, ends: [] };
   },
   unify(details, { columns }, kept) {
     let type = details.reduce((all, written) => merge(all, written.type, ""), NULL);

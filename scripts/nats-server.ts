@@ -1,69 +1,50 @@
 import { execFileSync } from "node:child_process";
-import { createHash } from "node:crypto";
-import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CACHED_NATS_SERVER, findNatsServer, INSTALL_ADVICE } from "../packages/cluster/src/local/nats-server.ts";
 
-// Puts nats-server in the project's cache, without root, unless this machine has one. The cluster tests need it.
+// Unpacks Debian's nats-server into the project's cache, without root. The cluster tests need one.
+//   bun scripts/nats-server.ts           this system's, unless the machine has one
+//   bun scripts/nats-server.ts SUITE     that suite's, such as bookworm or unstable, into .cache/nats-SUITE/
 
-export interface Release {
-  readonly url: string;
-  readonly sha256: string | undefined;
+function run(folder: string, program: string, ...args: string[]): string {
+  return execFileSync(program, args, { cwd: folder, encoding: "utf8", stdio: ["ignore", "pipe", "pipe"] });
 }
 
-const VERSION = "v2.10.10";
-const CHECKSUMS: Readonly<Record<string, string>> = {
-  // As in the makers' own Dockerfile for this version, in nats-io/nats-docker.
-  "linux-arm64": "bbf8b7bc850580a370c9309d0e43ea2b2286e21fa9f5b33dfb751d219275e9e0",
-  "linux-amd64": "c8cd7e19b906a5f8a7f9f7e70fc4bfa492d66a069d9664c4db19fdee1b6aa640",
-  // From a third party, and not compared with the release's SHA256SUMS. A wrong one refuses the download.
-  "darwin-amd64": "5b6bfed8f75ecb2f6465b87334f4e757a66c32b6c5f802e964a080a3716ffffb",
-  "darwin-arm64": "8af6cbd8f3f21bcec164d17bc879d3e7807cd98e1c7839ac668986a71c4e52c6",
-};
-
-function run(folder: string, program: string, ...args: string[]): void {
-  execFileSync(program, args, { cwd: folder, stdio: ["ignore", "ignore", "pipe"] });
+/** Options that have apt read only one suite, from the archive that this system uses. */
+function onlySuite(folder: string, suite: string, options: readonly string[]): string[] {
+  const format = ["--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"];
+  const [archive] = run(folder, "apt-get", ...options, "indextargets", ...format).split("\n");
+  if (!archive) throw new Error("this system has no Debian archive among its sources");
+  const keyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
+  writeFileSync(join(folder, "sources.list"), `deb [signed-by=${keyring}] ${archive} ${suite} main\n`);
+  return ["-o", `Dir::Etc::SourceList=${folder}/sources.list`, "-o", "Dir::Etc::SourceParts=-"];
 }
 
 /** Fetches package lists of its own, as a fresh machine has none and only root may update the system's. */
-function unpackDebianPackage(folder: string): string {
+function unpack(folder: string, suite: string | undefined): string {
   const lists = join(folder, "lists");
   mkdirSync(join(lists, "partial"), { recursive: true });
   const options = ["-o", `Dir::State::Lists=${lists}`, "-o", `Dir::Cache=${folder}`];
   run(folder, "apt-get", ...options, "update");
+  if (suite) {
+    options.push(...onlySuite(folder, suite, options));
+    run(folder, "apt-get", ...options, "update");
+  }
   run(folder, "apt-get", ...options, "download", "nats-server");
   run(folder, "dpkg-deb", "--extract", readdirSync(folder).find((name) => name.endsWith(".deb")) ?? "", "package");
   return join(folder, "package/usr/sbin/nats-server");
 }
 
-export async function unpackRelease(folder: string, { url, sha256 }: Release): Promise<string> {
-  if (!sha256) throw new Error(`no checksum is known for ${url}`);
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`${url} gave status ${response.status}`);
-  const bytes = await response.bytes();
-  if (createHash("sha256").update(bytes).digest("hex") !== sha256) throw new Error(`${url} has the wrong checksum`);
-  writeFileSync(join(folder, "release.tar.gz"), bytes);
-  run(folder, "tar", "-xzf", "release.tar.gz", "--strip-components=1");
-  return join(folder, "nats-server");
-}
-
-function makersRelease(): Release {
-  const platform = `${process.platform}-${process.arch === "x64" ? "amd64" : process.arch}`;
-  const file = `nats-server-${VERSION}-${platform}.tar.gz`;
-  return {
-    url: `https://github.com/nats-io/nats-server/releases/download/${VERSION}/${file}`,
-    sha256: CHECKSUMS[platform],
-  };
-}
-
-async function install(): Promise<void> {
-  mkdirSync(dirname(CACHED_NATS_SERVER), { recursive: true });
-  const folder = mkdtempSync(`${CACHED_NATS_SERVER}-`);
+function install(target: string, suite?: string): void {
+  mkdirSync(dirname(target), { recursive: true });
+  const folder = mkdtempSync(`${target}-`);
   try {
-    const program = Bun.which("apt-get") ? unpackDebianPackage(folder) : await unpackRelease(folder, makersRelease());
-    run(folder, program, "--version");
-    renameSync(program, CACHED_NATS_SERVER);
-    console.log(`Fetched ${CACHED_NATS_SERVER}`);
+    if (!Bun.which("apt-get")) throw new Error("this system has no apt-get");
+    const program = unpack(folder, suite);
+    const version = run(folder, program, "--version").trim();
+    renameSync(program, target);
+    console.log(`Fetched ${target} (${version})`);
   } catch (error) {
     console.error(
       `The tests need nats-server, and it could not be fetched: ${(error as Error).message}\n${INSTALL_ADVICE}`,
@@ -74,4 +55,7 @@ async function install(): Promise<void> {
   }
 }
 
-if (import.meta.main && !findNatsServer()) await install();
+const [suite] = process.argv.slice(2);
+const ofSuite = join(dirname(CACHED_NATS_SERVER), `nats-${suite}`, "nats-server");
+if (!suite && !findNatsServer()) install(CACHED_NATS_SERVER);
+if (suite && !existsSync(ofSuite)) install(ofSuite, suite);

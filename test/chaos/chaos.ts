@@ -41,8 +41,9 @@ function victimsOf(cluster, target) {
   if (target === "executor")
     return cluster.containers().map((pid) => ({ pid, kill: () => signalProcess(pid, "SIGKILL") }));
   if (target === "NATS") {
-    const up = cluster.servers.filter((server) => server.process().running);
-    return up.map((server) => ({
+    return cluster.servers.map((server) => ({
+      // It has another process once it is starting again.
+      identity: server,
       pid: server.process().pid,
       kill: (forMs) => server.kill().then(() => Bun.sleep(forMs).then(server.start)),
     }));
@@ -72,15 +73,15 @@ export async function runChaos(name, count, seed) {
     await using _ = { [Symbol.asyncDispose]: () => Promise.all(underWay.values()) };
     await cluster.progress();
     for (const { target, which, action, forMs, thenMs, endsBurst } of plan(count, seed)) {
-      const free = () => victimsOf(cluster, target).filter(({ pid }) => !underWay.has(pid));
+      const free = () => victimsOf(cluster, target).filter(({ pid, identity = pid }) => !underWay.has(identity));
       let victims = free();
       for (; victims.length === 0; victims = free()) await cluster.progress();
-      const { pid, kill } = victims[which % victims.length];
+      const { pid, identity = pid, kill } = victims[which % victims.length];
       cluster.note(`${action} ${target} ${pid} (${forMs} ms)`);
       const fault = Promise.resolve(action === "kill" ? kill(forMs) : pause(pid, forMs));
       underWay.set(
-        pid,
-        fault.finally(() => underWay.delete(pid)),
+        identity,
+        fault.finally(() => underWay.delete(identity)),
       );
       faults[`${action} ${target}`] = (faults[`${action} ${target}`] ?? 0) + 1;
       await (endsBurst ? cluster.progress() : Bun.sleep(thenMs));

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import { randomBytes } from "node:crypto";
-import { FetchShuffle, GetShuffleBlocks, LaunchTasks } from "@hibana/core";
+import { FetchShuffle, GetObject, GetShuffleBlocks, LaunchTasks } from "@hibana/core";
 import { makeInProcessTransport } from "@hibana/executor";
-import { endpoint } from "@hibana/task";
+import { endpoint, GetLineage, GetPartitionData } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Logger from "effect/Logger";
 import * as Runtime from "effect/Runtime";
@@ -117,7 +117,15 @@ test("a plugin's endpoint refuses what is not a block id", async () => {
 
 const block = { rddId: 1, partition: 0 };
 const location = { executorId: "0", mapIndex: 0, mapId: 0, bytes: 1.5 };
+const shipment = { bytes: new Uint8Array(1), modules: [] };
+const node = { rddId: 0, compute: { kind: "map", args: shipment }, inputs: [{ kind: "narrow", rddId: 1 }] };
+const plan = { nodes: [node], sink: { kind: "count" }, modules: [] };
 test.each([
+  [GetObject, "plan", plan, { ...plan, nodes: [{ ...node, compute: null }] }],
+  [GetObject, "broadcast", shipment, { ...shipment, bytes: "text" }],
+  [GetObject, "frames", [shipment.bytes], ["text"]],
+  [GetLineage, { planKey: "plan", rddId: 0 }, [node], [{ ...node, inputs: [{}] }]],
+  [GetPartitionData, { planKey: "plan", rddId: 0, index: 0 }, shipment.bytes, "text"],
   [
     FetchShuffle,
     { shuffleId: 0, reducer: 0, mapIds: [0], offset: 0, maxBytes: 1 },

@@ -5,8 +5,9 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "@hibana/cluster";
-import { ClusterError, Config, type ConfigError } from "@hibana/core";
+import { ClusterError, Config, type ConfigError, sleepInBackground } from "@hibana/core";
 import type { KubeConfig, V1Job, V1Lease, V1Pod, V1Secret, V1Status } from "@kubernetes/client-node";
+import * as Clock from "effect/Clock";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import { loadKubeconfig } from "./kubeconfig.ts";
@@ -16,6 +17,8 @@ import { loadKubeconfig } from "./kubeconfig.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
 const WATCH_SECONDS = 60;
+/** As many as kubectl makes. */
+const MAX_RETRIES = 10;
 
 interface Resources {
   readonly pods: V1Pod;
@@ -33,7 +36,12 @@ const GROUPS: Readonly<Record<Kind, string>> = {
 };
 
 /** `status` is the HTTP one, or 0 when no answer came. */
-export class ApiError extends Data.TaggedError("ApiError")<{ readonly status: number; readonly message: string }> {}
+export class ApiError extends Data.TaggedError("ApiError")<{
+  readonly status: number;
+  readonly message: string;
+  /** Seconds or a date, if the server asks to be tried again. */
+  readonly retryAfter?: string | undefined;
+}> {}
 
 /** Whether asking again is of no use. A quota may have room later, and a new namespace lacks its account briefly. */
 export function isFinal({ status, message }: ApiError): boolean {
@@ -70,13 +78,19 @@ interface Request {
   readonly isBackground?: boolean;
 }
 
-function refusal(status: number, message: string): ApiError {
+function refusal(status: number, message: string, retryAfter?: string): ApiError {
   const hint = /cannot \w+ resource/.test(message)
     ? ". deploy/rbac.yaml has the role that Hibana needs."
     : status === 401
       ? ". The API server did not accept the kubeconfig's credentials."
       : "";
-  return new ApiError({ status, message: message + hint });
+  return new ApiError({ status, message: message + hint, retryAfter });
+}
+
+/** A second, where the server names no time. */
+function waitOf(retryAfter: string, now: number): number {
+  const milliseconds = /^\d+$/.test(retryAfter) ? 1000 * Number(retryAfter) : Date.parse(retryAfter) - now;
+  return Number.isNaN(milliseconds) ? 1000 : Math.max(0, milliseconds);
 }
 
 /** One namespace of one API server. */
@@ -169,7 +183,24 @@ export class Api {
     return this.#send(request, async (response) => JSON.parse(await text(response)));
   }
 
+  /** Waits out a server that is overloaded or starting, for as long as it says. */
   #send<Value>(
+    request: Request,
+    read: (response: http.IncomingMessage) => Promise<Value>,
+    retriesLeft = MAX_RETRIES,
+  ): Effect.Effect<Value, ApiError> {
+    const sleep = request.isBackground ? sleepInBackground : Effect.sleep;
+    return Effect.catchIf(
+      this.#sendOnce(request, read),
+      ({ retryAfter }) => retryAfter !== undefined && retriesLeft > 0,
+      ({ retryAfter = "" }) =>
+        Effect.flatMap(Clock.currentTimeMillis, (now) => sleep(waitOf(retryAfter, now))).pipe(
+          Effect.andThen(() => this.#send(request, read, retriesLeft - 1)),
+        ),
+    );
+  }
+
+  #sendOnce<Value>(
     request: Request,
     read: (response: http.IncomingMessage) => Promise<Value>,
   ): Effect.Effect<Value, ApiError> {
@@ -179,8 +210,10 @@ export class Api {
         const status = response.statusCode ?? 0;
         if (status < 300) return await read(response).finally(() => response.destroy());
         const body = await text(response);
-        const isStatus = response.headers["content-type"] === "application/json";
-        throw refusal(status, isStatus ? JSON.parse(body).message : `${this.server} gave status ${status}`);
+        const isStatus = response.headers["content-type"]?.startsWith("application/json");
+        const message = (isStatus && JSON.parse(body || "{}").message) || `${this.server} gave status ${status}`;
+        const asked = response.headers["retry-after"];
+        throw refusal(status, message, status === 429 ? (asked ?? "") : status >= 500 ? asked : undefined);
       },
       catch: (cause) =>
         cause instanceof ApiError

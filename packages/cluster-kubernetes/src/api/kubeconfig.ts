@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { messageOf } from "@hibana/cluster";
 import { ConfigError, didYouMean } from "@hibana/core";
 import type { KubeConfig } from "@kubernetes/client-node";
 import * as Effect from "effect/Effect";
 import { VARIABLES } from "../pod/order.ts";
+import { loadMerged } from "./merge.ts";
 
 const IN_CLUSTER_URL = /^(https:\/\/)?kubernetes\.default(\.svc[\w.]*)?(:443)?$/;
 
@@ -35,18 +36,19 @@ export function chooseContext(kube: KubeConfig, target: string): Effect.Effect<s
 /** Finds the credentials for `k8s://`, `k8s://context` or `k8s://https://host:port`. */
 export function loadKubeconfig(master: string): Effect.Effect<KubeConfig, ConfigError> {
   return Effect.gen(function* () {
-    const hasFile = !!process.env.KUBECONFIG || existsSync(join(homedir(), ".kube", "config"));
+    const listed = (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter).filter(Boolean);
+    const files = listed.filter((path) => existsSync(path));
+    const hasFile = files.length > 0;
     // The library would go on to guess an address.
     if (!hasFile && !process.env.KUBERNETES_SERVICE_HOST) {
-      const message = "k8s:// needs credentials: set KUBECONFIG, write ~/.kube/config, or run in a pod.";
+      const message = `k8s:// needs credentials: set KUBECONFIG, write ~/.kube/config, or run in a pod. There is no ${listed.join(" or ")}.`;
       return yield* new ConfigError({ message });
     }
     const { KubeConfig } = yield* Effect.promise(() => import("@kubernetes/client-node"));
     const kube = new KubeConfig();
-    yield* Effect.try({
-      try: () => (hasFile ? kube.loadFromDefault(undefined, true) : kube.loadFromCluster()),
-      // The other lines of a YAML error quote the file, which holds secrets.
-      catch: (cause) => new ConfigError({ message: `Cannot read the kubeconfig: ${messageOf(cause).split("\n")[0]}` }),
+    yield* Effect.tryPromise({
+      try: async () => (hasFile ? loadMerged(kube, files) : kube.loadFromCluster()),
+      catch: (cause) => new ConfigError({ message: `Cannot read the kubeconfig: ${messageOf(cause)}` }),
     });
     const named = master.slice("k8s://".length).replace(/\/$/, "");
     // A submitted script may name a context that only its author's machine has.

@@ -13,7 +13,9 @@ import type {
   V1Volume,
 } from "@kubernetes/client-node";
 import * as Effect from "effect/Effect";
+import * as Struct from "effect/Struct";
 import type { Stored } from "../api/client.ts";
+import { readAsKubectl } from "../yaml.ts";
 import { type DriverOrder, type ExecutorOrder, ORDER_FILE, VARIABLES } from "./order.ts";
 
 export type Role = "executor" | "driver";
@@ -135,7 +137,22 @@ function containerOf(config: Settings, plan: PodPlan, base: Partial<V1Container>
   };
 }
 
-function podOf(config: Settings, plan: PodPlan, { metadata: baseMetadata, spec: base }: V1Pod): V1Pod {
+/** What says which pod a template was, as when it was saved from a running one. */
+const IDENTITY = [
+  "name",
+  "generateName",
+  "namespace",
+  "uid",
+  "resourceVersion",
+  "generation",
+  "creationTimestamp",
+  "managedFields",
+  "ownerReferences",
+] as const;
+
+/** Fields that Hibana does not know are passed on, for the API server to take or to refuse. */
+function podOf(config: Settings, plan: PodPlan, template: V1Pod): V1Pod {
+  const { metadata: baseMetadata, spec: base } = template;
   const { role, id } = plan;
   const own = metadataOf(plan);
   const [main, ...sidecars] = base?.containers ?? [];
@@ -146,7 +163,9 @@ function podOf(config: Settings, plan: PodPlan, { metadata: baseMetadata, spec: 
     { name: "hibana-off-heap", emptyDir: { medium: "Memory" } },
   ];
   return {
+    ...Struct.omit(template, "apiVersion", "kind", "status"),
     metadata: {
+      ...Struct.omit(baseMetadata ?? {}, ...IDENTITY),
       labels: {
         ...baseMetadata?.labels,
         ...config.family(`kubernetes.${role}.label.*`),
@@ -182,8 +201,7 @@ function podOf(config: Settings, plan: PodPlan, { metadata: baseMetadata, spec: 
 
 async function readTemplate(path: string | undefined): Promise<V1Pod> {
   if (path === undefined) return {};
-  const { loadAllYaml } = await import("@kubernetes/client-node");
-  const [template, ...others] = loadAllYaml(await readFile(path, "utf8")).filter((document) => document);
+  const [template, ...others] = (await readAsKubectl(await readFile(path, "utf8"))) as V1Pod[];
   if (template?.kind !== "Pod" || others.length > 0) throw new Error(`${path} must hold one object, of kind Pod.`);
   return template;
 }

@@ -10,7 +10,16 @@ import {
   TasksEnded,
   TransportError,
 } from "@hibana/core";
-import { areCounts, type Endpoint, endpoint, MayCommit, TasksPrinted, TradePermits } from "@hibana/task";
+import {
+  areCounts,
+  type Endpoint,
+  endpoint,
+  GetLineage,
+  GetPartitionData,
+  MayCommit,
+  TasksPrinted,
+  TradePermits,
+} from "@hibana/task";
 import * as Schema from "effect/Schema";
 import { ContainerExit } from "../agent/container.ts";
 import type { CodeFile, CodeListing } from "../code/layout.ts";
@@ -76,6 +85,9 @@ const requestChecks = checksOf([
   [TasksEnded, Struct({ executorId: Text, reports: Schema.Array(Report) })],
   [TasksPrinted, Struct({ executorId: Text, pieces: Schema.Array(Piece), isRemote: Schema.Boolean })],
   [GetObject, Text],
+  [GetLineage, Struct({ planKey: Text, rddId: Int })],
+  [GetPartitionData, Struct({ planKey: Text, rddId: Int, index: Int })],
+  [StopExecutor, Schema.Null],
   [GetShuffleBlocks, Struct({ shuffleId: Int, reducer: Int })],
   [MayCommit, Struct(attempt)],
   [TradePermits, Struct({ rddId: Int, taskId: Int, returned: Int, wanted: Int, concurrency: Int })],
@@ -89,8 +101,18 @@ const requestChecks = checksOf([
   [KeepFiles, Struct({ containerId: Id, executorId: Id })],
 ]);
 
-// A shared object has no one shape: whoever asked for it decodes it.
+const Modules = Schema.Array(Struct({ module: Text, export: Text }));
+const Shipment = Struct({ bytes: Bytes, modules: Modules });
+const Call = Struct({ kind: Text, args: optional(Shipment) });
+const Input = Schema.Union(Struct({ rddId: Int }), Struct({ shuffleId: Int }));
+const Lineage = Schema.Array(Struct({ rddId: Int, compute: Call, inputs: Schema.Array(Input) }));
+const Plan = Struct({ nodes: Lineage, sink: Call, modules: Modules });
+
 const replyChecks = checksOf([
+  [GetObject, Schema.Union(Schema.Undefined, Plan, Shipment, Schema.Array(Bytes))],
+  [GetLineage, Schema.UndefinedOr(Lineage)],
+  // Encoded records, which have a checksum of their own, or a list of splits.
+  [GetPartitionData, Schema.Union(Schema.Undefined, Bytes, Schema.Array(Schema.Object))],
   [FetchShuffle, Schema.Array(Schema.Union(Struct({ bytes: Bytes, total: Int }), Struct({ lost: Text })))],
   [GetShuffleBlocks, Schema.NullOr(Schema.declare(areBlockLocations))],
   [MayCommit, Schema.Boolean],

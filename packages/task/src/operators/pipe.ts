@@ -1,4 +1,4 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { once } from "node:events";
 import type { Readable, Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -7,6 +7,7 @@ import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { batchesOf, wait } from "../cursor.ts";
 import { errorCode } from "../files/disk-errors.ts";
 import { toText } from "../text.ts";
+import { spawnTethered } from "./tethered.ts";
 
 interface PipeOptions {
   readonly argv: readonly string[];
@@ -50,9 +51,7 @@ function outcomeOf(
 
 /** The command is run directly, never through a shell. */
 export function* pipe({ task, inputs, partition, options, wants }: Operation<PipeOptions>): Cursor {
-  const [command, ...args] = options.argv;
-  const child = spawn(command, args, { env: { ...process.env, ...options.env } });
-  task.defer(() => child.kill("SIGKILL"));
+  const child = spawnTethered(task, options.argv, { ...process.env, ...options.env });
   const outcome = outcomeOf(child, options);
   const notStarted = (cause: Error): never => {
     throw new Error(`The command ${JSON.stringify(options.argv)} could not be started: ${cause.message}`, { cause });

@@ -6,8 +6,8 @@ import { areGone } from "./processes.ts";
 import { writeProject } from "./project.ts";
 import { ROOT, temporaryFolder, until } from "./support.ts";
 
-/** A command that reads and writes nothing, and has a child of its own. Each leaves its id as a file's name. */
-const idler = (folder) => ["sh", "-c", 'sleep 300 & touch "$0/$!" "$0/$$"; echo started; wait', folder.path];
+/** A command that reads a line and then idles, with a child of its own. Each leaves its id as a file's name. */
+const idler = (folder) => ["sh", "-c", 'read -r _; sleep 300 & touch "$0/$!" "$0/$$"; echo started; wait', folder.path];
 
 async function idlersIn(folder) {
   await until(() => readdirSync(folder.path).length === 2);

@@ -103,3 +103,18 @@ test("a silent application is not lost while a worker runs its driver, and ends 
   const ended = { state: "lost", detail: "It ended because its log ends: s3://(hidden)@c" };
   expect([world.job("app"), world.job("mine")]).toMatchObject([ended, ended]);
 });
+
+test("a provisional success frees the cores, and shows only once it is confirmed or stays unchallenged", () => {
+  for (const conclude of [(world) => signOff(world, "succeeded"), (world) => world.wait(6000)]) {
+    const world = cluster([1, 8]);
+    world.addApplication("app");
+    world.settle();
+    world.applications.clear();
+    const ending = { status: "succeeded", reason: "" };
+    world.call((master) => master.request({ _tag: "SignOff", id: "app", ending, isProvisional: true }));
+    world.settle();
+    expect([world.job("app").state, world.running()]).toEqual(["running", []]);
+    conclude(world);
+    expect(world.job("app").state).toBe("finished");
+  }
+});

@@ -1,18 +1,21 @@
 import { spawnSync } from "node:child_process";
 import { hostname } from "node:os";
-import { Application, Config, type Ending, type Lifecycle, lifecycle, redactor } from "@hibana/core";
+import { Application, type Conf, Config, type Ending, type Lifecycle, lifecycle, redactor } from "@hibana/core";
 import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
 import { machineSettings } from "../access.ts";
 import type { About } from "../master/admin.ts";
 import { DRIVER_VARIABLE } from "../master/drivers.ts";
 import { masterChannel, type SignOff } from "../master/protocol.ts";
 import { KILLED } from "../master/state.ts";
-import { type ClusterAddress, Messaging } from "../nats/messaging.ts";
+import { type ClusterAddress, Messaging, messagingLayer } from "../nats/messaging.ts";
 import { runtimeCommand } from "../processes.ts";
 
 /** A master lists hundreds of these in one reply. The history has more. */
 const MAX_REASON = 2000;
+/** An error that was leaving the program as its context stopped has ended the process by then. */
+const CONFIRM_AFTER_MS = 50;
 const LAST_WORD_TIMEOUT_MS = 15_000;
 
 export const AnyMaster = masterChannel(Schema.Never, Schema.Never);
@@ -46,6 +49,8 @@ export function heedRefusal(life: Lifecycle, reason: string): void {
 export const prepareSignOff: Effect.Effect<Effect.Effect<void>, never, Application | Config | Messaging> = Effect.gen(
   function* () {
     const [{ id }, config, messaging, life] = yield* Effect.all([Application, Config, Messaging, lifecycle]);
+    const isTemporary = config.get("master").startsWith("local-cluster");
+    const conf = { ...machineSettings(config, messaging.access), "cluster.connectTimeout": "4s" };
     let told: Ending | undefined;
     const requestFor = ({ status, reason }: Ending): SignOff => {
       const ending = { status, reason: redactor(config)(reason).slice(0, MAX_REASON) };
@@ -54,21 +59,36 @@ export const prepareSignOff: Effect.Effect<Effect.Effect<void>, never, Applicati
 
     // Nothing asynchronous can run at exit, so a process of its own makes the call.
     life.atExit(() => {
-      if (told === life.ending || config.get("master").startsWith("local-cluster")) return;
-      const conf = { ...machineSettings(config, messaging.access), "cluster.connectTimeout": "4s" };
+      if (told === life.ending || isTemporary) return;
       const word: LastWord = { cluster: messaging.cluster, conf, request: requestFor(life.ending) };
       const [program, ...args] = runtimeCommand(new URL("./last-word.ts", import.meta.url));
       const options = { input: JSON.stringify(word), encoding: "utf8", timeout: LAST_WORD_TIMEOUT_MS } as const;
       if (spawnSync(program, args, options).stdout?.includes(KILLED)) heedRefusal(life, KILLED);
     });
 
-    return Effect.gen(function* () {
+    const tell = Effect.fnUntraced(function* (by: Messaging["Type"], isProvisional: boolean) {
       const { ending } = life;
-      const { answer } = yield* messaging.request(AnyMaster, requestFor(ending));
-      told = ending;
-      if (answer._tag !== "Refused") return;
-      heedRefusal(life, answer.reason);
-      told = life.ending;
-    }).pipe(Effect.ignore);
+      const { answer } = yield* by.request(AnyMaster, { ...requestFor(ending), isProvisional });
+      if (answer._tag === "Refused") heedRefusal(life, answer.reason);
+      if (answer._tag === "Refused" || !isProvisional) told = answer._tag === "Refused" ? life.ending : ending;
+    });
+
+    /** The context's connection has closed by now, and no connection holds the process open. */
+    function confirm(): void {
+      const alive = setInterval(() => {}, 2 ** 30);
+      const connection = Layer.provide(messagingLayer(messaging.cluster), Config.layer(conf as Conf));
+      const call = Effect.flatMap(Messaging, (fresh) => tell(fresh, false));
+      Effect.runFork(
+        Effect.provide(call, connection).pipe(Effect.ignore, Effect.ensuring(Effect.sync(() => clearInterval(alive)))),
+      );
+    }
+
+    return Effect.suspend(() => {
+      const isProvisional = life.ending.status === "succeeded" && !isTemporary;
+      return tell(messaging, isProvisional).pipe(
+        Effect.map(() => told || setTimeout(confirm, CONFIRM_AFTER_MS)),
+        Effect.ignore,
+      );
+    });
   },
 );

@@ -8,6 +8,7 @@ import type { Slot } from "./state.ts";
 
 const MAX_DEAD_WORKERS = 50;
 const MAX_WORKERS_NAMED = 20;
+const DOUBT_MS = 5000;
 
 type Facts = { -readonly [Field in keyof JobFacts]: JobFacts[Field] };
 
@@ -22,6 +23,8 @@ export class Chronicle {
   readonly deadWorkers = new Map<string, DeadNode>();
   /** Of live jobs. One that a master of 0.1.0 admitted has no start time. */
   readonly #facts = new Map<string, Facts>();
+  /** Time left, for each application whose success its process has yet to confirm. */
+  readonly #doubted = new Map<string, number>();
   readonly #commands: MasterCommand[];
 
   constructor(commands: MasterCommand[]) {
@@ -78,6 +81,24 @@ export class Chronicle {
   endedStatus(job: ClusterJob, end: Pick<JobStatus, "state" | "detail">): JobStatus {
     const { workers, memoryBytes } = this.of(job.info.id);
     return { ...this.#basics(job), ...end, cores: 0, memoryBytes, workers, endTime: this.nowMs };
+  }
+
+  doubt(id: string, isInDoubt: boolean): void {
+    if (isInDoubt) this.#doubted.set(id, DOUBT_MS);
+    else this.#doubted.delete(id);
+  }
+
+  tick(elapsedMs: number): void {
+    for (const [id, leftMs] of this.#doubted) {
+      if (leftMs > elapsedMs) this.#doubted.set(id, leftMs - elapsedMs);
+      else this.#doubted.delete(id);
+    }
+  }
+
+  /** Whoever waits for an application's end must not be told of a success that is about to be taken back. */
+  shown(ended: JobStatus): JobStatus {
+    if (!this.#doubted.has(ended.id)) return ended;
+    return { ...ended, state: "running", detail: "Its context has stopped.", memoryBytes: 0, endTime: undefined };
   }
 
   bury({ id, host, cores, memoryBytes }: WorkerInfo, state: DeadNode["state"], detail: string): void {

@@ -30,6 +30,7 @@ export function signOff(cluster: ClusterState, request: SignOff): string | undef
   const end = !isOpen ? earlier : host?.isKilled ? AS_KILLED : claimed(request);
   if (application) cluster.end(application, end.state, end.detail);
   else if (earlier && isOpen) cluster.recordEnd({ ...earlier, ...end, endTime: cluster.chronicle.nowMs });
+  cluster.chronicle.doubt(id, request.isProvisional === true && end.state === "finished");
   if (host) cluster.chronicle.note(host.info.id, { end: { state: end.state, detail: end.detail } });
   return end.detail === KILLED ? KILLED : undefined;
 }

@@ -111,13 +111,19 @@ export class MasterMachine<Request, Answer, Saved = unknown> {
     const { workers, drivers, applications, ended, chronicle } = this.#cluster;
     const live = [...drivers.values(), ...applications.values()].map((job) => chronicle.liveStatus(job));
     const [nodes, deadNodes] = [Array.from(workers.values(), nodeStatus), [...chronicle.deadWorkers.values()]];
-    return { nodes, deadNodes, jobs: [...live, ...ended.values()], tables: this.#rules.tables?.() };
+    return {
+      nodes,
+      deadNodes,
+      jobs: [...live, ...ended.values().map((job) => chronicle.shown(job))],
+      tables: this.#rules.tables?.(),
+    };
   }
 
   /** Time passes. It stands still while the master is paused or cut off, as nobody could have reached it then. */
   tick(elapsedMs: number): void {
     const cluster = this.#cluster;
     const { workerTimeoutMs } = cluster.policy;
+    cluster.chronicle.tick(elapsedMs);
     const silence = `was silent for ${workerTimeoutMs / 1000} s`;
     for (const worker of cluster.workers.values()) {
       worker.silentMs += elapsedMs;

@@ -40,6 +40,8 @@ const SignOff = TaggedStruct("SignOff", {
     Struct({ status: Schema.Literal("succeeded", "failed", "cancelled", "killed"), reason: Schema.String }),
   ),
   failure: optional(Schema.String),
+  /** The context has stopped, but an error may be on its way out of the program. */
+  isProvisional: optional(Schema.Boolean),
 });
 export type SignOff = typeof SignOff.Type;
 

@@ -162,7 +162,9 @@ async function check(row, { folder, history, runtime = RUNTIMES.Bun, cluster, is
   if (isHosted || (cluster && row.status === "lost")) await until(async () => (await onMaster()).every(isOver));
   expect(code).toBe(isHosted ? 0 : row.code);
 
-  const terminal = isHosted ? (await hibana("logs", driverId)).stdout : program.stderr;
+  const printed = isHosted ? (await hibana("logs", driverId)).stdout : program.stderr;
+  // An executor may be slow to start on a busy machine.
+  const terminal = printed.replace(/^hibana: Tasks have waited .*\n/gm, "");
   const app = await inHistory();
   expect(app).toMatchObject({ status: row.status, tasks: { running: 0 }, jobs: { running: 0 } });
   expect(app.reason ?? "").toMatch(row.why ?? /^$/);

@@ -16,7 +16,7 @@ import { runtimeCommand } from "../processes.ts";
 const MAX_REASON = 2000;
 /** An error that was leaving the program as its context stopped has ended the process by then. */
 const CONFIRM_AFTER_MS = 50;
-const LAST_WORD_TIMEOUT_MS = 15_000;
+const LAST_WORD_TIMEOUT_MS = 60_000;
 
 export const AnyMaster = masterChannel(Schema.Never, Schema.Never);
 
@@ -50,7 +50,7 @@ export const prepareSignOff: Effect.Effect<Effect.Effect<void>, never, Applicati
   function* () {
     const [{ id }, config, messaging, life] = yield* Effect.all([Application, Config, Messaging, lifecycle]);
     const isTemporary = config.get("master").startsWith("local-cluster");
-    const conf = { ...machineSettings(config, messaging.access), "cluster.connectTimeout": "4s" };
+    const conf = { ...machineSettings(config, messaging.access), "cluster.connectTimeout": "8s" };
     let told: Ending | undefined;
     const requestFor = ({ status, reason }: Ending): SignOff => {
       const ending = { status, reason: redactor(config)(reason).slice(0, MAX_REASON) };

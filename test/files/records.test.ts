@@ -56,6 +56,23 @@ describe("bad records", () => {
     expect(error).toMatchObject({ attempts: 1, cause: { badRecord: { path, line: 9999, text: '{"n":9998' } } });
   });
 
+  test("are found in fields that the job does not use, in every split", async () => {
+    const rowsOf = (rowOf) => Array.from({ length: 60_000 }, (_, n) => rowOf(n, n % 20_000 === 19_998)).join("\r\n");
+    const cases = [
+      ["jsonLines", rowsOf((n, isBad) => `{"n": ${n}, "unused": "a\\${isBad ? "x" : "n"}"}`), [19_999, 39_999, 59_999]],
+      ["csv", `n,unused\n${rowsOf((n, isBad) => `${n},"a\r\nb"${isBad ? "x" : ""}`)}`, [39_998, 79_998, 119_998]],
+    ];
+    for (const [format, text, expected] of cases) {
+      const bad = t.sc.accumulator([], (some, more) => [...some, ...more]);
+      const onBadRecord = ({ line }) => bad.add([line]);
+      const numbers = t.sc
+        .read(format, t.file("in", text), { minPartitions: 3, onBadRecord })
+        .map(({ n }) => Number(n));
+      expect(await numbers.sum()).toBe((59_999 * 60_000) / 2 - 19_998 - 39_998 - 59_998);
+      expect(bad.value.toSorted((a, b) => a - b)).toEqual(expected);
+    }
+  });
+
   test("cannot all be skipped", async () => {
     const dir = t.folder({ "a.jsonl": '{"n":1}\n'.repeat(50), "b.jsonl": "", "c.jsonl": '{"m":2}' });
     const read = (schema) => t.sc.jsonLines(dir, { schema, onBadRecord: "skip", minPartitions: 8 });

@@ -72,7 +72,7 @@ test("cluster up makes a private cluster that its user can run jobs on, and down
     ]);
     expect((await cli("cluster", "up")).stderr).toContain(`already up at ${url}`);
     expect((await cli("run", "--master", url, project.script)).stdout).toBe("45\n");
-    expect((await cli("status")).stdout).toMatch(/is alive.*host-0 +alive.*job\.ts +succeeded/s);
+    expect((await cli("status")).stdout).toMatch(/is alive.*host-0 +alive.*job\.ts +succeeded.*finished at 20/s);
     const stranger = await hibana(["status", "--master", url], { HIBANA_HOME: project.path });
     expect(stranger.stderr).toContain("did not accept the secret");
   } finally {

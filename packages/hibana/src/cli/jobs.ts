@@ -40,7 +40,8 @@ function jobRows(jobs: readonly JobStatus[], now: number): Array<Array<string | 
     QUEUE: ({ queue }) => queue,
     STARTED: ({ startTime }) => startTime && moment(startTime),
     DURATION: ({ startTime, endTime = now }) => startTime && duration(Math.max(0, endTime - startTime)),
-    DETAIL: ({ detail }) => detail,
+    DETAIL: ({ detail, state, endTime }) =>
+      detail || (state === "finished" && endTime ? `finished at ${moment(endTime)}` : ""),
   };
   const shown = Object.entries(cells).filter(([label, cell]) => always.includes(label) || jobs.some(cell));
   return [shown.map(([label]) => label), ...jobs.map((job) => shown.map(([, cell]) => cell(job) ?? ""))];

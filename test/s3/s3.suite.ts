@@ -144,6 +144,46 @@ test("removing a folder frees the uploads that a killed task left", async () => 
   expect(await uploads()).toBe(0);
 });
 
+test("a conditional write lets one of two applications have a new folder", async () => {
+  const create = (text) => store.createNew(`${BUCKET}/lock`, Buffer.from(text));
+  expect([await create("a"), await create("b"), await sc.textFile(`${BUCKET}/lock`).first()]).toEqual([
+    true,
+    false,
+    "a",
+  ]);
+  await using other = await createContext({ master: "local[1]" });
+  const rows = [
+    ["a", "b", "c"],
+    ["x", "y"],
+  ];
+  const ends = await Promise.allSettled(
+    [sc, other].map((own, n) => own.parallelize(rows[n], 3 - n).saveAsTextFile(`${BUCKET}/race`)),
+  );
+  expect(ends.map(({ status }) => status).sort()).toEqual(["fulfilled", "rejected"]);
+  expect(await sc.textFile(`${BUCKET}/race`).collect()).toEqual(rows[ends.findIndex(({ value }) => value)]);
+});
+
+test("partitions are replaced, and new files are found by their times", async () => {
+  const out = `${BUCKET}/days`;
+  const options = { partitionBy: "day", mode: "overwrite", maxRecordsPerFile: 1 };
+  await sc
+    .parallelize(
+      [1, 2, 3].map((day) => ({ day, n: 0 })),
+      1,
+    )
+    .saveAsJsonLines(out, options);
+  const modifiedAfter = new Date(Math.max(...(await sc.listFiles(out)).map(({ modified }) => modified)));
+  expect(await sc.jsonLines(out, { modifiedAfter }).count()).toBe(0);
+  await Bun.sleep(new Date(modifiedAfter.getTime() + 1100));
+  const rows = [1, 2].map((n) => ({ day: 1, n }));
+  const saved = await sc.parallelize(rows, 1).saveAsJsonLines(out, { ...options, replace: [{ day: 1 }, { day: 2 }] });
+  const listed = (await sc.listFiles(out)).map(({ path, size }) => [path, size]);
+  expect(listed).toEqual(
+    [...saved.files, `${out}/day=3/part-00000-00000.jsonl`].map((path) => [path, saved.bytes / 2]),
+  );
+  expect(await sc.jsonLines(out, { modifiedAfter }).collect()).toEqual(rows);
+});
+
 test("checkpoints go to S3", async () => {
   await sc.setCheckpointDir(`${BUCKET}/checkpoints`);
   const rdd = sc

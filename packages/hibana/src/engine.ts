@@ -21,11 +21,13 @@ import type { Cluster } from "./master.ts";
 import type { Plugins } from "./plugins.ts";
 
 /** A job that touches no files never loads the code for them. */
-const lazyFileFormatsLayer = Layer.effect(
+const lazyFileFormatsLayer = Layer.scoped(
   FileFormats,
   Effect.gen(function* () {
     const io = Effect.promise(() => import("@hibana/io"));
-    const load = Effect.flatMap(io, ({ fileFormatsLayer }) => Effect.provide(FileFormats, fileFormatsLayer));
+    const scope = yield* Effect.scope;
+    const built = Effect.flatMap(io, ({ fileFormatsLayer }) => Layer.buildWithScope(fileFormatsLayer, scope));
+    const load = Effect.map(built, Context.get(FileFormats));
     const loaded = yield* Effect.cached(Effect.uninterruptible(Effect.provide(load, yield* Effect.context<Config>())));
     return {
       read: (request) => Effect.flatMap(loaded, (files) => files.read(request)),

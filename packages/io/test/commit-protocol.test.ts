@@ -224,3 +224,12 @@ test.each(["error", "append", "overwrite"])(
     }
   },
 );
+
+test("an overwrite that sleeps through another, at any step, does it no harm", async () => {
+  const save = { mode: "overwrite", replace: "all", within: "", partitionBy: [] };
+  for (let at = 0, steps = Infinity; at < steps; at++) {
+    const sleeper = { ...save, host: 0, after: 0, folders: [""], faults: [{ at, kind: "sleep" }] };
+    const later = { ...save, host: 1, after: 50_000, folders: ["", "", "", ""], faults: [] };
+    steps = await play({ kind: "s3", seed: at, old: ["", "", ""], saves: [sleeper, later], readers: [] });
+  }
+});

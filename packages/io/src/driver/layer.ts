@@ -1,40 +1,23 @@
 import "../settings.ts";
-import { Config, FileFormats, FileSystem, NamedFormats, type Settings } from "@hibana/core";
-import type { PluginRef } from "@hibana/task";
+import { Config, FileFormats, FileSystem, NamedFormats } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
-import type { S3Options } from "../stores/s3/client.ts";
 import { builtInFormats, loadFormat } from "./formats.ts";
 import { listFiles } from "./inputs.ts";
 import { listInputs } from "./listing.ts";
+import { s3Store } from "./s3.ts";
 import { save } from "./saves.ts";
 import { planRead, sourceOf } from "./sources.ts";
 import { locate, remove, type Stores } from "./volume.ts";
 
-function s3Store(config: Settings): PluginRef {
-  const options: S3Options = {
-    endpoint: config.get("s3.endpoint"),
-    region: config.get("s3.region"),
-    accessKeyId: config.get("s3.accessKeyId"),
-    secretAccessKey: config.get("s3.secretAccessKey"),
-    sessionToken: config.get("s3.sessionToken"),
-    virtualHosts: config.get("s3.virtualHosts"),
-    maxAttempts: config.get("s3.maxAttempts"),
-    timeoutMs: config.get("s3.timeout"),
-    commitTimeoutMs: config.get("s3.commitTimeout"),
-    partBytes: config.get("s3.partSize"),
-  };
-  return { module: "@hibana/io/stores/s3/store", export: "s3Store", options };
-}
-
 /** It also serves the schemes of a `FileSystem` and the formats of `NamedFormats`, if those are provided. */
-export const fileFormatsLayer: Layer.Layer<FileFormats, never, Config> = Layer.effect(
+export const fileFormatsLayer: Layer.Layer<FileFormats, never, Config> = Layer.scoped(
   FileFormats,
   Effect.gen(function* () {
     const config = yield* Config;
     const custom = Option.getOrUndefined(yield* Effect.serviceOption(FileSystem));
-    const stores: Stores = { file: "local", s3: s3Store(config), ...custom?.schemes };
+    const stores: Stores = { file: "local", s3: yield* s3Store(config), ...custom?.schemes };
     const formats = { ...builtInFormats, ...Option.getOrUndefined(yield* Effect.serviceOption(NamedFormats)) };
     const catalog = { config, stores, formats };
     return {

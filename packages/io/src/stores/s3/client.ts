@@ -3,14 +3,19 @@ import { PermanentError } from "@hibana/task";
 import type { XmlElement } from "@rgrove/parse-xml";
 import { AwsV4Signer } from "aws4fetch";
 import { messageOf } from "../../settle.ts";
+import { identityOf } from "./identity.ts";
 import { rootOf, textOf } from "./xml.ts";
 
 export interface S3Options {
   readonly endpoint: string | undefined;
   readonly region: string;
-  readonly accessKeyId: string | undefined;
-  readonly secretAccessKey: string | undefined;
-  readonly sessionToken: string | undefined;
+  /** If not, a profile's region is preferred. */
+  readonly isRegionSet?: boolean | undefined;
+  readonly accessKeyId?: string | undefined;
+  readonly secretAccessKey?: string | undefined;
+  readonly sessionToken?: string | undefined;
+  /** In place of keys: the application whose driver finds them. */
+  readonly identityId?: string | undefined;
   readonly virtualHosts: boolean;
   readonly maxAttempts: number;
   readonly timeoutMs: number;
@@ -52,6 +57,7 @@ const FAULT_PATIENCE_MS = 30_000;
 const THROTTLING_CODES = ["SlowDown", "ServiceUnavailable"];
 const TRANSIENT_CODES = ["RequestTimeout", "InternalError", "OperationAborted", "ConditionalRequestConflict"];
 const TOKEN_CODES = ["ExpiredToken", "InvalidToken", "TokenRefreshRequired"];
+const STALE_KEY_CODES = [...TOKEN_CODES, "InvalidAccessKeyId"];
 
 /** A request that may succeed if it is sent again. */
 export class TransientError extends Error {
@@ -98,17 +104,24 @@ function urlOf(options: S3Options, { path, query = {} }: S3Request): string {
   return `${root}${key || inHost ? "/" : ""}${encodePath(key)}${search.length > 0 ? "?" : ""}${search.join("&")}`;
 }
 
+function adviceOnKeys({ accessKeyId, identityId }: S3Options): string {
+  if (accessKeyId && identityId) {
+    return 'It was signed with the credentials of your AWS profile or role. For a public bucket, set "s3.anonymous".';
+  }
+  return `Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY${accessKeyId ? "" : ", or AWS_PROFILE: the request was anonymous"}.`;
+}
+
 function refusal(options: S3Options, { method, path }: S3Request, { status, headers, xml }: S3Reply): Error {
   const code = textOf(xml, "Code") ?? (status === 403 ? "AccessDenied" : "");
   const region = headers.get("x-amz-bucket-region") ?? textOf(xml, "Region");
   const message = [
     `S3 answered ${method} ${path} with ${status}${code ? ` ${code}` : ""}.`,
     textOf(xml, "Message"),
-    TOKEN_CODES.includes(code) && 'Renew AWS_SESSION_TOKEN or "s3.sessionToken", and the keys that go with it.',
-    code === "RequestTimeTooSkewed"
-      ? "Set this machine's clock."
-      : status === 403 &&
-        `Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY${options.accessKeyId ? "" : ", which are not set"}.`,
+    TOKEN_CODES.includes(code) &&
+      (options.identityId
+        ? "Renew the credentials of your AWS profile or role."
+        : 'Renew AWS_SESSION_TOKEN or "s3.sessionToken", and the keys that go with it.'),
+    code === "RequestTimeTooSkewed" ? "Set this machine's clock." : status === 403 && adviceOnKeys(options),
     region && region !== options.region && `The bucket is in ${region}: set AWS_REGION or "s3.region".`,
   ]
     .filter(Boolean)
@@ -129,15 +142,25 @@ function problemOf(options: S3Options, request: S3Request, reply: S3Reply): Erro
   return flaw ? faultOf(options, `S3 answered ${method} ${path} with ${reply.status}, but with ${flaw}.`) : undefined;
 }
 
-/** Signs requests with the given keys only: no credential is ever fetched from anywhere. */
-export function s3Client(options: S3Options): Send {
-  const { accessKeyId, secretAccessKey, sessionToken, region } = options;
-  if (!accessKeyId !== !secretAccessKey) {
+export function s3Client(given: S3Options): Send {
+  if (!given.accessKeyId !== !given.secretAccessKey) {
     throw new PermanentError("S3 needs both an access key id and a secret access key, but only one is set.");
   }
   const cache = new Map<string, ArrayBuffer>();
 
-  async function sendOnce(request: S3Request): Promise<S3Reply> {
+  async function withIdentity(refused: string | undefined): Promise<S3Options> {
+    if (!given.identityId) return given;
+    const { region, endpoint, ...keys } = await identityOf(given.identityId, refused);
+    return {
+      ...given,
+      ...keys,
+      endpoint: given.endpoint ?? endpoint,
+      region: (!given.isRegionSet && region) || given.region,
+    };
+  }
+
+  async function sendOnce(options: S3Options, request: S3Request): Promise<S3Reply> {
+    const { accessKeyId, secretAccessKey, sessionToken, region } = options;
     const { method, body } = request;
     const url = urlOf(options, request);
     const plain = { ...request.headers, "accept-encoding": "identity" };
@@ -167,23 +190,32 @@ export function s3Client(options: S3Options): Send {
   }
 
   /** A reply to HEAD has no body to give the reason for a refusal, but one to GET has. */
-  async function sendExplained(request: S3Request): Promise<S3Reply> {
-    const reply = await sendOnce(request);
+  async function sendExplained(options: S3Options, request: S3Request): Promise<S3Reply> {
+    const reply = await sendOnce(options, request);
     const { status } = reply;
     if (request.method !== "HEAD" || status < 300 || status >= 500 || request.allow?.includes(status)) return reply;
-    const other = await sendOnce({ method: "GET", path: request.path, headers: { range: "bytes=0-0" } });
+    const other = await sendOnce(options, { method: "GET", path: request.path, headers: { range: "bytes=0-0" } });
     return other.status === status ? { ...reply, xml: other.xml } : reply;
   }
 
   return async (request) => {
+    let refused: string | undefined;
     for (let attempt = 1; ; attempt++) {
       try {
-        const reply = await sendExplained(request);
+        const options = await withIdentity(refused);
+        const reply = await sendExplained(options, request);
+        // Keys that were found, and have expired early or been changed at their source, are looked for again.
+        const isStale = given.identityId && STALE_KEY_CODES.includes(textOf(reply.xml, "Code") ?? "");
+        const mayRenew = isStale && refused !== options.accessKeyId && attempt < given.maxAttempts;
+        if (mayRenew) {
+          refused = options.accessKeyId;
+          continue;
+        }
         const error = problemOf(options, request, reply);
         if (error) throw error;
         return reply;
       } catch (error) {
-        if (error instanceof PermanentError || attempt >= options.maxAttempts || request.signal?.aborted) throw error;
+        if (error instanceof PermanentError || attempt >= given.maxAttempts || request.signal?.aborted) throw error;
       }
       await sleep(Math.min(MAX_DELAY_MS, FIRST_DELAY_MS * 2 ** (attempt - 1)) * (0.5 + Math.random()));
     }

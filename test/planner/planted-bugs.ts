@@ -19,7 +19,7 @@ const BUGS = {
   ],
   "a cache keeps only the first action's fields": [`${PLANNER}/plan.ts`, "if (dataset.level)", "if (false)"],
   "a shuffle is reused without the fields": [`${PLANNER}/plan.ts`, "known && covers(known.use, written)", "known"],
-  "an impure stage runs again": [`${PLANNER}/plan.ts`, "!flowOfDataset(dataset).isPure", "false"],
+  "an impure stage runs again": [`${PLANNER}/plan.ts`, "flowOfDataset(own).isPure", "true"],
   "a reducer's own reads are left out": [`${PLANNER}/flows.ts`, "covers(running, part)", "true"],
   "a second reader's rows are skipped": [`${PLANNER}/wants.ts`, "or(a.rows, b.rows)", "a.rows"],
   "null fails every comparison, as in SQL": ["task/src/plan/filter.ts", "mayBeNull && passes(null)", "false"],

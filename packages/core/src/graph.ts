@@ -72,6 +72,10 @@ export interface RddNode extends Origin, SourceSpec {
 }
 
 export interface NarrowedSource extends Pick<SourceSpec, "compute" | "partitionData"> {
+  /** Whether a partition is known to have no records. */
+  readonly isEmptyAt?: ((partition: number) => boolean) | undefined;
+  /** The size of the files that it may read. */
+  readonly bytes?: number | undefined;
   /** What it will not open, in words. */
   readonly skipped?: string | undefined;
 }

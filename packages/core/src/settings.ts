@@ -27,6 +27,7 @@ export const coreSettings = declareSettings({
   ),
   "driver.maxResultSize": size("1g", "The most that one action may bring to the driver. 0 means no limit."),
   "optimizer.enabled": flag(true, "Read and shuffle only the fields and rows that a job's functions use."),
+  "optimizer.joinFilterSize": size("8m", "A join's side with files this large drops rows that the other cannot match."),
   "local.dir": text(derived("the system's temporary folder", tmpdir), "Where shuffle and spill files go."),
   "executor.memory": size(
     derived(

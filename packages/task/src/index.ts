@@ -18,6 +18,7 @@ export type { BuiltInCombiner, CombinePhase, Combiner } from "./keyed/aggregate.
 export type { JoinKind } from "./keyed/join.ts";
 export { MapPrinter } from "./keyed/map-printer.ts";
 export { Reservation } from "./keyed/reservation.ts";
+export { type Sieve, sieveOf } from "./keyed/sieve.ts";
 export type { StepKind } from "./operators/fused-source.ts";
 export type { SampleOptions } from "./operators/sample.ts";
 export { partitionData } from "./operators/sources.ts";

@@ -1,4 +1,5 @@
 // The built-in sinks, which plans name by export.
+export { keyHashes } from "./keyed/sieve.ts";
 export { fold, leaders } from "./sinks/fold.ts";
 export { collect, count, foreach, lookup, runFunction, sampleKeys } from "./sinks/gather.ts";
 export { shuffleWrite } from "./sinks/shuffle-write.ts";

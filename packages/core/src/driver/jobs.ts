@@ -57,8 +57,7 @@ export const loadPlanner: Effect.Effect<typeof import("../planner/index.ts")> = 
 
 function submit<Result>(request: JobRequest<Result>): Work<Result[]> {
   if (!request.dataset.isPlanned) return runPlan(request);
-  const planned = Effect.flatMap(loadPlanner, ({ planJob }) => planJob(request, runPlan));
-  return Effect.flatMap(planned, (dataset) => runPlan({ ...request, dataset }));
+  return Effect.flatMap(loadPlanner, ({ runPlanned }) => runPlanned(request, runPlan));
 }
 
 function runPlan<Result>(request: JobRequest<Result>): Work<Result[]> {

@@ -96,6 +96,8 @@ export class Dataset implements RddNode {
   tableDistance = -1;
   original: Dataset | undefined;
   notes: readonly string[] | undefined;
+  bytes: number | undefined;
+  isEmptyAt: ((partition: number) => boolean) | undefined;
   isSorted = false;
   classes: Layout["classes"];
   /** These four cover its narrow ancestors too. */

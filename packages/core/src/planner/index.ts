@@ -7,6 +7,7 @@ import type { ShuffleDependency } from "../graph.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { NEVER } from "./callbacks/conditions.ts";
 import { type Plan, type PlanRequest, plan, type ShuffleVersion } from "./plan.ts";
+import { addSieves, type RunPlan } from "./sieves.ts";
 import { isWhole } from "./use.ts";
 
 export { withoutListing } from "./unlisted.ts";
@@ -28,7 +29,7 @@ export function trialPlan(target: Target): Dataset {
 const checked = new WeakMap<Dataset, Set<string>>();
 
 /** Opens a source's first file to learn its types, for comparisons whose records come from a cache or a shuffle. */
-function checkTypes({ origin }: Target, { unchecked }: Plan, run: (job: JobRequest) => Work<unknown>): Work<void> {
+function checkTypes({ origin }: Target, { unchecked }: Plan, run: RunPlan): Work<void> {
   const check = ([source, all]: [Dataset, readonly Comparison[]]): Work<unknown> => {
     const known = cached(checked, source, () => new Set());
     const keys = all.map(({ path, constant }) => JSON.stringify([path, typeof constant]));
@@ -52,16 +53,34 @@ function checkTypes({ origin }: Target, { unchecked }: Plan, run: (job: JobReque
   return Effect.forEach(unchecked, check, { discard: true });
 }
 
-/** The dataset to run in place of the job's own. `run` runs a job as it stands. */
-export function planJob(request: JobRequest, run: (job: JobRequest) => Work<unknown>): Work<Dataset> {
-  const { driver } = request.dataset;
-  const planned = attempt(request.origin, () =>
-    planWith(request, request.sink, (shuffle, use) => {
-      const version = { use, shuffleId: isWhole(use) ? shuffle.shuffleId : driver.nextId("shuffle") };
-      if (!isWhole(use)) driver.cleaner.watch(version, driver.dropShuffle(version.shuffleId));
-      versions.set(shuffle, version);
-      return version;
-    }),
+/** An empty partition gives the same result as any other, if only steps read it and the sink calls no function. */
+function runSparing<Result>(job: JobRequest<Result>, run: RunPlan): Work<Result[]> {
+  let source = job.dataset;
+  while (!source.compute.code && !source.level) source = source.narrowParents[0];
+  const isEmpty = !source.level && !source.compute.args && job.sink.traits.effects === "none" && source.isEmptyAt;
+  const all = job.partitions ?? Array.from({ length: source.numPartitions }, (_, index) => index);
+  const example = isEmpty ? all.find(isEmpty) : undefined;
+  if (!isEmpty || example === undefined) return run(job);
+  const partitions = all.filter((partition) => partition === example || !isEmpty(partition));
+  const places = new Map(partitions.map((partition, index) => [partition, index]));
+  return Effect.map(run({ ...job, partitions }), (results) =>
+    all.map((partition) => results[places.get(partition) ?? (places.get(example) as number)]),
   );
-  return Effect.flatMap(planned, (made) => Effect.as(checkTypes(request, made, run), made.dataset));
+}
+
+/** Plans a job and runs it. `run` runs one as it stands. */
+export function runPlanned<Result>(request: JobRequest<Result>, run: RunPlan): Work<Result[]> {
+  const { driver } = request.dataset;
+  const addVersion: PlanRequest["addVersion"] = (shuffle, use) => {
+    const version = { use, shuffleId: isWhole(use) ? shuffle.shuffleId : driver.nextId("shuffle") };
+    if (!isWhole(use)) driver.cleaner.watch(version, driver.dropShuffle(version.shuffleId));
+    versions.set(shuffle, version);
+    return version;
+  };
+  return Effect.gen(function* () {
+    const made = yield* attempt(request.origin, () => planWith(request, request.sink, addVersion));
+    yield* checkTypes(request, made, run);
+    yield* addSieves(request.origin, made.joins, run);
+    return yield* runSparing({ ...request, dataset: made.dataset }, run);
+  });
 }

@@ -30,6 +30,8 @@ export interface PlanRequest {
 export interface Plan {
   /** Stands in for the action's dataset. The lineage itself is never changed. */
   readonly dataset: Dataset;
+  /** Each comes after those that it reads. */
+  readonly joins: readonly Dataset[];
   /** Comparisons that the job's own tasks might never check, by source. */
   readonly unchecked: ReadonlyMap<Dataset, readonly Comparison[]>;
 }
@@ -50,13 +52,17 @@ function narrowLineage(root: Dataset, includes: (dataset: Dataset) => boolean): 
 const flowOfDataset = (dataset: Dataset): ReturnType<typeof flowOf> =>
   flowOf(dataset.compute, dataset.dependencies.length, dataset);
 
+/** Whether computing it again, from the same input, could not be noticed. */
+export function isRepeatable(dataset: Dataset): boolean {
+  const own = dataset.original ?? dataset;
+  return flowOfDataset(own).isPure && !own.classes?.length && own.determinism !== "indeterminate";
+}
+
 /** Why a shuffle must hold whole records: a later action may want other fields, and its stage cannot run again. */
 function whyWrittenOnce(shuffle: ShuffleDependency): string | undefined {
   const once = "so the shuffle after it is written once, with every field";
   if (!flowOf(shuffle.sink, 1, shuffle).isPure) return `${shuffle.callSite}: a partitioner may have effects, ${once}`;
-  const impure = narrowLineage(shuffle.parent as Dataset, () => true).find(
-    (dataset) => !flowOfDataset(dataset).isPure || dataset.classes?.length || dataset.determinism === "indeterminate",
-  );
+  const impure = narrowLineage(shuffle.parent as Dataset, () => true).find((dataset) => !isRepeatable(dataset));
   return impure && `${impure.callSite}: ${impure.operation} may have effects or give other results, ${once}`;
 }
 
@@ -65,6 +71,7 @@ class Planner {
   /** What the stages after each shuffle want of it. */
   private readonly pending = new Map<ShuffleDependency, Wanted>();
   private readonly written = new Map<Dependency, ShuffleDependency>();
+  readonly joins: Dataset[] = [];
   readonly unchecked: Map<Dataset, Comparison[]> = new Map();
 
   constructor(request: PlanRequest) {
@@ -123,8 +130,12 @@ class Planner {
     const { shuffleId, use } = version;
     const options = shuffle.sink.options as object;
     const fields = toDemand(use, !("numMaps" in options));
-    const isRepeatable = stage.optimizes && shuffle.parent.determinism === "determinate" && !whyWrittenOnce(shuffle);
-    const sink = { ...shuffle.sink, options: { ...options, shuffleId, fields, isRepeatable } } as SinkCall;
+    // What stands for the output of a combine is its input.
+    const { compute, dependencies } = shuffle.parent;
+    const printed =
+      compute.kind === "combine" && compute.options.phase === "map" ? dependencies[0].parent : shuffle.parent;
+    const isExact = stage.optimizes && printed.determinism === "determinate" && !whyWrittenOnce(shuffle);
+    const sink = { ...shuffle.sink, options: { ...options, shuffleId, fields, isRepeatable: isExact } } as SinkCall;
     const parent = this.build(stage);
     parent.notes = [...(parent.notes ?? []), fieldsNote("shuffles", use)];
     // Both are freed once they cannot be reached.
@@ -142,6 +153,7 @@ class Planner {
       );
       last = dataset.standIn({ dependencies, ...this.changesTo(dataset, own, optimizes) });
       planned.set(dataset, last);
+      if (optimizes && dataset.compute.kind === "join") this.joins.push(last);
     }
     return last as Dataset;
   }
@@ -167,5 +179,5 @@ class Planner {
 /** Works out, from its callbacks, what an action needs of each source and shuffle. */
 export function plan(request: PlanRequest): Plan {
   const planner = new Planner(request);
-  return { dataset: planner.plan(), unchecked: planner.unchecked };
+  return { dataset: planner.plan(), unchecked: planner.unchecked, joins: planner.joins };
 }

@@ -72,6 +72,8 @@ export function narrowing(
     return {
       compute: { ...compute, options: plan } as OperatorCall,
       partitionData: (partition) => kept[partition],
+      isEmptyAt: (partition) => kept[partition].length === 0,
+      bytes: kept.flat().reduce((sum, { start, end }) => sum + end - start, 0),
       skipped: left < all ? `${all - left} of ${all} files by their folders' names` : undefined,
     };
   };

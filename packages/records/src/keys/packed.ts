@@ -25,6 +25,20 @@ export function hashWords(first: number, second: number, third: number): number 
   return mixHash(absorb(absorb(0x2545f491, first), second) ^ third);
 }
 
+/** A bigint is the same key as its number, and a table's ids are mostly small ones. */
+function smallIntegers(column: Column): Int32Array | undefined {
+  if (column.kind === Kind.number) return column.data instanceof Int32Array ? column.data : undefined;
+  if (column.kind !== Kind.bigint) return undefined;
+  const { data, length } = column;
+  const words = new Int32Array(data.buffer, data.byteOffset, 2 * length);
+  const integers = new Int32Array(length);
+  for (let row = 0; row < length; row++) {
+    if (words[2 * row + 1] !== words[2 * row] >> 31) return undefined;
+    integers[row] = words[2 * row];
+  }
+  return integers;
+}
+
 /**
  * A batch of keys as three words each. A key whose canonical form fits is those words. A longer one is
  * `[LONG_KEY | wordCount << 8, hash, where]`, and its words start at byte `where` of `long`.
@@ -44,7 +58,8 @@ export class PackedKeys {
       this.hashes = new Int32Array(column.length * 2);
     }
     this.writer.position = 0;
-    if (column.kind === Kind.number && column.data instanceof Int32Array) this.packIntegers(column.data, column.length);
+    const integers = smallIntegers(column);
+    if (integers) this.packIntegers(integers, column.length);
     else if (column.kind === Kind.string && column.children[0].data instanceof Uint8Array) this.packAscii(column);
     else {
       const write = this.writer.writerFor(column);

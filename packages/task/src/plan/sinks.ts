@@ -16,6 +16,7 @@ const SINKS: Readonly<Record<keyof BuiltIn, SinkTraits>> = {
   collect: { effects: "none" },
   count: { effects: "none" },
   lookup: { effects: "none" },
+  keyHashes: { effects: "none" },
   sampleKeys: { effects: "none" },
   sum: { effects: "none" },
   moments: { effects: "none" },

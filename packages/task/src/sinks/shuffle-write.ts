@@ -5,9 +5,12 @@ import {
   digestRows,
   encodeBatch,
   hashKeys,
+  type PairBatch,
   pairsOf,
   preview,
   recordColumn,
+  rows,
+  take,
   valuesOf,
 } from "@hibana/records";
 import type { MapPrint } from "../contract/messages.ts";
@@ -17,6 +20,7 @@ import { PermanentError } from "../failures.ts";
 import { MapPrinter } from "../keyed/map-printer.ts";
 import { pruned } from "../keyed/prune.ts";
 import { Scatter } from "../keyed/scatter.ts";
+import { type Sieve, sifted } from "../keyed/sieve.ts";
 import { type Partitioner, partitionOfHash, RangePartitioner } from "../partitioners.ts";
 import type { Demand } from "../plan/demand.ts";
 
@@ -30,7 +34,7 @@ export type Routing =
   | { readonly by: "neighbours"; readonly numMaps: number };
 
 type ShuffleWrite = Operation<
-  Routing & { shuffleId: number; numReducers: number; fields?: Demand; isRepeatable?: boolean },
+  Routing & { shuffleId: number; numReducers: number; fields?: Demand; isRepeatable?: boolean; sieve?: Sieve },
   Partitioner | undefined
 >;
 
@@ -79,10 +83,26 @@ function routerFor({ options, args, partition }: ShuffleWrite): Router {
   }
 }
 
+/** A sieve that lets most of this many rows through is not worth its time. */
+const TRIAL_ROWS = 100_000;
+
+function sifter(words: Int32Array | undefined): (batch: PairBatch) => Batch {
+  let [seen, passed] = [0, 0];
+  return (batch) => {
+    if (!words || (seen > TRIAL_ROWS && passed > 0.7 * seen)) return batch;
+    const records = recordColumn(batch);
+    const kept = sifted(words, hashKeys(records.children[0]));
+    seen += batch.length;
+    passed += kept.length;
+    return rows(kept.length === 0 ? [] : take(records, kept));
+  };
+}
+
 export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
   const { task, inputs, partition, options } = operation;
   const isKeyed = !("numMaps" in options);
   task.isRepeatable = options.isRepeatable;
+  const sift = sifter(options.sieve?.words);
   const route = routerFor(operation);
   const writer = task.plugins.shuffle.writer(task, options.shuffleId, options.numReducers);
   const scatter = new Scatter(options.numReducers, (reducer, batch) => writer.write(reducer, encodeBatch(batch)));
@@ -90,7 +110,8 @@ export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
   let sizes: Float64Array | undefined;
   try {
     yield* consume(inputs[0].read(partition, { pairs: isKeyed }), (input) => {
-      const batch = isKeyed ? pairsOf(input) : input;
+      const batch = isKeyed ? sift(pairsOf(input)) : input;
+      if (batch.length === 0) return;
       const records = pruned(recordColumn(batch), options.fields ?? true);
       const reducers = route(batch, records);
       if (!task.printBeforeCombining && !task.isRepeatable) print.add(digestRows(records), reducers);

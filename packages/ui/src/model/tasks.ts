@@ -109,6 +109,7 @@ export function addMetrics(totals: TaskMetrics, metrics: TaskMetrics): void {
   totals.runMs += metrics.runMs;
   totals.inputBytes += metrics.inputBytes;
   totals.inputRecords += metrics.inputRecords;
+  totals.skippedRecords += metrics.skippedRecords;
   totals.outputBytes += metrics.outputBytes;
   totals.outputRecords += metrics.outputRecords;
   totals.shuffleReadBytes += metrics.shuffleReadBytes;

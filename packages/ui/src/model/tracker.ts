@@ -168,7 +168,9 @@ export class Tracker {
 
   private noteStage(info: StageInfo): StageInfo {
     const named = info.rdds.map((rdd) => (rdd.name ? { ...rdd, name: this.clean(rdd.name) } : rdd));
-    const rdds = named.slice(0, MAX_STAGE_DATASETS);
+    const rdds = named
+      .slice(0, MAX_STAGE_DATASETS)
+      .map((rdd) => (rdd.notes ? { ...rdd, notes: rdd.notes.map((note) => this.clean(note)) } : rdd));
     this.noteSite(info.callSite);
     for (const rdd of rdds) this.noteSite(rdd.callSite);
     for (const rdd of named) if (rdd.level) this.blocks.describe(rdd);

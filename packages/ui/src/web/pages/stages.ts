@@ -89,7 +89,18 @@ function stageHeading({ run, base }: Visit, stage: StageSummary): Html {
     Failed: tasks.failed > 0 && html`<span class="bad">${count(tasks.failed)}</span>`,
     "Task time": duration(totals.runMs),
     ...trafficFacts(totals),
+    "Rows skipped": totals.skippedRecords > 0 && count(totals.skippedRecords),
   });
+}
+
+/** What the planner has the stage read, skip and shuffle. */
+function planCard({ info }: StageSummary): Content {
+  const lines = info.rdds
+    .toReversed()
+    .flatMap(({ operation, callSite, notes = [] }) =>
+      notes.map((note) => html`<span class="quiet">${operation} at ${callSite}</span> ${note}\n`),
+    );
+  return lines.length > 0 && html`<div class="card"><pre>${lines}</pre></div>`;
 }
 
 export const stagePage: ItemPage = async (visit, key) => {
@@ -144,6 +155,7 @@ export const stagePage: ItemPage = async (visit, key) => {
             : "",
         ],
       ),
+      section("plan", "What it reads", planCard(stage)),
       section("timeline", "Timeline", timelineCard(visit, timeline, marked)),
       section(
         "distributions",

@@ -46,7 +46,10 @@ function agree(on, off, source) {
 export async function checkPlanner({ firstSeed, seeds }) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "hibana-planner-")));
   const context = (enabled) =>
-    createContext({ master: "local[1]", conf: { "optimizer.enabled": enabled, "optimizer.joinFilterSize": 0 } });
+    createContext({
+      master: "local[1]",
+      conf: { "optimizer.enabled": enabled, "optimizer.joinFilterSize": 0, "eventLog.enabled": false },
+    });
   const [optimized, plain] = [await context(true), await context(false)];
   const counts = { cases: 0, failing: 0, on: 0, off: 0 };
   const count = (side) => (event) => {

@@ -1,5 +1,6 @@
 import type { Layout, Moves } from "@hibana/task";
-import { isPrimitive, optionsOf, type Term } from "./callbacks/terms.ts";
+import { mapConditions } from "./callbacks/paths.ts";
+import { formulaOf, isPrimitive, optionsOf, type Term } from "./callbacks/terms.ts";
 import type { Flow } from "./flows.ts";
 
 /** Whether a value could be put in a column and taken out again, with nothing changed. */
@@ -9,7 +10,6 @@ function isData({ value }: { value: Term }): boolean {
 }
 
 function layoutOf(term: Term): Layout | undefined {
-  if (term.is === "input") return { from: term.path.slice(1) };
   if (term.is === "tuple" && term.items.length > 0) {
     const items = term.items.map(layoutOf);
     return items.includes(undefined) ? undefined : { items: items as Layout[] };
@@ -20,13 +20,13 @@ function layoutOf(term: Term): Layout | undefined {
     const items = Object.values(fields);
     return items.includes(undefined) ? undefined : { names: Object.keys(fields), items: items as Layout[] };
   }
-  return optionsOf(term).every(isData) ? "computed" : undefined;
+  return formulaOf(term) ?? (optionsOf(term).every(isData) ? "computed" : undefined);
 }
 
 /** How a step could work on columns, if it can. */
-export function movesOf({ result, rows, callback }: Flow): Moves | undefined {
+export function movesOf({ result, rows, callback }: Flow, isFilter: boolean): Moves | undefined {
   const layout = rows && layoutOf(result);
   if (!layout) return undefined;
-  const followed = callback ? callback.followed?.map((path) => path.slice(1)) : [];
-  return { layout, followed };
+  const hazards = mapConditions(rows.hazards, (condition) => ({ ...condition, path: condition.path.slice(1) }));
+  return { layout, hazards, test: isFilter && callback ? (formulaOf(callback.result) ?? "computed") : undefined };
 }

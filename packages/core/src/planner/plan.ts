@@ -161,7 +161,9 @@ class Planner {
   private changesTo(dataset: Dataset, wanted: Wanted, optimizes: boolean): Partial<Dataset> {
     const { compute, narrow } = dataset;
     if (!compute.code && optimizes) {
-      return { compute: { ...compute, options: movesOf(flowOfDataset(dataset)) } as OperatorCall };
+      return {
+        compute: { ...compute, options: movesOf(flowOfDataset(dataset), compute.kind === "filter") } as OperatorCall,
+      };
     }
     if (!narrow) return {};
     const comparisons = wanted.comparisons.filter(({ path }) => path.length > 0 && isColumnPath(path));

@@ -84,7 +84,7 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
   const kinds = steps.map((step) => step.kind);
   const callbacks = steps.map((step) => step.callback);
   const refills = steps.map(refillsOf);
-  const onColumns = wants.pairs ? ColumnSteps.of(steps) : undefined;
+  const onColumns = ColumnSteps.of(steps, wants.pairs === true);
   const output = new OutputBuffer(wants.limit ?? Infinity);
   let loop: FusedLoop | undefined;
   let state: LoopState | undefined;

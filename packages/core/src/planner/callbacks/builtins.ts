@@ -7,6 +7,7 @@ import {
   anyOf,
   BOOLEAN,
   constant,
+  exactly,
   isConstant,
   isPrimitive,
   list,
@@ -57,7 +58,7 @@ const CONSTRUCTORS = new Set<unknown>([Date, Map, Set, RegExp, URL, Array, Error
 export function callBuiltIn(run: Interpreter, fn: unknown, args: Args): Term | undefined {
   if (typeof fn !== "function") return undefined;
   const [first = UNDEFINED, second] = args;
-  if (fn === Number && args.length > 0) return toNumber(run, first);
+  if (fn === Number && args.length > 0) return exactly(toNumber(run, first), "Number($0)", [first]);
   if (fn === Boolean) return unary(run, "!", unary(run, "!", first));
   if (fn === Object.hasOwn && second) {
     run.hazard();
@@ -77,7 +78,8 @@ export function callBuiltIn(run: Interpreter, fn: unknown, args: Args): Term | u
   useAll(run, args, fn.name);
   if (isMath) run.hazard(fn.name === "sumPrecise" ? ALWAYS : or(...args.map(whenBigint)));
   if (PURE.has(fn)) run.hazard();
-  return isMath ? NUMBER : (NEVER_THROW.get(fn) ?? UNKNOWN);
+  const operands = args.map((_, index) => `$${index}`);
+  return isMath ? exactly(NUMBER, `Math.${fn.name}(${operands})`, args) : (NEVER_THROW.get(fn) ?? UNKNOWN);
 }
 
 /** Other texts are read in the time zone of whoever reads them. */

@@ -11,6 +11,8 @@ import {
   choice,
   constant,
   type Entry,
+  exactly,
+  isConstant,
   isPrimitive,
   list,
   NULLISH,
@@ -128,10 +130,12 @@ function logical(run: Interpreter, operator: string, left: Term, right: () => Te
     return goesOn ? right() : left;
   }
   const [stops, goesOn] = shortCircuit(operator, left);
-  return choice([
+  const [other] = run.branch(goesOn, right);
+  const options = [
     { when: stops, value: left, isTruthy: operator === "??" ? undefined : operator === "||" },
-    { when: goesOn, value: run.branch(goesOn, right)[0] },
-  ]);
+    { when: goesOn, value: other },
+  ];
+  return exactly(choice(options), `$0 ${operator} $1`, [left, other]);
 }
 
 function assignment(run: Interpreter, node: NodeOf<"AssignmentExpression">, scope: Scope): Term {
@@ -197,26 +201,36 @@ export function evaluate(run: Interpreter, node: Node, scope: Scope): Term {
       return (type.is === "constant" && construct(run, type.value, args)) || run.handOver([type, ...args], why);
     }
     case "UnaryExpression":
-      if (node.operator !== "delete") return unary(run, node.operator, of(node.argument));
+      if (node.operator !== "delete") {
+        const operand = of(node.argument);
+        return exactly(unary(run, node.operator, operand), `${node.operator} $0`, [operand]);
+      }
       run.bind(node.argument, UNDEFINED, scope, false);
       return BOOLEAN;
     case "UpdateExpression":
       run.bind(node.argument, binary(run, "-", of(node.argument), NUMBER), scope, false);
       return NUMBER;
-    case "BinaryExpression":
-      return binary(run, node.operator, of(node.left), of(node.right));
+    case "BinaryExpression": {
+      const operands = [of(node.left), of(node.right)];
+      const term = binary(run, node.operator, operands[0], operands[1]);
+      // A date is ordered by its time.
+      const ordered = (side: Term): Term =>
+        /^[<>]=?$/.test(node.operator) && side.is === "constant" && side.value instanceof Date && isConstant(side.value)
+          ? constant(side.value.getTime())
+          : side;
+      return exactly(term, `$0 ${node.operator} $1`, operands.map(ordered));
+    }
     case "LogicalExpression":
       return logical(run, node.operator, of(node.left), () => of(node.right));
     case "ConditionalExpression": {
       const tested = of(node.test);
       run.touch(tested);
       if (tested.is === "constant") return of(tested.value ? node.consequent : node.alternate);
-      return choice(
-        [node.consequent, node.alternate].map((side, index) => {
-          const when = whenTruthy(tested, index === 0);
-          return { when, value: run.branch(when, () => of(side))[0] };
-        }),
-      );
+      const options = [node.consequent, node.alternate].map((side, index) => {
+        const when = whenTruthy(tested, index === 0);
+        return { when, value: run.branch(when, () => of(side))[0] };
+      });
+      return exactly(choice(options), "$0 ? $1 : $2", [tested, ...options.map(({ value }) => value)]);
     }
     case "AssignmentExpression":
       return assignment(run, node, scope);

@@ -47,8 +47,6 @@ export abstract class Findings {
   mutates = false;
   /** The rows for which it might throw. */
   hazards: Filter = NEVER;
-  /** If it can throw only where one of these paths is missing, then these paths. */
-  followed: FieldPath[] | undefined = [];
   /** The arrays of the input whose items it moves. */
   readonly reordered: FieldPath[] = [];
   readonly comparisons: Comparison[] = [];
@@ -76,8 +74,7 @@ export abstract class Findings {
     this.isWary = isWary;
   }
 
-  hazard(rows: Filter = ALWAYS, isOfPath = false): void {
-    if (rows !== NEVER && !isOfPath) this.followed = undefined;
+  hazard(rows: Filter = ALWAYS): void {
     this.hazards = or(this.hazards, and(this.outer, this.here, rows));
   }
 
@@ -148,7 +145,7 @@ export abstract class Findings {
 
   /** `term[name]`, which throws for `null` and `undefined` unless it is optional. */
   member(term: Term, name: string, isOptional = false): Term {
-    if (!isOptional) this.hazard(when(term, NULLISH), term.is === "input");
+    if (!isOptional) this.hazard(when(term, NULLISH));
     return mapOptions(term, (holder) => this.field(holder, name));
   }
 
@@ -174,7 +171,6 @@ export abstract class Findings {
     const isOrdinary = !(name in Object.prototype) && !name.startsWith("[");
     if (isOrdinary && holder.is === "input" && holder.path.length < MAX_PATH) {
       this.touch(holder);
-      this.followed?.push([...holder.path, name]);
       return input(...holder.path, name);
     }
     if (isOrdinary && holder.is === "object") {

@@ -150,8 +150,7 @@ export class Interpreter extends Findings {
 
   private bindItems(elements: readonly (Node | null)[], value: Term, scope: Scope, isFirst: boolean): void {
     const isIndexed = optionsOf(value).every((option) => /^(input|tuple|list)$/.test(option.value.is));
-    this.hazard(whenNoArray(value), value.is === "input");
-    if (value.is === "input") this.member(value, "0");
+    this.hazard(whenNoArray(value));
     for (const [index, element] of elements.entries()) {
       if (element?.type === "RestElement") this.bind(element.argument, list(this.item(value)), scope, isFirst);
       else if (element) {
@@ -164,7 +163,7 @@ export class Interpreter extends Findings {
 
   private bindFields(properties: readonly Node[], value: Term, scope: Scope, isFirst: boolean): void {
     this.touch(value);
-    this.hazard(when(value, NULLISH), value.is === "input" && properties[0]?.type === "Property");
+    this.hazard(when(value, NULLISH));
     const except: string[] = [];
     let isKnown = true;
     for (const property of properties) {

@@ -15,8 +15,6 @@ export interface Summary {
   readonly mutates: boolean;
   /** The rows for which it might throw. */
   readonly hazards: Filter;
-  /** If it can throw only where one of these paths is missing, then these paths. */
-  readonly followed: readonly FieldPath[] | undefined;
   readonly comparisons: readonly Comparison[];
   /** What it needs of its input, given what is used of its result, and of the input after the call. */
   needs(result: Use | undefined, later?: Use): Use;
@@ -38,7 +36,7 @@ export const inspected = (snapshot: Snapshot): Inspected | undefined =>
   cached(copies, snapshot, () => orElse(() => inspect(snapshot)));
 
 function opaque(why: string): Summary {
-  const worst = { result: UNKNOWN, isPure: false, mutates: true, hazards: ALWAYS, followed: undefined };
+  const worst = { result: UNKNOWN, isPure: false, mutates: true, hazards: ALWAYS };
   return { ...worst, comparisons: [], needs: () => why };
 }
 
@@ -64,7 +62,7 @@ export function follow({ snapshot, name, callSite }: Callback, args: readonly Te
   };
   try {
     const [run, result] = pass(false);
-    const { reads, reordered, isPure, mutates, hazards, followed } = run;
+    const { reads, reordered, isPure, mutates, hazards } = run;
     const needs = (use: Use | undefined, later?: Use): Use => {
       let total = merge(later, reads);
       trace(result, use, (leaf, inner) => {
@@ -72,7 +70,7 @@ export function follow({ snapshot, name, callSite }: Callback, args: readonly Te
       });
       return reordered.reduce(inAnyOrder, total);
     };
-    return { result, isPure, mutates, hazards, followed, comparisons: mutates ? [] : certainOf(run), needs };
+    return { result, isPure, mutates, hazards, comparisons: mutates ? [] : certainOf(run), needs };
   } catch (error) {
     if (error instanceof NotUnderstood) return opaque(error.message);
     if (error instanceof RangeError) return opaque(`${callSite}: the function is too deep to follow`);

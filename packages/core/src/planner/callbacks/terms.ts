@@ -1,5 +1,5 @@
 import type { Node } from "@hibana/closure/transform/syntax";
-import { type Constant, couldPass, EACH, type FieldPath, type Filter, type ValueType } from "@hibana/task";
+import { type Constant, couldPass, EACH, type FieldPath, type Filter, type Layout, type ValueType } from "@hibana/task";
 import { isWhole, itemUse, PAIR, PRESENCE, type Use } from "../use.ts";
 import { ALWAYS, and, NEVER, negated, or, type Test } from "./conditions.ts";
 import type { Scope } from "./scope.ts";
@@ -63,6 +63,28 @@ export const UNDEFINED: Term = constant(undefined);
 
 export const isPrimitive = (value: unknown): boolean => Object(value) !== value && typeof value !== "symbol";
 
+/** Formulas nest as often as a variable is used, so their size is bounded. */
+const MAX_FORMULA_SIZE = 200;
+const formulas = new WeakMap<Term, { readonly layout: Layout; readonly size: number }>();
+
+/** How to compute a term from the first argument's parts alone, if that is known. */
+export function formulaOf(term: Term): Layout | undefined {
+  if (term.is === "input") return term.path.includes(EACH) ? undefined : { from: term.path.slice(1) };
+  if (term.is === "constant") return isPrimitive(term.value) ? { constant: term.value as Constant } : undefined;
+  return formulas.get(term)?.layout;
+}
+
+/** The term, known to be what `formula` gives with the operands for `$0`, `$1` and so on. */
+export function exactly(term: Term, formula: string, operands: readonly Term[]): Term {
+  const of = operands.map(formulaOf);
+  const size = operands.reduce((sum, operand) => sum + (formulas.get(operand)?.size ?? 1), 1);
+  if ((term.is !== "computed" && term.is !== "either") || of.includes(undefined) || size > MAX_FORMULA_SIZE)
+    return term;
+  const own = { ...term };
+  formulas.set(own, { layout: { formula, of: of as Layout[] }, size });
+  return own;
+}
+
 export function optionsOf(term: Term): readonly Option[] {
   return term.is === "either" ? term.options : [{ when: ALWAYS, value: term }];
 }
@@ -75,6 +97,7 @@ export function isSame(a: Term, b: Term): boolean {
 
 /** One option is the term itself, unless `keepsGuard` says that there may be no value at all. */
 export function choice(given: readonly Option[], keepsGuard = false): Term {
+  if (given.length === 1 && given[0].when === ALWAYS) return given[0].value;
   const options: Option[] = [];
   for (const outer of given) {
     for (const { when, value, isTruthy = outer.isTruthy } of optionsOf(outer.value)) {

@@ -101,6 +101,83 @@ describe.each([
     expect(stdout).toMatch(/^CaptureError.*`Decimal.set` at .*main.ts:\d+ changed a package's settings after/);
   });
 
+  test("set-up reaches tasks through a parameter, a holder or another package", async () => {
+    const files = {
+      "node_modules/house/package.json": JSON.stringify({
+        name: "house",
+        type: "module",
+        main: "index.js",
+        dependencies: { "bignumber.js": "*", luxon: "*" },
+      }),
+      "node_modules/house/index.js": `
+        import BigNumber from "bignumber.js";
+        import { Settings } from "luxon";
+        export function round(library) { library.set({ rounding: 1 }); }
+        export function initPlaces() { BigNumber.config({ DECIMAL_PLACES: 1 }); }
+        export function useZone(zone) { Settings.defaultZone = zone; }`,
+      "node_modules/noisy/package.json": '{ "name": "noisy", "type": "module", "main": "index.js" }',
+      "node_modules/noisy/index.js": `
+        import { appendFileSync } from "node:fs";
+        export function tune(library) { appendFileSync(process.env.LOG, "tune;"); library.PE = 2; }
+        export function patch(library) { appendFileSync(process.env.LOG, "patch;"); library.prototype.toFixed = () => ""; }`,
+    };
+    const main = `
+      import Big from "big.js";
+      import BigNumber from "bignumber.js";
+      import Decimal from "decimal.js";
+      import { initPlaces, round, useZone } from "house";
+      import { DateTime, Settings } from "luxon";
+      import { patch, tune } from "noisy";
+      function put(target, key, value) {
+        const unused = key
+        target[key] = value
+      }
+      for (const target of [{}, {}, {}, Big]) put(target, "DP", 3);
+      Big.DP += 1;
+      const libraries = { Big, Decimal };
+      libraries.Big.RM = 0;
+      libraries.Decimal.set({ precision: 3 });
+      new (class { settings = Settings; apply() { this.settings.defaultLocale = "fr"; } })().apply();
+      ((library) => { Object.assign(library, { toExpNeg: -1 }); })(Decimal);
+      round(Decimal);
+      initPlaces();
+      useZone("Asia/Tokyo");
+      tune(Big);
+      await using sc = await createContext({ master: "local[1]" });
+      await like((n) => [new Big(n).div(3), new Big(n * 100)].map(String), 2);
+      await like((n) => String(new Decimal(n).div(3)), 2);
+      await like((n) => String(new BigNumber(n).div(3)), 2);
+      await like((n) => DateTime.fromMillis(n).toFormat("MMMM H"), 0);
+      patch(Big);
+      console.log(await refusal(sc.range(1).map((n) => new Big(n).toFixed()).collect()));`;
+    const { stdout, log } = await runProgram(main, files);
+    expect(stdout).toMatch(/^CaptureError.*`patch` at .*createContext\(\{ setup/);
+    expect(log).toBe("tune;patch;");
+  });
+
+  test("a record whose methods test it against a marker is not stored, and a late change to a large value is found", async () => {
+    const main = `
+      const NONE = { none: true };
+      const isNone = (value) => value === NONE;
+      class Box { static EMPTY = {}; constructor(value) { this.value = value; } isEmpty() { return this.value === Box.EMPTY; } }
+      class Direct extends Box { isNone() { return this.value === NONE; } }
+      class Helped extends Box { isNone() { return isNone(this.value); } }
+      await using sc = await createContext({ master: "local[1]" });
+      await like(() => new Direct(NONE).isNone());
+      assert.deepEqual(await sc.range(1).map(() => new Box(Box.EMPTY)).repartition(2).map((box) => box.isEmpty()).collect(), [true]);
+      for (const Type of [Direct, Helped]) {
+        assert.match(await refusal(sc.range(1).map(() => new Type(NONE)).repartition(2).count()), /NONE. by identity/);
+        await assert.rejects(async () => sc.parallelize([new Type(NONE)]).collect(), /NONE. by identity/);
+      }
+      const table = Array.from({ length: 60_000 }, () => ({ n: 0 }));
+      const shared = sc.broadcast(table);
+      const bump = (row) => row.n++;
+      const parts = sc.range(0, 3, 1, 3);
+      console.log(await refusal(parts.map((i) => i === 2 ? bump(table[0]) : 0).collect()));
+      console.log(await refusal(parts.map((i) => i === 2 ? bump(shared.value[0]) : shared.value.length).collect()));`;
+    expect((await runProgram(main)).stdout).toMatch(/^CaptureError.*`table`.*^CaptureError.*`broadcast.value`/ms);
+  });
+
   test("an outside effect is never repeated, and what cannot go without it names setup", async () => {
     const main = `
       import "loud/start.js";

@@ -3,6 +3,7 @@ import { cached, orElse } from "@hibana/runtime";
 import { type ClassCopy, classSource, copyIds, intactCopy, recordClasses } from "./class-copies.ts";
 import { classVersions, originalOf } from "./class-versions.ts";
 import { Refusal, UnshippableError } from "./errors.ts";
+import { assertStorable } from "./identity.ts";
 import { classNameOf, kindOfInstances, prototypeOrigin } from "./instances.ts";
 import { instrumentation } from "./instrumentation.ts";
 import { errorKind, type ObjectKind, plainKind } from "./kinds.ts";
@@ -44,7 +45,9 @@ function findId(prototype: object, kind: ObjectKind | undefined): string {
  */
 export function classIdOf(prototype: object): string {
   const known = fixedIds.get(prototype) ?? (isByFields(prototype) ? currentClassIds.get(prototype) : undefined);
-  return known ?? idOrRefusal(prototype, plainKind);
+  const id = known ?? idOrRefusal(prototype, plainKind);
+  assertStorable(prototype);
+  return id;
 }
 
 /** The same for a subclass of `Error`, whose message and stack the caller carries itself. */

@@ -2,6 +2,10 @@ import { cached } from "@hibana/runtime";
 import { UnshippableError } from "./errors.ts";
 import type { Closure } from "./functions.ts";
 import { isObject } from "./origins.ts";
+import type { Handover, IdentityTest } from "./transform/identity.ts";
+
+/** In a path, whichever member of a collection or an object. */
+export const ANY_MEMBER = "*";
 
 interface Copies {
   /** Whether a record that was this object would be another by the time that a task compares them. */
@@ -20,35 +24,83 @@ function holdsOnly(collection: unknown, passes: (member: unknown) => boolean): b
   return isKeyed && collection.size > 0 && collection.keys().every(passes);
 }
 
+/** Whether the path leads to something, and only to what passes. */
+function leadsOnlyTo(value: unknown, path: readonly string[], passes: (value: unknown) => boolean): boolean {
+  if (path.length === 0) return passes(value);
+  const rest = path.slice(1);
+  if (path[0] !== ANY_MEMBER) return leadsOnlyTo(ownValue(value, path[0]), rest, passes);
+  if (typeof value !== "object" || value === null || value instanceof Map || ArrayBuffer.isView(value)) return false;
+  const isList = Array.isArray(value) || value instanceof Set;
+  const members = isList ? value : Object.keys(value).map((key) => ownValue(value, key));
+  return holdsOnly(members, (member) => leadsOnlyTo(member, rest, passes));
+}
+
+export interface FutileTest {
+  readonly place: string;
+  readonly variable: string;
+  /** What the argument is compared with. */
+  readonly what: string;
+  readonly remedy: string;
+}
+
 /** A callback's argument is never the very object that it captured, nor is it when handed on to a helper. */
-export function refuseIdentityTests(callback: Closure, { isCopied, closureOf }: Copies): void {
+export function futileTestIn(callback: Closure, { isCopied, closureOf }: Copies): FutileTest | undefined {
   const visited = new Map<Closure, Set<number | undefined>>();
   /** With no `position`, every argument is a record. */
-  function visit(closure: Closure, position?: number): void {
+  function* visit(closure: Closure, position?: number): Generator<FutileTest> {
+    const { portable, values } = closure;
     const positions = cached(visited, closure, () => new Set());
     if (positions.has(position)) return;
     positions.add(position);
     const isRecord = (argument: number | undefined): boolean =>
       argument !== undefined && (position ?? argument) === argument;
-    const { portable, values } = closure;
-    portable.captures.forEach(({ text, identityTests, helperCalls }, i) => {
-      for (const { argument, path, ofMembers } of identityTests) {
-        const target = path.reduce(ownValue, values[i]);
-        if (!isRecord(argument) || !isCopied(target) || (ofMembers && !holdsOnly(target, isCopied))) continue;
-        const what = `${ofMembers ? "the objects in" : "the object"} \`${[text, ...path].join(".")}\``;
-        throw new UnshippableError({
+    function testsInHelper({ callee, position, path, from }: Handover): IdentityTest[] {
+      if (!from.some(isRecord)) return [];
+      const holder = values[portable.captures.findIndex(({ text }) => text === callee[0])];
+      const tests = closureOf(callee.slice(1).reduce(ownValue, holder))?.portable.parameters[position]?.identityTests;
+      return (tests ?? []).map((test) => ({
+        ...test,
+        argument: from[test.argument] as number,
+        path: [...path, ...test.path],
+      }));
+    }
+    for (const [i, { text, identityTests, helperCalls, handovers }] of portable.captures.entries()) {
+      for (const { argument, path, ofMembers } of [...identityTests, ...handovers.flatMap(testsInHelper)]) {
+        const isFutile = (target: unknown): boolean => isCopied(target) && (!ofMembers || holdsOnly(target, isCopied));
+        if (!isRecord(argument) || !leadsOnlyTo(values[i], path, isFutile)) continue;
+        yield {
+          place: portable.place,
           variable: text,
-          reason: `The function at ${portable.place} compares its argument with ${what} by identity, but a task has its own copies, so they would never match`,
+          what: `${ofMembers ? "the objects in" : "the object"} \`${[text, ...path].join(".").replaceAll(".*", "[…]")}\``,
           remedy: ofMembers
             ? "Keep ids or strings in the collection, or use join, which compares keys by structure."
             : "Compare a field, or use a string, null, a Symbol or a class's static member as the marker.",
-        });
+        };
       }
       for (const { path, from } of helperCalls) {
         const helper = from.some(isRecord) ? closureOf(path.reduce(ownValue, values[i])) : undefined;
-        if (helper) for (const [inner, argument] of from.entries()) if (isRecord(argument)) visit(helper, inner);
+        if (helper) for (const [inner, argument] of from.entries()) if (isRecord(argument)) yield* visit(helper, inner);
       }
-    });
+    }
   }
-  visit(callback);
+  return visit(callback).next().value;
+}
+
+export function refuseIdentityTests(callback: Closure, copies: Copies): void {
+  const test = futileTestIn(callback, copies);
+  if (!test) return;
+  const reason = `The function at ${test.place} compares its argument with ${test.what} by identity, but a task has its own copies, so they would never match`;
+  throw new UnshippableError({ variable: test.variable, reason, remedy: test.remedy });
+}
+
+/** By prototype, the test that a class's methods make on the instance's own fields, which storing it would break. */
+export const ownTests = new WeakMap<object, FutileTest>();
+
+export function assertStorable(prototype: object): void {
+  for (let link = prototype; link; link = Object.getPrototypeOf(link)) {
+    const test = ownTests.get(link);
+    if (!test) continue;
+    const reason = `The code at ${test.place} compares a record or its field with ${test.what} by identity, but a stored record holds a copy, so they would never match`;
+    throw new UnshippableError({ variable: test.variable, reason, remedy: test.remedy });
+  }
 }

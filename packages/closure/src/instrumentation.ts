@@ -93,7 +93,9 @@ class Instrumentation {
 
   /** Gives what a statement that may set up a package should work on in place of `value`. */
   watch(site: number, value: unknown): unknown {
-    if (!this.hasPackages && !this.sites[site].text.includes(".prototype.")) return value;
+    const { isIndirect, text } = this.sites[site];
+    if (isIndirect && (!this.hasPackages || ArrayBuffer.isView(value) || Array.isArray(value))) return value;
+    if (!this.hasPackages && !text.includes(".prototype.")) return value;
     return this.loadRecorder().watch(this.sites[site], value);
   }
 

@@ -4,6 +4,7 @@ import { originalOf } from "./class-versions.ts";
 import { type Callable, type Code, compile, type Support } from "./code.ts";
 import { changedCapture, type UnshippableError } from "./errors.ts";
 import { requireGlobals } from "./globals.ts";
+import { ownTests } from "./identity.ts";
 import { Inspected } from "./inspection.ts";
 import { BUILT_IN_KINDS, irregularArrayKind, type ObjectKind, plainKind, SpecialKind } from "./kinds.ts";
 import { LateValue } from "./late-values.ts";
@@ -18,8 +19,10 @@ export interface Opened {
   readonly value: unknown;
   /** False only if none of its arrays has a named property, and its code is proven to give none to any. */
   readonly mayExtendArrays: boolean;
-  /** Throws `UnshippableError` if the functions have changed anything that they captured. */
-  assertUnchanged(): void;
+  /** False only if its code is proven to change no object. */
+  readonly mayChangeObjects: boolean;
+  /** Throws `UnshippableError` if anything that was captured has changed. `isExposed` says that other code may have done it. */
+  assertUnchanged(isExposed?: boolean): void;
 }
 
 interface DecodedObject {
@@ -207,7 +210,8 @@ class Decoder {
     }
   }
 
-  private createFunction(entry: DecodedObject, [json, name, parent, prototype, globals, ...keys]: unknown[]): void {
+  private createFunction(entry: DecodedObject, [json, name, parent, prototype, globals, ...rest]: unknown[]): void {
+    const [ownTest, ...keys] = rest;
     const { code, factory } = compile(json as string);
     if (globals) requireGlobals(JSON.parse(globals as string), `${code.file}:${code.line}`);
     const guard: Support["guard"] = (variable, value) => ({
@@ -227,6 +231,7 @@ class Decoder {
     this.reach.add(code);
     if (prototype) fn.prototype = prototype;
     if (parent && !code.isClass) Object.setPrototypeOf(fn, parent as object);
+    if (ownTest) ownTests.set(fn.prototype, JSON.parse(ownTest as string));
     if (code.hasPrivateMembers) sealedPrototypes.add(fn.prototype);
     const fill = (_: unknown, values: unknown[]): void => {
       bind(values);
@@ -316,7 +321,7 @@ class Decoder {
   }
 }
 
-/** More words than this are checked after the 1st, 2nd, 4th, 8th… use, unless the code plainly changes a capture. */
+/** More words than this are checked after the 1st, 2nd, 4th, 8th… use, if the code is proven to change nothing. */
 const ALWAYS_CHECKED_WORDS = 100_000;
 
 /**
@@ -330,17 +335,19 @@ export function open(shipment: Shipment, name?: string): Opened {
   const owners = [decoder.own, ...decoder.classes.values()];
   const check = checker(owners);
   const size = owners.reduce((sum, { watch }) => sum + watch.size, 0);
-  const isLarge = size > ALWAYS_CHECKED_WORDS && !decoder.reach.changesCaptures;
-  const checkState = isLarge ? thinnedOut(check) : check;
+  const { changesObjects, changesCaptures, callsUnknown, keepsState, hasIrregularArrays } = decoder.reach;
+  const mayChangeObjects = changesObjects || changesCaptures || callsUnknown || keepsState;
+  const checkState = size > ALWAYS_CHECKED_WORDS && !mayChangeObjects ? thinnedOut(check) : check;
   const { epochs } = decoder;
-  function assertUnchanged(): void {
+  function assertUnchanged(isExposed = false): void {
     if (name === undefined) assertCurrent(epochs);
-    checkState();
+    if (isExposed) check();
+    else checkState();
   }
-  const { changesObjects, callsUnknown, keepsState, hasIrregularArrays } = decoder.reach;
   return {
     value,
     mayExtendArrays: changesObjects || callsUnknown || keepsState || hasIrregularArrays,
+    mayChangeObjects,
     assertUnchanged,
   };
 }

@@ -1,9 +1,10 @@
 import { types } from "node:util";
-import { encodeValue, isConstant, ownCodec, packValue, valueTypeOf } from "@hibana/records";
-import { orElse } from "@hibana/runtime";
+import { encodeValue, holdConstants, isConstant, ownCodec, packValue, valueTypeOf } from "@hibana/records";
+import { cached, orElse } from "@hibana/runtime";
 import type { Callable } from "./code.ts";
 import { Refusal } from "./errors.ts";
 import { type Closure, closureOf, isClass, isUserCode } from "./functions.ts";
+import { futileTestIn, ownTests } from "./identity.ts";
 import { kindOfInstances, prototypeOrigin } from "./instances.ts";
 import { instrumentation, textOf } from "./instrumentation.ts";
 import {
@@ -55,6 +56,28 @@ function addedKeys(holder: object, type: Callable): (string | symbol)[] {
   });
 }
 
+/** Data may hold a static member of a class that nothing else brings along. */
+export function holdDeclaredConstants(): void {
+  for (const type of instrumentation.declared.values()) holdConstants(Reflect.get(type, "prototype"));
+}
+
+/** Notes whether the class tests its instances against an object that is no static member. */
+function noteOwnTest(type: Callable, closure: Closure): string | undefined {
+  const helpers = new Map<unknown, Closure | undefined>();
+  const test = futileTestIn(closure, {
+    isCopied(value) {
+      if (typeof value !== "object" || value === null || knownOrigin(value) || isConstant(value)) return false;
+      holdDeclaredConstants();
+      return !isConstant(value);
+    },
+    closureOf: (fn) =>
+      typeof fn === "function" && isUserCode(fn) && !isClass(fn) ? cached(helpers, fn, () => closureOf(fn)) : undefined,
+  });
+  if (test) ownTests.set(type.prototype, test);
+  else ownTests.delete(type.prototype);
+  return test && JSON.stringify(test);
+}
+
 function userFunctionParts(fn: Callable): Parts {
   const closure = closureOf(fn);
   const { code, json, mayConstruct, seemsToConstruct } = closure.portable;
@@ -76,6 +99,7 @@ function userFunctionParts(fn: Callable): Parts {
       typeof parent === "function" && parent !== Function.prototype ? parent : undefined,
       isConstructor ? new Prototype(prototype) : undefined,
       closure.addedGlobals?.length ? JSON.stringify(closure.addedGlobals) : undefined,
+      code.isClass ? noteOwnTest(fn, closure) : undefined,
       ...closure.keys,
     ],
     items: code.isClass ? [...closure.values, new Prototype(fn.prototype)] : closure.values,

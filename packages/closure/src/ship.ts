@@ -3,11 +3,10 @@ import { cached, runtime } from "@hibana/runtime";
 import { type ClassVersion, classVersions, familyFor } from "./class-versions.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
 import { Refusal, UnshippableError } from "./errors.ts";
-import { instrumentation } from "./instrumentation.ts";
 import { Bytes, NONE, SpecialKind } from "./kinds.ts";
 import { type ModuleRef, require } from "./modules.ts";
 import { indexNewModules, Origin, ownConstructor } from "./origins.ts";
-import { type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
+import { holdDeclaredConstants, type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
 import { recipeHandle } from "./recipes.ts";
 import { journal, packageFolderOf, usePackageOf } from "./setup/journal.ts";
 import { type Shipment, type Shippable, shipAs } from "./shipment.ts";
@@ -24,11 +23,6 @@ let currentVersions: ClassVersion[] = [];
 function refreshClassIds(): void {
   currentClassIds.clear();
   currentVersions = [];
-}
-
-/** Data may hold a static member of a class that nothing else brings along. */
-function holdDeclaredConstants(): void {
-  for (const type of instrumentation.declared.values()) holdConstants(Reflect.get(type, "prototype"));
 }
 
 /** Encodes records with their classes as they are now. Keep `classes` for as long as the bytes. */

@@ -587,6 +587,32 @@ export const cases = {
     await same(thread, (x) => [find(x) === NONE, x === limit], 0);
   },
 
+  async "so is any other way to write that comparison"(thread) {
+    const Kind = { A: { name: "a" }, B: { name: "b" } };
+    const is = (a, b) => a === b;
+    const viaAlias = (x) => {
+      const { A } = Kind;
+      return x === A;
+    };
+    const viaLoop = (x) => {
+      for (const kind of Object.values(Kind)) if (kind === x.kind) return true;
+    };
+    const tests = [
+      (x) => Object.is(x, Kind.A),
+      (x) => [Kind.A, Kind.B].includes(x),
+      (x) => Object.values(Kind).some((kind) => kind === x),
+      (x) => Kind[x.name] === x.kind,
+      (x) => is(x, Kind.A),
+    ];
+    for (const test of [...tests, viaAlias, viaLoop]) refused(test, "Kind", /identity/);
+    const byName = (x) => [
+      Object.values(Kind).find((kind) => kind.name === x),
+      is(x, Kind.A.name),
+      Kind[x] === undefined,
+    ];
+    await same(thread, byName, "a");
+  },
+
   async "assignment to a captured variable is refused"(thread) {
     let total = 0;
     refused((x) => (total += x), "total", /accumulator/);
@@ -663,7 +689,7 @@ export const cases = {
     }
   },
 
-  async "a large capture is compared less and less often, unless the code plainly changes it"() {
+  async "a large capture is compared less and less often, if the code is proven to change nothing"() {
     const table = Array.from({ length: 200_000 }, () => ({ n: 0 }));
     const unnoticedAtThird = (fn) => {
       const { value, assertUnchanged } = open(ship(fn).shipment);
@@ -683,7 +709,8 @@ export const cases = {
       row.n += 0;
       return row;
     };
-    equal([() => table[0], changer].map(unnoticedAtThird), [true, false]);
+    const touch = (row) => Object.assign(row, {});
+    equal([() => table[0], changer, () => touch(table[0])].map(unnoticedAtThird), [true, false, false]);
   },
 
   async "a class that captures a handle gets it afresh with each shipment"(thread) {

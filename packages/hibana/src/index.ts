@@ -28,6 +28,7 @@ export {
 } from "@hibana/core";
 export { registerType, type TypeCodec } from "@hibana/records";
 export {
+  type ExecutorLocal,
   executorLocal,
   HashPartitioner,
   type Partitioner,

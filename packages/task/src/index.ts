@@ -35,7 +35,7 @@ export { reportError, reviveError } from "./runtime/error-report.ts";
 export { createTaskRunner, type TaskRunner } from "./runtime/runner.ts";
 export { type Merge, plus, reviveAccumulator } from "./shared/accumulator.ts";
 export { destroyedMessage, reviveBroadcast } from "./shared/broadcast.ts";
-export { executorLocal, reviveExecutorLocal } from "./shared/executor-local.ts";
+export { type ExecutorLocal, executorLocal, reviveExecutorLocal } from "./shared/executor-local.ts";
 export { TaskContext } from "./shared/task-context.ts";
 export { addSums, noSum, sumAsNumber, totalOf } from "./sinks/exact-sum.ts";
 export { type FoldArgs, Leaders, type Maybe } from "./sinks/fold.ts";

@@ -7,6 +7,8 @@ export interface Site {
   /** What it calls or assigns to, as the user wrote it. */
   readonly text: string;
   readonly isTopLevel: boolean;
+  /** Whether it starts from a parameter or the like, which may hold a package on one run and not on another. */
+  readonly isIndirect: boolean;
 }
 
 /** A function, its `this` and its arguments. */

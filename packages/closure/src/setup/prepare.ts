@@ -69,6 +69,11 @@ function matters({ folder, ran }: SetupStep, used: ReadonlySet<string>): boolean
   return isBehind || (ran === "module" && used.size > 0 && !packagesBehind(folder).isDisjointFrom(used));
 }
 
+/** Whether it may have set up a package that it depends on, in a way that did not show. */
+function mayReach({ folder, ran, isRequired }: SetupStep, used: ReadonlySet<string>): boolean {
+  return isRequired && ran !== undefined && used.size > 0 && !packagesBehind(folder).isDisjointFrom(used);
+}
+
 /** Refuses code that uses a package whose set-up threads will lack, unless the code repeats that itself. */
 export function requireSetup(used: ReadonlySet<string>, mentions: (text: string) => boolean): void {
   for (const step of journal) {
@@ -92,7 +97,9 @@ export function creditSetupModule(module: string, from: ReadonlySet<SetupStep>):
 export function stepsFor(modules: readonly string[]): (ThreadStep | string)[] {
   const steps = journal.flatMap((step): (ThreadStep | string)[] => {
     if (step.setupModule && modules.includes(step.setupModule)) return [step.setupModule];
-    return matters(step, usedPackages) ? [cached(prepared, step, prepareStep).forThreads] : [];
+    return matters(step, usedPackages) || mayReach(step, usedPackages)
+      ? [cached(prepared, step, prepareStep).forThreads]
+      : [];
   });
   return [...new Set([...modules.filter((module) => !steps.includes(module)), ...steps])];
 }

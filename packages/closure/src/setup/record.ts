@@ -1,7 +1,7 @@
 import { isDeepStrictEqual, types } from "node:util";
 import { orElse } from "@hibana/runtime";
 import { isUserCode } from "../functions.ts";
-import type { UserFile } from "../instrumentation.ts";
+import { instrumentation, type UserFile } from "../instrumentation.ts";
 import { COMMONJS_EXPORTS, namespaces, WHOLE_NAMESPACE } from "../modules.ts";
 import {
   exportOrigin,
@@ -16,15 +16,19 @@ import {
 import { CONFIGURING_NAME } from "../transform/setup.ts";
 import { conductOf } from "./conduct.ts";
 import { BUILT_INS, epochs, type Invocation, journal, packageFolderOf, type SetupStep, type Site } from "./journal.ts";
+import { watchNeighbours } from "./neighbours.ts";
 import { VisibleState } from "./state.ts";
 
 /** A step that gives a package something new, and so changes no answer that it gave before. */
 const ADDING_NAME = /^(extend|use|register|add|define|install|plugin|mixin|enable)/;
 /** How often a statement is watched in vain before it is left to run at full speed. */
 const PATIENCE = 64;
+/** How often a statement's value is sought among the members of exports. Exports themselves are always known. */
+const MAX_SEARCHES = 2;
 const MAX_COPIED_OBJECTS = 10_000;
 
 const patience = new Map<Site, number>();
+const misses = new Map<Site, number>();
 const sitesWithVisibleChanges = new Set<Site>();
 /** The last step to write each setting. */
 const latest = new Map<string, SetupStep>();
@@ -95,7 +99,21 @@ function call(site: Site, folder: string, place: Place, given: unknown[]): unkno
   const keys = plugins.map(Object.keys);
   const roots = rootsOf(place);
   const state = new VisibleState(roots);
+  const changedNeighbours = watchNeighbours(folder, given, isNamed);
   const result = Reflect.apply(fn as () => unknown, holder?.value, given);
+
+  const repeat: Invocation[] = [[origin, holder?.origin, args]];
+  for (const [other, changes] of changedNeighbours()) {
+    const step = { site, folder: other, marks: [], isRequired: true };
+    if (changes.every(([put, , [, , value]]) => put === Reflect.set && !isObject(value))) {
+      for (const change of changes) {
+        const target = (change[2][0] as Origin).member(change[2][1] as string);
+        add({ ...step, target, ran: undefined, repeat: [change], copy: [change] }, true);
+      }
+    } else {
+      add({ ...step, target: origin, ran: fn, repeat, copy: undefined }, !ADDING_NAME.test(name));
+    }
+  }
 
   const changes = state.changes();
   if (changes.length > 0) sitesWithVisibleChanges.add(site);
@@ -112,7 +130,6 @@ function call(site: Site, folder: string, place: Place, given: unknown[]): unkno
     Object.keys(plugin).flatMap((key) => (keys[i].includes(key) ? [] : [[plugin, key] as const])),
   );
   const copy = changes.length > 0 && !setsVariable ? changes : undefined;
-  const repeat: Invocation[] = [[origin, holder?.origin, args]];
   const replaces = hasChanged && (isNamed || isHidden) && !ADDING_NAME.test(name);
   add({ site, target: origin, folder, ran: fn, repeat, copy, marks, isRequired }, replaces);
   searchAgain(...roots[0]);
@@ -161,12 +178,13 @@ function standIn(site: Site, folder: string, place: Place): object {
 /** Gives what a statement should work on in place of `value`, which is `value` itself unless a package exports it. */
 export function watch(site: Site, value: unknown): unknown {
   if ((patience.get(site) ?? PATIENCE) <= 0 || !isObject(value)) return value;
-  indexNewModules();
-  const origin = exportOrigin(value);
+  const isSearched = (misses.get(site) ?? 0) < MAX_SEARCHES;
+  if (isSearched || instrumentation.imports.length > 0) indexNewModules();
+  const origin = isSearched ? exportOrigin(value) : knownOrigin(value);
   const folder = origin?.ref ? packageFolderOf(origin.ref.module) : origin && BUILT_INS;
   if (origin && folder && (origin.ref || /^\w+\.prototype\b/.test(site.text)))
     return standIn(site, folder, { value, origin });
-  spend(site, PATIENCE / 2);
+  if (isSearched) misses.set(site, (misses.get(site) ?? 0) + 1);
   return value;
 }
 

@@ -5,11 +5,12 @@ import { memberName, WRAPPER } from "./usage.ts";
 /** Methods that give a collection's own members. */
 const SELECTING = /^(get|at|find|findLast|values|keys|entries)$/;
 /** Methods whose callback is given each member first. */
-const VISITING = /^(map|flatMap|filter|find(Last)?(Index)?|some|every|forEach)$/;
+export const VISITING = /^(map|flatMap|filter|find(Last)?(Index)?|some|every|forEach)$/;
 
 /** The variable whose value this is, or is a part of: for `a.b[0]` and `a.get(key)`, "a". */
 export function rootVariable(node: Node | undefined): string | undefined {
   if (node?.type === "Identifier") return node.name;
+  if (node?.type === "ThisExpression") return "this";
   if (node?.type === "MemberExpression") return rootVariable(node.object);
   if (node?.type === "LogicalExpression") return rootVariable(node.left);
   if (node?.type === "CallExpression" && node.callee.type === "MemberExpression") {

@@ -1,7 +1,8 @@
-import { rootVariable, visitedBy, withAliases } from "./flow.ts";
+import { ANY_MEMBER } from "../identity.ts";
+import { rootVariable, VISITING, visitedBy, withAliases } from "./flow.ts";
 import { bindingsOf } from "./patterns.ts";
 import type { Node, NodeOf } from "./syntax.ts";
-import { accessOn, inContext, isCalled, memberName } from "./usage.ts";
+import { accessOn, calledName, inContext, isCalled, memberName } from "./usage.ts";
 
 /** A test of whether part of an argument is the very object at `path`, or is one of that collection's members. */
 export interface IdentityTest {
@@ -16,22 +17,72 @@ export interface HelperCall {
   readonly from: readonly (number | undefined)[];
 }
 
-/** What a function does with its arguments and one captured value. */
+/** The value at `path` is argument number `position` in a call of the variable `callee`, or of a member of it. */
+export interface Handover extends HelperCall {
+  readonly callee: readonly string[];
+  readonly position: number;
+}
+
+/** What a function does with its arguments and one captured value. In a class, the only argument is the instance. */
 export interface ArgumentUses {
   readonly identityTests: IdentityTest[];
   readonly helperCalls: HelperCall[];
+  readonly handovers: Handover[];
 }
 
 const SEARCHES = ["has", "get", "includes", "indexOf", "lastIndexOf"];
 
+/** Whether it is in a method that an instance may run after it has been stored. */
+function isInInstanceMethod({ parent }: Node): boolean {
+  if (parent?.type === "MethodDefinition") return !parent.static && parent.kind !== "constructor";
+  return !!parent && isInInstanceMethod(parent);
+}
+
+function isVariable(node: Node): boolean {
+  const { parent } = node;
+  if (parent?.type === "MemberExpression") return parent.computed || parent.object === node;
+  return parent?.type !== "Property" || parent.value === node;
+}
+
+/** The uses of the variable that `binding` declares, going by its name. */
+function usesOf(binding: Node & { name: string }, after: number, nodes: readonly Node[]): Node[] {
+  let scope = binding.parent;
+  while (scope?.parent && !/Function|^(Block|For\w*)Statement$/.test(scope.type)) scope = scope.parent;
+  const [start, end] = [Math.max(binding.end, after), scope?.end ?? 0];
+  const isUse = (node: Node): boolean => node.type === "Identifier" && node.name === binding.name && isVariable(node);
+  return nodes.filter((node) => node.start >= start && node.end <= end && isUse(node));
+}
+
+function parametersOf(fn: Node | undefined): Node[] {
+  const parameters = fn && "params" in fn && Array.isArray(fn.params) ? (fn.params as Node[]) : [];
+  return parameters.filter((parameter) => parameter.type !== "Identifier" || parameter.name !== "this");
+}
+
+/** For each parameter of the function that `nodes` make up, its uses. */
+export function parameterUses(nodes: readonly Node[]): Node[][] {
+  return parametersOf(nodes[0]).map((node) => (node.type === "Identifier" ? usesOf(node, 0, nodes) : []));
+}
+
 /** Gives the function that finds `use.a === x`, `switch (x) { case use: }`, `use.has(x.key)`, `use(x)` and the like. */
 export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) => ArgumentUses {
-  const parameters = "params" in nodes[0] && Array.isArray(nodes[0].params) ? (nodes[0].params as Node[]) : [];
-  const named = parameters
-    .filter((parameter) => parameter.type !== "Identifier" || parameter.name !== "this")
-    .flatMap((parameter, i) => bindingsOf(parameter).map(({ node }) => [node.name, i] as const));
-  const positions = withAliases(nodes, new Map(named));
-  const positionOf = (node: Node | undefined): number | undefined => positions.get(rootVariable(node) ?? "");
+  const isClass = nodes[0].type.startsWith("Class");
+  const named = parametersOf(nodes[0]).flatMap((parameter, i) =>
+    bindingsOf(parameter).map(({ node }) => [node.name, i] as const),
+  );
+  const positions = withAliases(nodes, new Map(isClass ? [["this", 0]] : named));
+  const positionOf = (node: Node | undefined): number | undefined =>
+    node && (!isClass || isInInstanceMethod(node)) ? positions.get(rootVariable(node) ?? "") : undefined;
+
+  function followBinding(pattern: Node | undefined, from: Node, path: readonly string[], found: ArgumentUses): void {
+    if (pattern?.type === "Identifier" && !positions.has(pattern.name)) {
+      for (const use of usesOf(pattern, from.end, nodes)) follow(use, path, found);
+    } else if (pattern?.type === "ObjectPattern") {
+      for (const part of pattern.properties) {
+        if (part.type === "Property" && !part.computed && part.key.type === "Identifier")
+          followBinding(part.value, from, [...path, part.key.name], found);
+      }
+    }
+  }
 
   function follow(node: Node, path: readonly string[], found: ArgumentUses): void {
     const [outer, parent] = inContext(node);
@@ -40,23 +91,39 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
       if (argument !== undefined) found.identityTests.push({ argument, path: at, ofMembers });
     };
     const access = accessOn(node);
-    const name = memberName(access);
     if (parent?.type === "BinaryExpression" && /^[=!]==?$/.test(parent.operator)) {
       test(parent.left === outer ? parent.right : parent.left);
     } else if (parent?.type === "SwitchCase") {
       test((parent.parent as NodeOf<"SwitchStatement">).discriminant);
+    } else if (parent?.type === "ArrayExpression") {
+      const search = accessOn(parent);
+      if (search && isCalled(search) && SEARCHES.includes(memberName(search) ?? ""))
+        test((inContext(search)[1] as NodeOf<"CallExpression">).arguments[0]);
+    } else if (parent?.type === "VariableDeclarator" && parent.init === outer) {
+      if (Reflect.get(parent.parent ?? {}, "kind") === "const") followBinding(parent.id, outer, path, found);
+    } else if (parent?.type === "ForOfStatement" && parent.left.type === "VariableDeclaration") {
+      followBinding(parent.left.declarations[0].id, outer, [...path, ANY_MEMBER], found);
     } else if (parent?.type === "CallExpression" && isCalled(node)) {
-      if (SEARCHES.includes(path.at(-1) ?? "")) test(parent.arguments[0], true, path.slice(0, -1));
+      const [holder, method] = [path.slice(0, -1), path.at(-1) ?? ""];
+      if (SEARCHES.includes(method)) test(parent.arguments[0], true, holder);
+      if (VISITING.test(method))
+        followBinding(parametersOf(parent.arguments[0])[0], outer, [...holder, ANY_MEMBER], found);
       found.helperCalls.push({ path, from: parent.arguments.map(positionOf) });
     } else if (visitedBy(outer)) {
       found.helperCalls.push({ path, from: [positionOf(visitedBy(outer))] });
-    } else if (access && name !== undefined) {
-      follow(access, [...path, name], found);
+    } else if (parent?.type === "CallExpression") {
+      const callee = calledName(parent.callee) ?? "";
+      const position = (parent.arguments as Node[]).indexOf(outer);
+      if (callee === "Object.is") test(parent.arguments[1 - position]);
+      else if (callee === "Object.values") follow(parent, path, found);
+      else found.handovers.push({ path, callee: callee.split("."), position, from: parent.arguments.map(positionOf) });
+    } else if (access) {
+      follow(access, [...path, memberName(access) ?? ANY_MEMBER], found);
     }
   }
 
   return (uses) => {
-    const found: ArgumentUses = { identityTests: [], helperCalls: [] };
+    const found: ArgumentUses = { identityTests: [], helperCalls: [], handovers: [] };
     for (const use of uses) follow(use, [], found);
     return found;
   };

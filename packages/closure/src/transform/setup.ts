@@ -4,8 +4,8 @@ import type { ParsedFile } from "./captures.ts";
 import type { Edits } from "./edits.ts";
 import { bindingsOf } from "./patterns.ts";
 import type { Reference } from "./scopes.ts";
-import { isTypeOnly, literalText, type Node } from "./syntax.ts";
-import { accessOn, calledName, inContext, isCalled } from "./usage.ts";
+import { isTypeOnly, literalText, type Node, type NodeOf } from "./syntax.ts";
+import { accessOn, calledName, inContext, isCalled, memberName } from "./usage.ts";
 
 /** How functions that set a package up are usually named. */
 export const CONFIGURING_NAME =
@@ -35,6 +35,10 @@ function isInside(node: Node, pattern: RegExp): boolean {
   return !!node.parent && (pattern.test(node.parent.type) || isInside(node.parent, pattern));
 }
 
+function opensStatement({ parent, start }: Node): boolean {
+  return parent?.start === start && (parent.type === "ExpressionStatement" || opensStatement(parent));
+}
+
 /** For `a` in `a.b.c`, the whole. */
 function lastAccess(node: Node): Node {
   const access = accessOn(node);
@@ -46,8 +50,10 @@ function settingUp(root: Node): Node | undefined {
   const end = lastAccess(root);
   const [outer, parent] = inContext(end);
   if (parent?.type === "AssignmentExpression") {
-    return parent.left === outer && end !== root && parent.operator === "=" ? parent : undefined;
+    const isSeen = parent.operator === "=" || isDiscarded(parent);
+    return parent.left === outer && end !== root && isSeen ? parent : undefined;
   }
+  if (parent?.type === "UpdateExpression") return end !== root ? parent : undefined;
   if (parent?.type !== "CallExpression") return undefined;
   if (!isCalled(end)) {
     const isAssignedTo = calledName(parent.callee) === "Object.assign" && parent.arguments[0] === outer;
@@ -57,11 +63,29 @@ function settingUp(root: Node): Node | undefined {
   return isDiscarded(parent) || CONFIGURING_NAME.test(name ?? "") ? parent : undefined;
 }
 
+/** For `a` in `a.b.c = …`, `a.b.c(…)` or `Object.assign(a.b, …)`, `a.b`, which may be a package though `a` is not. */
+function holderIn(root: Node): Node | undefined {
+  const end = lastAccess(root);
+  const isArgument = settingUp(root)?.type === "CallExpression" && !isCalled(end);
+  const holder = end === root || isArgument ? end : (end as NodeOf<"MemberExpression">).object;
+  return holder.start === root.start && holder.end > root.end && !isOptional(end) ? holder : undefined;
+}
+
+/** Whether it has a `?.`, which would no longer skip the rest if its start were wrapped. */
+function isOptional(node: Node): boolean {
+  return node.type === "MemberExpression" && (node.optional || isOptional(node.object));
+}
+
 /** For a variable that holds a package only at run time, as a helper's parameter may. Maps have a `set` too. */
 function looksLikeSetup(root: Node): boolean {
   const call = settingUp(root);
-  if (call?.type !== "CallExpression" || !isDiscarded(call) || lastAccess(root) === root) return false;
-  const name = calledName(call.callee) ?? "";
+  // `this.x = …` fills the user's own object, and `+=` counts.
+  if (call?.type === "AssignmentExpression")
+    return /^(\?\?|\|\|)?=$/.test(call.operator) && (root.type === "Identifier" || holderIn(root) !== undefined);
+  if (call?.type !== "CallExpression" || !isDiscarded(call)) return false;
+  if (!isCalled(lastAccess(root))) return root.type === "Identifier" || lastAccess(root) !== root;
+  if (lastAccess(root) === root || (root.type !== "Identifier" && !holderIn(root))) return false;
+  const name = `.${memberName(lastAccess(root) as NodeOf<"MemberExpression">)}`;
   return CONFIGURING_NAME.test(name) && !(/\.set(\w+\d+\w*)?$/.test(name) && call.arguments.length > 1);
 }
 
@@ -87,21 +111,31 @@ function loadOf({ name, node, origin }: Reference): { call: Node; source: Node; 
 export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, outerNames: readonly string[]): void {
   const { source } = edits;
   let lineStarts: number[] | undefined;
-  function addSite(node: Node): number {
+  function addSite(node: Node, isIndirect = false): number {
     lineStarts ??= Array.from(source.matchAll(/^/gm), ({ index }) => index);
     const line = lineStarts.findLastIndex((start) => start <= node.start) + 1;
     const text = calledName(node) ?? source.slice(node.start, node.end).replace(/\s+/g, " ").slice(0, 80);
     const file = instrumentation.files[fileId].path;
-    return instrumentation.sites.push({ file, line, text, isTopLevel: !isInside(node, /Function|Class/) }) - 1;
+    const isTopLevel = !isInside(node, /Function|Class/);
+    return instrumentation.sites.push({ file, line, text, isTopLevel, isIndirect }) - 1;
   }
   function watch(root: Node): void {
     const statement = settingUp(root);
     if (!statement) return;
-    edits.insert(root.start, `${HOOKS}.watch(${addSite(lastAccess(root))},`);
-    edits.insert(root.end, ")");
+    const isConfiguring = statement.type !== "CallExpression" || looksLikeSetup(root);
+    // An ordinary assignment must run where there is no runtime too, and must not continue the line above it.
+    const isOrdinary = statement.type === "AssignmentExpression" && indirect.has(root);
+    const hooks = isOrdinary ? `(typeof ${HOOKS}=="object"?${HOOKS}:{watch:(_,value)=>value})` : HOOKS;
+    if (isOrdinary && opensStatement(root)) edits.insert(root.start, "0,");
+    for (const node of [isConfiguring && holderIn(root), root.type !== "ThisExpression" && root]) {
+      if (!node) continue;
+      edits.insert(node.start, `${hooks}.watch(${addSite(lastAccess(root), node !== root || indirect.has(root))},`);
+      edits.insert(node.end, ")");
+    }
   }
 
   const names = new Set(outerNames);
+  const indirect = new Set<Node>();
   for (const node of parsed.statements) {
     if (node.type !== "ImportDeclaration" || isTypeOnly(node) || isOwnOrBuiltIn(node.source.value)) continue;
     for (const { local } of node.specifiers) names.add(local.name);
@@ -133,7 +167,8 @@ export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, out
     } else if (names.has(name)) {
       addAliases(node, names);
       roots.push(node);
-    } else if (node.type === "Identifier" && looksLikeSetup(node)) {
+    } else if (/^(Identifier|ThisExpression)$/.test(node.type) && looksLikeSetup(node)) {
+      indirect.add(node);
       roots.push(node);
     }
   }

@@ -33,6 +33,8 @@ export class Attempt implements Task {
   readonly metrics: TaskMetrics = emptyMetrics();
   readonly accumulatorUpdates: AccumulatorUpdate[] = [];
   inputFailure: Task["inputFailure"];
+  /** Whether it has opened a function that is not proven to leave every object as it is. */
+  mayChangeObjects = false;
   /** Made when a function first asks for it. */
   context: TaskContext | undefined;
   private readonly cleanUps: Array<() => unknown> = [];

@@ -4,6 +4,7 @@ import type { Waiting } from "../contract/operator.ts";
 import { type Compute, GetLineage, type PlanNode, type StagePlan } from "../contract/plan.ts";
 import { wait } from "../cursor.ts";
 import { type Opened, openFor } from "../shared/opening.ts";
+import { currentAttempt } from "./attempt.ts";
 
 function found<Value>(value: Value | undefined, planKey: string): Value {
   if (value === undefined) throw new Error(`The driver no longer has ${planKey}`);
@@ -43,6 +44,8 @@ export class Stage {
     const opened = this.opened.get(compute) ?? openFor(rddId, compute.args);
     this.opened.set(compute, opened);
     if (opened.mayExtendArrays) trustArrays(false);
+    const attempt = currentAttempt();
+    if (attempt) attempt.mayChangeObjects ||= opened.mayChangeObjects;
     if (opened.pending.length > 0) yield* wait(Promise.all(opened.pending.splice(0)));
     return opened.value;
   }
@@ -51,7 +54,7 @@ export class Stage {
   assertCapturesUnchangedFor(root: PlanNode): void {
     const nodes = new Set([root]);
     for (const { compute, inputs } of nodes) {
-      this.opened.get(compute)?.assertUnchanged();
+      this.opened.get(compute)?.assertUnchanged(currentAttempt()?.mayChangeObjects);
       for (const input of inputs) {
         const parent = input.kind === "narrow" ? this.nodes.get(input.rddId) : undefined;
         if (parent && !parent.level) nodes.add(parent);
@@ -60,6 +63,6 @@ export class Stage {
   }
 
   assertCapturesUnchanged(): void {
-    for (const opened of this.opened.values()) opened.assertUnchanged();
+    for (const opened of this.opened.values()) opened.assertUnchanged(currentAttempt()?.mayChangeObjects);
   }
 }

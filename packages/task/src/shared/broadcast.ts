@@ -48,7 +48,7 @@ class TaskBroadcast {
       // Letting go here allows a destroyed broadcast to be freed while the stage's functions are still kept.
       this.#value = undefined;
       const wasKept = copies.delete(key);
-      copy.assertUnchanged();
+      copy.assertUnchanged(attempt.mayChangeObjects);
       if (wasKept) copies.set(key, copy);
     });
   }

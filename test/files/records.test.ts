@@ -88,6 +88,9 @@ describe("bad records", () => {
     for (const action of actions) {
       expect(await messageOf(action(read(misspelt)))).toMatch(/skipped every record.*a\.jsonl: nn: /);
     }
+    for (const kept of [read(misspelt).cache(), read(misspelt).repartition(2), read(misspelt).localCheckpoint()]) {
+      for (const action of actions) expect(await messageOf(action(kept))).toContain("skipped every record");
+    }
     expect(tree(out)).toEqual({ "part-00000": "old" });
     expect(await read(z.object({ m: z.number() })).take(5)).toEqual([{ m: 2 }]);
     expect(await t.sc.jsonLines(t.file("in.jsonl", "\n"), { onBadRecord: "skip" }).count()).toBe(0);

@@ -5,6 +5,7 @@ import * as FiberRef from "effect/FiberRef";
 import type { HibanaError } from "../errors.ts";
 import { runCheckpoints } from "../lineage/checkpoint.ts";
 import type { Dataset } from "../lineage/dataset.ts";
+import { checkNotAllSkipped } from "../lineage/empty-partitions.ts";
 import type { Job } from "../services/scheduling.ts";
 import { fiberScope } from "./job-scope.ts";
 import { attempt, attemptAfter, checkOwner, type Origin, type Work, withUserCause } from "./origin.ts";
@@ -56,6 +57,10 @@ export const loadPlanner: Effect.Effect<typeof import("../planner/index.ts")> = 
 );
 
 function submit<Result>(request: JobRequest<Result>): Work<Result[]> {
+  return Effect.tap(planAndRun(request), () => attempt(request.origin, () => checkNotAllSkipped(request.dataset)));
+}
+
+function planAndRun<Result>(request: JobRequest<Result>): Work<Result[]> {
   if (!request.dataset.isPlanned) return runPlan(request);
   return Effect.flatMap(loadPlanner, ({ runPlanned }) => runPlanned(request, runPlan));
 }

@@ -90,13 +90,18 @@ export function files(
     const read = request();
     return Effect.flatMap(driver.defaultParallelism, (defaultParallelism) =>
       driver.services.files.read({ ...read, defaultParallelism, filter }),
-    ).pipe(Effect.tap(({ numPartitions }) => emptyPartitions && Object.assign(emptyPartitions, { numPartitions })));
+    ).pipe(
+      Effect.tap(({ numPartitions }) => {
+        if (emptyPartitions) emptyPartitions.source = { id: dataset.id, numPartitions };
+      }),
+    );
   };
   // A disk is listed in no time, and a whole listing gives the table's types from all of its files.
   const isRemote = /^(?!file:)[a-z][a-z\d+.-]*:\/\//.test(String(paths));
   const mayLeaveOut = isRemote && !given?.schema && (given?.onBadRecord ?? "fail") === "fail";
   const listFiltered = mayLeaveOut ? list : undefined;
-  return Dataset.define(driver, operation, [], () => list(), { listFiltered });
+  const dataset = Dataset.define(driver, operation, [], () => list(), { listFiltered });
+  return dataset;
 }
 
 /** A dataset of the user's own making. */

@@ -117,6 +117,8 @@ describe("quotes", () => {
       tsv.replace('12"', '12" wide'),
       tsv.replace('12"', "12"),
       tsv.slice(0, -8),
+      tsv.replace("2\tPlain", "2"),
+      tsv.replace("2\tPlain", "2\tPlain\tand more"),
     ];
     for (const content of [...contents, tsv.replaceAll("\n", "\r\n")]) {
       for (const minPartitions of [1, 9]) {
@@ -148,6 +150,14 @@ describe("quotes", () => {
     });
     await fc.assert(property, { seed: 8, numRuns: 30 });
   });
+});
+
+test("a part that is only named like one of 0.1.0 keeps the apostrophes that no quotes enclose", async () => {
+  const dir = t.folder({ _SUCCESS: "", "part-00000.csv": `'-id,v\n${`1,'@home'\n2,"'@ada"\n3,\n`.repeat(9000)}` });
+  const counts = (rdd) => rdd.map(({ v }) => v).countByValue();
+  expect(await t.sc.csv(dir).first()).toEqual({ "'-id": "1", v: "'@home'" });
+  expect(Object.fromEntries(await counts(t.sc.csv(dir)))).toEqual({ "'@home'": 9000, "@ada": 9000, "": 9000 });
+  expect((await counts(t.sc.csv(dir, { escapeFormulas: true }))).get("@home'")).toBe(9000);
 });
 
 test("odd names and stray quotes are data", async () => {

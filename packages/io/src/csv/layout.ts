@@ -5,7 +5,7 @@ import { briefly, taking } from "../read/bytes.ts";
 import { contentChunks, contentDecoder, contentEncoding, invalidBytes } from "../read/content.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { countBreaks } from "../read/text-blocks.ts";
-import { cellsOf, isBlank, SPACE_BEFORE_QUOTE } from "./cells.ts";
+import { cellsOf, isBlank, quoted, SPACE_BEFORE_QUOTE } from "./cells.ts";
 import { type Escaping, unescapeFormula } from "./formulas.ts";
 import { type Dialect, type RawRecord, rawRecords } from "./scanner.ts";
 
@@ -63,6 +63,18 @@ export function fitsWidth(cells: readonly string[], width: number): boolean {
 export function escapingOf({ options, escaping = "none" }: OpenSplit<CsvOptions>): Escaping {
   if (options.escapeFormulas === false) return "none";
   return options.escapeFormulas && escaping === "none" ? "signed" : escaping;
+}
+
+export type Unescape = (cell: string, record: () => string) => string;
+
+/** Another program's part can look like one of release 0.1.0, but that put quotes around all that it escaped. */
+export function unescaperOf(split: OpenSplit<CsvOptions>): Unescape {
+  const escaping = escapingOf(split);
+  const needsQuotes = escaping === "signed" && !split.options.escapeFormulas;
+  return (cell, record) => {
+    const text = unescapeFormula(cell, escaping);
+    return needsQuotes && text !== cell && !record().includes(quoted(cell)) ? cell : text;
+  };
 }
 
 function readAs(delimiter: string, sample: Sample, options: CsvOptions): Reading {
@@ -137,10 +149,8 @@ function afterLines(bytes: Buffer, from: number, count: number): number {
   return position;
 }
 
-function namesOf(cells: readonly string[], split: OpenSplit<CsvOptions>, refuse: (problem: string) => never): string[] {
-  const names = cells
-    .slice(0, usedWidth(cells))
-    .map((cell, index) => unescapeFormula(cell, escapingOf(split)) || `_c${index}`);
+function namesOf(cells: readonly string[], refuse: (problem: string) => never): string[] {
+  const names = cells.slice(0, usedWidth(cells)).map((cell, index) => cell || `_c${index}`);
   const seen = new Set<string>();
   const repeated = names.find((name) => seen.size === seen.add(name).size);
   if (repeated === undefined) return names;
@@ -203,8 +213,7 @@ function layoutWithHeader(split: OpenSplit<CsvOptions>, sample: Sample, reading:
   if (cells.some((cell) => quote && cell[0] === " " && cell.trimStart()[0] === quote && !isQuoted(cell)))
     refuse(SPACE_BEFORE_QUOTE);
   const names = namesOf(
-    cells.map((cell) => (isQuoted(cell) ? cell : cell.trim())),
-    split,
+    cells.map((cell) => unescaperOf(split)(isQuoted(cell) ? cell : cell.trim(), () => headerText)),
     refuse,
   );
   const later = rows.slice(titles + 1);

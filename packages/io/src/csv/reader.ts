@@ -11,10 +11,10 @@ import { type Grammar, type Spelling, WHOLE_BLOCK } from "../scan/grammar.ts";
 import { readDemanded } from "../scan/read.ts";
 import { Refusal } from "../schema.ts";
 import { cellsOf, cellWriter, isBlank, parseCells, SPACE_BEFORE_QUOTE } from "./cells.ts";
-import { type Escaping, unescapeFormula } from "./formulas.ts";
-import { escapingOf, fitsWidth, type Layout, layoutOf } from "./layout.ts";
+import type { Escaping } from "./formulas.ts";
+import { escapingOf, fitsWidth, type Layout, layoutOf, type Unescape, unescaperOf } from "./layout.ts";
 import { canScanRows, rowLearner } from "./row-scanner.ts";
-import { type Dialect, RecordBreaks, rawRecords, State, stateAt } from "./scanner.ts";
+import { type Dialect, type RawRecord, RecordBreaks, rawRecords, State, stateAt } from "./scanner.ts";
 
 const MALFORMED = new Refusal(
   `a quoted field is not closed, or text follows its closing quote. If quotes are text in this file, set "quote" to false`,
@@ -59,10 +59,12 @@ function mayHaveNoQuoting({ options, file, escaping }: OpenSplit<CsvOptions>, { 
   return !isKnown && (!",;".includes(delimiter) || /\.tsv\b/i.test(file.path));
 }
 
-/** Whether a record of several lines would be as many rows of the table, were its quotes text. */
+/** Whether a record would be several whole rows of the table, were its quotes text. A short row between hides nothing. */
 function isAlsoRows(record: string, { dialect, names }: Layout): boolean {
   const rows = linesOf(record).flatMap((line) => (line === "" ? [] : [line.split(dialect.delimiter)]));
-  return rows.length > 1 && rows.every((cells) => fitsWidth(cells, (names ?? rows[0]).length));
+  const width = (names ?? rows[0] ?? []).length;
+  const whole = rows.filter((cells) => fitsWidth(cells, width)).length;
+  return whole > 1 && (width > 1 || whole === rows.length);
 }
 
 function recordMaker({
@@ -90,15 +92,21 @@ function recordMaker({
   };
 }
 
-function spellingOf(dialect: Dialect, escaping: Escaping): Spelling {
+function spellingOf(dialect: Dialect, escaping: Escaping, unescapeCell: Unescape): Spelling {
   const marks = [dialect.quote, dialect.escape, escaping === "none" ? undefined : "'"];
   return {
     isTyped: false,
     quote: dialect.quote?.charCodeAt(0) ?? -1,
     marks: marks.flatMap((mark) => mark?.charCodeAt(0) ?? []),
     separator: LF,
-    parseValues: (text) =>
-      (parseCells(text, dialect) ?? []).slice(0, -1).map(([cell]) => unescapeFormula(cell, escaping)),
+    parseValues(text) {
+      let sources: RawRecord[] | undefined;
+      const source = (row: number): string => {
+        sources ??= [...rawRecords(Buffer.from(text), dialect)];
+        return sources[row].bytes.toString();
+      };
+      return (parseCells(text, dialect) ?? []).slice(0, -1).map(([cell], row) => unescapeCell(cell, () => source(row)));
+    },
   };
 }
 
@@ -107,7 +115,9 @@ function grammarOf(split: OpenSplit<CsvOptions>, layout: Layout, blocks: TextBlo
   const makeRecord = recordMaker(layout);
   const escaping = escapingOf(split);
   const doubtsQuotes = mayHaveNoQuoting(split, dialect);
-  const unescaped = (cells: string[]): string[] => cells.map((cell) => unescapeFormula(cell, escaping));
+  const unescapeCell = unescaperOf(split);
+  const unescaped = (cells: string[], source: () => string): string[] =>
+    cells.map((cell) => unescapeCell(cell, source));
   const lazySources = (block: TextBlock): (() => RecordText[]) => {
     let sources: RecordText[] | undefined;
     return () => {
@@ -129,7 +139,7 @@ function grammarOf(split: OpenSplit<CsvOptions>, layout: Layout, blocks: TextBlo
     const joined = mayJoinLines && sources().find(({ text }) => isAlsoRows(text, layout));
     if (joined) {
       throw new PermanentError(
-        `${split.file.path}, line ${yield* blocks.lineAt(joined.line)}: a quote may open a field that takes in the next lines, but each of them is also a whole row. Set "quote" to false if quotes are text in this file, or to '"' if they enclose fields.`,
+        `${split.file.path}, line ${yield* blocks.lineAt(joined.line)}: a quote may open a field that takes in the next lines, but they may also be rows of their own. Set "quote" to false if quotes are text in this file, or to '"' if they enclose fields.`,
       );
     }
     const mayBeEscaped = escaping !== "none" && block.text.includes("'");
@@ -138,15 +148,24 @@ function grammarOf(split: OpenSplit<CsvOptions>, layout: Layout, blocks: TextBlo
     const records = new Array<unknown>(table.length);
     for (; row < table.length; row++) {
       const cells = table[row];
-      records[row] = cells ? makeRecord(mayBeEscaped ? unescaped(cells) : cells, source) : malformed(source(), dialect);
+      records[row] = cells
+        ? makeRecord(mayBeEscaped ? unescaped(cells, source) : cells, source)
+        : malformed(source(), dialect);
     }
     yield* split.emit(records, locate(sources));
     blocks.pass(breakCount);
   }
 
   return {
-    key: JSON.stringify([dialect, layout.names, layout.headerText, escaping, doubtsQuotes]),
-    spelling: spellingOf(dialect, escaping),
+    key: JSON.stringify([
+      dialect,
+      layout.names,
+      layout.headerText,
+      escaping,
+      split.options.escapeFormulas,
+      doubtsQuotes,
+    ]),
+    spelling: spellingOf(dialect, escaping, unescapeCell),
     padding: LF,
     learner: rowLearner.bind(null, layout, split.needs.fields, !doubtsQuotes),
     recordEnd(bytes, start) {
@@ -156,7 +175,8 @@ function grammarOf(split: OpenSplit<CsvOptions>, layout: Layout, blocks: TextBlo
     parseRecord(text) {
       if (doubtsQuotes && isAlsoRows(text, layout)) return WHOLE_BLOCK;
       const cells = cellsOf(text, dialect);
-      return cells ? makeRecord(unescaped(cells), () => text) : malformed(text, dialect);
+      const source = (): string => text;
+      return cells ? makeRecord(unescaped(cells, source), source) : malformed(text, dialect);
     },
     emitBlock,
     locate: (block) => locate(lazySources(block)),

@@ -81,6 +81,7 @@ const keep = (value: unknown): unknown => value;
 
 /** A string cut from a batch keeps the whole batch alive, so results are copied after this much input. */
 const MIN_BYTES_BETWEEN_COPIES = 32 << 20;
+const SMALL_RESULT_BYTES = 256;
 const LARGE_RESULT_BYTES = 4096;
 
 /** One running result for each key. */
@@ -115,7 +116,9 @@ class Aggregation {
     const first = start ?? (batch.values instanceof Column ? keep : (copyValue as Callback));
     foldInto(this.results, ids, values, first, merge);
     const sample = synchronousResult("combining by key", this.results[ids[ids.length - 1]]);
-    if (typeof sample === "number" || holdsOnlyNumbers(sample)) return;
+    // Listing the fields of a large object for each batch would make the work quadratic.
+    const isSmall = this.meanResultBytes < SMALL_RESULT_BYTES && sample?.constructor === Object;
+    if (typeof sample === "number" || holdsOnlyNumbers(isSmall ? Object.values(sample as object) : sample)) return;
     const added = laneBytes(batch.values);
     this.bytesSinceMeasuring += added;
     this.bytesSinceCopy += added + laneBytes(batch.keys);

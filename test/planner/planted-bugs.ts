@@ -14,8 +14,8 @@ const BUGS = {
   "rows that would throw are skipped": [`${PLANNER}/wants.ts`, "or(own.hazards, ", "or("],
   "rows are skipped before an effect": [
     `${PLANNER}/flows.ts`,
-    "!callback.isPure || callback.mutates",
-    "callback.mutates",
+    "if (!callback.isPure || callback.mutates) return flow;",
+    "if (!callback.isPure) return { ...flow, rows: ANY_ROW };\nif (callback.mutates) return flow;",
   ],
   "a cache keeps only the first action's fields": [`${PLANNER}/plan.ts`, "if (dataset.level)", "if (false)"],
   "a shuffle is reused without the fields": [`${PLANNER}/plan.ts`, "known && covers(known.use, written)", "known"],

@@ -308,9 +308,17 @@ export class Program {
     );
   }
 
+  /** Records that a cache or a shuffle keeps from one action to the next, perhaps after an effect. */
+  kept() {
+    const { chance, pick } = this.random;
+    const [table, shape] = this.table();
+    const code = chance(0.4) ? `${table}.map((row) => { seen.add(1); return row; })` : table;
+    return [pick([`kept(${code})`, `${code}.repartition(2)`, `${code}.repartition(1)`]), shape];
+  }
+
   /** A function that gives one or two actions on the same dataset. */
   write() {
-    const [code, shape] = this.steps(this.table(), 3);
+    const [code, shape] = this.random.chance(0.3) ? this.kept() : this.steps(this.table(), 3);
     const shared = [this.captured(code), shape];
     const actions = Array.from({ length: 1 + this.random.below(2) }, () => `() => ${this.action(shared)}`);
     return `({ table, seen, kept }) => {\n${this.declarations.join("\n")}\nreturn [\n${actions.join(",\n")}];\n}`;

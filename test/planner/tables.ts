@@ -22,7 +22,7 @@ const TEXTS = ["", "3", "a", "ab", "b", "é", "😀", "～"];
 
 export const CONSTANTS = {
   number: ["0", "1", "3", "5", "8", "2.5", "-1", "NaN"],
-  string: TEXTS.map((text) => JSON.stringify(text)),
+  string: [...TEXTS, ...TEXTS.slice(-2)].map((text) => JSON.stringify(text)),
   bigint: ["0n", "3n", "6n"],
   boolean: ["true", "false"],
   date: ['new Date("2024-01-02")', 'new Date("2024-01-05")', 'new Date("2024-01-08")'],
@@ -30,8 +30,8 @@ export const CONSTANTS = {
 
 /** Values lie close together within a group, so that its statistics rule out some filters. */
 function groupOf({ below, pick, chance }) {
-  const [low, text] = [below(7), below(TEXTS.length - 1)];
-  const nulls = pick([0, 0, 0.3]);
+  const [low, text] = [below(7), chance(0.3) ? TEXTS.length - 2 : below(TEXTS.length - 1)];
+  const nulls = pick([0, 0.3]);
   const maybe = (value) => (chance(nulls) ? null : value);
   const near = () => low + below(3);
   const word = () => TEXTS[text + below(2)];

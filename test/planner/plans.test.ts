@@ -120,25 +120,26 @@ describe("rows", () => {
     expect(await measured(one.count())).toMatchObject({ value: 10, inputRecords: 10, skippedRecords: 0 });
   });
 
-  test("a remote store's skipped folders are not listed, unless the action can see partitions", async () => {
+  test("a remote store's skipped folders are not listed, unless partitions or types depend on them", async () => {
     const schemes = { folder: { module: import.meta.resolve("./listed-store.ts"), export: "listedStore" } };
     await using sc = await createContext({
       master: "local[1]",
       plugins: { fileSystem: Layer.succeed(FileSystem, { schemes }) },
     });
-    const dir = await saved({ partitionBy: "month" });
-    const one = sc.parquet(`folder://${dir}`).filter((row) => row.month === "m2");
-    const months = () => [...new Set(listed.flatMap((path) => /month=(\w+)/.exec(path)?.[1] ?? []))].sort();
-    expect(await one.collect()).toEqual(ITEMS.slice(20, 30));
+    const dir = files.folder({ "month=m1/a.csv": "n,x\n1,1\n", "month=m2/a.csv": "n,x\n2,2\n" });
+    const inMonth = (rows, month) => rows.filter((row) => row.month === month);
+    const one = inMonth(sc.csv(`folder://${dir}`), "m2");
+    const months = () => [...new Set(listed.splice(0).flatMap((path) => /month=(\w+)/.exec(path)?.[1] ?? []))].sort();
+    expect(await one.collect()).toEqual([{ n: "2", x: "2", month: "m2" }]);
     expect(months()).toEqual(["m2"]);
-    expect(await one.getNumPartitions()).toBe(await sc.parquet(dir).getNumPartitions());
-    expect(months()).toEqual(["m0", "m1", "m2", "m3"]);
-    expect(
-      await sc
-        .parquet(`folder://${dir}`)
-        .filter((row) => row.month === "none")
-        .count(),
-    ).toBe(0);
+    expect(await one.getNumPartitions()).toBe(await sc.csv(dir).getNumPartitions());
+    expect(months()).toEqual(["m1", "m2"]);
+    expect(await inMonth(sc.csv(`folder://${dir}`), "none").count()).toBe(0);
+    // A skipped file still widens a column.
+    const table = files.folder();
+    await sc.parallelize([{ n: 1n }], 1).saveAsParquet(join(table, "month=m1"));
+    await sc.parallelize([{ n: 2 }], 1).saveAsParquet(join(table, "month=m2"), { schema: { n: "int32" } });
+    expect(await inMonth(sc.parquet(`folder://${table}`), "m2").collect()).toEqual([{ n: 2n, month: "m2" }]);
   });
 
   test("a record's own field counts, whatever its folder is called", async () => {

@@ -96,7 +96,7 @@ export function files(
       }),
     );
   };
-  // A disk is listed in no time, and a whole listing gives the table's types from all of its files.
+  // A disk is listed in no time.
   const isRemote = /^(?!file:)[a-z][a-z\d+.-]*:\/\//.test(String(paths));
   const mayLeaveOut = isRemote && !given?.schema && (given?.onBadRecord ?? "fail") === "fail";
   const listFiltered = mayLeaveOut ? list : undefined;

@@ -56,7 +56,9 @@ export function planRead(catalog: Catalog, request: ReadRequest): Effect.Effect<
     yield* checkOptions(request.options, { ...listingOptions, ...shared, ...readOptions });
     const { modifiedAfter } = request.options;
     const typesFolders = !!loaded[0].typesFolders && request.options.folderTypes !== false;
-    const unlisted = request.filter && new UnlistedFolders(request.filter);
+    // Types that come from all of a table's files, or all of its folders, need all of them listed.
+    const isUntyped = !typesFolders && !loaded[0].survey;
+    const unlisted = isUntyped && request.filter ? new UnlistedFolders(request.filter) : undefined;
     const files = yield* inputsOf(catalog.stores, request.paths, {
       modifiedAfter,
       mayGrow: !ownsCompression,

@@ -155,6 +155,31 @@ describe.each([
     expect(log).toBe("tune;patch;");
   });
 
+  test("so does set-up in other forms, and a field added to a library's value is refused", async () => {
+    const main = `
+      import Big from "big.js";
+      import dayjs from "dayjs";
+      import utc from "dayjs/plugin/utc.js";
+      import Decimal from "decimal.js";
+      import { DateTime } from "luxon";
+      [utc].forEach(dayjs.extend);
+      [Decimal].forEach((library) => library.set({ precision: 2 }));
+      [Big.DP, Big.RM] = [3, 0];
+      Reflect.set(Big, "PE", 2);
+      Object.defineProperty(Decimal.prototype, "cents", { configurable: false, get() { return this.times(100).toNumber(); } });
+      await using sc = await createContext({ master: "local[1]" });
+      await like((n) => [new Big(n).div(3), new Big(n * 100), new Decimal(n).div(3).cents, dayjs.utc(n).format()].join(), 2);
+      const used = DateTime.fromMillis(0);
+      assert.ok(used.weekNumber && used.localWeekNumber && used.equals(await sc.parallelize([used]).first()));
+      for (const value of [new Decimal(1), new Big(1), used, new URL("a:b")]) {
+        value.note = "x";
+        await assert.rejects(async () => sc.parallelize([value]).collect(), /field .note. would be lost/);
+        if (value instanceof URL) await like(() => [value][0].note);
+        else assert.match(await refusal(sc.range(1).map(() => [value].length).collect()), /field .note. would be lost/);
+      }`;
+    await runProgram(main);
+  });
+
   test("a record whose methods test it against a marker is not stored, and a late change to a large value is found", async () => {
     const main = `
       const NONE = { none: true };

@@ -171,6 +171,15 @@ function standIn(site: Site, folder: string, place: Place): object {
       return isPlace ? standIn(site, folder, { value, origin: place.origin.member(key), holder: place }) : value;
     },
     set: (_, key, value) => assign(site, folder, place, key, value),
+    defineProperty(shell, key, property) {
+      if (!Reflect.defineProperty(place.value, key, property)) return false;
+      const repeat: Invocation[] = [[Reflect.defineProperty, null, [place.origin, key, ...copyOptions([property])]]];
+      const step = { site, target: place.origin.member(String(key)), folder, ran: undefined, marks: [] };
+      if (folder !== BUILT_INS) add({ ...step, repeat, copy: repeat, isRequired: true }, true);
+      // A proxy may report a fixed property only if its target has it.
+      if (property.configurable === false) Reflect.defineProperty(shell, key, property);
+      return true;
+    },
     apply: (_, __, args) => call(site, folder, place, args),
   });
 }

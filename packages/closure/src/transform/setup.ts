@@ -5,11 +5,13 @@ import type { Edits } from "./edits.ts";
 import { bindingsOf } from "./patterns.ts";
 import type { Reference } from "./scopes.ts";
 import { isTypeOnly, literalText, type Node, type NodeOf } from "./syntax.ts";
-import { accessOn, calledName, inContext, isCalled, memberName } from "./usage.ts";
+import { accessOn, calledName, inContext, isAssigned, isCalled, memberName } from "./usage.ts";
 
 /** How functions that set a package up are usually named. */
 export const CONFIGURING_NAME =
   /(^|\.)(set|config|configure|init|initialize|setup|locale|updateLocale|defaults|extend|use|register|define|install|plugin|mixin|enable|disable|load|seed|add(?=[A-Z]))([A-Z]\w*)?$/;
+
+const ASSIGNING_CALL = /^(Object\.(assign|definePropert(y|ies))|Reflect\.(set|defineProperty))$/;
 
 /** A module that adds itself to its package, though it may have exports too. */
 const SELF_INSTALLING = /\/(locales?|lang|i18n)\//;
@@ -53,11 +55,15 @@ function settingUp(root: Node): Node | undefined {
     const isSeen = parent.operator === "=" || isDiscarded(parent);
     return parent.left === outer && end !== root && isSeen ? parent : undefined;
   }
-  if (parent?.type === "UpdateExpression") return end !== root ? parent : undefined;
+  if (parent && parent.type !== "UnaryExpression" && isAssigned(end)) return end !== root ? parent : undefined;
   if (parent?.type !== "CallExpression") return undefined;
   if (!isCalled(end)) {
-    const isAssignedTo = calledName(parent.callee) === "Object.assign" && parent.arguments[0] === outer;
-    return isAssignedTo && isDiscarded(parent) ? parent : undefined;
+    const isAssignedTo = ASSIGNING_CALL.test(calledName(parent.callee) ?? "");
+    const isCalledBack =
+      parent.callee.type === "MemberExpression" &&
+      memberName(parent.callee) === "forEach" &&
+      CONFIGURING_NAME.test(calledName(end) ?? "");
+    return (isAssignedTo || isCalledBack) && parent.arguments[0] === outer && isDiscarded(parent) ? parent : undefined;
   }
   const name = end.type === "MemberExpression" ? calledName(end.property) : calledName(end);
   return isDiscarded(parent) || CONFIGURING_NAME.test(name ?? "") ? parent : undefined;
@@ -82,7 +88,9 @@ function looksLikeSetup(root: Node): boolean {
   // `this.x = …` fills the user's own object, and `+=` counts.
   if (call?.type === "AssignmentExpression")
     return /^(\?\?|\|\|)?=$/.test(call.operator) && (root.type === "Identifier" || holderIn(root) !== undefined);
-  if (call?.type !== "CallExpression" || !isDiscarded(call)) return false;
+  if (call?.type !== "CallExpression") return false;
+  if (!isDiscarded(call) && !/^(ReturnStatement|ArrowFunctionExpression)$/.test(inContext(call)[1]?.type ?? ""))
+    return false;
   if (!isCalled(lastAccess(root))) return root.type === "Identifier" || lastAccess(root) !== root;
   if (lastAccess(root) === root || (root.type !== "Identifier" && !holderIn(root))) return false;
   const name = `.${memberName(lastAccess(root) as NodeOf<"MemberExpression">)}`;

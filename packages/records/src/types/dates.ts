@@ -5,6 +5,7 @@ const byInstant = (value: Foreign): Date => new Date(value.valueOf());
 /** Plugins add fields of their own, so all are kept. */
 const dayjs: LibraryType = {
   name: "dayjs",
+  keepsFields: true,
   isImmutable: true,
   recognizes: (prototype) => hasOwn(prototype, "$utils", "isSame", "startOf"),
   split: (value) => [value.valueOf(), { ...value }],
@@ -14,6 +15,7 @@ const dayjs: LibraryType = {
 
 const dayjsDuration: LibraryType = {
   name: "dayjs.duration",
+  keepsFields: true,
   isImmutable: true,
   recognizes: (prototype) => hasOwn(prototype, "calMilliseconds", "parseFromMilliseconds"),
   canMake: (exported) => typeof exported.isDayjs === "function",

@@ -69,7 +69,25 @@ function registeredType(codec: AnyCodec): ValueType {
   };
 }
 
-const LIBRARY_TYPES = [...DECIMAL_TYPES, ...DATE_TYPES, ...STANDARD_TYPES];
+/** Refuses a value with a field that it would lack once rebuilt, as a `currency` added to a decimal. */
+function losingNothing(type: LibraryType): LibraryType {
+  const keptFields = new Set<string>();
+  const isLost = (field: string): boolean => !keptFields.has(field);
+  function split(value: Foreign, home: Foreign): ReturnType<ValueType["split"]> {
+    const parts = type.split(value, home);
+    const fields = Object.keys(value);
+    if (!fields.some(isLost)) return parts;
+    for (const field of Object.keys(type.join(parts[0], parts[1], home))) keptFields.add(field);
+    const lost = fields.find(isLost);
+    if (lost === undefined) return parts;
+    throw new TypeError(`Its added field \`${lost}\` would be lost. Keep that beside it, as in { value, ${lost} }.`);
+  }
+  return { ...type, split };
+}
+
+const LIBRARY_TYPES = [...DECIMAL_TYPES, ...DATE_TYPES, ...STANDARD_TYPES].map((type) =>
+  type.keepsFields ? type : losingNothing(type),
+);
 const libraries = new WeakMap<object, { readonly type: LibraryType | undefined }>();
 const recognize = (prototype: object) => ({ type: LIBRARY_TYPES.find((type) => type.recognizes(prototype)) });
 

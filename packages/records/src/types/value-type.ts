@@ -17,6 +17,8 @@ export interface ValueType {
 
 export interface LibraryType extends ValueType {
   recognizes(prototype: Foreign): boolean;
+  /** Whether it stores every field that a value has. */
+  readonly keepsFields?: boolean;
   /** The runtime's own class, if it may have one. */
   builtIn?(): Foreign;
   /** For a prototype that no export bears: whether this export can make its instances. */

@@ -198,6 +198,9 @@ test("pages can be read on a phone, whatever the names, and the history can be f
       .filter((it) => getComputedStyle(it).textOverflow === "ellipsis" && !it.title && it.textContent)
       .map((it) => it.outerHTML);
   expect(await page.evaluate(cutWithoutTooltip)).toEqual([]);
+  await page.getByRole("link", { name: "Config" }).click();
+  for (const cell of ["#written td:nth-child(2)", "#defaults td:nth-child(2)", "#defaults td:nth-child(3)"])
+    expect(await rightOf(cell)).toBeLessThan(375);
   expect(faults).toEqual([]);
   await page.close();
 });

@@ -30,6 +30,8 @@ async function work() {
   if (way === "catches") await bad.count().catch(() => {});
   if (way === "exits 0") process.exit(0);
   if (way === "exits 3") process.exit(3);
+  if (way === "exits 0 natively") (globalThis.Deno ?? process).exit(0);
+  if (way === "sets a code natively") (globalThis.Deno ?? process).exitCode = 4;
   if (way === "sets a code") process.exitCode = 4;
   if (way === "missing input" || way === "reports") await sc.textFile("/no/such/input").count();
   if (way === "existing output") await one.saveAsTextFile(import.meta.dirname);
@@ -50,6 +52,12 @@ async function work() {
       if (error.message.includes("stopped")) console.error(error);
       throw error;
     });
+  }
+  if (way === "gets stuck") {
+    announce(sc.applicationId);
+    while (!isGo()) await sleep(20);
+    writeFileSync(`${note}.stuck`, "");
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
   }
   if (way === "idle" || way === "busy") {
     // The history has its first batch after a second.

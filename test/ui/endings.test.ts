@@ -21,6 +21,8 @@ const ENDINGS = [
   { way: "exits 0", code: 0, status: "succeeded", on: "local client hosts" },
   { way: "exits in a job", on: "local", code: 0, status: "succeeded" },
   { way: "exits 3", on: "local", code: 3, status: "failed", why: /exited with code 3/ },
+  { way: "exits 0 natively", on: "local", code: 0, status: "succeeded" },
+  { way: "sets a code natively", on: "local", code: 4, status: "failed", why: /exited with code 4/ },
   { way: "sets a code", on: "local", code: 4, status: "failed", why: /exited with code 4/ },
   {
     way: "missing input",
@@ -102,6 +104,17 @@ const ENDINGS = [
     status: "killed",
     why: KILLED,
     on: "client",
+  },
+  {
+    way: "gets stuck",
+    by: "a kill of the driver",
+    async act(run) {
+      await until(run.inHistory);
+      go(run);
+      await until(() => existsSync(`${run.note}.stuck`));
+      await kill("driverId")(run);
+    },
+    ...{ status: "killed", why: KILLED, on: "hosts" },
   },
   { way: "idle", by: "a kill of the driver", act: kill("driverId"), status: "killed", why: KILLED, on: "hosts" },
   {

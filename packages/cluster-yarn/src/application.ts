@@ -8,6 +8,7 @@ import {
   endOfRun,
   type JobProgress,
   KILLED,
+  ON_REQUEST,
   RECOVERING,
   RESTART_PAUSE_MS,
   type Room,
@@ -146,7 +147,7 @@ export class YarnApplication implements ApplicationJob {
     this.isKilled = true;
     if (this.kind === "driver" && this.master) {
       this.save();
-      this.#book.cluster.kill(this.master, "it was killed on request");
+      this.#book.cluster.kill(this.master, ON_REQUEST);
     } else this.#book.cluster.end(this, "killed", KILLED);
   }
 

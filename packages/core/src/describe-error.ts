@@ -15,11 +15,21 @@ export function describeError(thrown: unknown, depth = 0): EventError {
   return orElse(() => describe(thrown, depth), { name: "Error", message: "(it cannot be shown)" });
 }
 
+/** The errors inside one whose own message says nothing, as from `Promise.any` or from a disposal that fails too. */
+function gatheredIn(error: Error): unknown[] {
+  if (error instanceof AggregateError && Array.isArray(error.errors)) return error.errors;
+  return error.name === "SuppressedError" ? [Reflect.get(error, "suppressed"), Reflect.get(error, "error")] : [];
+}
+
 function describe(thrown: unknown, depth: number): EventError {
   if (!(thrown instanceof Error)) return { name: "", message: brief(thrown) };
-  const { name, message, stack, cause } = thrown;
+  const { name, message, stack } = thrown;
+  const [cause, ...others] = [thrown.cause, ...gatheredIn(thrown)].filter((inner) => inner !== undefined);
+  const besides = others
+    .slice(0, MAX_FIELDS)
+    .map((other, index) => [`error ${index + 2}`, other instanceof Error ? String(other) : other]);
   const own = Object.entries(thrown).filter(([key]) => !/^(cause|name|message|stack|_tag)$/.test(key));
-  const fields = own.slice(0, MAX_FIELDS).map(([key, value]) => [key, brief(value)]);
+  const fields = [...own, ...besides].slice(0, MAX_FIELDS).map(([key, value]) => [key, brief(value)]);
   return {
     name: String(name),
     message: String(message),

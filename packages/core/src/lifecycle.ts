@@ -11,6 +11,12 @@ export interface Ending {
 
 const SUCCEEDED: Ending = { status: "succeeded", reason: "" };
 
+/**
+ * A driver that its worker kills by force can record nothing. So the worker names a file in this variable, the driver
+ * lists paths in it, one a line, and the worker writes the reason to each of them after such a kill.
+ */
+export const KILL_NOTES_VARIABLE = "HIBANA_KILL_NOTES";
+
 /** Where an application's pages can be had. */
 export interface Pages {
   readonly uiUrl?: string | undefined;

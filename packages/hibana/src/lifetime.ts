@@ -22,6 +22,7 @@ const stopped = new Map<HibanaContext, Lifecycle>();
 let uncaught: { readonly error: unknown; readonly isFatal: boolean } | undefined;
 /** A `once` handler is gone by the time that ours is called, on a runtime that cannot put ours first. */
 let justLeft: string | undefined;
+let unwatchExit: (() => void) | undefined;
 
 function exitCodeOf(signal: Signal): number {
   return 128 + constants.signals[signal];
@@ -45,10 +46,6 @@ function onExit(code: number): void {
     if (code !== 0) lifecycle.end(endingOf(context, code));
     lifecycle.exit();
   }
-}
-
-function onExitEvent(code: number): void {
-  onExit(Number(process.exitCode ?? code));
 }
 
 function onUncaught(error: unknown, isFatal: boolean): void {
@@ -106,7 +103,8 @@ function listen(isOn: boolean): void {
 /** From now on, one of Hibana's errors that nothing catches is reported briefly. */
 export function watchProcess(): void {
   watchUncaught(onUncaught);
-  process.off("exit", onExitEvent).on("exit", onExitEvent);
+  unwatchExit?.();
+  unwatchExit = runtime.watchExit(onExit);
 }
 
 /** Returns the function to call when the context stops. */

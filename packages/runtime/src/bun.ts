@@ -73,6 +73,11 @@ export const bun: Runtime = {
   relaysThreadOutput: true,
   consoleBypassesStreams: false,
   monitorsRejections: false,
+  watchExit(listener) {
+    const hear = (code: number): void => listener(Number(process.exitCode ?? code));
+    process.on("exit", hear);
+    return () => void process.off("exit", hear);
+  },
   setTimeZone: (name) => void (process.getBuiltinModule("bun:jsc") as typeof import("bun:jsc")).setTimeZone(name),
 
   collectGarbage: () => void Bun.gc(true),

@@ -6,6 +6,7 @@ import { orElse } from "./or-else.ts";
 import { LIBC, type Runtime, type SourceTransform } from "./runtime.ts";
 
 declare const Deno: {
+  readonly exitCode: number;
   readonly env: { set(name: string, value: string): void };
   readonly permissions: { querySync(descriptor: { name: string }): { state: string; partial: boolean } };
   readonly UnsafePointer: { of(bytes: Uint8Array): unknown; value(pointer: unknown): bigint };
@@ -92,6 +93,12 @@ export const deno: Runtime = {
   relaysThreadOutput: false,
   consoleBypassesStreams: true,
   monitorsRejections: true,
+  // The `exit` event misses `Deno.exit` and `Deno.exitCode`.
+  watchExit(listener) {
+    const hear = (): void => listener(Deno.exitCode);
+    addEventListener("unload", hear);
+    return () => removeEventListener("unload", hear);
+  },
   // A thread's `process.env` is only a copy.
   setTimeZone: (name) => Deno.env.set("TZ", name),
 

@@ -51,6 +51,8 @@ export interface Runtime {
   readonly consoleBypassesStreams: boolean;
   /** Whether `uncaughtExceptionMonitor` hears of a promise that nobody awaits, such as that of a bare `main()`. */
   readonly monitorsRejections: boolean;
+  /** Tells of the exit code as the process ends, however it was set. Gives the function that stops this. */
+  watchExit(listener: (code: number) => void): () => void;
   /** For this thread, and for the rest of the process as it comes to notice. */
   setTimeZone(name: string): void;
 

@@ -10,3 +10,11 @@ test("a report stays short however long the message, and keeps where the task fa
   expect(report).toContain("… and 4,982 more lines");
   expect(report).toEndWith(place);
 });
+
+test("a report shows the errors that another one only gathers", () => {
+  const [first, second] = [new RangeError("first"), new TypeError("second")];
+  for (const gathering of [new AggregateError([first, second]), new SuppressedError(second, first)]) {
+    expect(failureReport(gathering)).toContain("Caused by RangeError: first");
+    expect(failureReport(gathering)).toContain("TypeError: second");
+  }
+});

@@ -8,6 +8,9 @@ import { Count, Environment, Id } from "../schemas.ts";
 /** The exit code of an executor that ends itself through no fault of the application. */
 export const RESTART_EXIT_CODE = 75;
 
+/** Why a container is stopped after `hibana kill`. */
+export const ON_REQUEST = "it was killed on request";
+
 export const ExecutorLaunch = Schema.TaggedStruct("Executor", { driver: DriverContact });
 
 /** Runs a script from the archive that was stored under its driver's id. */

@@ -1,13 +1,30 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { KILL_NOTES_VARIABLE } from "@hibana/core";
+import { orElse } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
 import { messageOf } from "../attempt.ts";
+import { KILLED } from "../master/state.ts";
 import { ManagedProcess, type ProcessEnd, runtimeCommand } from "../processes.ts";
-import { type ContainerExit, type ContainerOrder, type ContainerStatus, RESTART_EXIT_CODE } from "./container.ts";
+import {
+  type ContainerExit,
+  type ContainerOrder,
+  type ContainerStatus,
+  ON_REQUEST,
+  RESTART_EXIT_CODE,
+} from "./container.ts";
 
 const KILL_GRACE_MS = 2000;
 /** How long a container that nobody needs any more may take to end by itself. */
 const LOST_GRACE_MS = 1000;
+
+/** Tells the history of a driver that could not record its own end. One that has no history lists no notes. */
+function writeKillNotes(list: string): void {
+  for (const note of readFileSync(list, "utf8").split("\n").filter(Boolean)) {
+    writeFileSync(`${note}.tmp`, KILLED);
+    renameSync(`${note}.tmp`, note);
+  }
+}
 
 /** One container on this node, from its start until its manager has heard how it ended. */
 export class RunningContainer {
@@ -64,7 +81,9 @@ export class RunningContainer {
     const orderFile = join(localDir, "order.json");
     writeFileSync(orderFile, JSON.stringify(this.#order), { mode: 0o600 });
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("HIBANA_"));
+    const killNotes = join(localDir, "kill-notes");
     const env = { ...Object.fromEntries(inherited), ...spec.env };
+    if (spec.launch._tag === "Driver") env[KILL_NOTES_VARIABLE] = killNotes;
     const child = new ManagedProcess({
       command: runtimeCommand(entry, orderFile),
       env,
@@ -74,6 +93,7 @@ export class RunningContainer {
     });
     this.#process = child;
     const end = await child.ended;
+    if (end.code === null && this.#stoppedBy?.reason === ON_REQUEST) orElse(() => writeKillNotes(killNotes), undefined);
     return this.#stoppedBy ?? this.#explain(end, child);
   }
 

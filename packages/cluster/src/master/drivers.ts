@@ -1,5 +1,5 @@
 import { hidePasswords } from "@hibana/core";
-import type { ContainerExit } from "../agent/container.ts";
+import { type ContainerExit, ON_REQUEST } from "../agent/container.ts";
 import type { Submission } from "./admin.ts";
 import { endOfRun } from "./endings.ts";
 import { type ClusterJob, type JobProgress, statusWhile } from "./job.ts";
@@ -66,7 +66,7 @@ export class SubmittedDriver implements ClusterJob {
     this.isKilled = true;
     if (slot) {
       this.save();
-      this.#cluster.kill(slot, "it was killed on request");
+      this.#cluster.kill(slot, ON_REQUEST);
     } else this.#cluster.end(this, "killed", KILLED);
   }
 

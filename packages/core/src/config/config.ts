@@ -36,6 +36,8 @@ export interface Settings {
   family<Key extends ConfigKey & `${string}.*`>(key: Key): Readonly<Record<string, NonNullable<ValueOf<Key>>>>;
   /** What was set, as it was written, secrets included. Another process can rebuild the same settings from it. */
   readonly written: Readonly<Record<string, unknown>>;
+  /** The keys of `written` that only `withDefaults` gave. */
+  readonly defaulted: readonly string[];
   /** The packages' settings, and those of this application's plugins. */
   readonly declared: Declarations;
   /** The same settings, with these values for the keys that are not set. They then count as written. */
@@ -98,8 +100,8 @@ export const makeSettingsWith = Effect.fnUntraced(function* (plugins: SettingTab
     const members = Object.keys(written).filter((name) => name.startsWith(key.slice(0, -1)));
     return Object.fromEntries(members.map((name) => [name.slice(key.length - 1), get(name)]));
   };
-  const withDefaults: Settings["withDefaults"] = (conf) => makeSettingsWith(plugins, conf, written);
-  const resolved: Settings = { get, inputOf, family, written, declared, withDefaults };
+  const withDefaults: Settings["withDefaults"] = (conf) => withDefaultsOf(resolved, plugins, conf);
+  const resolved: Settings = { get, inputOf, family, written, defaulted: [], declared, withDefaults };
 
   for (const [key] of own) {
     if (settingOf(key)) return yield* new ConfigError({ message: `A plugin declares "${key}", which is built in.` });
@@ -109,6 +111,17 @@ export const makeSettingsWith = Effect.fnUntraced(function* (plugins: SettingTab
   if (ofPlugins.length > 0) written[PLUGIN_VALUES] = { ...written[PLUGIN_VALUES], ...Object.fromEntries(ofPlugins) };
   return resolved;
 });
+
+function withDefaultsOf(
+  base: Settings,
+  plugins: SettingTable,
+  conf: Conf | undefined,
+): Effect.Effect<Settings, ConfigError> {
+  return Effect.map(makeSettingsWith(plugins, conf, base.written), (settings) => {
+    const added = Object.keys(settings.written).filter((key) => !(key in base.written));
+    return Object.assign(settings, { defaulted: [...base.defaulted, ...added] });
+  });
+}
 
 export function makeSettings(...sources: Sources): Effect.Effect<Settings, ConfigError> {
   return makeSettingsWith({}, ...sources);

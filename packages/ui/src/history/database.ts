@@ -8,7 +8,7 @@ import { createInbox } from "./inbox.ts";
 const MIGRATIONS = fileURLToPath(new URL("./migrations", import.meta.url));
 const LOCK_WAIT_MS = 10_000;
 
-export type Queries = Pick<SqliteRemoteDatabase, "select" | "insert" | "delete">;
+export type Queries = Pick<SqliteRemoteDatabase, "select" | "insert" | "update" | "delete">;
 
 export interface Database {
   /** Transactions run one at a time, since they share a connection. */

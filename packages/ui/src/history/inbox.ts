@@ -8,6 +8,9 @@ import type { Batch } from "../model/tracker.ts";
 /** The version of a batch's format. Files of another version are left for the Hibana that wrote them. */
 const SUFFIX = ".v1.batch";
 
+/** A file of text, named for a run, that says why its worker killed it. */
+const KILL_NOTE = ".v1.killed";
+
 export interface NumberedBatch extends Batch {
   /** From 1, in each run. */
   readonly number: number;
@@ -34,6 +37,16 @@ export function createInbox(dir: string): void {
 export function listBatches(dir: string): string[] {
   const names = readdirSync(inboxOf(dir)).filter((name) => name.endsWith(SUFFIX));
   return names.sort().map((name) => join(inboxOf(dir), name));
+}
+
+export function killNoteOf(dir: string, appId: string): string {
+  return join(inboxOf(dir), appId + KILL_NOTE);
+}
+
+/** The ids of the runs that have one. */
+export function listKillNotes(dir: string): string[] {
+  const names = readdirSync(inboxOf(dir)).filter((name) => name.endsWith(KILL_NOTE));
+  return names.map((name) => name.slice(0, -KILL_NOTE.length));
 }
 
 /** How much room these batches take. */

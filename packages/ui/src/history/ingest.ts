@@ -1,10 +1,19 @@
-import { readdirSync, rmSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { deflateRawSync } from "node:zlib";
+import { orElse } from "@hibana/runtime";
 import { and, desc, eq, sql } from "drizzle-orm";
 import { hasDied, SILENCE_MS } from "../model/liveness.ts";
 import type { Database, Queries } from "./database.ts";
-import { type HistoryOptions, inboxOf, listBatches, type NumberedBatch, readBatch } from "./inbox.ts";
+import {
+  type HistoryOptions,
+  inboxOf,
+  killNoteOf,
+  listBatches,
+  listKillNotes,
+  type NumberedBatch,
+  readBatch,
+} from "./inbox.ts";
 import { applications, entries, taskChunks } from "./schema.ts";
 
 const BATCHES_A_TRANSACTION = 50;
@@ -45,6 +54,17 @@ async function store(db: Queries, { app, number, changes, chunks }: NumberedBatc
   for (const piece of pieces(packed, ROWS_A_STATEMENT)) await db.insert(taskChunks).values(piece);
 }
 
+/** Ends a run that its worker killed by force. No batch may follow, though the driver dies a moment after the note. */
+async function storeKill(db: Queries, id: string, note: string): Promise<void> {
+  const read = () => ({ reason: readFileSync(note, "utf8"), endTime: Math.round(statSync(note).mtimeMs) });
+  const end = orElse(read, undefined);
+  const [run] = await db.select().from(applications).where(eq(applications.id, id));
+  if (!end || run?.summary.status !== "running") return;
+  const summary = { ...run.summary, ...end, status: "killed", updateTime: end.endTime } as const;
+  const row = { endTime: end.endTime, lastBatch: Number.MAX_SAFE_INTEGER, summary };
+  await db.update(applications).set(row).where(eq(applications.id, id));
+}
+
 /** Drops the oldest runs that are over a limit, but none that is still going, and never the latest for its size. */
 async function prune(db: Queries, usedBytes: () => number, limits: HistoryOptions): Promise<void> {
   const { id, updateTime, endTime, summary } = applications;
@@ -69,6 +89,7 @@ function removeAbandoned(dir: string): void {
 
 /** Moves every waiting batch into the database. Any number of processes may do so at once. */
 export async function ingest(database: Database, options: HistoryOptions): Promise<void> {
+  const killed = listKillNotes(options.dir);
   // A listing may miss a file that appears meanwhile and yet show a later one. A second listing has both.
   const seen = listBatches(options.dir);
   const runOf = (path: string): string => path.replace(/\.\d+\.[^.]+\.batch$/, "");
@@ -82,6 +103,11 @@ export async function ingest(database: Database, options: HistoryOptions): Promi
       }
     });
     for (const path of paths) rmSync(path, { force: true });
+  }
+  for (const id of killed) {
+    const note = killNoteOf(options.dir, id);
+    await database.transact("write", (db) => storeKill(db, id, note));
+    rmSync(note, { force: true });
   }
   if (waiting.length === 0) return;
   await database.transact("write", (db) => prune(db, database.usedBytes, options));

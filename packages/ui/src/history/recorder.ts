@@ -1,10 +1,12 @@
 import { once } from "node:events";
+import { appendFileSync } from "node:fs";
 import { Worker } from "node:worker_threads";
-import { type Ending, lifecycle, sleepInBackground } from "@hibana/core";
+import { type Ending, KILL_NOTES_VARIABLE, lifecycle, sleepInBackground } from "@hibana/core";
+import { orElse } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
 import * as Runtime from "effect/Runtime";
 import type { Batch, Tracker } from "../model/tracker.ts";
-import { BatchFile, createInbox, type HistoryOptions, listBatches, sizeOf } from "./inbox.ts";
+import { BatchFile, createInbox, type HistoryOptions, killNoteOf, listBatches, sizeOf } from "./inbox.ts";
 
 const BATCH_EVERY_MS = 1000;
 /** An idle driver still shows that it is alive. */
@@ -73,6 +75,9 @@ export const record = Effect.fnUntraced(function* (tracker: Tracker, options: Hi
 
   async function start(): Promise<void> {
     createInbox(options.dir);
+    const killNotes = process.env[KILL_NOTES_VARIABLE];
+    if (killNotes)
+      orElse(() => appendFileSync(killNotes, `${killNoteOf(options.dir, tracker.run.app.id)}\n`), undefined);
     const waiting = listBatches(options.dir);
     const fullness = Math.max(waiting.length / CROWDED_INBOX, sizeOf(waiting) / (options.maxBytes * INBOX_SHARE));
     if (fullness >= 2) await store(true);

@@ -18,10 +18,12 @@ export function shownSettings(
     const text = typeof input === "object" ? JSON.stringify(input) : String(input);
     return [key, setting?.secret ? HIDDEN : redact(text)];
   };
-  const written = Object.keys(settings.written).filter((key) => key !== PLUGIN_VALUES);
+  const keys = Object.keys(settings.written).filter((key) => key !== PLUGIN_VALUES);
+  const written = keys.filter((key) => !settings.defaulted.includes(key));
+  const defaults = [...settings.declared.keys(), ...keys.filter((key) => !written.includes(key))];
   return {
     written: Object.fromEntries(written.map(show)),
-    defaults: Object.fromEntries(settings.declared.keys().map(show)),
+    defaults: Object.fromEntries(defaults.map(show)),
   };
 }
 

@@ -312,3 +312,17 @@ describe("a variant", () => {
     ]);
   });
 });
+
+test("a field keeps its type when a joined table has its name for text", async () => {
+  const labels = t.sc.parquet(await written("SELECT i AS id, 'low' AS price, 'mon' AS day FROM range(4) t(i)"));
+  const dir = await written(
+    "SELECT i AS id, IF(i = 0, NULL, i / 4)::DECIMAL(6,2) AS price, DATE '2026-03-01' AS day FROM range(4) t(i)",
+  );
+  const sorted = async (folder) => (await asText(folder)).toSorted((a, b) => a.id - b.id);
+  const pairs = labels.keyBy(({ id }) => id).join(t.sc.parquet(dir).keyBy(({ id }) => id));
+  const out = await saved(pairs.sortByKey(true, 4).map(([, [, sale]]) => sale));
+  expect(await typesIn(out)).toEqual(await typesIn(dir));
+  expect(await sorted(out)).toEqual(await sorted(dir));
+  const texts = await saved(pairs.map(([, [label]]) => label));
+  expect(await typesIn(texts)).toEqual({ id: "BIGINT", price: "VARCHAR", day: "VARCHAR" });
+});

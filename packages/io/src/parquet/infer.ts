@@ -29,10 +29,14 @@ const WIDER: Readonly<Record<string, Scalar>> = {
   "timestamp timestamp(ns)": "timestamp(ns)",
 };
 
+/** A kept type that only nulls have fitted. */
+const isBlank = ({ kind, inferred }: Type): boolean => kind !== "variant" && inferred?.kind === "null";
+
 /** The type that holds the values of both. A kept type lasts while all the values fit it. */
 export function merge(a: Type, b: Type, path: string): Type {
   if (a.kind === "null" || b.kind === "null") return a.kind === "null" ? b : a;
   if (a.inferred && b.inferred && sameStorage(a, b)) return { ...a, inferred: merge(a.inferred, b.inferred, path) };
+  if (isBlank(a) || isBlank(b)) return isBlank(a) ? b : a;
   if (a.inferred || b.inferred) return merge(a.inferred ?? a, b.inferred ?? b, path);
   const parts = combineParts(a, b, path, merge);
   if (parts?.kind === "struct") checkFieldCount(parts.fields.length, path);
@@ -96,9 +100,15 @@ export class Inference {
   readonly source: Type;
   /** Their fields at any depth, for one that has been moved. The shallowest of a name counts. */
   readonly #byName = new Map<string, Type>();
+  /** Where joined tables give one name types with nothing in common, those that `source` lacks. */
+  readonly #rivals = new Map<string, Type[]>();
 
   constructor(sources: readonly ColumnTypes[]) {
-    this.source = sources.map((types) => parseType(types, "")).reduce((a, b) => widen(a, b, (first) => first), NULL);
+    const keepFirst = (first: Type, rival: Type, path: string): Type => {
+      this.#rivals.set(path, [...(this.#rivals.get(path) ?? []), rival]);
+      return first;
+    };
+    this.source = sources.map((types) => parseType(types, "")).reduce((a, b) => widen(a, b, keepFirst), NULL);
     const queue = [this.source];
     for (const type of queue) {
       if (type.kind === "list") queue.push(type.item);
@@ -112,8 +122,13 @@ export class Inference {
 
   struct(lanes: Lanes, former: Type = this.source, path = "", depth = 0): Struct {
     const formerFields = new Map(former.kind === "struct" ? former.fields : []);
-    const typeOf = (name: string, values: readonly unknown[]): Type =>
-      this.#infer(values, formerFields.get(name) ?? this.#byName.get(name) ?? NULL, pathTo(path, name), depth);
+    const typeOf = (name: string, values: readonly unknown[]): Type => {
+      const at = pathTo(path, name);
+      const fitted = (candidate: Type): Type => this.#infer(values, candidate, at, depth);
+      const type = fitted(formerFields.get(name) ?? this.#byName.get(name) ?? NULL);
+      const rivals = type.inferred ? [] : (this.#rivals.get(at) ?? []);
+      return rivals.map(fitted).find(({ inferred }) => inferred) ?? type;
+    };
     return { kind: "struct", fields: Array.from(lanes, ([name, values]) => [name, typeOf(name, values)]) };
   }
 

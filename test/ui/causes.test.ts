@@ -1,5 +1,7 @@
 import { expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { failureReport } from "@hibana/ui";
 import { createContext, TaskContext } from "hibana";
 import { failure } from "../support/files.ts";
@@ -108,4 +110,17 @@ test("executor.plugins names its plugins, and not their options", async () => {
   await using sc = await live({}, { plugins: { shuffleManager } });
   const { value } = (await api(sc, "/config")).written.find(({ key }) => key === "executor.plugins");
   expect(value).toBe(`shuffleManager: ${hashShuffle.export} of ${hashShuffle.module}`);
+});
+
+test("a stage's page says which fields it reads and how many rows it skips", async () => {
+  await using sc = await live();
+  const dir = mkdtempSync(join(tmpdir(), "hibana-causes-"));
+  const rows = sc.range(0, 40, 1, 4).map((id) => ({ id, price: id / 2, note: "unused" }));
+  await rows.saveAsParquet(join(dir, "rows"));
+  const late = sc.parquet(join(dir, "rows")).filter((row) => row.id >= 30);
+  await late.map((row) => row.price).sum();
+  rmSync(dir, { recursive: true });
+  const text = (await page(sc, "/stages/1")).replace(/<[^>]*>/g, " ");
+  expect(text).toContain("reads id, price");
+  expect(text).toMatch(/Rows skipped\s+30\b/);
 });

@@ -1,13 +1,20 @@
 import { orElse } from "@hibana/runtime";
+import { hidePasswords } from "./config/secrets.ts";
 import type { EventError } from "./events.ts";
 
 const MAX_CAUSES = 3;
 const MAX_FIELDS = 5;
 const MAX_VALUE = 200;
+const MAX_LOGIN = 2000;
+
+/** A URL that is cut before its `@` no longer tells where its password is, so that is hidden first. */
+export function cutLine(text: string, width: number): string {
+  return text.length > width ? `${hidePasswords(text.slice(0, width + MAX_LOGIN)).slice(0, width - 1)}…` : text;
+}
 
 function brief(value: unknown): string {
   const text = process.getBuiltinModule("node:util").inspect(value, { breakLength: Infinity, depth: 1 });
-  return text.length > MAX_VALUE ? `${text.slice(0, MAX_VALUE - 1)}…` : text;
+  return cutLine(text, MAX_VALUE);
 }
 
 /** What was thrown, as plain data. Its own getters may throw, and this must not. */

@@ -8,7 +8,7 @@ export * from "./config/machine.ts";
 export * from "./config/secrets.ts";
 export * from "./config/setting.ts";
 export * from "./config/suggest.ts";
-export { describeError } from "./describe-error.ts";
+export { cutLine, describeError } from "./describe-error.ts";
 export { userLine } from "./driver/call-site.ts";
 export { Driver, type EngineServices } from "./driver/driver.ts";
 export { stagePlannerLayer } from "./driver/planner.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { TaskFailedError } from "@hibana/core";
+import { hidePasswords, TaskFailedError } from "@hibana/core";
 import { failureReport } from "../src/terminal/report.ts";
 
 test("a report stays short however long the message, and keeps where the task failed", () => {
@@ -16,5 +16,15 @@ test("a report shows the errors that another one only gathers", () => {
   for (const gathering of [new AggregateError([first, second]), new SuppressedError(second, first)]) {
     expect(failureReport(gathering)).toContain("Caused by RangeError: first");
     expect(failureReport(gathering)).toContain("TypeError: second");
+  }
+});
+
+test("wherever a report cuts a URL, the rest shows none of its password", () => {
+  for (const width of [200, 1000]) {
+    for (let start = width - 40; start < width; start++) {
+      const text = `${"x".repeat(start)} postgres://etl:QQQQQQQQ@db/orders`;
+      const report = failureReport(Object.assign(new Error(text), { text }));
+      expect(hidePasswords(report)).not.toContain("Q");
+    }
   }
 });

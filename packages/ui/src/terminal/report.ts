@@ -1,5 +1,5 @@
-import { describeError, type EventError, type HibanaError, userLine } from "@hibana/core";
-import { plural, printable, shorten } from "../format.ts";
+import { cutLine, describeError, type EventError, type HibanaError, userLine } from "@hibana/core";
+import { plural, printable } from "../format.ts";
 import { sourceReader } from "../model/sources.ts";
 
 const MAX_FRAMES = 5;
@@ -18,7 +18,7 @@ export function isHibanaError(error: unknown): error is HibanaError {
 
 /** An error may quote a whole document. The last lines are the engine's, and say where it happened. */
 function abridged(message: string): string {
-  const lines = message.split("\n").map((line) => shorten(line, MESSAGE.width));
+  const lines = message.split("\n").map((line) => cutLine(line, MESSAGE.width));
   const spare = lines.length - MESSAGE.firstLines - MESSAGE.lastLines;
   if (spare > 1) lines.splice(MESSAGE.firstLines, spare, `… and ${plural(spare, "more line")}`);
   return lines.join("\n");
@@ -30,7 +30,7 @@ function framesOf({ stack = "" }: EventError): string[] {
   const sites = new Set(stack.split("\n").flatMap((frame) => userLine(frame) ?? []));
   return [...sites]
     .slice(0, MAX_FRAMES)
-    .map((site) => shorten(`    at ${site}  ${sourceAt(site)}`.trimEnd(), MAX_LINE));
+    .map((site) => cutLine(`    at ${site}  ${sourceAt(site)}`.trimEnd(), MAX_LINE));
 }
 
 export function headline({ name, message }: EventError): string {

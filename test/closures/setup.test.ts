@@ -166,6 +166,9 @@ describe.each([
       [Decimal].forEach((library) => library.set({ precision: 2 }));
       [Big.DP, Big.RM] = [3, 0];
       Reflect.set(Big, "PE", 2);
+      const library = () => Decimal;
+      library().rounding = 1;
+      ((absent) => { absent?.().set(1); absent?.a!.set(1); absent?.a.set(1); })();
       Object.defineProperty(Decimal.prototype, "cents", { configurable: false, get() { return this.times(100).toNumber(); } });
       await using sc = await createContext({ master: "local[1]" });
       await like((n) => [new Big(n).div(3), new Big(n * 100), new Decimal(n).div(3).cents, dayjs.utc(n).format()].join(), 2);
@@ -186,11 +189,13 @@ describe.each([
       const isNone = (value) => value === NONE;
       class Box { static EMPTY = {}; constructor(value) { this.value = value; } isEmpty() { return this.value === Box.EMPTY; } }
       class Direct extends Box { isNone() { return this.value === NONE; } }
+      function Old(value) { this.value = value; }
+      Old.prototype.isNone = function () { return this.value === NONE; };
       class Helped extends Box { isNone() { return isNone(this.value); } }
       await using sc = await createContext({ master: "local[1]" });
       await like(() => new Direct(NONE).isNone());
       assert.deepEqual(await sc.range(1).map(() => new Box(Box.EMPTY)).repartition(2).map((box) => box.isEmpty()).collect(), [true]);
-      for (const Type of [Direct, Helped]) {
+      for (const Type of [Direct, Helped, Old]) {
         assert.match(await refusal(sc.range(1).map(() => new Type(NONE)).repartition(2).count()), /NONE. by identity/);
         await assert.rejects(async () => sc.parallelize([new Type(NONE)]).collect(), /NONE. by identity/);
       }

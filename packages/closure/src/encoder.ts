@@ -170,7 +170,7 @@ export class Encoder {
       if (isAccessor) this.value(property.set, isCaptured);
     }
     if (!closure) entry.parts = undefined;
-    else if (!entry.holder?.isCaptured && !closure.portable.code.isClass) this.callbacks.push(closure);
+    else if (!entry.holder?.isCaptured && !closure.portable.testsInstance) this.callbacks.push(closure);
   }
 }
 

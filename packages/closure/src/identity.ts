@@ -6,6 +6,9 @@ import type { Handover, IdentityTest } from "./transform/identity.ts";
 
 /** In a path, whichever member of a collection or an object. */
 export const ANY_MEMBER = "*";
+/** In a path, what a function gives. */
+export const RESULT = "()";
+const MAX_CALLS = 8;
 
 interface Copies {
   /** Whether a record that was this object would be another by the time that a task compares them. */
@@ -25,14 +28,26 @@ function holdsOnly(collection: unknown, passes: (member: unknown) => boolean): b
 }
 
 /** Whether the path leads to something, and only to what passes. */
-function leadsOnlyTo(value: unknown, path: readonly string[], passes: (value: unknown) => boolean): boolean {
+function leadsOnlyTo(
+  value: unknown,
+  path: readonly string[],
+  passes: (value: unknown) => boolean,
+  copies: Copies,
+  calls = 0,
+): boolean {
   if (path.length === 0) return passes(value);
   const rest = path.slice(1);
-  if (path[0] !== ANY_MEMBER) return leadsOnlyTo(ownValue(value, path[0]), rest, passes);
+  if (path[0] === RESULT) {
+    const helper = calls < MAX_CALLS ? copies.closureOf(value) : undefined;
+    return !!helper?.portable.captures.some(
+      ({ returns }, i) => returns && leadsOnlyTo(helper.values[i], [...returns, ...rest], passes, copies, calls + 1),
+    );
+  }
+  if (path[0] !== ANY_MEMBER) return leadsOnlyTo(ownValue(value, path[0]), rest, passes, copies, calls);
   if (typeof value !== "object" || value === null || value instanceof Map || ArrayBuffer.isView(value)) return false;
   const isList = Array.isArray(value) || value instanceof Set;
   const members = isList ? value : Object.keys(value).map((key) => ownValue(value, key));
-  return holdsOnly(members, (member) => leadsOnlyTo(member, rest, passes));
+  return holdsOnly(members, (member) => leadsOnlyTo(member, rest, passes, copies, calls));
 }
 
 export interface FutileTest {
@@ -44,7 +59,8 @@ export interface FutileTest {
 }
 
 /** A callback's argument is never the very object that it captured, nor is it when handed on to a helper. */
-export function futileTestIn(callback: Closure, { isCopied, closureOf }: Copies): FutileTest | undefined {
+export function futileTestIn(callback: Closure, copies: Copies): FutileTest | undefined {
+  const { isCopied, closureOf } = copies;
   const visited = new Map<Closure, Set<number | undefined>>();
   /** With no `position`, every argument is a record. */
   function* visit(closure: Closure, position?: number): Generator<FutileTest> {
@@ -67,11 +83,11 @@ export function futileTestIn(callback: Closure, { isCopied, closureOf }: Copies)
     for (const [i, { text, identityTests, helperCalls, handovers }] of portable.captures.entries()) {
       for (const { argument, path, ofMembers } of [...identityTests, ...handovers.flatMap(testsInHelper)]) {
         const isFutile = (target: unknown): boolean => isCopied(target) && (!ofMembers || holdsOnly(target, isCopied));
-        if (!isRecord(argument) || !leadsOnlyTo(values[i], path, isFutile)) continue;
+        if (!isRecord(argument) || !leadsOnlyTo(values[i], path, isFutile, copies)) continue;
         yield {
           place: portable.place,
           variable: text,
-          what: `${ofMembers ? "the objects in" : "the object"} \`${[text, ...path].join(".").replaceAll(".*", "[…]")}\``,
+          what: `${ofMembers ? "the objects in" : "the object"} \`${[text, ...path].join(".").replaceAll(".*", "[…]").replaceAll(".()", "()")}\``,
           remedy: ofMembers
             ? "Keep ids or strings in the collection, or use join, which compares keys by structure."
             : "Compare a field, or use a string, null, a Symbol or a class's static member as the marker.",

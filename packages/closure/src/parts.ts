@@ -64,15 +64,23 @@ export function holdDeclaredConstants(): void {
 /** Notes whether the class tests its instances against an object that is no static member. */
 function noteOwnTest(type: Callable, closure: Closure): string | undefined {
   const helpers = new Map<unknown, Closure | undefined>();
-  const test = futileTestIn(closure, {
-    isCopied(value) {
+  const copies = {
+    isCopied(value: unknown) {
       if (typeof value !== "object" || value === null || knownOrigin(value) || isConstant(value)) return false;
       holdDeclaredConstants();
       return !isConstant(value);
     },
-    closureOf: (fn) =>
+    closureOf: (fn: unknown) =>
       typeof fn === "function" && isUserCode(fn) && !isClass(fn) ? cached(helpers, fn, () => closureOf(fn)) : undefined,
+  };
+  const assigned = Object.keys(type.prototype).flatMap((key) => {
+    const method = Object.getOwnPropertyDescriptor(type.prototype, key)?.value;
+    return (method !== type && copies.closureOf(method)) || [];
   });
+  const methods = closure.portable.code.isClass ? [closure, ...assigned] : assigned;
+  const test = methods
+    .map((method) => (method.portable.testsInstance ? futileTestIn(method, copies) : undefined))
+    .find(Boolean);
   if (test) ownTests.set(type.prototype, test);
   else ownTests.delete(type.prototype);
   return test && JSON.stringify(test);
@@ -99,7 +107,7 @@ function userFunctionParts(fn: Callable): Parts {
       typeof parent === "function" && parent !== Function.prototype ? parent : undefined,
       isConstructor ? new Prototype(prototype) : undefined,
       closure.addedGlobals?.length ? JSON.stringify(closure.addedGlobals) : undefined,
-      code.isClass ? noteOwnTest(fn, closure) : undefined,
+      code.isClass || isConstructor ? noteOwnTest(fn, closure) : undefined,
       ...closure.keys,
     ],
     items: code.isClass ? [...closure.values, new Prototype(fn.prototype)] : closure.values,

@@ -605,6 +605,8 @@ export const cases = {
       (x) => is(x, Kind.A),
     ];
     for (const test of [...tests, viaAlias, viaLoop]) refused(test, "Kind", /identity/);
+    const marker = () => Kind.A;
+    refused((x) => x === marker(), "marker", /`marker\(\)` by identity/);
     const byName = (x) => [
       Object.values(Kind).find((kind) => kind.name === x),
       is(x, Kind.A.name),

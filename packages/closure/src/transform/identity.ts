@@ -1,4 +1,4 @@
-import { ANY_MEMBER } from "../identity.ts";
+import { ANY_MEMBER, RESULT } from "../identity.ts";
 import { rootVariable, VISITING, visitedBy, withAliases } from "./flow.ts";
 import { bindingsOf } from "./patterns.ts";
 import type { Node, NodeOf } from "./syntax.ts";
@@ -28,14 +28,34 @@ export interface ArgumentUses {
   readonly identityTests: IdentityTest[];
   readonly helperCalls: HelperCall[];
   readonly handovers: Handover[];
+  /** The part of the value that it gives, if it does nothing else. */
+  returns?: readonly string[];
 }
 
 const SEARCHES = ["has", "get", "includes", "indexOf", "lastIndexOf"];
 
+function isPrototypeAssignment(node: Node | null | undefined): boolean {
+  return node?.type === "AssignmentExpression" && /\.prototype\.\w+$/.test(calledName(node.left) ?? "");
+}
+
+/** Whether it is a class or a prototype's method, whose instance counts as its only argument. */
+export function testsInstance(unit: Node): boolean {
+  return unit.type.startsWith("Class") || isPrototypeAssignment(unit.parent);
+}
+
+/** Whether the function does no more than give this expression. */
+function isSoleResult(node: Node, fn: Node): boolean {
+  const { parent } = node;
+  if (Reflect.get(fn, "async") || Reflect.get(fn, "generator")) return false;
+  const block = parent?.type === "ReturnStatement" ? parent.parent : undefined;
+  const body = block?.type === "BlockStatement" && block.body.length === 1 ? block : node;
+  return Reflect.get(fn, "body") === body;
+}
+
 /** Whether it is in a method that an instance may run after it has been stored. */
 function isInInstanceMethod({ parent }: Node): boolean {
   if (parent?.type === "MethodDefinition") return !parent.static && parent.kind !== "constructor";
-  return !!parent && isInInstanceMethod(parent);
+  return !!parent && (isPrototypeAssignment(parent) || isInInstanceMethod(parent));
 }
 
 function isVariable(node: Node): boolean {
@@ -65,7 +85,7 @@ export function parameterUses(nodes: readonly Node[]): Node[][] {
 
 /** Gives the function that finds `use.a === x`, `switch (x) { case use: }`, `use.has(x.key)`, `use(x)` and the like. */
 export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) => ArgumentUses {
-  const isClass = nodes[0].type.startsWith("Class");
+  const isClass = testsInstance(nodes[0]);
   const named = parametersOf(nodes[0]).flatMap((parameter, i) =>
     bindingsOf(parameter).map(({ node }) => [node.name, i] as const),
   );
@@ -91,7 +111,9 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
       if (argument !== undefined) found.identityTests.push({ argument, path: at, ofMembers });
     };
     const access = accessOn(node);
-    if (parent?.type === "BinaryExpression" && /^[=!]==?$/.test(parent.operator)) {
+    if (isSoleResult(outer, nodes[0])) {
+      found.returns = path;
+    } else if (parent?.type === "BinaryExpression" && /^[=!]==?$/.test(parent.operator)) {
       test(parent.left === outer ? parent.right : parent.left);
     } else if (parent?.type === "SwitchCase") {
       test((parent.parent as NodeOf<"SwitchStatement">).discriminant);
@@ -109,6 +131,7 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
       if (VISITING.test(method))
         followBinding(parametersOf(parent.arguments[0])[0], outer, [...holder, ANY_MEMBER], found);
       found.helperCalls.push({ path, from: parent.arguments.map(positionOf) });
+      follow(parent, [...path, RESULT], found);
     } else if (visitedBy(outer)) {
       found.helperCalls.push({ path, from: [positionOf(visitedBy(outer))] });
     } else if (parent?.type === "CallExpression") {

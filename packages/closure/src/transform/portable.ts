@@ -8,7 +8,7 @@ import { changesAnyOf, mayChangeObjects, nodesIn, yieldsOnlyNew } from "./change
 import { Edits } from "./edits.ts";
 import { eraseTypes } from "./erase-types.ts";
 import { escapingParts } from "./escapes.ts";
-import { type ArgumentUses, argumentUsesIn, parameterUses } from "./identity.ts";
+import { type ArgumentUses, argumentUsesIn, parameterUses, testsInstance } from "./identity.ts";
 import { keepFrame } from "./keep-frame.ts";
 import { forgetSchemas } from "./schemas.ts";
 import type { Unit } from "./scopes.ts";
@@ -38,6 +38,8 @@ export interface Portable {
   readonly json: string;
   readonly place: string;
   readonly captures: readonly Capture[];
+  /** Whether its identity tests are of `this`, and not of its arguments. */
+  readonly testsInstance: boolean;
   /** What it does with each parameter and the others. */
   readonly parameters: readonly ArgumentUses[];
   readonly globals: readonly string[];
@@ -177,6 +179,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
     json: JSON.stringify(code),
     place,
     captures: slots.map((slot) => captureOf(slot, unit, argumentUses(slot.uses))),
+    testsInstance: testsInstance(node),
     parameters: parameterUses(nodes).map(argumentUses),
     globals: [...globals, ...keys.map((key) => dottedName(key) as string)],
     assigns: slots.find((slot) => slot.uses.some(isAssigned))?.text,

@@ -5,7 +5,7 @@ import type { Edits } from "./edits.ts";
 import { bindingsOf } from "./patterns.ts";
 import type { Reference } from "./scopes.ts";
 import { isTypeOnly, literalText, type Node, type NodeOf } from "./syntax.ts";
-import { accessOn, calledName, inContext, isAssigned, isCalled, memberName } from "./usage.ts";
+import { accessOn, calledName, inContext, isAssigned, isCalled, memberName, WRAPPER } from "./usage.ts";
 
 /** How functions that set a package up are usually named. */
 export const CONFIGURING_NAME =
@@ -79,6 +79,7 @@ function holderIn(root: Node): Node | undefined {
 
 /** Whether it has a `?.`, which would no longer skip the rest if its start were wrapped. */
 function isOptional(node: Node): boolean {
+  if (WRAPPER.test(node.type)) return isOptional(Reflect.get(node, "expression"));
   return node.type === "MemberExpression" && (node.optional || isOptional(node.object));
 }
 
@@ -87,12 +88,12 @@ function looksLikeSetup(root: Node): boolean {
   const call = settingUp(root);
   // `this.x = …` fills the user's own object, and `+=` counts.
   if (call?.type === "AssignmentExpression")
-    return /^(\?\?|\|\|)?=$/.test(call.operator) && (root.type === "Identifier" || holderIn(root) !== undefined);
+    return /^(\?\?|\|\|)?=$/.test(call.operator) && (root.type !== "ThisExpression" || holderIn(root) !== undefined);
   if (call?.type !== "CallExpression") return false;
   if (!isDiscarded(call) && !/^(ReturnStatement|ArrowFunctionExpression)$/.test(inContext(call)[1]?.type ?? ""))
     return false;
   if (!isCalled(lastAccess(root))) return root.type === "Identifier" || lastAccess(root) !== root;
-  if (lastAccess(root) === root || (root.type !== "Identifier" && !holderIn(root))) return false;
+  if (lastAccess(root) === root || (root.type === "ThisExpression" && !holderIn(root))) return false;
   const name = `.${memberName(lastAccess(root) as NodeOf<"MemberExpression">)}`;
   return CONFIGURING_NAME.test(name) && !(/\.set(\w+\d+\w*)?$/.test(name) && call.arguments.length > 1);
 }
@@ -159,6 +160,19 @@ export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, out
     const { name, node, origin } = reference;
     const load = loadOf(reference);
     const specifier = load && literalText(load.source);
+    // As in `library().DP = 4`.
+    const result = node.type === "Identifier" && !load && origin !== "global" && isCalled(node) && inContext(node)[1];
+    if (
+      result &&
+      result.type === "CallExpression" &&
+      !result.optional &&
+      accessOn(result) &&
+      !settingUp(node) &&
+      looksLikeSetup(result)
+    ) {
+      indirect.add(result);
+      roots.push(result);
+    }
     if (load && !isOwnOrBuiltIn(specifier ?? "")) {
       addAliases(load.call, names);
       if (load.how === "require") roots.push(load.call);

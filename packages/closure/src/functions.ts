@@ -62,10 +62,9 @@ function closureFromText(fn: Callable): Closure {
   const portable = portableFromText(fn);
   if (!portable)
     throw new Refusal("a native or bound function", "Call it from an arrow function, as in (x) => object.method(x).");
-  const variable =
-    portable.captures[0]?.text ??
-    portable.globals.find((name) => name !== ANY_GLOBAL && !STANDARD_GLOBALS.includes(name));
-  if (variable === undefined) return { portable, values: [], keys: [] };
+  const variable = portable.captures[0]?.text ?? portable.freeNames.find((name) => !STANDARD_GLOBALS.includes(name));
+  if (variable === undefined)
+    return { portable, values: [], keys: [], addedGlobals: addedGlobalsAmong(portable.globals, portable.place) };
   const label = fn.name || textOf(fn).replace(/\s+/g, " ").slice(0, 60);
   const fault = `captures \`${variable}\`, whose value Hibana cannot read`;
   const remedy = preloadAdvice();

@@ -738,6 +738,8 @@ export const cases = {
 
   async "functions that were never instrumented"(thread) {
     await same(thread, new Function("x", "return Math.max(x, 2)"), 1);
+    await same(thread, new Function("x", "const { process } = globalThis; return x + process.platform"), "on ");
+    refused(new Function("self", "return (x) => x + self.Infinity")({ Infinity: 1 }), "self", /preload/);
     refused(new Function("name", "return (x) => x + name")("n"), "name", /preload/);
     const matcher = picomatch("*.md");
     assert.throws(() => ship((file) => matcher(file)), { variable: "matcher", message: /executorLocal/ });

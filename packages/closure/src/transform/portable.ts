@@ -43,6 +43,8 @@ export interface Portable {
   /** What it does with each parameter and the others. */
   readonly parameters: readonly ArgumentUses[];
   readonly globals: readonly string[];
+  /** The names that it uses and does not declare. Those that it reads from `globalThis` are not among them. */
+  readonly freeNames: readonly string[];
   /** A captured variable that it assigns to. */
   readonly assigns: string | undefined;
   /** Whether it is a plain `function`, which may be a class in the old style. */
@@ -182,6 +184,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
     testsInstance: testsInstance(node),
     parameters: parameterUses(nodes).map(argumentUses),
     globals: [...globals, ...keys.map((key) => dottedName(key) as string)],
+    freeNames: unit.free.map(({ name }) => name),
     assigns: slots.find((slot) => slot.uses.some(isAssigned))?.text,
     mayConstruct:
       /^Function/.test(node.type) && !isClassNode(node) && !isMethod(unit) && !node.async && !node.generator,

@@ -120,7 +120,7 @@ describe("rows", () => {
     expect(await measured(one.count())).toMatchObject({ value: 10, inputRecords: 10, skippedRecords: 0 });
   });
 
-  test("a remote store's skipped folders are not listed, unless partitions or types depend on them", async () => {
+  test("a remote store's skipped folders are not listed, unless partitions, types or unseen headers could matter", async () => {
     const schemes = { folder: { module: import.meta.resolve("./listed-store.ts"), export: "listedStore" } };
     await using sc = await createContext({
       master: "local[1]",
@@ -128,13 +128,16 @@ describe("rows", () => {
     });
     const dir = files.folder({ "month=m1/a.csv": "n,x\n1,1\n", "month=m2/a.csv": "n,x\n2,2\n" });
     const inMonth = (rows, month) => rows.filter((row) => row.month === month);
-    const one = inMonth(sc.csv(`folder://${dir}`), "m2");
+    const named = { header: ["n", "x"], skipLines: 1 };
+    const one = inMonth(sc.csv(`folder://${dir}`, named), "m2");
     const months = () => [...new Set(listed.splice(0).flatMap((path) => /month=(\w+)/.exec(path)?.[1] ?? []))].sort();
     expect(await one.collect()).toEqual([{ n: "2", x: "2", month: "m2" }]);
     expect(months()).toEqual(["m2"]);
     expect(await one.getNumPartitions()).toBe(await sc.csv(dir).getNumPartitions());
     expect(months()).toEqual(["m1", "m2"]);
-    expect(await inMonth(sc.csv(`folder://${dir}`), "none").count()).toBe(0);
+    expect(await inMonth(sc.csv(`folder://${dir}`, named), "none").count()).toBe(0);
+    const mixed = files.folder({ "month=m1/a.csv": "n,month\n1,m2\n", "month=m2/a.csv": "n,x\n2,2\n" });
+    expect(await inMonth(sc.csv(`folder://${mixed}`), "m2").count()).toBe(2);
     // A skipped file still widens a column.
     const table = files.folder();
     await sc.parallelize([{ n: 1n }], 1).saveAsParquet(join(table, "month=m1"));

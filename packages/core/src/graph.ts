@@ -8,6 +8,7 @@ import type {
   Snapshot,
   StorageLevel,
 } from "@hibana/task";
+import type * as Effect from "effect/Effect";
 import type { Origin } from "./driver/origin.ts";
 
 /**
@@ -78,6 +79,8 @@ export interface NarrowedSource extends Pick<SourceSpec, "compute" | "partitionD
   readonly bytes?: number | undefined;
   /** What it will not open, in words. */
   readonly skipped?: string | undefined;
+  /** Looks into files that it is unsure of. Narrowing again after that may skip more, or refuse a comparison. */
+  readonly look?: Effect.Effect<void> | undefined;
 }
 
 /** A dataset with no parents. */

@@ -13,7 +13,7 @@ import type { Cursor, Waiting } from "@hibana/task";
 import type { Escaping } from "./csv/formulas.ts";
 import type { OptionRules } from "./options.ts";
 import type { OpenFile } from "./read/bytes.ts";
-import type { OpenSplit, Split } from "./read/split.ts";
+import type { FileToRead, OpenSplit, Split } from "./read/split.ts";
 
 /**
  * A kind of file, as plain code that the driver and task threads both load. It needs `read`, `write` or both. The
@@ -25,6 +25,8 @@ export interface Format<Row = unknown, Read = object, Save = object> extends For
   readonly readOptions?: OptionRules;
   /** Runs on the driver once the files are listed. It may refuse them, or work out more options for the tasks. */
   survey?(files: readonly SurveyedFile[], options: Read): Promise<Survey<Read>>;
+  /** Runs on the driver, for a file that a filter would skip by its folder. Without it, such a file is read. */
+  findFields?(file: FileToRead<Read>): Waiting<FoundFields>;
   /** Which of the engine's options `read` honours, if not all. */
   readonly sharedOptions?: ReadonlyArray<"encoding" | Exclude<keyof RecordOptions, "minPartitions">>;
   /** Whether a file may be cut at any byte. If not, each split is a whole file. */
@@ -57,6 +59,13 @@ export type FormatPlugin<Row = unknown, Read = object, Save = object> = Format<R
 export interface SurveyedFile extends OpenFile, Pick<Split, "fields"> {
   /** Whether the program named the file itself, and not a folder or a pattern. */
   readonly isNamed: boolean;
+}
+
+/** The fields that a short look shows a file's records may have. */
+export interface FoundFields {
+  readonly names: readonly string[];
+  /** Whether it is certain that they have no others. */
+  readonly isComplete: boolean;
 }
 
 export interface Survey<Read = object> {

@@ -16,14 +16,20 @@ export { withoutListing } from "./unlisted.ts";
 
 const versions = new WeakMap<ShuffleDependency, ShuffleVersion>();
 
-function planWith(target: Target, ending: SinkCall, addVersion: PlanRequest["addVersion"]): Plan {
+function planWith(target: Target, ending: SinkCall, addVersion: PlanRequest["addVersion"]): Work<Plan> {
   const optimizes = target.dataset.driver.settings.get("optimizer.enabled");
-  return plan({ ...target, sink: ending, optimizes, versionOf: (shuffle) => versions.get(shuffle), addVersion });
+  const once = attempt(target.origin, () =>
+    plan({ ...target, sink: ending, optimizes, versionOf: (shuffle) => versions.get(shuffle), addVersion }),
+  );
+  return Effect.flatMap(once, (made) =>
+    made.looks.length > 0 ? Effect.zipRight(Effect.all(made.looks), once) : Effect.succeed(made),
+  );
 }
 
 /** The plan that `collect` would run, which nothing remembers. */
-export function trialPlan(target: Target): Dataset {
-  return planWith(target, sink("collect", { maxBytes: 0 }), ({ shuffleId }, use) => ({ shuffleId, use })).dataset;
+export function trialPlan(target: Target): Work<Dataset> {
+  const made = planWith(target, sink("collect", { maxBytes: 0 }), ({ shuffleId }, use) => ({ shuffleId, use }));
+  return Effect.map(made, ({ dataset }) => dataset);
 }
 
 const checked = new WeakMap<Dataset, Set<string>>();
@@ -35,10 +41,11 @@ function checkTypes({ origin }: Target, { unchecked }: Plan, run: RunPlan): Work
     const keys = all.map(({ path, constant }) => JSON.stringify([path, typeof constant]));
     if (keys.every((key) => known.has(key)) || source.compute.kind !== "scan" || source.compute.args)
       return Effect.void;
-    const probe = attempt(origin, () => {
-      const narrowed = source.narrow?.({ fields: {}, filter: NEVER }, all, true);
-      return source.standIn({ ...narrowed, level: undefined });
-    });
+    const narrow = attempt(origin, () => source.narrow?.({ fields: {}, filter: NEVER }, all, true));
+    const probe = narrow.pipe(
+      Effect.flatMap((first) => (first?.look ? Effect.zipRight(first.look, narrow) : Effect.succeed(first))),
+      Effect.map((narrowed) => source.standIn({ ...narrowed, level: undefined })),
+    );
     const partitions = source.numPartitions > 0 ? [0] : [];
     const ending = sink("collect", { maxBytes: 0, limit: 1 });
     return Effect.flatMap(probe, (dataset) =>
@@ -78,7 +85,7 @@ export function runPlanned<Result>(request: JobRequest<Result>, run: RunPlan): W
     return version;
   };
   return Effect.gen(function* () {
-    const made = yield* attempt(request.origin, () => planWith(request, request.sink, addVersion));
+    const made = yield* planWith(request, request.sink, addVersion);
     yield* checkTypes(request, made, run);
     yield* addSieves(request.origin, made.joins, run);
     return yield* runSparing({ ...request, dataset: made.dataset }, run);

@@ -1,5 +1,6 @@
 import { cached } from "@hibana/runtime";
 import { type Comparison, EVERYTHING, type OperatorCall, type SinkCall } from "@hibana/task";
+import type * as Effect from "effect/Effect";
 import type { Origin } from "../driver/origin.ts";
 import type { Dependency, ShuffleDependency } from "../graph.ts";
 import type { Dataset } from "../lineage/dataset.ts";
@@ -34,6 +35,8 @@ export interface Plan {
   readonly joins: readonly Dataset[];
   /** Comparisons that the job's own tasks might never check, by source. */
   readonly unchecked: ReadonlyMap<Dataset, readonly Comparison[]>;
+  /** What sources must do before a plan can be final. */
+  readonly looks: readonly Effect.Effect<void>[];
 }
 
 /** What is wanted of the datasets of one stage that come from tables. */
@@ -72,6 +75,7 @@ class Planner {
   private readonly pending = new Map<ShuffleDependency, Wanted>();
   private readonly written = new Map<Dependency, ShuffleDependency>();
   readonly joins: Dataset[] = [];
+  readonly looks: Effect.Effect<void>[] = [];
   readonly unchecked: Map<Dataset, Comparison[]> = new Map();
 
   constructor(request: PlanRequest) {
@@ -170,10 +174,11 @@ class Planner {
     const remote = comparisons.filter(({ isRemote }) => isRemote);
     if (remote.length > 0) cached(this.unchecked, dataset, () => []).push(...remote);
     const needs = optimizes ? needsOf(wanted) : EVERYTHING;
-    const { skipped, ...narrowed } = narrow(
+    const { skipped, look, ...narrowed } = narrow(
       needs,
       comparisons.filter(({ isRemote }) => !isRemote),
     );
+    if (look) this.looks.push(look);
     return { ...narrowed, notes: sourceNotes(wanted.use, needs.filter, skipped) };
   }
 }
@@ -181,5 +186,5 @@ class Planner {
 /** Works out, from its callbacks, what an action needs of each source and shuffle. */
 export function plan(request: PlanRequest): Plan {
   const planner = new Planner(request);
-  return { dataset: planner.plan(), unchecked: planner.unchecked, joins: planner.joins };
+  return { dataset: planner.plan(), unchecked: planner.unchecked, joins: planner.joins, looks: planner.looks };
 }

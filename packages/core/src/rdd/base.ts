@@ -109,8 +109,12 @@ export abstract class BaseRDD<T> implements Of<T>, Shippable {
    */
   explain(): Action<string> {
     return action("explain", this.dataset, (target) =>
-      attemptAfter(target.origin, loadPlanner, ({ trialPlan }) =>
-        describe(target.dataset.isPlanned ? trialPlan(target) : target.dataset),
+      attemptAfter(
+        target.origin,
+        Effect.flatMap(loadPlanner, ({ trialPlan }) =>
+          target.dataset.isPlanned ? trialPlan(target) : Effect.succeed(target.dataset),
+        ),
+        describe,
       ),
     );
   }

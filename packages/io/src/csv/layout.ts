@@ -3,7 +3,7 @@ import { PermanentError, type Waiting } from "@hibana/task";
 import { CR, LF } from "../read/blocks.ts";
 import { briefly, taking } from "../read/bytes.ts";
 import { contentChunks, contentDecoder, contentEncoding, invalidBytes } from "../read/content.ts";
-import type { OpenSplit } from "../read/split.ts";
+import type { FileToRead } from "../read/split.ts";
 import { countBreaks } from "../read/text-blocks.ts";
 import { cellsOf, isBlank, quoted, SPACE_BEFORE_QUOTE } from "./cells.ts";
 import { type Escaping, unescapeFormula } from "./formulas.ts";
@@ -60,7 +60,7 @@ export function fitsWidth(cells: readonly string[], width: number): boolean {
 }
 
 /** An apostrophe comes off only where a save put it, unless the reader is told to take it off. */
-export function escapingOf({ options, escaping = "none" }: OpenSplit<CsvOptions>): Escaping {
+export function escapingOf({ options, escaping = "none" }: FileToRead<CsvOptions>): Escaping {
   if (options.escapeFormulas === false) return "none";
   return options.escapeFormulas && escaping === "none" ? "signed" : escaping;
 }
@@ -68,7 +68,7 @@ export function escapingOf({ options, escaping = "none" }: OpenSplit<CsvOptions>
 export type Unescape = (cell: string, record: () => string) => string;
 
 /** Another program's part can look like one of release 0.1.0, but that put quotes around all that it escaped. */
-export function unescaperOf(split: OpenSplit<CsvOptions>): Unescape {
+export function unescaperOf(split: FileToRead<CsvOptions>): Unescape {
   const escaping = escapingOf(split);
   const needsQuotes = escaping === "signed" && !split.options.escapeFormulas;
   return (cell, record) => {
@@ -112,7 +112,7 @@ const DECIMAL = /^[^\d,]{0,6}\d[\d.' \xa0]*,\d+(?:e[+-]?\d+)?[^\d,]{0,6}$/i;
 function tieBreakers({
   file,
   options: { header = true },
-}: OpenSplit<CsvOptions>): Array<(reading: Reading) => boolean> {
+}: FileToRead<CsvOptions>): Array<(reading: Reading) => boolean> {
   return [
     ({ rows }) => typeof header !== "boolean" && fitsWidth(rows[0].cells, header.length),
     ({ dialect }) => dialect.delimiter === "\t" && /\.tsv\b/i.test(file.path),
@@ -129,7 +129,7 @@ function tieBreakers({
   ];
 }
 
-function chooseReading(split: OpenSplit<CsvOptions>, sample: Sample): Reading {
+function chooseReading(split: FileToRead<CsvOptions>, sample: Sample): Reading {
   const { file, options } = split;
   const readings = DELIMITERS.filter((delimiter) => delimiter === "," || sample.bytes.includes(delimiter))
     .map((delimiter) => readAs(delimiter, sample, options))
@@ -176,7 +176,7 @@ function mayBeRecord([first, second]: readonly Row[]): boolean {
   );
 }
 
-function layoutWithHeader(split: OpenSplit<CsvOptions>, sample: Sample, reading: Reading): Layout {
+function layoutWithHeader(split: FileToRead<CsvOptions>, sample: Sample, reading: Reading): Layout {
   const { dialect, rows, titles } = reading;
   const { delimiter, quote } = dialect;
   const header = rows[titles];
@@ -232,7 +232,7 @@ function layoutWithHeader(split: OpenSplit<CsvOptions>, sample: Sample, reading:
 }
 
 /** Gives `undefined` if the sample is too short to tell. */
-function layoutFrom(split: OpenSplit<CsvOptions>, bytes: Buffer, isWhole: boolean): Layout | undefined {
+function layoutFrom(split: FileToRead<CsvOptions>, bytes: Buffer, isWhole: boolean): Layout | undefined {
   const { header = true, skipLines = 0 } = split.options;
   const top = afterLines(bytes, bytes.subarray(0, BOM.length).equals(BOM) ? BOM.length : 0, skipLines);
   const declared = /^"?sep=([^"\r\n])"?[\r\n]/i.exec(bytes.toString("latin1", top, top + 8))?.[1];
@@ -254,7 +254,7 @@ function layoutFrom(split: OpenSplit<CsvOptions>, bytes: Buffer, isWhole: boolea
   };
 }
 
-export function* layoutOf(split: OpenSplit<CsvOptions>): Waiting<Layout> {
+export function* layoutOf(split: FileToRead<CsvOptions>): Waiting<Layout> {
   const { limit, delimiter, quote = '"', escape: mark } = split.options;
   if (delimiter && (delimiter === quote || delimiter === mark)) {
     throw new PermanentError(

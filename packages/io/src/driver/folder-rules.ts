@@ -1,68 +1,82 @@
 import type { ParquetOptions, ReadOptions } from "@hibana/core";
-import type { Waiting } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import type { Survey } from "../format.ts";
-import { compressionOf } from "../paths.ts";
+import type { Format, FoundFields, Survey } from "../format.ts";
 import { closeAll, onDriver } from "../read/bytes.ts";
-import { unpackedChunks } from "../read/content.ts";
+import type { ReadPlan } from "../read/operator.ts";
 import type { Split } from "../read/split.ts";
 import { complete } from "../settle.ts";
 import { connect } from "../stores/connect.ts";
 import type { FolderRules } from "./narrow.ts";
-import type { Stores } from "./volume.ts";
+import { CONCURRENT } from "./volume.ts";
 
-/** A request to a remote store is slow, so there one file speaks for all. */
-const MAX_LOCAL_FILES = 1000;
+type Options = ReadOptions & Pick<ParquetOptions, "columns"> & { header?: unknown; skipLines?: unknown };
 
-function* startOf(stores: Stores, { scheme, file }: Split, options: ReadOptions): Waiting<string> {
-  const source = onDriver(yield* connect(stores[scheme]), file);
-  try {
-    const chunk = yield* (yield* unpackedChunks(source, compressionOf(file.path, options.compression)))();
-    return chunk ? new TextDecoder(options.encoding as "utf-8").decode(chunk) : "";
-  } catch {
-    // The task that reads it will say what is wrong.
-    return "";
-  } finally {
-    closeAll(source.readers);
-  }
+const UNKNOWN: FoundFields = { names: [], isComplete: false };
+
+/** A file that two paths name may have more folder fields by one than by the other. */
+const keyOf = ({ file, fields }: Split): string => `${fields.length} ${file.path}`;
+
+/** The fields of every record, if the program names them itself. */
+export function givenNames(format: string, { header }: Options): readonly string[] | undefined {
+  return format === "csv" && Array.isArray(header) ? header : undefined;
 }
 
-/**
- * A record's own field wins over its folder's, so the folder's name then says nothing of it. Gives the folder fields
- * that are named in the options, or as a word at the start of a file.
- */
-function ownFieldsOf(stores: Stores, files: readonly Split[], options: ReadOptions): Effect.Effect<Set<string>> {
-  return Effect.promise(async () => {
-    const inFolders = files.filter(({ fields, file }) => fields.length > 0 && file.size > 0);
-    const header = "header" in options && Array.isArray(options.header) ? options.header : [];
-    const own = new Set<string>(header);
-    for (const split of inFolders.slice(0, stores[inFolders[0]?.scheme] === "local" ? MAX_LOCAL_FILES : 1)) {
-      const text = await complete(startOf(stores, split, options));
-      for (const [name] of split.fields) {
-        const spellings = [name, JSON.stringify(name).slice(1, -1)].map(RegExp.escape).join("|");
-        // A name that is not ASCII may be written with escapes.
-        const isEscaped = /[^ -~]/.test(name) && text.includes("\\u");
-        if (isEscaped || new RegExp(`(?<!\\w)(?:${spellings})(?!\\w)`).test(text)) own.add(name);
-      }
-    }
-    return own;
-  });
-}
-
-export function folderRules(
-  stores: Stores,
-  files: readonly Split[],
-  options: ReadOptions & Pick<ParquetOptions, "columns">,
-  { ownFields }: Survey,
-): Effect.Effect<FolderRules> {
+export function folderRules(files: readonly Split[], options: Options, survey: Survey): FolderRules {
   const unchosen = files
     .flatMap(({ fields }) => fields.map(([name]) => name))
     .filter((name) => options.columns?.includes(name) === false);
-  const own: Effect.Effect<Iterable<string>> = ownFields
-    ? Effect.succeed(ownFields)
-    : ownFieldsOf(stores, files, options);
-  return Effect.map(own, (names: Iterable<string>) => ({
-    excluded: new Set([...names, ...unchosen]),
-    mayBeOther: !ownFields,
-  }));
+  return { excluded: new Set([...(survey.ownFields ?? []), ...unchosen]), mayBeOther: !survey.ownFields };
+}
+
+/** A record's own field wins over its folder's. This knows, file by file, which fields the records cannot have. */
+export class OwnFields {
+  private readonly format: Format;
+  private readonly plan: ReadPlan;
+  /** Whether the folder rules already exclude all the fields that records have. */
+  private readonly areKnown: boolean;
+  private readonly found = new Map<string, FoundFields>();
+
+  constructor(format: Format, plan: ReadPlan, areKnown: boolean) {
+    this.format = format;
+    this.plan = plan;
+    this.areKnown = areKnown;
+  }
+
+  /** Whether it is certain that no record of the file has the field. */
+  lacks(split: Split, name: string): boolean {
+    // With lines passed over, a saved record becomes the header.
+    if (this.areKnown || (split.savedWithout?.includes(name) && !(this.plan.options as Options).skipLines)) return true;
+    return this.found.get(keyOf(split))?.isComplete === true && !this.shows(split, name);
+  }
+
+  shows(split: Split, name: string): boolean {
+    return this.found.get(keyOf(split))?.names.includes(name) === true;
+  }
+
+  /** Looks into those of the files that could tell more. It gives nothing if there are none. */
+  look(splits: readonly Split[]): Effect.Effect<void> | undefined {
+    const unseen = splits.filter(
+      (split) => !this.found.has(keyOf(split)) && split.fields.some(([name]) => !this.lacks(split, name)),
+    );
+    if (unseen.length === 0 || !this.format.findFields) return undefined;
+    const files = new Map(unseen.map((split) => [keyOf(split), split]));
+    const lookAt = ([key, split]: [string, Split]): Effect.Effect<unknown> =>
+      Effect.tryPromise(() => this.find(split)).pipe(
+        // The task that reads it will say what is wrong.
+        Effect.orElseSucceed(() => UNKNOWN),
+        Effect.map((found) => this.found.set(key, found)),
+      );
+    return Effect.forEach(files, lookAt, { ...CONCURRENT, discard: true });
+  }
+
+  private async find(split: Split): Promise<FoundFields> {
+    const source = onDriver(await complete(connect(this.plan.stores[split.scheme])), split.file);
+    try {
+      const work = this.format.findFields?.({ ...split, ...source, options: this.plan.options });
+      const { names, isComplete } = work ? await complete(work) : UNKNOWN;
+      return { names: names.filter((name) => split.fields.some(([field]) => field === name)), isComplete };
+    } finally {
+      closeAll(source.readers);
+    }
+  }
 }

@@ -1,4 +1,5 @@
 import type { SourceSpec } from "@hibana/core";
+import { orElse } from "@hibana/runtime";
 import {
   type ColumnFacts,
   type Constant,
@@ -13,6 +14,7 @@ import {
 import { type FolderFields, folderValue } from "../hive.ts";
 import type { ReadPlan } from "../read/operator.ts";
 import type { Split } from "../read/split.ts";
+import type { OwnFields } from "./folder-rules.ts";
 
 /** What decides whether a folder's value is that of every record in it. */
 export interface FolderRules {
@@ -44,6 +46,7 @@ export function narrowing(
   compute: OperatorCall,
   partitions: readonly Split[][],
   rules: FolderRules,
+  own: OwnFields,
   options: { readonly schema?: unknown; readonly onBadRecord?: unknown; readonly pathField?: string | undefined },
 ): SourceSpec["narrow"] {
   // A schema sees every field, and may give the records other fields and types.
@@ -58,15 +61,28 @@ export function narrowing(
         .flatMap((split) => folderAt(split.fields, path, rules) ?? [])
         .map(typeOfValue)
         .find((type) => type !== "null");
-    if (example) checkComparisons(comparisons, typeAt, `the folders of ${example.file.path}`);
+    const check = (some: typeof comparisons): boolean => {
+      if (example) checkComparisons(some, typeAt, `the folders of ${example.file.path}`);
+      return true;
+    };
+    // A folder's type says nothing of a field that records have themselves.
+    const doubted = comparisons.filter((comparison) => !orElse(() => check([comparison]), false));
+    const lookForTypes = doubted.length > 0 ? own.look(splits) : undefined;
+    if (!lookForTypes) check(doubted.filter(({ path }) => !splits.some((split) => own.shows(split, path[0]))));
     // Any other policy makes something of bad records, even of those that no filter would let through.
     const filter = onBadRecord === "fail" ? wanted : undefined;
     const needs: Needs = {
       fields: fields === true || pathField === undefined ? fields : { ...fields, [pathField]: true },
       filter,
     };
-    const isKept = (split: Split): boolean => split.fields.length === 0 || folderCouldPass(filter, split.fields, rules);
-    const kept = filter && example && !opensAll ? partitions.map((partition) => partition.filter(isKept)) : partitions;
+    const couldHold = (folders: FolderFields): boolean =>
+      folders.length === 0 || folderCouldPass(filter, folders, rules);
+    const unwanted = filter && !opensAll ? splits.filter((split) => !couldHold(split.fields)) : [];
+    const skipped = new Set(
+      unwanted.filter((split) => !couldHold(split.fields.filter(([name]) => own.lacks(split, name)))),
+    );
+    const kept =
+      skipped.size > 0 ? partitions.map((partition) => partition.filter((split) => !skipped.has(split))) : partitions;
     const [all, left] = [splits, kept.flat()].map((some) => new Set(some.map(({ file }) => file.path)).size);
     const plan: ReadPlan = { ...(compute.options as ReadPlan), needs, comparisons };
     return {
@@ -74,6 +90,7 @@ export function narrowing(
       partitionData: (partition) => kept[partition],
       isEmptyAt: (partition) => kept[partition].length === 0,
       bytes: kept.flat().reduce((sum, { start, end }) => sum + end - start, 0),
+      look: lookForTypes ?? own.look(unwanted.filter((split) => !skipped.has(split))),
       skipped: left < all ? `${all - left} of ${all} files by their folders' names` : undefined,
     };
   };

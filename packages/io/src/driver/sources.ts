@@ -7,7 +7,7 @@ import { parentOf } from "../paths.ts";
 import { isStream } from "../read/content.ts";
 import type { ReadPlan } from "../read/operator.ts";
 import type { Split } from "../read/split.ts";
-import { folderRules } from "./folder-rules.ts";
+import { folderRules, givenNames, OwnFields } from "./folder-rules.ts";
 import { type Catalog, checkOptions, importsOf, type LoadedFormat, loadFormat } from "./formats.ts";
 import { inputsOf } from "./inputs.ts";
 import { narrowing } from "./narrow.ts";
@@ -56,9 +56,8 @@ export function planRead(catalog: Catalog, request: ReadRequest): Effect.Effect<
     yield* checkOptions(request.options, { ...listingOptions, ...shared, ...readOptions });
     const { modifiedAfter } = request.options;
     const typesFolders = !!loaded[0].typesFolders && request.options.folderTypes !== false;
-    // Types that come from all of a table's files, or all of its folders, need all of them listed.
-    const isUntyped = !typesFolders && !loaded[0].survey;
-    const unlisted = isUntyped && request.filter ? new UnlistedFolders(request.filter) : undefined;
+    const names = givenNames(request.format, request.options);
+    const unlisted = names && request.filter ? new UnlistedFolders(request.filter, names) : undefined;
     const files = yield* inputsOf(catalog.stores, request.paths, {
       modifiedAfter,
       mayGrow: !ownsCompression,
@@ -78,11 +77,13 @@ export function planRead(catalog: Catalog, request: ReadRequest): Effect.Effect<
     const survey = yield* surveyFiles(catalog.stores, loaded[0], files, request);
     const partitions = partitionsOf(files, canCut, catalog.config, request);
     const source = sourceOf(catalog, loaded, partitions, request, survey);
-    const isTable = !NOT_TABLES.has(request.format);
-    const rules = yield* folderRules(catalog.stores, isTable ? files : [], request.options, survey);
-    if (unlisted && !unlisted.areSafe(isTable ? files : [], rules))
+    if (unlisted?.isEmpty === false && files.length === 0)
       return yield* planRead(catalog, { ...request, filter: undefined });
-    const narrow = isTable ? narrowing(source.compute, partitions, rules, request.options) : undefined;
+    if (NOT_TABLES.has(request.format)) return source;
+    const ownFields = names ?? survey.ownFields;
+    const rules = folderRules(files, request.options, { ...survey, ...(ownFields && { ownFields }) });
+    const own = new OwnFields(loaded[0], source.compute.options as ReadPlan, ownFields !== undefined);
+    const narrow = narrowing(source.compute, partitions, rules, own, request.options);
     return { ...source, narrow, isPartial: unlisted?.isEmpty === false };
   });
 }

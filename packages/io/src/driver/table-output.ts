@@ -1,9 +1,18 @@
 import type { Format, PartOptions } from "../format.ts";
 import { asDay, type FolderType, folderFields, folderName, spells } from "../hive.ts";
-import { parentOf, relativeTo } from "../paths.ts";
+import { nameOf, parentOf, relativeTo } from "../paths.ts";
 import type { Split } from "../read/split.ts";
 import type { TaskOutput } from "../write/parts.ts";
-import { escapingOfPart, type FieldSpellings, isCsvPart, type Listed, spellingsOf, type TableFacts } from "./table.ts";
+import {
+  escapingOfPart,
+  type FieldSpellings,
+  isCsvPart,
+  type Listed,
+  OWN_PART,
+  spellingsOf,
+  type TableFacts,
+  tableOf,
+} from "./table.ts";
 
 /** A save whose tasks have finished. */
 export interface Written {
@@ -97,6 +106,17 @@ function typeToRecord(written: Written, depth: number, kept: FieldSpellings | un
     : refuse(`is a ${before} in ${written.path}, but a ${type} in these records`);
 }
 
+/** The folder fields that no part has: neither a new one, nor one that stays and will pass for this save's. */
+function absentFields({ options }: Written, kept: readonly Listed[]): string[] {
+  const { header } = options as { header?: unknown };
+  // With no header, a reader may take a record for one.
+  if (header === false) return [];
+  const parts = kept.filter(({ file }) => OWN_PART.test(nameOf(file.path)));
+  return options.partitionBy
+    .filter((field) => !(Array.isArray(header) && header.includes(field)))
+    .filter((field) => parts.every((part) => tableOf(part)?.partitionBy?.includes(field)));
+}
+
 /** What the manifest must say of the new parts, and of those that stay. It throws if their types do not agree. */
 export function tableFacts(written: Written, kept: readonly Listed[]): TableFacts | undefined {
   const { path, format, options } = written;
@@ -108,9 +128,12 @@ export function tableFacts(written: Written, kept: readonly Listed[]): TableFact
     .filter(({ file }) => isCsvPart(file.path))
     .map((listed) => [relativeTo(path, listed.file.path), escapingOfPart(listed) ?? "none"])
     .filter(([, own]) => own !== (escaping ?? "none"));
-  if (types.length === 0 && !escaping && !kept.some(({ file }) => isCsvPart(file.path))) return undefined;
+  const absent = absentFields(written, kept);
+  if (types.length + absent.length === 0 && !escaping && !kept.some(({ file }) => isCsvPart(file.path)))
+    return undefined;
   return {
     folderTypes: types.length > 0 ? Object.fromEntries(types) : undefined,
+    partitionBy: absent.length > 0 ? absent : undefined,
     escaping,
     otherEscaping: others.length > 0 ? Object.fromEntries(others) : undefined,
   };

@@ -6,6 +6,8 @@ import type { Split } from "../read/split.ts";
 /** What a saved folder's manifest says that its parts cannot. */
 export interface TableFacts {
   readonly folderTypes?: Readonly<Record<string, FolderType>> | undefined;
+  /** The fields that none of its parts has, since the folders name them. */
+  readonly partitionBy?: readonly string[] | undefined;
   /** That of its CSV parts, but for those in `otherEscaping`, which are named by their paths within the folder. */
   readonly escaping?: Escaping | undefined;
   readonly otherEscaping?: Readonly<Record<string, Escaping>> | undefined;
@@ -17,12 +19,12 @@ export type Listed = Split & { readonly manifest?: { readonly table?: unknown } 
 const FIRST_RELEASE: TableFacts = { escaping: "signed" };
 
 /** Spark, Beam, Arrow and DuckDB all name their parts otherwise. */
-const OWN_PART = /^part-\d{5,}(?:-[\da-z]{16,17})?(?:-\d{5,})?(?:\.[a-z\d]+)+$/;
+export const OWN_PART = /^part-\d{5,}(?:-[\da-z]{16,17})?(?:-\d{5,})?(?:\.[a-z\d]+)+$/;
 
 export const isCsvPart = (path: string): boolean => OWN_PART.test(nameOf(path)) && /\.csv(?:\.\w+)?$/.test(path);
 
 /** Gives nothing for a file that Hibana did not save. */
-function tableOf({ file, manifest }: Listed): TableFacts | undefined {
+export function tableOf({ file, manifest }: Listed): TableFacts | undefined {
   return manifest && OWN_PART.test(nameOf(file.path)) ? (manifest.table ?? FIRST_RELEASE) : undefined;
 }
 
@@ -69,6 +71,6 @@ export function withTableFacts(files: readonly Listed[], isTyped: boolean): Spli
   return files.map((listed): Split => {
     const { manifest: _, ...split } = listed;
     const fields = split.fields.map(([field, text]) => [field, text, types.get(field) ?? "string"] as const);
-    return { ...split, fields, escaping: escapingOfPart(listed) };
+    return { ...split, fields, escaping: escapingOfPart(listed), savedWithout: tableOf(listed)?.partitionBy };
   });
 }

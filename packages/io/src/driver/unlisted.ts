@@ -1,32 +1,26 @@
 import type { Filter } from "@hibana/task";
 import { folderFields } from "../hive.ts";
-import type { Split } from "../read/split.ts";
-import { type FolderRules, folderCouldPass } from "./narrow.ts";
+import { folderCouldPass } from "./narrow.ts";
 
-/** Keeps a listing out of the folders that a filter rules out. Their fields must be text. */
+/**
+ * Keeps a listing out of the folders that a filter rules out. Their fields must be text, and the records' own must be
+ * known without a look: even a folder that Hibana saved may have been given other files since.
+ */
 export class UnlistedFolders {
   private readonly filter: Filter;
-  /** The fields of the folders that were left out. */
-  private readonly names = new Set<string>();
+  private readonly ownFields: ReadonlySet<string>;
+  isEmpty = true;
 
-  constructor(filter: Filter) {
+  constructor(filter: Filter, ownFields: readonly string[]) {
     this.filter = filter;
+    this.ownFields = new Set(ownFields);
   }
 
   readonly enters = (folder: string, root: string): boolean => {
     const fields = folderFields(root, `${folder}/`);
-    if (fields.length === 0 || folderCouldPass(this.filter, fields, { excluded: new Set(), mayBeOther: true }))
+    if (fields.length === 0 || folderCouldPass(this.filter, fields, { excluded: this.ownFields, mayBeOther: true }))
       return true;
-    for (const [name] of fields) this.names.add(name);
+    this.isEmpty = false;
     return false;
   };
-
-  /** Whether the files that were listed bear out that the others could be left. */
-  areSafe(files: readonly Split[], { excluded }: FolderRules): boolean {
-    return this.isEmpty || (files.length > 0 && this.names.isDisjointFrom(excluded));
-  }
-
-  get isEmpty(): boolean {
-    return this.names.size === 0;
-  }
 }

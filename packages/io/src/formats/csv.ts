@@ -1,4 +1,5 @@
 import type { CsvOptions } from "@hibana/core";
+import { layoutOf } from "../csv/layout.ts";
 import { readCsv } from "../csv/reader.ts";
 import { readStaged } from "../csv/staged.ts";
 import { type CsvPartOptions, csvEncoder, type StagedCsv } from "../csv/writer.ts";
@@ -36,6 +37,9 @@ const unify: Unifier<CsvPartOptions, StagedCsv>["unify"] = (details) => {
 
 export const csv: Format<unknown, CsvOptions, CsvPartOptions> = {
   read: readCsv,
+  *findFields(file) {
+    return { names: (yield* layoutOf(file)).names ?? [], isComplete: true };
+  },
   readOptions: {
     ...dialect,
     skipLines: count,

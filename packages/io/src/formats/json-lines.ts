@@ -1,6 +1,7 @@
 import { orElse } from "@hibana/runtime";
 import { type Cursor, PermanentError, toJson, type Waiting } from "@hibana/task";
 import type { Format } from "../format.ts";
+import { findKeys } from "../json/keys.ts";
 import { hasLongInteger, parseJson } from "../json/parse.ts";
 import { jsonLearner } from "../json/scanner.ts";
 import { CR, LF, lineBreaks, linesOf } from "../read/blocks.ts";
@@ -73,6 +74,7 @@ function* read(split: OpenSplit): Cursor {
 
 export const jsonLines: Format = {
   read,
+  findFields: findKeys,
   splittable: true,
   typesFolders: true,
   write: (part) => part.lines(toJson),

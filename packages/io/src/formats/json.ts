@@ -2,6 +2,7 @@ import { batchRows } from "@hibana/records";
 import { type Cursor, PermanentError } from "@hibana/task";
 import type { Format } from "../format.ts";
 import { type Document, DocumentCutter, isComment } from "../json/documents.ts";
+import { findKeys } from "../json/keys.ts";
 import { parseJson } from "../json/parse.ts";
 import { contentChunks, streamDecoder } from "../read/content.ts";
 import type { OpenSplit } from "../read/split.ts";
@@ -41,4 +42,4 @@ function* read(split: OpenSplit): Cursor {
   }
 }
 
-export const json: Format = { read, typesFolders: true };
+export const json: Format = { read, findFields: findKeys, typesFolders: true };

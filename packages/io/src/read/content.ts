@@ -1,7 +1,7 @@
 import { PermanentError, type Waiting, wait } from "@hibana/task";
 import { compressionOf, isAsciiCompatible, type Packing } from "../paths.ts";
 import { type Chunks, dropping, type OpenFile, storedChunks } from "./bytes.ts";
-import type { OpenSplit, SourceOptions } from "./split.ts";
+import type { FileToRead, SourceOptions } from "./split.ts";
 
 /** Whether a file of text must be read from its start. */
 export function isStream(path: string, options: Pick<SourceOptions, "encoding" | "compression">): boolean {
@@ -44,11 +44,11 @@ function decoding(path: string, label: string, encoding: string): (chunk: Buffer
 }
 
 /** Decodes what `contentChunks` gives from a file's start. */
-export function streamDecoder({ file, options: { encoding } }: OpenSplit): (chunk: Buffer | undefined) => string {
+export function streamDecoder({ file, options: { encoding } }: FileToRead): (chunk: Buffer | undefined) => string {
   return decoding(file.path, contentEncoding(encoding), encoding);
 }
 
-function transcoded({ file, options: { encoding } }: OpenSplit, chunks: Chunks): Chunks {
+function transcoded({ file, options: { encoding } }: FileToRead, chunks: Chunks): Chunks {
   const decode = decoding(file.path, encoding, encoding);
   return function* () {
     const chunk = yield* chunks();
@@ -64,7 +64,7 @@ export function* unpackedChunks(source: OpenFile, compression: Packing | undefin
 }
 
 /** A file's text from `start` on, decompressed, as bytes in which a line break is always a line break. */
-export function* contentChunks(split: OpenSplit, start: number, end: number, mayLend = false): Waiting<Chunks> {
+export function* contentChunks(split: FileToRead, start: number, end: number, mayLend = false): Waiting<Chunks> {
   const { file, options } = split;
   if (!isStream(file.path, options)) return yield* storedChunks(split, start, end, mayLend);
   const chunks = yield* unpackedChunks(split, compressionOf(file.path, options.compression));

@@ -15,6 +15,8 @@ export interface Split {
   readonly fields: FolderFields;
   /** Set for a CSV part that Hibana saved. */
   readonly escaping?: Escaping | undefined;
+  /** For a part that Hibana saved: the fields that it moved from the records to the folders' names. */
+  readonly savedWithout?: readonly string[] | undefined;
 }
 
 export interface SourceOptions extends Pick<ReadOptions, "pathField" | "compression"> {
@@ -48,3 +50,6 @@ export interface OpenSplit<Options = object> extends Split, OpenFile {
    */
   emit(records: unknown[] | Column, where: number | Locate): Cursor;
 }
+
+/** What the driver has of a split too. */
+export type FileToRead<Options = object> = Split & OpenFile & Pick<OpenSplit<Options>, "options">;

@@ -129,7 +129,11 @@ export class Program {
   number(record, shape) {
     const [list, type] = this.field(record, shape, Array.isArray);
     const of = (name) => `(Number(${this.field(name, type[0])[0]}) || 0)`;
-    if (!Array.isArray(type) || this.random.chance(0.5)) return `(Number(${this.field(record, shape)[0]}) || 0)`;
+    if (!Array.isArray(type) || this.random.chance(0.5)) {
+      // Most text gives 0, as a field that was left out does.
+      const wanted = this.random.chance(0.6) ? (kind) => kind === "number" : undefined;
+      return `(Number(${this.field(record, shape, wanted)[0]}) || 0)`;
+    }
     return this.random.any(
       () => `(${list}?.length ?? 0)`,
       () => `(${list} ?? []).reduce((sum, item) => sum + ${of("item")}, 0)`,
@@ -198,6 +202,13 @@ export class Program {
     const other = () => this.keyed(this.steps(this.table(), 1));
     return any(
       () => [`${code}.reduceByKey((a, b) => (${number("a")} > ${number("b")} ? a : b)).values()`, shape],
+      () => {
+        const summed = `({ ...b, sum: ${number("a")} + ${number("b")} })`;
+        return [
+          `${code}.reduceByKey((a, b) => ${summed}).values().map((row) => ({ sum: row?.sum }))`,
+          { sum: "number" },
+        ];
+      },
       () => [`${code}.reduceByKey((a, b) => ({ ...a, last: b })).values()`, { ...shape, last: shape }],
       () => {
         const [first, second] = [pick(Object.keys(shape)), pick(Object.keys(shape))];
@@ -289,7 +300,8 @@ export class Program {
   }
 
   action(dataset) {
-    const [code, shape] = this.steps(dataset, 2);
+    // A step after a shuffle often needs whole records, which would hide what the shuffle left out.
+    const [code, shape] = this.random.chance(0.2) ? this.shuffled(dataset) : this.steps(dataset, 2);
     const numbers = () => `${code}.map((row) => ${this.number("row", shape)})`;
     const values = () => `${code}.map((row) => ${this.value("row", shape)[0]})`;
     return this.random.any(

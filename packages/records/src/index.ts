@@ -1,5 +1,6 @@
+export { Arena, HEAP, type Memory } from "./arena.ts";
 export * from "./batch.ts";
-export { aligned, allocate, limitSpareBytes, recycle, sequence, withRoom } from "./buffers.ts";
+export { type ArrayType, aligned, allocate, limitSpareBytes, recycle, sequence, withRoom } from "./buffers.ts";
 export { type ClassRegistry, classRegistry, useClassRegistry } from "./classes.ts";
 export { CodedColumn, NULL_CODE } from "./column/coded.ts";
 export { Column, columnBytes, Kind, tupleColumn, undefinedColumn } from "./column/column.ts";

@@ -1,6 +1,16 @@
-import { CodedColumn, Column, fromValues, Kind, NULL_CODE, sequence, toValues, tupleColumn } from "@hibana/records";
+import {
+  Arena,
+  CodedColumn,
+  Column,
+  fromValues,
+  Kind,
+  type Memory,
+  NULL_CODE,
+  sequence,
+  toValues,
+  tupleColumn,
+} from "@hibana/records";
 import { type Demand, demandOf, EACH } from "@hibana/task";
-import { Arena, type Memory } from "./arena.ts";
 import { converterOf, type Reading } from "./from-stored.ts";
 import { LeafReader } from "./leaf.ts";
 import { type Field, type Leaf, leavesOf } from "./schema.ts";

@@ -1,8 +1,8 @@
 import { isAscii, isUtf8 } from "node:buffer";
 import type { ParquetOptions } from "@hibana/core";
+import type { ArrayType, Memory } from "@hibana/records";
 import { Column, fromValues, Kind, toValues } from "@hibana/records";
 import type { ValueType } from "@hibana/task";
-import type { ArrayType, Memory } from "./arena.ts";
 import { decimalNumber, decimalText, MAX_EXACT_SCALE, SHORT_DECIMAL } from "./exact.ts";
 import type { Stored } from "./pages.ts";
 import type { Leaf } from "./schema.ts";

@@ -1,5 +1,4 @@
-import { CodedColumn, type Column, fromValues, toValues } from "@hibana/records";
-import { Arena, HEAP, type Memory } from "./arena.ts";
+import { Arena, CodedColumn, type Column, fromValues, HEAP, type Memory, toValues } from "@hibana/records";
 import type { Convert } from "./from-stored.ts";
 import { countPresent, type Page, pagesOf, type Stored } from "./pages.ts";
 import type { Leaf } from "./schema.ts";

@@ -1,10 +1,10 @@
 import { brotliDecompressSync, crc32, gunzipSync, zstdDecompressSync } from "node:zlib";
+import { HEAP, type Memory } from "@hibana/records";
 import { PermanentError } from "@hibana/task";
 import type { CompressionCodec } from "hyparquet";
 import { CompressionCodecs, Encodings } from "hyparquet/src/constants.js";
 import { readDataPage } from "hyparquet/src/datapage.js";
 import { decompressLz4, decompressLz4Raw } from "hyparquet-compressors";
-import { HEAP, type Memory } from "./arena.ts";
 import { decodeHybrid } from "./hybrid.ts";
 import type { Leaf } from "./schema.ts";
 import { unsnappy } from "./snappy.ts";

@@ -1,3 +1,4 @@
+import type { Memory } from "@hibana/records";
 import { CodedColumn, type Column, Kind, sequence, take, toValues } from "@hibana/records";
 import { cached } from "@hibana/runtime";
 import {
@@ -9,7 +10,6 @@ import {
   type FieldPath,
   type Filter,
 } from "@hibana/task";
-import type { Memory } from "./arena.ts";
 
 /** Each entry of a dictionary up to this size is put to the filter. */
 const MAX_JUDGED_ENTRIES = 256;

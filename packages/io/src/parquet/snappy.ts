@@ -1,4 +1,4 @@
-import type { Memory } from "./arena.ts";
+import type { Memory } from "@hibana/records";
 import { viewOf } from "./thrift.ts";
 
 // hysnappy is as fast, but copies each page in and out of WebAssembly, into an array that it allocates.

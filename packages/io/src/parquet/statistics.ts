@@ -1,6 +1,5 @@
-import { compareValues, toValues } from "@hibana/records";
+import { compareValues, HEAP, toValues } from "@hibana/records";
 import type { ColumnFacts, Constant, FieldPath } from "@hibana/task";
-import { HEAP } from "./arena.ts";
 import { MILLIS_PER_DAY } from "./exact.ts";
 import { converterOf, type Reading, typeRead } from "./from-stored.ts";
 import { FIRST_GREGORIAN_DAY } from "./julian.ts";

@@ -1,18 +1,19 @@
+import { HEAP, type Memory } from "../arena.ts";
 import { copyBytes, type NumericArray, typeOf, viewOf } from "../buffers.ts";
 import { CodedColumn, NULL_CODE } from "./coded.ts";
 import { Column, Kind, Layout, layoutOf, NO_DATA } from "./column.ts";
 
 /** A new column of the given rows, which may repeat. Each loop does one thing, so that its cache misses overlap. */
-export function take(column: Column, rows: Int32Array): Column {
-  if (column instanceof CodedColumn) return takeCoded(column, rows);
+export function take(column: Column, rows: Int32Array, memory: Memory = HEAP): Column {
+  if (column instanceof CodedColumn) return takeCoded(column, rows, memory);
   switch (layoutOf(column)) {
     case Layout.fixed:
-      return column.withRows(rows.length, takeFixed(column.data, rows), []);
+      return column.withRows(rows.length, takeFixed(column.data, rows, memory), []);
     case Layout.struct:
       return column.withRows(
         rows.length,
         NO_DATA,
-        column.children.map((child) => take(child, rows)),
+        column.children.map((child) => take(child, rows, memory)),
       );
     case Layout.ragged:
       return takeRagged(column, rows);
@@ -21,33 +22,43 @@ export function take(column: Column, rows: Int32Array): Column {
   }
 }
 
-function takeCoded({ dictionary, codes, isNullable, isShared }: CodedColumn, rows: Int32Array): Column {
-  const taken = takeFixed(codes, rows) as Int32Array;
+function takeCoded({ dictionary, codes, isNullable, isShared }: CodedColumn, rows: Int32Array, memory: Memory): Column {
+  const taken = takeFixed(codes, rows, memory) as Int32Array;
   if (isShared) return new CodedColumn(dictionary, taken, isNullable);
-  const used = new Int32Array(taken.length);
+  const used = memory.array(Int32Array, taken.length);
   let count = 0;
   for (let i = 0; i < taken.length; i++) {
     if (taken[i] === NULL_CODE) continue;
     used[count] = taken[i];
     taken[i] = count++;
   }
-  return new CodedColumn(take(dictionary, used.subarray(0, count)), taken, isNullable, false);
+  return new CodedColumn(take(dictionary, used.subarray(0, count), memory), taken, isNullable, false);
 }
 
-function takeFixed(data: NumericArray, rows: Int32Array): NumericArray {
+function takeFixed(data: NumericArray, rows: Int32Array, memory: Memory): NumericArray {
   const count = rows.length;
   // The common types get loops of their own, which keeps each access monomorphic.
   if (data instanceof Int32Array) {
-    const taken = new Int32Array(count);
+    const taken = memory.array(Int32Array, count);
     for (let i = 0; i < count; i++) taken[i] = data[rows[i]];
     return taken;
   }
   if (data instanceof Float64Array) {
-    const taken = new Float64Array(count);
+    const taken = memory.array(Float64Array, count);
     for (let i = 0; i < count; i++) taken[i] = data[rows[i]];
     return taken;
   }
-  const taken = new (typeOf(data))(count);
+  if (data instanceof BigInt64Array) {
+    // As two words each, since reading a bigint allocates it.
+    const words = new Int32Array(data.buffer, data.byteOffset, 2 * data.length);
+    const taken = memory.array(Int32Array, 2 * count);
+    for (let i = 0; i < count; i++) {
+      taken[2 * i] = words[2 * rows[i]];
+      taken[2 * i + 1] = words[2 * rows[i] + 1];
+    }
+    return new BigInt64Array(taken.buffer, taken.byteOffset, count);
+  }
+  const taken = memory.array<NumericArray>(typeOf(data), count);
   for (let i = 0; i < count; i++) taken[i] = data[rows[i]];
   return taken;
 }

@@ -1,17 +1,11 @@
-import { aligned, allocate, recycle } from "@hibana/records";
-
-export interface ArrayType<Values> {
-  readonly BYTES_PER_ELEMENT: number;
-  new (length: number): Values;
-  new (buffer: ArrayBufferLike, byteOffset: number, length: number): Values;
-}
+import { type ArrayType, aligned, allocate, recycle } from "./buffers.ts";
 
 export interface Memory {
   /** An array with arbitrary contents. */
   array<Values>(type: ArrayType<Values>, length: number): Values;
 }
 
-/** For what outlives a page, such as a dictionary. */
+/** For what outlives a batch, such as a dictionary. */
 export const HEAP: Memory = { array: (type, length) => new type(length) };
 
 /** Hands out the same memory for each page or batch. Fresh arrays would cost a full collection every few megabytes. */

@@ -4,7 +4,7 @@ import type { Origin } from "../driver/origin.ts";
 import { ALWAYS, NEVER, or } from "./callbacks/conditions.ts";
 import { termAt, whenAny, whenNoArray, whenNoPair } from "./callbacks/paths.ts";
 import { follow, inspected, type Summary } from "./callbacks/summary.ts";
-import { anyOf, input, list, type Term, trace, tuple, UNKNOWN, whenTruthy } from "./callbacks/terms.ts";
+import { anyOf, input, list, optionsOf, type Term, trace, tuple, UNKNOWN, whenTruthy } from "./callbacks/terms.ts";
 import { covers, itemUse, merge, PRESENCE, pairUse, partOf, type Use, useAt } from "./use.ts";
 
 /** What an operator or a sink makes of a record of each input. Paths start with the input's index. */
@@ -17,6 +17,8 @@ export interface Flow {
   readonly rows?: { readonly hazards: Filter; readonly passes: Filter };
   /** For a step. */
   readonly callback?: Summary;
+  /** For a combine: whether its function is pure, and only ever returns one of its two arguments. */
+  readonly picks?: boolean;
   /** What it needs of its inputs, given what is used of its records. */
   needs(use: Use): Use;
 }
@@ -73,6 +75,11 @@ function stepFlow({ kind, args }: StepCall, { callSite }: Origin): Flow {
   return { ...flow, rows: { hazards, passes } };
 }
 
+function isPicker(callback: Summary | undefined): boolean {
+  if (!callback?.isPure || callback.mutates) return false;
+  return optionsOf(callback.result).every(({ value }) => value.is === "input" && value.path.length === 1);
+}
+
 const MAX_TURNS = 6;
 
 function combineFlow({ options, args }: Compute & { kind: "combine" }, origin: Origin, key: Use): Flow {
@@ -99,7 +106,8 @@ function combineFlow({ options, args }: Compute & { kind: "combine" }, origin: O
     return useAt(["0"], pairUse(key, options.phase === "reduce" ? running : merge(first, argument(add, "1", running))));
   };
   const isPure = [create, add, join].every((callback) => callback?.isPure !== false);
-  return { result: tuple(KEY, UNKNOWN), isPure, comparisons: [], needs };
+  const picks = !given.create && !given.zero && [add, join].every(isPicker);
+  return { result: tuple(KEY, UNKNOWN), isPure, comparisons: [], picks, needs };
 }
 
 function describe(call: Compute, inputs: number, origin: Origin): Flow {

@@ -8,7 +8,7 @@ import { ALWAYS } from "./callbacks/conditions.ts";
 import { flowOf } from "./flows.ts";
 import { movesOf } from "./moves.ts";
 import { fieldsNote, sourceNotes } from "./notes.ts";
-import { covers, isWhole, merge, PRESENCE, toDemand, type Use } from "./use.ts";
+import { covers, isWhole, merge, PRESENCE, partOf, toDemand, type Use } from "./use.ts";
 import { isColumnPath, mergeWanted, needsOf, stored, type Wanted, wantedOfInputs } from "./wants.ts";
 
 /** One writing of a shuffle, with some of its records' fields. One that has them all is the shuffle itself. */
@@ -168,6 +168,11 @@ class Planner {
       return {
         compute: { ...compute, options: movesOf(flowOfDataset(dataset), compute.kind === "filter") } as OperatorCall,
       };
+    }
+    // Without a shuffle, the results are never stored, and may hold what no column can.
+    if (compute.kind === "combine" && compute.options.phase !== "whole" && optimizes && flowOfDataset(dataset).picks) {
+      const values = partOf(partOf(flowOfDataset(dataset).needs(wanted.use), "0") as Use, "1");
+      return { compute: { ...compute, options: { ...compute.options, picks: toDemand(values ?? PRESENCE) } } };
     }
     if (!narrow) return {};
     const comparisons = wanted.comparisons.filter(({ path }) => path.length > 0 && isColumnPath(path));

@@ -22,10 +22,12 @@ import {
 import { type Callback, codeKey, synchronousResult } from "../callbacks.ts";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";
+import type { Demand } from "../plan/demand.ts";
 import { plus } from "../shared/accumulator.ts";
 import { CodedKeys } from "./coded-keys.ts";
 import { HashSpill, MAX_SPLITS } from "./hash-spill.ts";
 import { MapPrinter } from "./map-printer.ts";
+import { Picks } from "./picks.ts";
 import { Reservation } from "./reservation.ts";
 
 export interface Combiner {
@@ -51,11 +53,14 @@ interface CombineOptions {
   readonly phase: CombinePhase;
   /** Used in place of the user's functions. */
   readonly builtIn: BuiltInCombiner | undefined;
+  /** From the planner, if the function only ever returns one of its arguments: the fields that are used of them. */
+  readonly picks?: Demand | undefined;
 }
 
 interface Fold {
   readonly start: Callback | undefined;
   readonly merge: Callback | undefined;
+  readonly picks: Demand | undefined;
 }
 
 type FoldLoop = (inputs: unknown[], results: unknown[], ids: Int32Array, start: Callback, merge: Callback) => void;
@@ -89,6 +94,8 @@ class Aggregation {
   private readonly table = new KeyTable();
   private readonly keys = new CodedKeys(this.table);
   private results: unknown[] = [];
+  /** Holds the results instead, if it is set. */
+  private picks: Picks | undefined;
   private bytesSinceCopy = 0;
   private meanResultBytes = 0;
   private bytesSinceMeasuring = 0;
@@ -98,6 +105,7 @@ class Aggregation {
   }
 
   get bytes(): number {
+    if (this.picks) return this.table.bytes + this.picks.bytes;
     // Measuring a large result may visit all of it, so until enough has come in, results are taken to keep their input.
     if (this.meanResultBytes < LARGE_RESULT_BYTES || this.bytesSinceMeasuring > this.meanResultBytes) {
       this.meanResultBytes = meanBytes(this.results, 8);
@@ -106,12 +114,18 @@ class Aggregation {
     return this.table.bytes + this.results.length * this.meanResultBytes + this.bytesSinceMeasuring;
   }
 
-  add(input: Batch, { start, merge }: Fold, print?: MapPrinter): void {
+  add(input: Batch, { start, merge, picks }: Fold, print?: MapPrinter): void {
     const batch = pairsOf(input);
+    if (picks && this.size === 0) this.picks = new Picks(picks);
     const ids = this.keys.intern(keyColumn(batch));
     const values = print && merge ? valuesOf(batch.values) : batch.values;
     print?.addPairs(ids.length, this.keys.hashes, merge && (values as unknown[]));
     if (!merge) return;
+    if (this.picks) {
+      const results = this.picks.add(ids, values, merge);
+      if (results) [this.results, this.picks] = [results, undefined];
+      return;
+    }
     // One object may be the value of several records, and a merge may change it.
     const first = start ?? (batch.values instanceof Column ? keep : (copyValue as Callback));
     foldInto(this.results, ids, values, first, merge);
@@ -142,13 +156,15 @@ class Aggregation {
       const step = batchRows(this.bytes / size);
       for (let from = 0; from < size; from += step) {
         const to = Math.min(size, from + step);
-        const values = results.length > 0 ? results.slice(from, to) : undefinedColumn(to - from);
+        const values =
+          this.picks?.take(from, to) ?? (results.length > 0 ? results.slice(from, to) : undefinedColumn(to - from));
         yield pairs(this.table.keys.take(sequence(from, to)), values);
       }
     } finally {
       this.table.clear();
       this.keys.forget();
       this.results = [];
+      this.picks?.clear();
       this.meanResultBytes = 0;
     }
   }
@@ -171,8 +187,8 @@ export function combine({
   const { create, zero, add, merge } = options.builtIn ? BUILT_IN[options.builtIn] : (args as Combiner);
   const fromZero = zero && add && ((value: unknown) => add(copyValue(zero[0]), copyValue(value)));
   const fromValue = create && ((value: unknown) => create(copyValue(value)));
-  const values: Fold = { start: fromValue ?? fromZero, merge: add };
-  const combiners: Fold = { start: undefined, merge: merge };
+  const values: Fold = { start: fromValue ?? fromZero, merge: add, picks: options.picks };
+  const combiners: Fold = { start: undefined, merge, picks: options.picks };
   const input = inputs[0].read(partition, { pairs: true });
   if (options.phase === "map") return combinePartly(task, input, values);
   return combineFully(task, input, options.phase === "whole" ? values : combiners, combiners, 0);

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { fromValues, toValues } from "@hibana/records";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { Picks } from "../src/keyed/picks.ts";
 
 const later = (a, b) => (a?.time > b?.time ? a : b);
@@ -34,8 +34,8 @@ test("it holds what reducing each key's values in order gives, through compactio
 
 test("it keeps only the fields in use", () => {
   const picks = new Picks({ time: true });
-  picks.add(Int32Array.of(0, 0), fromValues([1, 2].map((time) => ({ time, note: "unused" }))), later);
-  expect(toValues(picks.take(0, 1))).toEqual([{ time: 2 }]);
+  picks.add(new Int32Array(50), fromValues(Array.from({ length: 50 }, (_, time) => ({ time, note: "unused" }))), later);
+  expect(toValues(picks.take(0, 1))).toEqual([{ time: 49 }]);
 });
 
 test("it hands its results over when one that it picks cannot be stored", () => {

@@ -28,6 +28,19 @@ test.each([
   expect(await until(() => areGone(...pids))).toBe(true);
 });
 
+test("a command ends with a process that is killed before its event loop turns again", async () => {
+  using folder = temporaryFolder();
+  const source = `
+    import { writeSync } from "node:fs";
+    import { spawnTethered } from "./packages/task/src/operators/tethered.ts";
+    const task = { defer() {}, scratchDir: () => ${JSON.stringify(folder.path)} };
+    writeSync(1, String(spawnTethered(task, ["sleep", "300"], process.env).pid));
+    process.kill(process.pid, "SIGKILL");`;
+  const pid = Number(await Bun.spawn([process.execPath, "-e", source], { cwd: ROOT }).stdout.text());
+  expect(pid).toBeGreaterThan(0);
+  expect(await until(() => areGone(pid))).toBe(true);
+});
+
 test("they also end with a task that needs no more of their output", async () => {
   using folder = temporaryFolder();
   await using sc = await createContext({ master: "local[1]" });

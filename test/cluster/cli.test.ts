@@ -116,6 +116,13 @@ describe("cluster deploy mode", () => {
     expect((await cluster.cli("kill", id)).stderr).toContain("has already ended as succeeded");
   });
 
+  test("gives a driver driverEnv, and its worker's folder for the history", async () => {
+    const source = `console.log(process.env.DATABASE, (await createContext()).conf.get("eventLog.dir"));`;
+    const id = await submit(source, "--conf", "driverEnv.DATABASE=orders");
+    await reaches(id, "finished");
+    expect(await logOf(id)).toBe(`orders ${join(cluster.folder, "history")}\n`);
+  });
+
   test("starts a failed driver again only if it is supervised", async () => {
     const source = `
       import { existsSync, writeFileSync } from "node:fs";

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { type ClusterError, Config, ConfigError, type Settings } from "@hibana/core";
 import * as Effect from "effect/Effect";
 import { attempt } from "./attempt.ts";
+import { flawOf } from "./certificate.ts";
 import { defaultSecret } from "./settings.ts";
 
 /** PEM text. */
@@ -84,6 +85,8 @@ export const readAccess: Effect.Effect<Access, ClusterError | ConfigError, Confi
   if (!tls && (ca || cert || key)) {
     return yield* new ConfigError({ message: 'TLS needs all three of "ssl.ca", "ssl.cert" and "ssl.key".' });
   }
+  const flaw = tls && flawOf(tls);
+  if (flaw) return yield* new ConfigError({ message: flaw });
   return { secret, credentials, tls, tlsFirst: config.get("nats.tlsFirst") };
 });
 

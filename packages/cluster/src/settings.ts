@@ -33,6 +33,7 @@ export const clusterSettings = declareSettings({
     1,
   ),
   "executorEnv.*": { ...text(undefined, "An environment variable for executors."), secret: true },
+  "driverEnv.*": { ...text(undefined, "An environment variable for a submitted driver."), secret: true },
   "driver.cores": integer(1, "Cores for a driver that runs on a worker.", 1),
   "driver.memory": size("1g", "Memory set aside for a driver that runs on a worker.", "1m"),
   "driver.port": integer(0, "The port on which the driver hears from executors. 0 picks a free one."),

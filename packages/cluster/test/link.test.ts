@@ -153,3 +153,9 @@ test("with TLS, a server that the authority did not sign is refused", async () =
   expect((await (await peer.connect()).call("x", "echo", new Uint8Array(5e6))).right).toHaveLength(5e6);
   await expect(peer.open(pass, (await makeCertificate(theirs.path)).tls)).rejects.toThrow(/certificate|signature/);
 });
+
+test("does not listen with a certificate that its callers would refuse", async () => {
+  using folder = temporaryFolder();
+  const { tls } = await makeCertificate(folder.path, "127.0.0.2");
+  await expect(server({ tls })).rejects.toThrow(/at 127.0.0.1, but "ssl.cert" is for .*127.0.0.2. Set "cluster.host"/);
+});

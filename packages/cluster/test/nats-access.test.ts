@@ -1,4 +1,5 @@
 import { describe, expect, test } from "bun:test";
+import { createPrivateKey } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -31,6 +32,24 @@ describe("TLS", () => {
     const { tls, conf } = await makeCertificate(folder.path, "127.0.0.2");
     await using server = await startNats({ tls });
     await expect(join(server, conf)).rejects.toThrow("TLS with NATS");
+  });
+
+  test("says which of this machine's files is wrong", async () => {
+    using ours = temporaryFolder();
+    using theirs = temporaryFolder();
+    const { tls, conf } = await makeCertificate(ours.path);
+    await using server = await startNats({ tls });
+    const locked = `${ours.path}/locked.pem`;
+    const format = { type: "pkcs8", format: "pem", cipher: "aes-256-cbc", passphrase: "x" } as const;
+    writeFileSync(locked, createPrivateKey(tls.key).export(format));
+    for (const [key, path, message] of [
+      ["ssl.cert", conf["ssl.key"], "is no certificate"],
+      ["ssl.key", conf["ssl.cert"], "is no private key"],
+      ["ssl.key", locked, "needs a passphrase"],
+      ["ssl.key", (await makeCertificate(theirs.path)).conf["ssl.key"], "is not the key of"],
+    ]) {
+      await expect(join(server, { ...conf, [key]: path })).rejects.toThrow(`"${key}" ${message}`);
+    }
   });
 
   test.each([true, false])("shows its certificate to a server that verifies it, and trusts it: %p", async (trusts) => {

@@ -1,5 +1,5 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { KILL_NOTES_VARIABLE } from "@hibana/core";
 import { orElse } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
@@ -83,7 +83,11 @@ export class RunningContainer {
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("HIBANA_"));
     const killNotes = join(localDir, "kill-notes");
     const env = { ...Object.fromEntries(inherited), ...spec.env };
-    if (spec.launch._tag === "Driver") env[KILL_NOTES_VARIABLE] = killNotes;
+    if (spec.launch._tag === "Driver") {
+      env[KILL_NOTES_VARIABLE] = killNotes;
+      // Its history belongs with the worker's own files.
+      if (process.env.HIBANA_HOME) env.HIBANA_HOME = resolve(process.env.HIBANA_HOME);
+    }
     const child = new ManagedProcess({
       command: runtimeCommand(entry, orderFile),
       env,

@@ -14,6 +14,8 @@ import { getArchive } from "../nats/archives.ts";
 import { messagingLayer, urlOf } from "../nats/messaging.ts";
 import { runtimeCommand } from "../processes.ts";
 
+const VARIABLE_PREFIX = "driverEnv.";
+
 export interface DriverPlace {
   /** Where the script is unpacked. */
   readonly mirror: string;
@@ -33,8 +35,12 @@ export function runPacked(
   return attempt("run the submitted script", async () => {
     const { mirror, conf } = place;
     await unpackScript(archive, mirror);
+    const variables = Object.entries(launch.conf)
+      .filter(([key]) => key.startsWith(VARIABLE_PREFIX))
+      .map(([key, value]) => [key.slice(VARIABLE_PREFIX.length), String(value)]);
     const env = {
       ...process.env,
+      ...Object.fromEntries(variables),
       [COMMAND_LINE_VARIABLE]: JSON.stringify({ ...launch.conf, ...conf }),
       [ORIGIN_VARIABLE]: inMirror(mirror, launch.cwd),
     };

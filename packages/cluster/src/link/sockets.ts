@@ -8,6 +8,7 @@ import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import type { Network, Tls } from "../access.ts";
 import { attempt, messageOf } from "../attempt.ts";
+import { checkName } from "../certificate.ts";
 import { open, seal } from "../nats/channel.ts";
 import { Id, Positive } from "../schemas.ts";
 import { FramedSocket } from "./frames.ts";
@@ -106,6 +107,7 @@ export function listen(
     void greet(new FramedSocket(socket), admission);
   };
   const start = attempt(`listen on ${network.bindAddress}`, async () => {
+    if (network.tls) await checkName(network.tls, network.address);
     const server = network.tls ? (await import("node:tls")).createServer(network.tls, accept) : createServer(accept);
     await once(server.listen(port, network.bindAddress), "listening");
     return server.unref();

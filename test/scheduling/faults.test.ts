@@ -284,6 +284,54 @@ describe("losing an executor", () => {
     for (const _ of [0, 1]) expect(sorted(await cached.collect())).toEqual(upTo(2000));
   });
 
+  test("a cached partition that an action has used never changes in silence", async () => {
+    const { sc, heard, crash } = await start(options);
+    const draws = salted(sc).keys().cache();
+    const same = sc
+      .range(0, 2000, 1, 4)
+      .map((x) => x + 0 * Math.random())
+      .cache();
+    await draws.union(same).count();
+    await crash("0");
+    await until(() => heard("ExecutorRemoved").length === 1);
+    expect(await same.collect()).toEqual(upTo(2000));
+    expect((await failure(draws.collect())).message).toMatch(/cached keys at .*came out differently.*checkpoint/);
+    const again = await draws.collect();
+    expect(await draws.collect()).toEqual(again);
+    expect(await draws.unpersist().cache().collect()).not.toEqual(again);
+  });
+
+  test("a job that loses a random cached partition starts over, and all its readers agree", async () => {
+    const { sc, dir, heard, crash } = await start(options);
+    const gate = join(dir, "gate");
+    const draws = salted(sc).keys().cache();
+    const opposites = draws.map((x) => -x).repartition(1);
+    const both = opposites.union(draws).map((x) => (TaskContext.get().partitionId > 0 ? (waitFor(gate) ?? x) : x));
+    const job = both.sum().then(Number);
+    await until(() => heard("StageSubmitted").length === 2);
+    await crash("0");
+    writeFileSync(gate, "");
+    expect(await job).toBe(0);
+  });
+
+  test("tasks that compute one random cached partition side by side agree on it", async () => {
+    const { sc } = await start(options);
+    const draws = sc.range(0, 50, 1, 1).map(Math.random).cache();
+    const all = await draws.union(draws).collect();
+    expect(all.slice(50)).toEqual(all.slice(0, 50));
+  });
+
+  test("a combiner that picks at random is noticed when its map task runs again", async () => {
+    const { sc, heard, crash } = await start(options);
+    const pairs = sc.range(0, 2000, 1, 4).keyBy((x) => x % 200);
+    const picked = pairs.reduceByKey((a, b) => (Math.random() < 0.5 ? a : b), 4);
+    const records = picked.toLocalIterator();
+    await records.next();
+    await crash("0");
+    await until(() => heard("ExecutorRemoved").length === 1);
+    expect((await failure(Array.fromAsync(records))).message).toContain("could lose or double records");
+  });
+
   test.each([
     ["fails if its keys are random", true],
     ["goes on if they are not", false],

@@ -89,7 +89,7 @@ describe("persist", () => {
     for (const level of Object.values(StorageLevel)) {
       const small = await observe(app.rows(2000), level, 2000);
       // Each partition is larger than the budget, even compressed.
-      const noise = app.rows(4).flatMap(() => Array.from({ length: 400_000 }, Math.random));
+      const noise = app.rows(4).flatMap(() => Array.from({ length: 400_000 }, (_, i) => Math.sin(i)));
       const large = await observe(noise, level, 1_600_000);
       expect(small.computed).toBe(level.name === "NONE" ? 2 * PARTITIONS : PARTITIONS);
       expect(large.computed).toBe(large.copies.length === 0 ? 2 * PARTITIONS : PARTITIONS);

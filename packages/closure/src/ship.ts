@@ -43,6 +43,7 @@ export function withClasses<Value>(encode: () => Value): { value: Value; classes
  */
 class Snapshot {
   readonly handles = new Set<object>();
+  isSteady = true;
   private readonly classesWithHandles = new Set<object>();
   private readonly modules = new Map<string, ModuleRef>();
   private readonly code = new Map<object, Parts | undefined>();
@@ -136,6 +137,7 @@ class Snapshot {
   private noted(parts: Parts): Parts {
     if (parts.ref) this.modules.set(JSON.stringify(parts.ref), parts.ref);
     usePackageOf(parts.ref?.module);
+    this.isSteady &&= parts.closure ? parts.closure.portable.isSteady : parts.kind < SpecialKind.function;
     return parts;
   }
 
@@ -156,11 +158,18 @@ class Snapshot {
   }
 }
 
-/**
- * Snapshots functions and data, with all that they capture. `handles` are the `Shippable` objects among them.
- * Keep `classes` for as long as the shipment. Throws `UnshippableError`.
- */
-export function ship(value: unknown): { shipment: Shipment; handles: readonly object[]; classes: readonly object[] } {
+interface Shipped {
+  readonly shipment: Shipment;
+  /** The `Shippable` objects in it. */
+  readonly handles: readonly object[];
+  /** Keep these for as long as the shipment. */
+  readonly classes: readonly object[];
+  /** Whether it is plain data and code that is proven to give the same results on each run. */
+  readonly isSteady: boolean;
+}
+
+/** Snapshots functions and data, with all that they capture. Throws `UnshippableError`. */
+export function ship(value: unknown): Shipped {
   refreshClassIds();
   if (typeof value !== "function") holdDeclaredConstants();
   const snapshot = new Snapshot();
@@ -171,7 +180,7 @@ export function ship(value: unknown): { shipment: Shipment; handles: readonly ob
     const packages = new Set(shipment.modules.flatMap(({ module }) => packageFolderOf(module) ?? []));
     preparation().requireSetup(packages, (text) => snapshot.mentions(text));
   }
-  return { shipment, handles: [...snapshot.handles], classes };
+  return { shipment, handles: [...snapshot.handles], classes, isSteady: snapshot.isSteady };
 }
 
 /** The same for a part of a package's set-up, which does not depend on the rest. */

@@ -66,6 +66,8 @@ export interface RddNode extends Origin, SourceSpec {
   readonly partitioning: Partitioning | undefined;
   /** `undefined` unless it is persisted. */
   readonly level: StorageLevel | undefined;
+  /** Each change of level drops what was kept. */
+  readonly levelChanges?: number;
   readonly determinism: Determinism;
   /** For a node of one job's plan: the dataset that it stands in for, and what the planner has to say of it. */
   readonly original?: RddNode | undefined;

@@ -8,7 +8,7 @@ import type {
   RddNode,
   Settings,
 } from "@hibana/core";
-import type { SinkCall, TaskLaunch, TaskReport } from "@hibana/task";
+import type { CacheRequest, SinkCall, TaskLaunch, TaskReport } from "@hibana/task";
 import { MapOutputs } from "./outputs/map-outputs.ts";
 import type { PoolLayout } from "./pools/layout.ts";
 import { Executors } from "./tasks/executors.ts";
@@ -20,6 +20,8 @@ export type Input =
   | { readonly _tag: "JobSubmitted"; readonly jobId: number; readonly job: Job }
   | { readonly _tag: "JobCancelled"; readonly jobId: number; readonly error: HibanaError }
   | { readonly _tag: "TasksEnded"; readonly executorId: string; readonly reports: readonly TaskReport[] }
+  /** A task has computed a persisted partition that may differ from one run to the next. */
+  | { readonly _tag: "PartitionComputed"; readonly request: CacheRequest }
   | { readonly _tag: "ShuffleRemoved"; readonly shuffleId: number }
   /** The answer to `DropBlocks`. */
   | { readonly _tag: "BlocksDropped" }

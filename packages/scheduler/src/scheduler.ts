@@ -96,6 +96,9 @@ export class Scheduler {
         if (job) dag.endJob(job, input.error);
         break;
       }
+      case "PartitionComputed":
+        dag.partitionComputed(input.request);
+        break;
       case "ShuffleRemoved":
         dag.removeShuffle(input.shuffleId);
         break;

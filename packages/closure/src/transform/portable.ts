@@ -12,6 +12,7 @@ import { type ArgumentUses, argumentUsesIn, parameterUses, testsInstance } from 
 import { keepFrame } from "./keep-frame.ts";
 import { forgetSchemas } from "./schemas.ts";
 import type { Unit } from "./scopes.ts";
+import { isSteady } from "./steadiness.ts";
 import { isTypeOnly, type Node, type NodeOf } from "./syntax.ts";
 import {
   accessOn,
@@ -52,6 +53,7 @@ export interface Portable {
   /** Whether it is meant as one, going by its name and its use of `this`. */
   readonly seemsToConstruct: boolean;
   readonly usesThis: boolean;
+  readonly isSteady: boolean;
 }
 
 function captureOf({ uses, ...slot }: Slot, unit: Unit, argumentUses: ArgumentUses): Capture {
@@ -190,6 +192,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
       /^Function/.test(node.type) && !isClassNode(node) && !isMethod(unit) && !node.async && !node.generator,
     seemsToConstruct: seemsToConstruct(unit),
     usesThis: unit.usesThis,
+    isSteady: isSteady(unit, nodes),
   };
 }
 

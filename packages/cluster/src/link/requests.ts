@@ -16,6 +16,7 @@ import {
   endpoint,
   GetLineage,
   GetPartitionData,
+  MayCache,
   MayCommit,
   TasksPrinted,
   TradePermits,
@@ -90,6 +91,7 @@ const requestChecks = checksOf([
   [StopExecutor, Schema.Null],
   [GetShuffleBlocks, Struct({ shuffleId: Int, reducer: Int })],
   [MayCommit, Struct(attempt)],
+  [MayCache, Struct({ taskId: Int, rddId: Int, partition: Int, ordered: Int, unordered: Int })],
   [TradePermits, Struct({ rddId: Int, taskId: Int, returned: Int, wanted: Int, concurrency: Int })],
   [ExecutorReady, Text],
   [ExecutorDraining, Text],
@@ -116,6 +118,7 @@ const replyChecks = checksOf([
   [FetchShuffle, Schema.Array(Schema.Union(Struct({ bytes: Bytes, total: Int }), Struct({ lost: Text })))],
   [GetShuffleBlocks, Schema.NullOr(Schema.declare(areBlockLocations))],
   [MayCommit, Schema.Boolean],
+  [MayCache, Schema.Boolean],
   [TradePermits, Int],
   [LocatePeer, Schema.Array(Place)],
   [

@@ -48,8 +48,8 @@ export function now<Value>(work: () => Value): () => Value {
 }
 
 export function snapshot<Value>(value: Value): Snapshot<Value> {
-  const { shipment, handles, classes } = ship(value);
-  return { ...shipment, handles, classes };
+  const { shipment, ...facts } = ship(value);
+  return { ...shipment, ...facts };
 }
 
 /** Shared variables are known by number, so one of another context would be taken for one of this. */

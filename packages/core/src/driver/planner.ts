@@ -34,6 +34,7 @@ function planNode(dataset: Dataset): PlanNode {
         : { kind: "shuffle", shuffleId: dependency.shuffleId },
     ),
     level: dataset.level,
+    mayDiffer: !dataset.isSteady || dataset.determinism === "indeterminate",
     waits: dataset.waits,
     detached: dataset.depth > 0 && dataset.depth % DETACH_DEPTH === 0,
   };

@@ -17,6 +17,7 @@ export function persist(dataset: Dataset, level: StorageLevel): void {
   const { driver } = dataset;
   if (dataset.level) driver.inBackground(driver.dropBlocks(dataset.id));
   dataset.level = level.name === "NONE" ? undefined : level;
+  dataset.levelChanges++;
   if (!dataset.isWatched) driver.cleaner.watch(dataset, driver.dropBlocks(dataset.id));
   dataset.isWatched = true;
 }

@@ -52,6 +52,11 @@ function determinismOf({ determinism }: OperatorTraits, dependencies: readonly D
   return determinism === "orderSensitive" ? "indeterminate" : "unordered";
 }
 
+/** Whether a call is proven to give the same results for the same input. A file that has changed fails its read. */
+export function isSteadyCall({ kind, traits, args }: Compute): boolean {
+  return kind !== "custom" && traits.effects !== "outside" && (args === undefined || args.isSteady === true);
+}
+
 export function refsOf({ code, args }: Compute): readonly ModuleRef[] {
   return [...(code ? [code, ...(code.imports ?? [])] : []), ...(args?.modules ?? [])];
 }
@@ -75,6 +80,7 @@ export class Dataset implements RddNode {
   readonly callSite: string;
   name: string | undefined;
   level: StorageLevel | undefined;
+  levelChanges = 0;
   checkpoint: { readonly kind: "reliable" | "local"; isDone: boolean; readonly lock: Effect.Semaphore } | undefined;
   definition: Definition | undefined;
   /** The members of a union, until it is resolved. */
@@ -88,6 +94,8 @@ export class Dataset implements RddNode {
   compute!: OperatorCall;
   partitioning: Partitioning | undefined;
   determinism: Determinism = "determinate";
+  /** Whether all the code of its lineage is proven to give the same results on each run. */
+  isSteady = false;
   preferredLocations: Layout["preferredLocations"];
   partitionData: Layout["partitionData"];
   folders: Layout["folders"];
@@ -183,6 +191,10 @@ export class Dataset implements RddNode {
     const distance = Math.max(-1, ...dependencies.map(({ parent }) => (parent as Dataset).tableDistance));
     this.tableDistance = distance < 0 && !layout.narrow ? -1 : distance + 1;
     this.determinism = determinismOf(traits, dependencies);
+    this.isSteady =
+      isSteadyCall(compute) &&
+      !layout.classes?.length &&
+      dependencies.every(({ parent }) => (parent as Dataset).isSteady);
     const parents = this.narrowParents;
     this.partitioning = layout.partitioning ?? (traits.keepsPartitioning ? parents[0]?.partitioning : undefined);
     this.isSorted = layout.isSorted ?? traits.isSorted ?? parents.some((parent) => parent.isSorted);

@@ -6,6 +6,7 @@ import {
   type OperatorCall,
   objectKeys,
   operator,
+  type PrintScope,
   sink,
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
@@ -13,17 +14,30 @@ import { checkBoolean, checkPartitionCount, checkSynchronous } from "../driver/c
 import { collectFrames } from "../driver/jobs.ts";
 import { attemptAfter, now, type Origin, snapshot, type Work } from "../driver/origin.ts";
 import { oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
-import { Dataset, type Layout } from "./dataset.ts";
+import { Dataset, isSteadyCall, type Layout } from "./dataset.ts";
 import { inner, partitionwise, project } from "./narrow.ts";
 import { type Choose, choosePartitioning, type Partitions } from "./partitioning.ts";
 
 type Placement = Pick<Partitioning, "numPartitions" | "routing" | "custom">;
 
+/** What a map task must digest, for a second run to be told from the first. */
+function printedOf(parent: Dataset, partitioner: Placement["custom"]): PrintScope {
+  const { compute, dependencies } = parent;
+  const isCombined = compute.kind === "combine" && compute.options.phase === "map";
+  const { determinism } = isCombined ? dependencies[0].parent : parent;
+  if (parent.isSteady && determinism === "determinate" && !partitioner) return "nothing";
+  return isCombined && isSteadyCall(compute) ? "input" : "output";
+}
+
 function shuffle(origin: Origin, parent: Dataset, placement: Placement): ShuffleDependency {
   const { numPartitions: numReducers, routing, custom } = placement;
   const { driver } = parent;
   const shuffleId = driver.nextId("shuffle");
-  const writer = sink("shuffleWrite", { ...routing, shuffleId, numReducers }, custom);
+  const writer = sink(
+    "shuffleWrite",
+    { ...routing, shuffleId, numReducers, prints: printedOf(parent, custom) },
+    custom,
+  );
   const dependency = { kind: "shuffle", parent, shuffleId, numReducers, sink: writer, ...origin } as const;
   driver.cleaner.watch(dependency, driver.dropShuffle(shuffleId));
   return dependency;

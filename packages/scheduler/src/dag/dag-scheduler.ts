@@ -1,18 +1,34 @@
-import type { EndStatus, HibanaError, Job } from "@hibana/core";
+import type { EndStatus, HibanaError, Job, RddNode } from "@hibana/core";
+import { cached } from "@hibana/runtime";
+import type { CacheRequest, MapPrint } from "@hibana/task";
 import type { SchedulerContext } from "../machine.ts";
 import type { MapOutputs } from "../outputs/map-outputs.ts";
 import type { Attempt } from "../tasks/attempt.ts";
 import type { TaskSchedulerMachine } from "../tasks/task-scheduler.ts";
 import type { FetchFailed, Success } from "../tasks/task-set.ts";
 import { CachePurge } from "./cache-purge.ts";
-import { Derivations } from "./derivations.ts";
-import { cannotContinue, cannotPlan, cannotRollBack, resultTooLarge, tooManyAttempts } from "./errors.ts";
+import { Derivations, type StaleData } from "./derivations.ts";
+import {
+  cacheChanged,
+  cannotContinue,
+  cannotPlan,
+  cannotRollBack,
+  type Rerun,
+  resultTooLarge,
+  tooManyAttempts,
+} from "./errors.ts";
+import { findInStage } from "./lineage.ts";
 import { Locator } from "./locations.ts";
 import { ActiveJob, type MapStage, type ResultStage, type Stage } from "./stage.ts";
 import { StageGraph } from "./stage-graph.ts";
 
 const NO_BYTES = new Uint8Array();
 const NO_SIZES = new Float64Array();
+
+/** The order of records counts only where the lineage promises one. */
+function printFor(rdd: RddNode, print: MapPrint | undefined): number {
+  return print?.[rdd.determinism === "determinate" ? "ordered" : "unordered"] ?? 0;
+}
 
 /** Runs each job's stages in order, and runs them again when their output is lost. */
 export class DagSchedulerMachine {
@@ -66,6 +82,34 @@ export class DagSchedulerMachine {
     const shuffle = this.outputs.shuffles.get(shuffleId);
     if (shuffle) this.derivations.forgetShuffle(shuffle);
     this.outputs.shuffles.delete(shuffleId);
+  }
+
+  /** A cached partition that differs from its first run takes with it all that came of that. */
+  partitionComputed(request: CacheRequest): void {
+    const [stage, rdd] = this.askerOf(request) ?? [];
+    if (!stage || !rdd) return;
+    const { prints, isReliedOn } = this.derivations.ofCached(rdd);
+    const print = printFor(rdd, request);
+    const first = cached(prints, request.partition, () => ({ print, nextTaskId: this.tasks.nextTaskId }));
+    // A task that ran beside the first is only turned down, and finds that one's copy when it is retried.
+    if (first.print === print || request.taskId < first.nextTaskId) return;
+    const stale = this.derivations.invalidate(rdd);
+    if (isReliedOn || ++stage.owner.cacheChanges >= this.context.settings.get("stage.maxConsecutiveAttempts"))
+      this.abort(stage, cacheChanged(rdd, request.partition));
+    this.discard(stale, rdd);
+  }
+
+  /** The answer, once `partitionComputed` has had the request. */
+  mayCache(request: CacheRequest): boolean {
+    const [, rdd] = this.askerOf(request) ?? [];
+    return !!rdd && this.derivations.ofCached(rdd).prints.get(request.partition)?.print === printFor(rdd, request);
+  }
+
+  private askerOf({ taskId, rddId }: CacheRequest): [Stage, RddNode | undefined] | undefined {
+    const attempt = this.tasks.attempts.get(taskId);
+    const stage =
+      attempt && !attempt.killed && this.graph.stages.values().find(({ sets }) => sets.includes(attempt.set));
+    return stage ? [stage, findInStage(stage.rdd, rddId)] : undefined;
   }
 
   resubmitIfDue(): void {
@@ -167,6 +211,7 @@ export class DagSchedulerMachine {
     this.context.command({ _tag: "DeliverResult", jobId: job.id, index, result });
     this.shareSuccess(stage, attempt);
     if (job.remaining > 0) return;
+    this.derivations.relyOn(stage);
     if (job.request.series) this.derivations.handOver(stage, job.request.series);
     this.retire(stage, "succeeded", undefined);
     this.endJob(job, undefined);
@@ -178,7 +223,7 @@ export class DagSchedulerMachine {
     const { partition, taskId, epoch } = attempt.launch;
     const executorId = attempt.executor.id;
     if (!shuffle.outputs[partition] && !this.outputs.lostFilesSince(executorId, epoch)) {
-      const print = mapPrint?.[stage.rdd.determinism === "determinate" ? "ordered" : "unordered"] ?? 0;
+      const print = printFor(stage.rdd, mapPrint);
       // The lineage cannot tell that a function draws random keys, or reads something that changes.
       if (shuffle.wasWhole && print !== shuffle.prints[partition]) {
         this.rollBack(stage);
@@ -235,7 +280,10 @@ export class DagSchedulerMachine {
 
   /** Its new output may differ from the old, so nothing that came of the old may stay. */
   private rollBack(rerun: MapStage): void {
-    const stale = this.derivations.invalidate(rerun.shuffle);
+    this.discard(this.derivations.invalidate(rerun.shuffle), rerun);
+  }
+
+  private discard(stale: StaleData, rerun: Rerun): void {
     for (const shuffleId of stale.shuffleIds) {
       const shuffle = this.outputs.shuffles.get(shuffleId);
       if (shuffle) this.outputs.clear(shuffle);
@@ -247,7 +295,11 @@ export class DagSchedulerMachine {
         continue;
       }
       if (stage.live) this.retryLater(stage);
-      this.discardAttempts(stage, "failed", `${rerun.label} must run again, and its output may differ`);
+      this.discardAttempts(
+        stage,
+        "failed",
+        `${rerun.operation} at ${rerun.callSite} must run again, and its output may differ`,
+      );
       this.derivations.forgetReads(stage);
     }
     this.purge.add(stale.rddIds);

@@ -12,9 +12,20 @@ interface StoredData {
   readonly derived: Set<StoredData>;
   readonly sources: Set<StoredData>;
   rollbacks: number;
+  /** Whether a finished job has used it, so that the program may rely on what it holds. */
+  isReliedOn: boolean;
+  /** A dataset's partitions as they were first computed, since its level was last changed. */
+  readonly prints: Map<number, FirstRun>;
+  levelChanges: number | undefined;
 }
 
-/** Everything that must go when a shuffle is written anew. */
+interface FirstRun {
+  readonly print: number;
+  /** Tasks from this id on began after it. */
+  readonly nextTaskId: number;
+}
+
+/** Everything that must go when a shuffle or a cached dataset is written anew. */
 export interface StaleData {
   readonly shuffleIds: ReadonlySet<number>;
   readonly rddIds: readonly number[];
@@ -26,6 +37,11 @@ function link(sources: Iterable<StoredData>, data: StoredData): void {
     source.derived.add(data);
     data.sources.add(source);
   }
+}
+
+function startAfresh(data: StoredData): void {
+  data.isReliedOn = false;
+  data.prints.clear();
 }
 
 /** Remembers what was computed from what, in this job or an earlier one. */
@@ -48,18 +64,19 @@ export class Derivations {
     for (const rdd of lineage.rdds) {
       if (!rdd.level) continue;
       // A dataset that is partly cached is both read and stored.
-      sources.add(this.of(rdd));
+      sources.add(this.ofCached(rdd));
       if (!lineage.cached.has(rdd)) link(this.nearestBehind(rdd), this.of(rdd));
     }
     if (stage.kind === "map") link(sources, this.of(stage.shuffle));
   }
 
-  /** The shuffle, and all that came of it. None of it counts as derived any longer. */
-  invalidate(shuffle: Shuffle): StaleData {
-    const stale = new Set([this.of(shuffle)]);
+  /** The shuffle or dataset, and all that came of it. None of it counts as derived any longer. */
+  invalidate(root: Shuffle | RddNode): StaleData {
+    const stale = new Set([this.of(root)]);
     for (const data of stale) for (const derived of data.derived) stale.add(derived);
     for (const data of stale) {
       data.rollbacks++;
+      startAfresh(data);
       this.unlink(data);
     }
     return {
@@ -67,6 +84,22 @@ export class Derivations {
       rddIds: [...stale].flatMap(({ isShuffle, id }) => (isShuffle ? [] : id)),
       hasRead: (stage) => this.reads.get(stage)?.isDisjointFrom(stale) === false,
     };
+  }
+
+  ofCached(rdd: RddNode): StoredData {
+    const data = this.of(rdd);
+    const { levelChanges } = rdd.original ?? rdd;
+    if (data.levelChanges !== levelChanges) startAfresh(data);
+    return Object.assign(data, { levelChanges });
+  }
+
+  /** The stage's job has succeeded. */
+  relyOn(stage: Stage): void {
+    const used = new Set(this.reads.get(stage));
+    for (const data of used) {
+      data.isReliedOn = true;
+      for (const source of data.sources) if (!source.isReliedOn) used.add(source);
+    }
   }
 
   /** The stage's job has succeeded, and the later jobs of its series must agree with it. */
@@ -116,6 +149,9 @@ export class Derivations {
       derived: new Set(),
       sources: new Set(),
       rollbacks: 0,
+      isReliedOn: false,
+      prints: new Map(),
+      levelChanges: undefined,
     }));
   }
 }

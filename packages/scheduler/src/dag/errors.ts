@@ -1,4 +1,4 @@
-import { JobAbortedError } from "@hibana/core";
+import { JobAbortedError, type RddNode } from "@hibana/core";
 import type { ActiveJob, Stage } from "./stage.ts";
 
 function formatBytes(bytes: number): string {
@@ -25,13 +25,25 @@ export function tooManyAttempts(stage: Stage, lastFailure: string): JobAbortedEr
   });
 }
 
-export function cannotRollBack(result: Stage, rerun: Stage): JobAbortedError {
+export type Rerun = Pick<RddNode, "operation" | "callSite">;
+
+export function cannotRollBack(result: Stage, rerun: Rerun): JobAbortedError {
   return new JobAbortedError({
     message:
-      `Output of ${rerun.label} was lost, and may differ when it is computed again. ${result.label} has already used ` +
+      `Output of ${rerun.operation} at ${rerun.callSite} was lost, and may differ when it is computed again. ${result.label} has already used ` +
       "part of the old output, so going on could lose or double records. Run the action again, or checkpoint() the " +
       `dataset before ${rerun.operation}.`,
     needsRerun: true,
+  });
+}
+
+export function cacheChanged(rdd: RddNode, partition: number): JobAbortedError {
+  return new JobAbortedError({
+    message:
+      `Partition ${partition} of the cached ${rdd.operation} at ${rdd.callSite} was lost or did not fit in memory, and ` +
+      "came out differently when it was computed again, so this action would disagree with what has used it before. " +
+      "Its functions depend on chance, the time or something outside. Use persist(StorageLevel.MEMORY_AND_DISK) if " +
+      "memory is short, or checkpoint(), which outlives executors too.",
   });
 }
 

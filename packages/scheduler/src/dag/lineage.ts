@@ -36,6 +36,13 @@ function walk(root: RddNode, stopsAt: (rdd: RddNode) => boolean): Lineage {
   return { rdds, cached, shuffles };
 }
 
+/** A dataset that a stage may compute, even if it lies behind a cache. */
+export function findInStage(root: RddNode, rddId: number): RddNode | undefined {
+  return walk(root, ({ id }) => id === rddId)
+    .cached.values()
+    .next().value;
+}
+
 /**
  * Walks back to the nearest shuffles and fully cached datasets. `missed` names shuffles that tasks have failed to read:
  * those are needed even behind a cache, which has evidently let the tasks down.

@@ -20,6 +20,8 @@ export class ActiveJob {
   readonly delivered: Uint8Array;
   remaining: number;
   resultBytes = 0;
+  /** How often it has had to start over because a cached partition came out differently. */
+  cacheChanges = 0;
 
   constructor(id: number, request: Job) {
     this.id = id;

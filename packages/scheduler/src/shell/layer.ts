@@ -15,7 +15,7 @@ import {
   TasksEnded,
   Transport,
 } from "@hibana/core";
-import { MayCommit } from "@hibana/task";
+import { MayCache, MayCommit } from "@hibana/task";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -73,6 +73,9 @@ export const schedulerLayer: Layer.Layer<
     );
     yield* transport.serve(DRIVER, GetShuffleBlocks, ({ shuffleId, reducer }) => tracker.blocks(shuffleId, reducer));
     yield* transport.serve(DRIVER, MayCommit, (request) => Effect.sync(() => tasks.mayCommit(request)));
+    yield* transport.serve(DRIVER, MayCache, (request) =>
+      Effect.map(send({ _tag: "PartitionComputed", request }), () => scheduler.dag.mayCache(request)),
+    );
 
     return Context.make(MapOutputTracker, tracker).pipe(
       Context.add(DagScheduler, {

@@ -1,4 +1,4 @@
-import type { TaskLaunch } from "./messages.ts";
+import type { MapPrint, TaskLaunch } from "./messages.ts";
 
 /** A named request and its reply. Both are plain data: objects, arrays, primitives and typed arrays. */
 export interface Endpoint<Request, Reply = void> {
@@ -60,3 +60,12 @@ export type CommitRequest = Pick<TaskLaunch, "taskId" | "stageId" | "stageAttemp
 
 /** Served by the driver: whether this attempt is the one that may commit its partition's output. */
 export const MayCommit: Endpoint<CommitRequest, boolean> = endpoint("commit.ask");
+
+export interface CacheRequest extends MapPrint {
+  readonly taskId: number;
+  readonly rddId: number;
+  readonly partition: number;
+}
+
+/** Served by the driver: whether a persisted partition that this attempt has computed agrees with every earlier copy. */
+export const MayCache: Endpoint<CacheRequest, boolean> = endpoint("cache.ask");

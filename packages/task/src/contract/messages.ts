@@ -61,6 +61,12 @@ export interface MapPrint {
   readonly unordered: number;
 }
 
+/**
+ * What a map task digests: nothing if it is proven to repeat itself, and the input of a map-side combine if the
+ * combining functions are.
+ */
+export type PrintScope = "nothing" | "input" | "output";
+
 export type TaskOutcome =
   | {
       readonly _tag: "Succeeded";

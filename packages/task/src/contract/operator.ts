@@ -1,6 +1,6 @@
 import type { Batch } from "@hibana/records";
 import type { Host } from "./host.ts";
-import type { MapPrint } from "./messages.ts";
+import type { MapPrint, PrintScope } from "./messages.ts";
 import type { TaskHandle, ThreadPlugins } from "./plugins.ts";
 
 /** A batch, valid until the next step is pulled, or a promise to await before pulling again. */
@@ -22,8 +22,7 @@ export interface Task extends TaskHandle {
   inputFailure: { readonly error: unknown } | undefined;
   /** What went into a map-side combine. It stands for the output, which varies with the memory that the task gets. */
   printBeforeCombining?: MapPrint | undefined;
-  /** The planner has shown that another attempt would give the same records, so they need no print. */
-  isRepeatable?: boolean | undefined;
+  prints?: PrintScope | undefined;
   /** Runs when the attempt ends, however it ends, latest first. */
   defer(cleanUp: () => unknown): void;
   /** Call it between batches. It throws once the attempt has been cancelled. */

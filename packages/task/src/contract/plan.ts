@@ -15,6 +15,8 @@ export interface PlanNode {
   readonly compute: OperatorCall;
   readonly inputs: readonly PlanInput[];
   readonly level: StorageLevel | undefined;
+  /** Whether a partition may hold other records when it is computed again. */
+  readonly mayDiffer: boolean;
   /** Whether this node or a narrow ancestor may yield promises. */
   readonly waits: boolean;
   /** Set every so often in a long lineage: the node is computed on a fresh stack. */

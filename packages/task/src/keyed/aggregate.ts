@@ -198,7 +198,7 @@ export function combine({
 function* combinePartly(task: Task, input: Cursor, fold: Fold): Cursor {
   const memory = new Reservation(task);
   const aggregation = new Aggregation();
-  const print = task.isRepeatable ? undefined : new MapPrinter();
+  const print = task.prints === "input" ? new MapPrinter() : undefined;
   task.printBeforeCombining = print;
   yield* expand(input, (batch) => {
     aggregation.add(batch, fold, print);

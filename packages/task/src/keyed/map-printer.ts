@@ -9,8 +9,8 @@ export class MapPrinter implements MapPrint {
   ordered = 0;
   unordered = 0;
 
-  /** Takes each record's digest and reducer. */
-  add(digests: Int32Array, reducers: Int32Array): void {
+  /** Takes each record's digest, and its reducer if it has one. */
+  add(digests: Int32Array, reducers: Int32Array = digests): void {
     let { ordered, unordered } = this;
     for (let row = 0; row < digests.length; row++) {
       unordered = (unordered + absorb(absorb(1, reducers[row]), digests[row])) | 0;

@@ -13,6 +13,8 @@ export interface Snapshot<Value = unknown> extends Shipment {
   /** The shared variables and versions of classes that it keeps alive. Both stay on the driver. */
   readonly handles?: readonly SharedHandle[];
   readonly classes?: readonly object[];
+  /** Whether its code is proven to give the same results on each run. */
+  readonly isSteady?: boolean;
   /** Never set: it only carries the type. */
   readonly value?: Value;
 }

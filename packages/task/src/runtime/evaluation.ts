@@ -1,9 +1,11 @@
 import { requireExport } from "@hibana/closure";
-import { decodeBatch, encodeBatch, recordColumn, rows } from "@hibana/records";
+import { decodeBatch, digestRows, encodeBatch, recordColumn, rows } from "@hibana/records";
 import type { Callback } from "../callbacks.ts";
+import { askDriver, MayCache } from "../contract/host.ts";
 import type { BatchOrWait, Cursor, Input, Operator, Sink, Task, Waiting, Wants } from "../contract/operator.ts";
 import type { PlanInput, PlanNode } from "../contract/plan.ts";
 import { consume, wait } from "../cursor.ts";
+import { MapPrinter } from "../keyed/map-printer.ts";
 import { type FusedStep, fused } from "../operators/fused.ts";
 import type { StepCall } from "../plan/operators.ts";
 import type { StorageLevel } from "../storage-level.ts";
@@ -83,16 +85,29 @@ export class Evaluation {
   private *fill(node: PlanNode, partition: number, level: StorageLevel): Generator<BatchOrWait, void> {
     const { task } = this;
     const writer = task.plugins.blocks.writer(task, node.rddId, partition, level);
+    const print = node.mayDiffer ? new MapPrinter() : undefined;
     let isComplete = false;
     try {
       for (const step of this.computed(node, partition, NO_WANTS)) {
+        if (step instanceof Promise) {
+          yield step;
+          continue;
+        }
         // Readers get their own copy, as they would from the cache.
-        const copy = step instanceof Promise ? step : rows(recordColumn(step));
-        if (!(copy instanceof Promise)) writer.write(encodeBatch(copy));
-        yield copy;
+        const records = recordColumn(step);
+        writer.write(encodeBatch(rows(records)));
+        print?.add(digestRows(records));
+        yield rows(records);
       }
       if (task.inputFailure) throw task.inputFailure.error;
       this.stage.assertCapturesUnchangedFor(node);
+      if (
+        print &&
+        !askDriver(task.host, MayCache, { taskId: task.launch.taskId, rddId: node.rddId, partition, ...print })
+      ) {
+        task.inputFailure = { error: new Error(`Another task has cached partition ${partition} with other records`) };
+        throw task.inputFailure.error;
+      }
       isComplete = true;
     } finally {
       if (isComplete) writer.commit();

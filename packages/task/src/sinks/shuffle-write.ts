@@ -13,7 +13,7 @@ import {
   take,
   valuesOf,
 } from "@hibana/records";
-import type { MapPrint } from "../contract/messages.ts";
+import type { MapPrint, PrintScope } from "../contract/messages.ts";
 import type { Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
@@ -34,7 +34,14 @@ export type Routing =
   | { readonly by: "neighbours"; readonly numMaps: number };
 
 type ShuffleWrite = Operation<
-  Routing & { shuffleId: number; numReducers: number; fields?: Demand; isRepeatable?: boolean; sieve?: Sieve },
+  Routing & {
+    shuffleId: number;
+    numReducers: number;
+    prints: PrintScope;
+    fields?: Demand;
+    isRepeatable?: boolean;
+    sieve?: Sieve;
+  },
   Partitioner | undefined
 >;
 
@@ -101,7 +108,7 @@ function sifter(words: Int32Array | undefined): (batch: PairBatch) => Batch {
 export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
   const { task, inputs, partition, options } = operation;
   const isKeyed = !("numMaps" in options);
-  task.isRepeatable = options.isRepeatable;
+  task.prints = options.isRepeatable ? "nothing" : options.prints;
   const sift = sifter(options.sieve?.words);
   const route = routerFor(operation);
   const writer = task.plugins.shuffle.writer(task, options.shuffleId, options.numReducers);
@@ -114,7 +121,7 @@ export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
       if (batch.length === 0) return;
       const records = pruned(recordColumn(batch), options.fields ?? true);
       const reducers = route(batch, records);
-      if (!task.printBeforeCombining && !task.isRepeatable) print.add(digestRows(records), reducers);
+      if (task.prints === "output") print.add(digestRows(records), reducers);
       scatter.add(records, reducers);
       task.metrics.shuffleWriteRecords += batch.length;
     });

@@ -1,4 +1,4 @@
-import type { Layout, Moves } from "@hibana/task";
+import type { Filter, Layout, Moves, StepCall } from "@hibana/task";
 import { mapConditions } from "./callbacks/paths.ts";
 import { formulaOf, isPrimitive, optionsOf, type Term } from "./callbacks/terms.ts";
 import type { Flow } from "./flows.ts";
@@ -14,19 +14,29 @@ function layoutOf(term: Term): Layout | undefined {
     const items = term.items.map(layoutOf);
     return items.includes(undefined) ? undefined : { items: items as Layout[] };
   }
-  if (term.is === "object" && term.entries.length > 0 && term.entries.every((entry) => "name" in entry)) {
-    // An object puts the names in the order that the literal does.
-    const fields = Object.fromEntries(term.entries.map(({ name, value }) => [name, layoutOf(value)]));
-    const items = Object.values(fields);
-    return items.includes(undefined) ? undefined : { names: Object.keys(fields), items: items as Layout[] };
+  if (term.is === "object" && term.entries.length > 0) {
+    const spreads = term.entries.map((entry) => {
+      const of = layoutOf("name" in entry ? entry.value : entry.spread);
+      return (
+        of &&
+        ("name" in entry ? { of: { names: [entry.name], items: [of] }, except: [] } : { of, except: entry.except })
+      );
+    });
+    return spreads.every((spread) => spread !== undefined) ? { spreads } : undefined;
   }
   return formulaOf(term) ?? (optionsOf(term).every(isData) ? "computed" : undefined);
 }
 
+const ofRecord = (filter: Filter): Filter =>
+  mapConditions(filter, (condition) => ({ ...condition, path: condition.path.slice(1) }));
+
 /** How a step could work on columns, if it can. */
-export function movesOf({ result, rows, callback }: Flow, isFilter: boolean): Moves | undefined {
-  const layout = rows && layoutOf(result);
-  if (!layout) return undefined;
-  const hazards = mapConditions(rows.hazards, (condition) => ({ ...condition, path: condition.path.slice(1) }));
-  return { layout, hazards, test: isFilter && callback ? (formulaOf(callback.result) ?? "computed") : undefined };
+export function movesOf({ result, rows, callback }: Flow, kind: StepCall["kind"]): Moves | undefined {
+  if (!rows) return undefined;
+  return {
+    layout: kind.startsWith("flat") ? undefined : layoutOf(result),
+    test: kind === "filter" && callback ? formulaOf(callback.result) : undefined,
+    passes: ofRecord(rows.passes),
+    hazards: ofRecord(rows.hazards),
+  };
 }

@@ -166,7 +166,7 @@ class Planner {
     const { compute, narrow } = dataset;
     if (!compute.code && optimizes) {
       return {
-        compute: { ...compute, options: movesOf(flowOfDataset(dataset), compute.kind === "filter") } as OperatorCall,
+        compute: { ...compute, options: movesOf(flowOfDataset(dataset), compute.kind) } as OperatorCall,
       };
     }
     // Without a shuffle, the results are never stored, and may hold what no column can.

@@ -5,7 +5,6 @@ import {
   fromValues,
   Kind,
   type Memory,
-  NULL_CODE,
   sequence,
   toValues,
   tupleColumn,
@@ -39,10 +38,18 @@ function withNulls(present: Assemble, leaf: LeafReader, { levels }: Field, wante
     const values = present(count);
     if (!hadNulls.has(wanted)) return values;
     if (!(values instanceof CodedColumn)) return new CodedColumn(values, codes, true, false);
-    const inner = values.codes;
-    for (let row = 0; row < length; row++) if (codes[row] !== NULL_CODE) codes[row] = inner[codes[row]];
+    if (count > 0) lookUp(codes, values.codes);
     return new CodedColumn(values.dictionary, codes, true);
   };
+}
+
+// Nulls come at random, so these loops have no branch on them. `NULL_CODE` has every bit set.
+
+function lookUp(codes: Int32Array, inner: Int32Array): void {
+  for (let row = 0; row < codes.length; row++) {
+    const missing = codes[row] >> 31;
+    codes[row] = inner[codes[row] & ~missing] | missing;
+  }
 }
 
 /** Numbers the rows that are present, and gives their count. */
@@ -55,14 +62,16 @@ function numberPresent(
 ): number {
   let count = 0;
   let row = 0;
-  for (let i = 0; i < definitions.length; i++) {
+  let i = 0;
+  for (; i < definitions.length && row < codes.length; i++) {
+    if (repetitions !== undefined && repetitions[i] > repetition) continue;
     const depth = definitions[i] - definition;
-    if (depth < -1 || (repetitions !== undefined && repetitions[i] > repetition)) continue;
-    // Nulls come at random, so there is no branch on them.
-    const missing = depth >> 31;
-    codes[row++] = count | missing;
-    count += 1 + missing;
+    codes[row] = count | (depth >> 31);
+    count += 1 + (depth >> 31);
+    row += 1 + ((depth + 1) >> 31);
   }
+  for (; i < definitions.length; i++)
+    if (definitions[i] >= definition - 1 && (repetitions?.[i] ?? 0) <= repetition) row++;
   if (row !== codes.length) throw new Error("the levels of two columns disagree");
   return count;
 }

@@ -120,9 +120,14 @@ type Divide = (
   memory: Memory,
 ) => boolean;
 
+/** Apart from the conversion to floats, whose instruction would wait for the division before it. */
+function divideAll(values: Float64Array, divisor: number): void {
+  for (let i = 0; i < values.length; i++) values[i] /= divisor;
+}
+
 const divideInt32: Divide = (stored, from, _, divisor, out, memory) => {
-  const words = typed(Int32Array, stored, from, from + out.length, memory);
-  for (let i = 0; i < out.length; i++) out[i] = words[i] / divisor;
+  out.set(typed(Int32Array, stored, from, from + out.length, memory));
+  divideAll(out, divisor);
   return true;
 };
 
@@ -132,12 +137,13 @@ const divideInt64: Divide = (stored, from, _, divisor, out, memory) => {
   for (let i = 0; i < out.length; i++) {
     const low = words[i * 2];
     const high = words[i * 2 + 1];
-    if (high === low >> 31) out[i] = low / divisor;
+    if (high === low >> 31) out[i] = low;
     else {
       large |= high ^ (high >> 31);
-      out[i] = (high * 2 ** 32 + (low >>> 0)) / divisor;
+      out[i] = high * 2 ** 32 + (low >>> 0);
     }
   }
+  divideAll(out, divisor);
   // Below 2 ** 49, which has 15 digits.
   return large < 1 << 17;
 };

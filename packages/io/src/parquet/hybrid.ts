@@ -1,63 +1,35 @@
+import { generate, joined } from "@hibana/records";
 import { viewOf } from "./thrift.ts";
 
 // Parquet's mix of runs and bit-packed groups, which holds levels, dictionary codes and booleans.
 
-/** Each unpacker gives a negative number if a value is above `highest`. It reads up to 4 bytes past its groups. */
-type Unpack = (
-  view: DataView,
-  at: number,
-  width: number,
-  highest: number,
-  out: Int32Array,
-  from: number,
-  to: number,
-) => number;
+/** Unpacks groups of 8 values, and reads up to 4 bytes past them. It gives a negative number if one is above `highest`. */
+type Unpack = (view: DataView, at: number, highest: number, out: Int32Array, from: number, to: number) => number;
 
-/** Four values to a load. */
-const unpackNarrow: Unpack = (view, at, width, highest, out, from, to) => {
-  const mask = (1 << width) - 1;
-  const half = width >> 1;
-  const shift = (width & 1) << 2;
-  let room = 0;
-  for (let n = from; n < to; n += 8, at += width) {
-    const low = view.getInt32(at, true);
-    const high = view.getInt32(at + half, true) >> shift;
-    const a = low & mask;
-    const b = (low >> width) & mask;
-    const c = (low >> (2 * width)) & mask;
-    const d = (low >> (3 * width)) & mask;
-    const e = high & mask;
-    const f = (high >> width) & mask;
-    const g = (high >> (2 * width)) & mask;
-    const h = (high >> (3 * width)) & mask;
-    room |= (highest - a) | (highest - b) | (highest - c) | (highest - d);
-    room |= (highest - e) | (highest - f) | (highest - g) | (highest - h);
-    out[n] = a;
-    out[n + 1] = b;
-    out[n + 2] = c;
-    out[n + 3] = d;
-    out[n + 4] = e;
-    out[n + 5] = f;
-    out[n + 6] = g;
-    out[n + 7] = h;
-  }
-  return room;
-};
+/** Each width has its own code, in which every shift is a constant and a load serves as many values as it holds. */
+function unpackerOf(width: number): Unpack {
+  let loaded = -Infinity;
+  const value = (index: number): string => {
+    const bit = index * width;
+    const isLoaded = bit + width <= loaded + 32;
+    if (!isLoaded) loaded = bit & ~7;
+    const load = isLoaded ? "" : `word = view.getInt32(at + ${loaded >> 3}, true);`;
+    const rest =
+      bit + width > loaded + 32 ? ` | (view.getUint8(at + ${(loaded >> 3) + 4}) << ${32 - bit + loaded})` : "";
+    return `${load} value = ((word >>> ${bit - loaded})${rest}) & ${(2 ** width - 1) | 0};
+      out[n + ${index}] = value; room |= ${width === 32 ? "value | " : ""}((highest - value) | 0);`;
+  };
+  const source = `(view, at, highest, out, from, to) => {
+    let room = 0, word = 0, value = 0;
+    for (let n = from; n < to; n += 8, at += ${width}) {
+      ${joined(8, value, "\n")}
+    }
+    return room;
+  }`;
+  return generate(`unpack-${width}`, source);
+}
 
-const unpackWide: Unpack = (view, at, width, highest, out, from, to) => {
-  const mask = -1 >>> (32 - width);
-  let room = 0;
-  for (let n = from, bit = 0; n < to; n++) {
-    let word = view.getInt32(at, true) >>> bit;
-    if (bit + width > 32) word |= view.getUint8(at + 4) << (32 - bit);
-    const value = word & mask;
-    room |= value | (highest - value);
-    out[n] = value;
-    at += (bit + width) >> 3;
-    bit = (bit + width) & 7;
-  }
-  return room;
-};
+const unpackers: Unpack[] = [];
 
 /** Decodes `count` values of `width` bits, none of which may be above `highest`, and says whether all equal that. */
 export function decodeHybrid(
@@ -69,6 +41,8 @@ export function decodeHybrid(
 ): boolean {
   if (width > 32) throw new Error(`a page has values of ${width} bits`);
   const view = viewOf(bytes);
+  unpackers[width] ??= unpackerOf(width);
+  const unpack = unpackers[width];
   let isAllHighest = true;
   let room = 0;
   for (let n = 0, at = 0; n < count; ) {
@@ -83,10 +57,10 @@ export function decodeHybrid(
       // The last groups are copied, to make room for the loads. What pads them may be anything.
       const groups = Math.min((end - n) >> 3, Math.max(0, Math.floor((bytes.length - at - 4) / (width || Infinity))));
       const middle = n + groups * 8;
-      room |= (width <= 8 ? unpackNarrow : unpackWide)(view, at, width, highest, out, n, middle);
+      room |= unpack(view, at, highest, out, n, middle);
       if (width === 0) out.fill(0, middle, end);
       else if (middle < end)
-        room |= unpackWide(padded(bytes.subarray(at + groups * width)), 0, width, highest, out, middle, end);
+        room |= unpackLast(unpack, bytes.subarray(at + groups * width), highest, out.subarray(middle, end));
       at += (header >>> 1) * width;
       isAllHighest = false;
     } else {
@@ -103,11 +77,13 @@ export function decodeHybrid(
   return isAllHighest;
 }
 
-/** At most one group and 4 bytes are ever left. */
-const tail = new Uint8Array(80);
-const tailView = viewOf(tail);
+/** At most one group and 4 bytes are ever left, which is under 48 values. */
+const lastBytes = new Uint8Array(80);
+const lastValues = new Int32Array(48);
 
-function padded(bytes: Uint8Array): DataView {
-  tail.set(bytes.subarray(0, 72));
-  return tailView;
+function unpackLast(unpack: Unpack, bytes: Uint8Array, highest: number, out: Int32Array): number {
+  lastBytes.set(bytes.subarray(0, 72));
+  unpack(viewOf(lastBytes), 0, highest, lastValues, 0, out.length);
+  out.set(lastValues.subarray(0, out.length));
+  return out.reduce((room, value) => room | value | (highest - value), 0);
 }

@@ -9,7 +9,6 @@ import { decoding, type Extent, type Footer, readFooter } from "./footer.ts";
 import { type Reading, typeRead } from "./from-stored.ts";
 import { type Fetch, fetchRanges } from "./ranges.ts";
 import type { Leaf } from "./schema.ts";
-import { sieveOf } from "./sieve.ts";
 import { factsAt } from "./statistics.ts";
 import type { ReadAs } from "./survey.ts";
 import type { ColumnMetaData, FileMetaData } from "./thrift.ts";
@@ -29,7 +28,6 @@ interface Selection {
   readonly fields: Demand;
   readonly reading: Reading;
   reads(group: RowGroup): boolean;
-  sieve?(group: RowGroup): ReturnType<typeof sieveOf> | undefined;
   emit(records: Column, rowsBefore: number): Cursor;
 }
 
@@ -74,7 +72,7 @@ function* readGroups(source: OpenFile, { root, metadata }: Footer, selection: Se
     return [chunks, fetchRanges(source, ranges)];
   }
   // A job that uses only some fields makes few objects of them, so it gains from longer batches.
-  const scale = selection.fields === true ? 1 : 4;
+  const scale = selection.fields === true ? 1 : 16;
   let rows = 0;
   const groups = metadata.field_4
     .map((group) => {
@@ -92,12 +90,9 @@ function* readGroups(source: OpenFile, { root, metadata }: Footer, selection: Se
     const readsAhead = fetch.isRemote && index + 1 < groups.length && bytesOf("field_7") <= MAX_AHEAD_BYTES;
     ahead = readsAhead ? fetchGroup(groups[index + 1].group) : undefined;
     const step = scale * batchRows((scale * bytesOf("field_6")) / (endRow - firstRow));
-    const sieve = selection.sieve?.(group);
     for (let row = firstRow; row < endRow; ) {
       const records = decoding(source, () => nextBatch(Math.min(step, endRow - row)));
-      const kept = sieve?.(records, assembler.memory) ?? records;
-      source.metrics.inputRecords += records.length - kept.length;
-      if (kept.length > 0) yield* selection.emit(kept, row);
+      yield* selection.emit(records, row);
       row += records.length;
     }
     fetch.release();
@@ -139,9 +134,8 @@ export function* readSplit(split: OpenSplit<ReadAs>): Cursor {
     const isOwn = middle >= start && (middle < end || end === file.size);
     return isOwn && !split.skips(Number(group.field_3), describe(group));
   }
-  const { fields: demand, filter } = split.needs;
-  const sieve: Selection["sieve"] = (group) => filter && sieveOf(filter, describe(group));
-  yield* readGroups(split, footer, { within: [0, file.size], table, fields: demand, reading, reads, sieve, emit });
+  const demand = split.needs.fields;
+  yield* readGroups(split, footer, { within: [0, file.size], table, fields: demand, reading, reads, emit });
 }
 
 /** Reads a file that a task has staged. Decimals are text, unless the table wants a double. */

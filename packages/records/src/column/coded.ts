@@ -10,6 +10,7 @@ export const NULL_CODE = -1;
  */
 export class CodedColumn implements Column {
   readonly length: number;
+  /** It is not coded itself, though its children may be. */
   readonly dictionary: Column;
   readonly codes: Int32Array;
   /** Whether a code may be `NULL_CODE`. */

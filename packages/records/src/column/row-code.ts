@@ -122,7 +122,8 @@ export class RowCode {
     return isNullable ? `((${at} = ${code}) < 0 ? null : ${value})` : `(${at} = ${code}, ${value})`;
   }
 
-  private input(values: ArrayLike<unknown>): string {
+  /** The name under which the expressions have an array. */
+  input(values: ArrayLike<unknown>): string {
     return `input${this.inputs.push(values) - 1}`;
   }
 

@@ -37,8 +37,9 @@ export class CodedKeys {
       parts.length === this.dictionaries.length &&
       parts.every(({ dictionary }, index) => dictionary === this.dictionaries[index]);
     if (!isSame) [this.dictionaries, this.shape, this.known] = [parts.map((part) => part.dictionary), shape, undefined];
-    // A dictionary may be one batch's own, so it must be seen twice.
-    if (!isSame || parts.length === 0 || size > MAX_COMBINATIONS) {
+    const lasts = parts.every(({ isShared }) => isShared);
+    // Clearing a large table of combinations pays only if the dictionaries come again.
+    if (!lasts || parts.length === 0 || size > (isSame ? MAX_COMBINATIONS : keys.length)) {
       const ids = this.table.intern(keys);
       this.hashes = this.table.latestHashes;
       return ids;

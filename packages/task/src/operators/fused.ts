@@ -13,9 +13,9 @@ import {
 } from "@hibana/records";
 import { addedBytes, FIRST_BATCH_ROWS, MAX_BATCH_BYTES, nextBatchRows, PendingRecords } from "../batch-size.ts";
 import { asIterable, type Callback, codeKey, refusePromise } from "../callbacks.ts";
+import { ColumnSteps } from "../columns/steps.ts";
 import type { Cursor, Wants } from "../contract/operator.ts";
 import type { Moves } from "../plan/moves.ts";
-import { ColumnSteps } from "./column-steps.ts";
 import { fusedSource, type InputCode, type Refills, type StepKind } from "./fused-source.ts";
 
 export interface FusedStep {
@@ -84,17 +84,18 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
   const kinds = steps.map((step) => step.kind);
   const callbacks = steps.map((step) => step.callback);
   const refills = steps.map(refillsOf);
-  const onColumns = ColumnSteps.of(steps, wants.pairs === true);
+  const onColumns = steps[0].moves && new ColumnSteps(steps, wants.pairs === true);
   const output = new OutputBuffer(wants.limit ?? Infinity);
   let loop: FusedLoop | undefined;
   let state: LoopState | undefined;
   let reads: InputCode | undefined;
   try {
-    for (const batch of input) {
-      const ready = batch instanceof Promise ? batch : onColumns?.apply(batch);
-      if (ready || batch instanceof Promise) {
+    for (const step of input) {
+      const outcome = step instanceof Promise ? undefined : onColumns?.apply(step);
+      const batch = outcome?.batch ?? step;
+      if (outcome?.isDone || batch instanceof Promise) {
         yield* output.flush();
-        yield ready ?? batch;
+        yield batch;
         continue;
       }
       const code = new RowCode((path) => isBorrowed(steps[0], path));
@@ -115,6 +116,7 @@ export function* fused(input: Cursor, steps: readonly FusedStep[], wants: Wants)
     }
     yield* output.flush();
   } finally {
+    onColumns?.close();
     for (let level = 1; level <= steps.length; level++) state?.[`rest${level}`]?.return?.();
   }
 }

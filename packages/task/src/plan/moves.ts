@@ -1,23 +1,32 @@
 import type { FieldPath } from "./demand.ts";
 import type { Constant, Filter } from "./filter.ts";
 
+/** How to get a value from a step's input record with no call of the step's function. */
+export type Formula =
+  /** A part of the record, as it is. A path through a missing value gives `undefined`. */
+  | { readonly from: FieldPath }
+  | { readonly constant: Constant | ReadonlySet<Constant> }
+  /** An expression of the planner's own making, such as `$0 * $1`, and its operands. */
+  | { readonly formula: string; readonly of: readonly Formula[] };
+
 /** Where each part of a step's record comes from. */
 export type Layout =
-  /** Its input record, as it is. */
-  | { readonly from: FieldPath }
+  | Formula
   /** An array, or with `names` an object. */
   | { readonly items: readonly Layout[]; readonly names?: readonly string[] }
-  | { readonly constant: Constant }
-  /** An expression of the planner's own making, such as `$0 * $1`, and its operands. */
-  | { readonly formula: string; readonly of: readonly Layout[] }
+  /** An object with the fields of several. */
+  | { readonly spreads: readonly { readonly of: Layout; readonly except: readonly string[] }[] }
   /** Only a call of the function can tell. */
   | "computed";
 
 /** What the planner knows of a pure step, so that it can work on columns. */
 export interface Moves {
-  readonly layout: Layout;
-  /** What a filter tests. */
-  readonly test?: Layout | undefined;
+  /** Absent if the step's records might not survive being put in columns, or there may be several for one. */
+  readonly layout?: Layout | undefined;
+  /** The records that it keeps, exactly. */
+  readonly test?: Formula | undefined;
+  /** Holds at least for the records that it keeps. */
+  readonly passes: Filter;
   /** The records for which it might throw. */
   readonly hazards: Filter;
 }

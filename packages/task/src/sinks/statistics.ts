@@ -1,4 +1,15 @@
-import { type Batch, Column, hashKeys, Kind, preview, recordColumn, recordsOf, rows } from "@hibana/records";
+import {
+  allocate,
+  type Batch,
+  Column,
+  hashKeys,
+  Kind,
+  preview,
+  recordColumn,
+  recordsOf,
+  recycle,
+  rows,
+} from "@hibana/records";
 import type { Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
@@ -14,6 +25,8 @@ interface Numbers {
   readonly length: number;
   /** With each bigint rounded. */
   readonly values: ArrayLike<number>;
+  /** As they came, if there is a bigint among them. */
+  readonly records?: readonly unknown[];
   sum(): ExactSum;
 }
 
@@ -33,7 +46,7 @@ function numbersIn(batch: Batch, skipsNaN: boolean): Numbers {
     const whole = records.reduce((total: bigint, x) => (typeof x === "bigint" ? total + x : total), 0n);
     return addSums(sumOfNumbers(numbers, numbers.length), sumOfBigint(whole));
   };
-  return { length: values.length, values, sum };
+  return { length: values.length, values, records, sum };
 }
 
 function eachNumbers({ inputs, partition }: Operation, each: (numbers: Numbers) => void): Waiting<void> {
@@ -70,35 +83,60 @@ export function mergeMoments(a: Moments, b: Moments): Moments {
   return { count, sum, mean: meanOf(sum, count), squares, min: Math.min(a.min, b.min), max: Math.max(a.max, b.max) };
 }
 
-function momentsOf(numbers: Numbers): Moments {
-  const { length: count, values } = numbers;
+function momentsOf(values: Float64Array, sum: ExactSum): Moments {
+  const count = values.length;
   if (count === 0) return noMoments;
-  const sum = numbers.sum();
   const mean = meanOf(sum, count);
   let { squares, min, max } = noMoments;
   for (let i = 0; i < count; i++) {
-    squares += (values[i] - mean) * (values[i] - mean);
-    min = Math.min(min, values[i]);
-    max = Math.max(max, values[i]);
+    const value = values[i];
+    squares += (value - mean) * (value - mean);
+    if (value < min) min = value;
+    if (value > max) max = value;
   }
+  // Comparisons are faster than Math's functions, but tell neither NaN nor the sign of zero.
+  if (Number.isNaN(squares) && values.includes(Number.NaN)) [min, max] = [Number.NaN, Number.NaN];
+  if (min === 0) min = hasZero(values, -1) ? -0 : 0;
+  if (max === 0) max = hasZero(values, 1) ? 0 : -0;
   return { count, sum, mean, squares, min, max };
 }
 
+function hasZero(values: Float64Array, sign: 1 | -1): boolean {
+  const words = new Int32Array(values.buffer, values.byteOffset, 2 * values.length);
+  const high = sign < 0 ? 1 << 31 : 0;
+  for (let i = 0; i < words.length; i += 2) if (words[i + 1] === high && words[i] === 0) return true;
+  return false;
+}
+
 /** The spread is rounded block by block, so blocks must not follow batches, whose size depends on the plan. */
-const BLOCK_SIZE = 960;
+const BLOCK_SIZE = 8192;
 
 export function* moments({ inputs, partition, options }: Operation<{ readonly skipsNaN: boolean }>): Waiting<Moments> {
   let total = noMoments;
-  let block: unknown[] = [];
+  const block = allocate(Float64Array, BLOCK_SIZE);
+  let count = 0;
+  /** The block's records, once it has had a bigint, since those are rounded in it. */
+  let exact: unknown[] | undefined;
   const addBlock = (): void => {
-    total = mergeMoments(total, momentsOf(numbersIn(rows(block), options.skipsNaN)));
-    block = [];
+    const values = block.subarray(0, count);
+    const sum = exact ? numbersIn(rows(exact), false).sum() : sumOfNumbers(values, count);
+    total = mergeMoments(total, momentsOf(values, sum));
+    [count, exact] = [0, undefined];
   };
   yield* consume(inputs[0].read(partition), (batch) => {
-    const records = recordsOf(batch);
-    for (let row = 0; row < records.length; row++) if (block.push(records[row]) === BLOCK_SIZE) addBlock();
+    const { values, length, records } = numbersIn(batch, options.skipsNaN);
+    const floats = values instanceof Float64Array || values instanceof Int32Array ? values : new Float64Array(values);
+    for (let from = 0, to = 0; from < length; from = to) {
+      to = Math.min(length, from + BLOCK_SIZE - count);
+      if (records) exact ??= Array.from(block.subarray(0, count));
+      block.set(floats.subarray(from, to), count);
+      for (let row = from; exact && row < to; row++) exact.push((records ?? values)[row]);
+      count += to - from;
+      if (count === BLOCK_SIZE) addBlock();
+    }
   });
   addBlock();
+  recycle(block);
   return total;
 }
 

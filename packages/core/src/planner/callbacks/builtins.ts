@@ -59,7 +59,7 @@ export function callBuiltIn(run: Interpreter, fn: unknown, args: Args): Term | u
   if (typeof fn !== "function") return undefined;
   const [first = UNDEFINED, second] = args;
   if (fn === Number && args.length > 0) return exactly(toNumber(run, first), "Number($0)", [first]);
-  if (fn === Boolean) return unary(run, "!", unary(run, "!", first));
+  if (fn === Boolean) return exactly(unary(run, "!", unary(run, "!", first)), "!!$0", [first]);
   if (fn === Object.hasOwn && second) {
     run.hazard();
     binary(run, "in", second, first);
@@ -79,7 +79,9 @@ export function callBuiltIn(run: Interpreter, fn: unknown, args: Args): Term | u
   if (isMath) run.hazard(fn.name === "sumPrecise" ? ALWAYS : or(...args.map(whenBigint)));
   if (PURE.has(fn)) run.hazard();
   const operands = args.map((_, index) => `$${index}`);
-  return isMath ? exactly(NUMBER, `Math.${fn.name}(${operands})`, args) : (NEVER_THROW.get(fn) ?? UNKNOWN);
+  const owner = isMath ? "Math." : fn === String ? "" : "Number.";
+  const result = isMath ? NUMBER : NEVER_THROW.get(fn);
+  return result ? exactly(result, `${owner}${fn.name}(${operands})`, args) : UNKNOWN;
 }
 
 /** Other texts are read in the time zone of whoever reads them. */
@@ -132,7 +134,9 @@ function membership(run: Interpreter, receiver: Term, name: string, term: Term):
     if (name === "includes" && Array.isArray(value) && value.length <= MAX_MEMBERS) values = [...value];
   }
   const isExact = values?.every((value) => isPrimitive(value) && !Number.isNaN(value));
-  return isExact ? isOneOf(run, term, values as Constant[]) : undefined;
+  if (!isExact) return undefined;
+  const members = values as Constant[];
+  return exactly(isOneOf(run, term, members), "$1.has($0)", [term, { constant: new Set(members) }]);
 }
 
 function typedMethod(run: Interpreter, receiver: Term, name: string, args: Args, isOptional: boolean): Term {
@@ -220,7 +224,9 @@ export function callMethod(
   // A slice of a list, or of a group, is one still. That of a field is more likely to be text.
   const isText = receiver.is === "computed" || (receiver.is === "input" && /\D/.test(receiver.path.at(-1) ?? ""));
   if (TYPED.has(name) && (name !== "slice" || isText)) {
-    return typedMethod(run, receiver, name, args, isOptional);
+    const result = typedMethod(run, receiver, name, args, isOptional);
+    const call = `$0${isOptional ? "?." : "."}${name}(${args.map((_, index) => `$${index + 1}`)})`;
+    return exactly(result, call, [receiver, ...args]);
   }
   run.hazard();
   const result = arrayMethod(run, receiver, name, args);

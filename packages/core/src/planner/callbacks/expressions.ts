@@ -122,6 +122,9 @@ function nameOf(node: Node): string {
 const hasCall = (node: Node): boolean =>
   node.type === "CallExpression" || (node.type === "MemberExpression" && hasCall(node.object));
 
+const isOptionalMethod = (callee: Node): boolean =>
+  callee.type === "MemberExpression" && callee.optional && !hasCall(callee.object);
+
 function logical(run: Interpreter, operator: string, left: Term, right: () => Term): Term {
   run.touch(left);
   if (left.is === "constant") {
@@ -172,16 +175,24 @@ export function evaluate(run: Interpreter, node: Node, scope: Scope): Term {
       return identifier(run, "this", scope);
     case "ParenthesizedExpression":
       return of(node.expression);
-    case "ChainExpression":
-      return hasCall(node.expression) ? anyOf(of(node.expression), UNDEFINED) : of(node.expression);
+    case "ChainExpression": {
+      const { expression } = node;
+      const term = of(expression);
+      if (!hasCall(expression)) return term;
+      // The formula of `a?.b()` says all that the chain does.
+      const isOneCall =
+        expression.type === "CallExpression" && !expression.optional && isOptionalMethod(expression.callee);
+      return isOneCall && term.is === "computed"
+        ? exactly(anyOf(term, UNDEFINED), "$0", [term])
+        : anyOf(term, UNDEFINED);
+    }
     case "SequenceExpression":
       return node.expressions.map(of).at(-1) as Term;
     case "TemplateLiteral":
-      return node.expressions.reduce<Term>(
-        (text, part, index) =>
-          binary(run, "+", textOf(run, text, of(part)), constant(node.quasis[index + 1].value.cooked)),
-        constant(node.quasis[0].value.cooked),
-      );
+      return node.expressions.reduce<Term>((text, part, index) => {
+        const operands = [text, of(part), constant(node.quasis[index + 1].value.cooked)];
+        return exactly(binary(run, "+", textOf(run, text, operands[1]), operands[2]), "$0.concat($1, $2)", operands);
+      }, constant(node.quasis[0].value.cooked));
     case "MemberExpression":
       return readKey(run, of(node.object), keyOf(run, node.property, node.computed, scope), node.optional);
     case "ArrayExpression": {

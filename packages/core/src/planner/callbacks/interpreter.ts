@@ -9,8 +9,10 @@ import { namesIn, Scope, type Source, type Variable, varsIn } from "./scope.ts";
 import { execute } from "./statements.ts";
 import {
   anyOf,
+  BOOLEAN,
   type Closure,
   choice,
+  exactly,
   isSame,
   list,
   NULLISH,
@@ -134,8 +136,14 @@ export class Interpreter extends Findings {
         { when: present, value },
         { when: absent, value: fallback },
       ];
+      const isAbsent = exactly(BOOLEAN, "$0 === $1", [value, UNDEFINED]);
       const known = value.is === "constant" ? options[Number(value.value === undefined)].value : undefined;
-      this.bind(pattern.left, known ?? choice(options), scope, isFirst);
+      this.bind(
+        pattern.left,
+        known ?? exactly(choice(options), "$0 ? $1 : $2", [isAbsent, fallback, value]),
+        scope,
+        isFirst,
+      );
     } else if (pattern.type === "ArrayPattern") {
       this.bindItems(pattern.elements, value, scope, isFirst);
     } else if (pattern.type === "ObjectPattern") {

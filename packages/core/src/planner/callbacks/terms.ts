@@ -1,5 +1,13 @@
 import type { Node } from "@hibana/closure/transform/syntax";
-import { type Constant, couldPass, EACH, type FieldPath, type Filter, type Layout, type ValueType } from "@hibana/task";
+import {
+  type Constant,
+  couldPass,
+  EACH,
+  type FieldPath,
+  type Filter,
+  type Formula,
+  type ValueType,
+} from "@hibana/task";
 import { isWhole, itemUse, PAIR, PRESENCE, type Use } from "../use.ts";
 import { ALWAYS, and, NEVER, negated, or, type Test } from "./conditions.ts";
 import type { Scope } from "./scope.ts";
@@ -65,23 +73,23 @@ export const isPrimitive = (value: unknown): boolean => Object(value) !== value 
 
 /** Formulas nest as often as a variable is used, so their size is bounded. */
 const MAX_FORMULA_SIZE = 200;
-const formulas = new WeakMap<Term, { readonly layout: Layout; readonly size: number }>();
+const formulas = new WeakMap<Term, { readonly formula: Formula; readonly size: number }>();
 
 /** How to compute a term from the first argument's parts alone, if that is known. */
-export function formulaOf(term: Term): Layout | undefined {
+export function formulaOf(term: Term): Formula | undefined {
   if (term.is === "input") return term.path.includes(EACH) ? undefined : { from: term.path.slice(1) };
   if (term.is === "constant") return isPrimitive(term.value) ? { constant: term.value as Constant } : undefined;
-  return formulas.get(term)?.layout;
+  return formulas.get(term)?.formula;
 }
 
 /** The term, known to be what `formula` gives with the operands for `$0`, `$1` and so on. */
-export function exactly(term: Term, formula: string, operands: readonly Term[]): Term {
-  const of = operands.map(formulaOf);
-  const size = operands.reduce((sum, operand) => sum + (formulas.get(operand)?.size ?? 1), 1);
+export function exactly(term: Term, formula: string, operands: readonly (Term | Formula)[]): Term {
+  const of = operands.map((operand) => ("is" in operand ? formulaOf(operand) : operand));
+  const size = operands.reduce((sum, operand) => sum + (formulas.get(operand as Term)?.size ?? 1), 1);
   if ((term.is !== "computed" && term.is !== "either") || of.includes(undefined) || size > MAX_FORMULA_SIZE)
     return term;
   const own = { ...term };
-  formulas.set(own, { layout: { formula, of: of as Layout[] }, size });
+  formulas.set(own, { formula: { formula, of: of as Formula[] }, size });
   return own;
 }
 

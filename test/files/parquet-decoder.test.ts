@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import { deepStrictEqual } from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
-import { HEAP } from "@hibana/io/parquet/arena";
 import { decodeHybrid } from "@hibana/io/parquet/hybrid";
 import { unsnappy } from "@hibana/io/parquet/snappy";
+import { HEAP } from "@hibana/records";
 import { orElse } from "@hibana/runtime";
 import * as fc from "fast-check";
 import { parquetMetadata, parquetReadObjects } from "hyparquet";

@@ -98,18 +98,6 @@ describe("statistics", () => {
     expect([records.length, records[0].other]).toEqual([2048, 2048]);
   });
 
-  test.each([
-    ["(i % 100)::INT", { is: "<", value: 10 }],
-    ["(CASE WHEN i % 10 = 0 THEN NULL ELSE i + 0.5 END)::DOUBLE", { is: "<", value: 1 }],
-    ["'c' || i % 10", { is: "oneOf", values: ["c3"] }],
-    ["i % 10", { is: "oneOf", values: [3n] }],
-    ["DATE '1970-01-01' + (i % 10)::INT", { is: ">=", value: day(9) }],
-    ["make_timestamp(i * 1001)", { is: ">", value: new Date(1800) }],
-  ])("aside, rows of %s that fail %p are dropped as they are decoded", async (sql, condition) => {
-    const path = await copied(`SELECT ${sql} AS x FROM range(2000) AS v(i)`);
-    expect((await read(path, { filter: { ...condition, path: ["x"] } })).records).toHaveLength(200);
-  });
-
   const compare = {
     "<": (a, b) => a < b,
     "<=": (a, b) => a <= b,

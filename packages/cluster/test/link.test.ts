@@ -2,10 +2,11 @@ import { expect, test } from "bun:test";
 import { randomBytes } from "node:crypto";
 import { FetchShuffle, GetObject, GetShuffleBlocks, LaunchTasks } from "@hibana/core";
 import { makeInProcessTransport } from "@hibana/executor";
-import { endpoint, GetLineage, GetPartitionData } from "@hibana/task";
+import { askDriverAsync, endpoint, GetLineage, GetPartitionData } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Logger from "effect/Logger";
 import * as Runtime from "effect/Runtime";
+import { AskIdentity } from "../../io/src/stores/s3/identity.ts";
 import { DescribeBlock } from "../../storage/src/blocks/protocol.ts";
 import { Connection } from "../src/link/connection.ts";
 import { ListCode, LocatePeer } from "../src/link/requests.ts";
@@ -144,6 +145,14 @@ test.each([
   const call = () => peer.run(networkTransport("y", peer.local, () => connection).call("x", asked, request));
   for (const _ of [0, 1]) await expect(call()).rejects.toThrow(`A malformed reply to "${asked.name}"`);
   expect(await call()).toEqual(sound);
+});
+
+test("a task refuses a malformed reply that its executor passes on from the driver", async () => {
+  const ask = (reply) => askDriverAsync({ callAsync: async () => reply }, AskIdentity, { refused: undefined });
+  const lease = { identity: { accessKeyId: "key", region: undefined }, renewInMs: 1 };
+  expect(await ask(lease)).toEqual(lease);
+  for (const reply of [null, { ...lease, renewInMs: "1" }, { ...lease, identity: { endpoint: 7 } }])
+    await expect(ask(reply)).rejects.toThrow('A malformed reply to "s3.identity"');
 });
 
 test("with TLS, a server that the authority did not sign is refused", async () => {

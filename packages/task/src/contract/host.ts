@@ -1,3 +1,4 @@
+import { orElse } from "@hibana/runtime";
 import type { MapPrint, TaskLaunch } from "./messages.ts";
 
 /** A named request and its reply. Both are plain data: objects, arrays, primitives and typed arrays. */
@@ -54,6 +55,17 @@ export const AskDriver: Endpoint<{ readonly endpoint: string; readonly request: 
 
 export function askDriver<Request, Reply>(host: Host, { name }: Endpoint<Request, Reply>, request: Request): Reply {
   return host.call(AskDriver, { endpoint: name, request }) as Reply;
+}
+
+/** The executor passes on only the endpoint's name, so the endpoint's own check of the reply is made here. */
+export async function askDriverAsync<Request, Reply>(
+  host: Host,
+  { name, acceptsReply }: Endpoint<Request, Reply>,
+  request: Request,
+): Promise<Reply> {
+  const reply = (await host.callAsync(AskDriver, { endpoint: name, request })) as Reply;
+  if (orElse(() => acceptsReply?.(reply) ?? true, false)) return reply;
+  throw new Error(`A malformed reply to "${name}" was refused.`);
 }
 
 export type CommitRequest = Pick<TaskLaunch, "taskId" | "stageId" | "stageAttempt" | "partition">;

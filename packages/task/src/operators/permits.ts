@@ -1,4 +1,4 @@
-import { AskDriver } from "../contract/host.ts";
+import { askDriverAsync } from "../contract/host.ts";
 import type { Task } from "../contract/operator.ts";
 import { type CallLimits, TradePermits } from "../contract/permits.ts";
 
@@ -57,7 +57,7 @@ export class Permits {
     this.isAsking ||= wanted > 0;
     try {
       const request = { ...this.terms, returned, wanted };
-      const granted = (await this.task.host.callAsync(AskDriver, { endpoint: TradePermits.name, request })) as number;
+      const granted = await askDriverAsync(this.task.host, TradePermits, request);
       if (wanted === 0 || this.isClosed) return;
       // Under a rate, each call needs a permit of its own.
       if (this.terms.ratePerSecond === Infinity) this.leaseEndsAt = performance.now() + LEASE_MS;

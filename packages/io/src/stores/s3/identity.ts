@@ -1,4 +1,4 @@
-import { AskDriver, type Endpoint, endpoint, PermanentError } from "@hibana/task";
+import { askDriverAsync, type Endpoint, endpoint, PermanentError } from "@hibana/task";
 import { currentAttempt } from "@hibana/task/runtime/attempt";
 import { messageOf } from "../../settle.ts";
 
@@ -23,7 +23,13 @@ interface Lease {
 /** `refused` is a key that the store says has expired. */
 type Lessor = (refused: string | undefined) => Promise<Lease>;
 
-export const AskIdentity: Endpoint<{ readonly refused: string | undefined }, Lease> = endpoint("s3.identity");
+const isOptionalText = (value: unknown): boolean => value === undefined || typeof value === "string";
+
+export const AskIdentity: Endpoint<{ readonly refused: string | undefined }, Lease> = endpoint(
+  "s3.identity",
+  ({ refused }) => isOptionalText(refused),
+  ({ identity, renewInMs }) => Number.isFinite(renewInMs) && Object.values(identity).every(isOptionalText),
+);
 
 const RENEW_EARLY_MS = 5 * 60_000;
 /** Keys with no end may still be changed in their file, and a renewal that failed is tried again. */
@@ -111,10 +117,7 @@ export async function identityOf(id: string, refused: string | undefined): Promi
   if (inThread?.id === id && !isRefused && performance.now() < inThread.renewAt) return inThread.identity;
   const host = currentAttempt()?.host;
   if (!host) throw new PermanentError("S3 was used after its task or context had ended.");
-  const { identity, renewInMs } = (await host.callAsync(AskDriver, {
-    endpoint: AskIdentity.name,
-    request: { refused },
-  })) as Lease;
+  const { identity, renewInMs } = await askDriverAsync(host, AskIdentity, { refused });
   inThread = { id, identity, renewAt: performance.now() + renewInMs };
   return identity;
 }

@@ -1,5 +1,6 @@
 import { afterAll, beforeEach, describe, expect, test } from "bun:test";
 import { createContext } from "hibana";
+import { makeCertificate, temporaryFolder } from "../../packages/cluster/test/support.ts";
 import { s3Store } from "../../packages/io/src/stores/s3/store.ts";
 import { uploader } from "../../packages/io/src/stores/s3/upload.ts";
 import { messageOf, useFiles } from "../support/files.ts";
@@ -227,4 +228,12 @@ describe("a commit", () => {
       expect(Object.keys(content()).filter((key) => key.includes("/_"))).toEqual(["out/_SUCCESS"]);
     }
   });
+});
+
+test("a store with an unknown authority is refused, with the way to trust it", async () => {
+  using folder = temporaryFolder();
+  const { cert, key } = (await makeCertificate(folder.path)).tls;
+  await using server = Bun.serve({ hostname: "127.0.0.1", port: 0, tls: { cert, key }, fetch: () => new Response() });
+  const untrusted = s3Store({ endpoint: server.url.origin, region: "auto", maxAttempts: 1, timeoutMs: 30_000 });
+  await expect(untrusted.stat(OUT)).rejects.toThrow("set NODE_EXTRA_CA_CERTS");
 });

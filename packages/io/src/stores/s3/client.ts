@@ -58,6 +58,7 @@ const THROTTLING_CODES = ["SlowDown", "ServiceUnavailable"];
 const TRANSIENT_CODES = ["RequestTimeout", "InternalError", "OperationAborted", "ConditionalRequestConflict"];
 const TOKEN_CODES = ["ExpiredToken", "InvalidToken", "TokenRefreshRequired"];
 const STALE_KEY_CODES = [...TOKEN_CODES, "InvalidAccessKeyId"];
+const UNKNOWN_AUTHORITY = /unable to verify|self.signed|local issuer|UnknownIssuer/;
 
 /** A request that may succeed if it is sent again. */
 export class TransientError extends Error {
@@ -71,6 +72,11 @@ export class TransientError extends Error {
 
 function faultOf({ commitTimeoutMs = 0 }: S3Options, message: string, cause?: unknown): TransientError {
   return new TransientError(message, Math.min(commitTimeoutMs, FAULT_PATIENCE_MS), cause);
+}
+
+/** Some runtimes say only "fetch failed", and give the reason as its cause. */
+function deepestMessage(error: unknown): string {
+  return error instanceof Error && error.cause ? deepestMessage(error.cause) : messageOf(error);
 }
 
 export function bucketAndKey(path: string): { bucket: string; key: string } {
@@ -181,11 +187,10 @@ export function s3Client(given: S3Options): Send {
       const isXml = bytes.length > 0 && (request.root !== undefined || status >= 300 || method !== "GET");
       return { status, headers: response.headers, body: bytes, xml: isXml ? rootOf(bytes) : undefined };
     } catch (cause) {
-      throw faultOf(
-        options,
-        `S3 at ${new URL(url).origin} did not answer ${method} ${request.path}: ${messageOf(cause)}`,
-        cause,
-      );
+      const why = deepestMessage(cause);
+      const advice = UNKNOWN_AUTHORITY.test(why) ? ". To trust its authority, set NODE_EXTRA_CA_CERTS." : "";
+      const message = `S3 at ${new URL(url).origin} did not answer ${method} ${request.path}: ${why}${advice}`;
+      throw faultOf(options, message, cause);
     }
   }
 

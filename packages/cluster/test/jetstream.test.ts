@@ -109,6 +109,8 @@ test("the masters' setting gives code its replicas, so that it outlives any one 
 
   const isCopied = ({ cluster }) => cluster.replicas?.filter((copy) => copy.current && !copy.lag).length === 2;
   await until(async () => (await infos()).every(isCopied));
+  const { messages } = (await infos())[1].state;
+  await until(async () => (await nats.copiesOf(names[1])).every((held) => held === messages));
   await nats.members[(await infos())[1].cluster.leader].kill();
   await user.run(putArchive("late", Uint8Array.of(2)));
   expect([...(await user.run(getArchive("early"))), ...(await user.run(getArchive("late")))]).toEqual([1, 2]);

@@ -79,9 +79,13 @@ export async function startNats({
   return { server, port, secret, start, kill, wipe, log, process: () => child, [Symbol.asyncDispose]: dispose };
 }
 
+const promisedPorts = new Set();
+
 /** Below the ports that the system hands out, so that no connection takes one while its server is down. */
 function unusedPort() {
   const port = 20_000 + Math.floor(Math.random() * 10_000);
+  if (promisedPorts.has(port)) return unusedPort();
+  promisedPorts.add(port);
   const probe = orElse(() => Bun.listen({ hostname: "127.0.0.1", port, socket: { data() {} } }), undefined);
   probe?.stop(true);
   return probe ? port : unusedPort();
@@ -91,13 +95,22 @@ function unusedPort() {
 export async function startNatsCluster() {
   const ports = [unusedPort(), unusedPort(), unusedPort()];
   const routes = ports.map((port) => `nats://127.0.0.1:${port}`);
+  const monitors = ports.map(() => `127.0.0.1:${unusedPort()}`);
   const members = await Promise.all(
-    ports.map((port, index) =>
-      startNats({ instead: { server_name: String(index), cluster: { name: "c", host: "127.0.0.1", port, routes } } }),
-    ),
+    ports.map((port, index) => {
+      const cluster = { name: "c", host: "127.0.0.1", port, routes };
+      return startNats({ instead: { server_name: String(index), http: monitors[index], cluster } });
+    }),
   );
+  const messagesAt = async (monitor, stream) => {
+    const { account_details = [] } = await (await fetch(`http://${monitor}/jsz?accounts=true&streams=true`)).json();
+    const streams = account_details.flatMap((account) => account.stream_detail ?? []);
+    return streams.find(({ name }) => name === stream)?.state.messages ?? 0;
+  };
   return {
     members,
+    /** How many of a stream's messages each server holds. A leader of 2.9 calls a copy current while it is empty. */
+    copiesOf: (stream) => Promise.all(monitors.map((monitor) => messagesAt(monitor, stream))),
     server: members.map(({ server }) => server).join(),
     secret: members[0].secret,
     [Symbol.asyncDispose]: () => Promise.all(members.map((member) => member[Symbol.asyncDispose]())),

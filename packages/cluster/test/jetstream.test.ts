@@ -1,10 +1,13 @@
 import { expect, test } from "bun:test";
 import { randomBytes } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { pathToFileURL } from "node:url";
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { dropArchive, getArchive, makeArchiveStore, putArchive } from "../src/index.ts";
+import { dropArchive, getArchive, makeArchiveStore, packScript, putArchive, runDriver } from "../src/index.ts";
 import { becomeLeader } from "../src/master/election.ts";
-import { joinNats, startNats, startNatsCluster, until } from "./support.ts";
+import { joinNats, startNats, startNatsCluster, temporaryFolder, until } from "./support.ts";
 
 const streamsOf = async (peer) => (await peer.messaging.connection().jetstreamManager()).streams;
 const storedBytes = async (peer, stream) => (await (await streamsOf(peer)).info(stream)).state.bytes;
@@ -30,6 +33,26 @@ test("code that 0.1.0 stored is fetched by a later master's workers", async () =
   await store.putBlob({ name: "driver" }, Uint8Array.of(1, 2));
   await peer.run(becomeLeader("m"));
   expect([...(await peer.run(getArchive("driver")))]).toEqual([1, 2]);
+});
+
+test("a driver that starts while NATS is down for a minute waits for its code", async () => {
+  using folder = temporaryFolder();
+  await using server = await startNats();
+  await using peer = await joinNats(server, "x");
+  const script = `${folder.path}/job.js`;
+  writeFileSync(script, "process.exitCode = 7;");
+  await peer.run(Effect.zipRight(makeArchiveStore, putArchive("driver", await packScript(script))));
+  await server.kill();
+  let now = 0;
+  const hurried = Object.assign(Clock.make(), { currentTimeMillis: Effect.sync(() => (now += 5000)) });
+  const membership = { cluster: peer.messaging.cluster, conf: { "cluster.secret": server.secret }, cwd: folder.path };
+  const order = { membership, localDir: folder.path, spec: { ownerId: "driver" } };
+  const driver = runDriver(order, { script, args: [], cwd: folder.path, conf: {} }, pathToFileURL(script));
+  const ended = Effect.runPromise(Effect.withClock(driver, hurried));
+  await Promise.race([ended, until(() => now > 60_000)]);
+  hurried.currentTimeMillis = Effect.succeed(now);
+  await server.start();
+  expect(await ended).toBe(7);
 });
 
 test("a record above max_payload reaches the next leader, and leaves no pieces behind", async () => {

@@ -15,6 +15,8 @@ import { messagingLayer, urlOf } from "../nats/messaging.ts";
 import { runtimeCommand } from "../processes.ts";
 
 const VARIABLE_PREFIX = "driverEnv.";
+/** A driver that was accepted must outlast a restart of NATS, and the requests that go to a server that has died. */
+const FETCH_PATIENCE = "10m";
 
 export interface DriverPlace {
   /** Where the script is unpacked. */
@@ -62,8 +64,9 @@ export function runDriver(
 ): Effect.Effect<number, ClusterError | ConfigError> {
   const { cluster, conf, cwd } = order.membership as Membership;
   const place = { mirror: join(order.localDir, "code"), cwd, conf: { ...conf, master: urlOf(cluster) } };
+  const patient = { ...conf, "cluster.connectTimeout": FETCH_PATIENCE };
   return getArchive(order.spec.ownerId).pipe(
-    Effect.provide(Layer.provideMerge(messagingLayer(cluster), Config.layer(conf as Conf))),
+    Effect.provide(Layer.provideMerge(messagingLayer(cluster), Config.layer(patient as Conf))),
     Effect.flatMap((archive) => runPacked(archive, launch, place, cli)),
   );
 }

@@ -1,5 +1,14 @@
+import { isDeepStrictEqual } from "node:util";
 import { cached } from "@hibana/runtime";
-import { type Combiner, type Comparison, type Compute, EACH, type Filter, type StepCall } from "@hibana/task";
+import {
+  type Combiner,
+  type Comparison,
+  type Compute,
+  EACH,
+  type Filter,
+  type Shape,
+  type StepCall,
+} from "@hibana/task";
 import type { Origin } from "../driver/origin.ts";
 import { ALWAYS, NEVER, or } from "./callbacks/conditions.ts";
 import { termAt, whenAny, whenNoArray, whenNoPair } from "./callbacks/paths.ts";
@@ -19,6 +28,8 @@ export interface Flow {
   readonly callback?: Summary;
   /** For a combine: whether its function is pure, and only ever returns one of its two arguments. */
   readonly picks?: boolean;
+  /** For a combine: the shape of the literal that all its functions return, if they are pure. */
+  readonly totals?: Shape | undefined;
   /** What it needs of its inputs, given what is used of its records. */
   needs(use: Use): Use;
 }
@@ -80,6 +91,15 @@ function isPicker(callback: Summary | undefined): boolean {
   return optionsOf(callback.result).every(({ value }) => value.is === "input" && value.path.length === 1);
 }
 
+/** The literal arrays and objects that a term always is. */
+function shapeOf(term: Term): Shape {
+  if (term.is === "tuple" && term.items.length > 0) return { items: term.items.map(shapeOf) };
+  if (term.is !== "object" || term.entries.length === 0 || !term.entries.every((entry) => "name" in entry))
+    return "computed";
+  const fields = Object.fromEntries(term.entries.map(({ name, value }) => [name, shapeOf(value)]));
+  return { names: Object.keys(fields), items: Object.values(fields) };
+}
+
 const MAX_TURNS = 6;
 
 function combineFlow({ options, args }: Compute & { kind: "combine" }, origin: Origin, key: Use): Flow {
@@ -107,7 +127,11 @@ function combineFlow({ options, args }: Compute & { kind: "combine" }, origin: O
   };
   const isPure = [create, add, join].every((callback) => callback?.isPure !== false);
   const picks = !given.create && !given.zero && [add, join].every(isPicker);
-  return { result: tuple(KEY, UNKNOWN), isPure, comparisons: [], picks, needs };
+  const [shape, ...others] = [add, join, ...(create ? [create] : [])].map((callback) =>
+    callback?.isPure && !callback.mutates ? shapeOf(callback.result) : "computed",
+  );
+  const totals = shape !== "computed" && others.every((other) => isDeepStrictEqual(other, shape)) ? shape : undefined;
+  return { result: tuple(KEY, UNKNOWN), isPure, comparisons: [], picks, totals, needs };
 }
 
 function describe(call: Compute, inputs: number, origin: Origin): Flow {

@@ -174,6 +174,8 @@ class Planner {
       const values = partOf(partOf(flowOfDataset(dataset).needs(wanted.use), "0") as Use, "1");
       return { compute: { ...compute, options: { ...compute.options, picks: toDemand(values ?? PRESENCE) } } };
     }
+    const totals = compute.kind === "combine" && optimizes && flowOfDataset(dataset).totals;
+    if (totals) return { compute: { ...compute, options: { ...compute.options, totals } } };
     if (!narrow) return {};
     const comparisons = wanted.comparisons.filter(({ path }) => path.length > 0 && isColumnPath(path));
     const remote = comparisons.filter(({ isRemote }) => isRemote);

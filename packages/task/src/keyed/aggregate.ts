@@ -23,12 +23,14 @@ import { type Callback, codeKey, synchronousResult } from "../callbacks.ts";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";
 import type { Demand } from "../plan/demand.ts";
+import type { Shape } from "../plan/moves.ts";
 import { plus } from "../shared/accumulator.ts";
 import { CodedKeys } from "./coded-keys.ts";
 import { HashSpill, MAX_SPLITS } from "./hash-spill.ts";
 import { MapPrinter } from "./map-printer.ts";
 import { Picks } from "./picks.ts";
 import { Reservation } from "./reservation.ts";
+import { Totals } from "./totals.ts";
 
 export interface Combiner {
   /** Starts a key from its first value. The default is the value itself, or `add(zero, value)`. */
@@ -55,31 +57,48 @@ interface CombineOptions {
   readonly builtIn: BuiltInCombiner | undefined;
   /** From the planner, if the function only ever returns one of its arguments: the fields that are used of them. */
   readonly picks?: Demand | undefined;
+  /** From the planner, if the functions always return a literal of one shape. */
+  readonly totals?: Shape | undefined;
 }
 
 interface Fold {
   readonly start: Callback | undefined;
   readonly merge: Callback | undefined;
   readonly picks: Demand | undefined;
+  readonly totals: Shape | undefined;
 }
 
-type FoldLoop = (inputs: unknown[], results: unknown[], ids: Int32Array, start: Callback, merge: Callback) => void;
+type FoldLoop = (
+  inputs: unknown[],
+  results: unknown[],
+  ids: Int32Array,
+  start: Callback,
+  merge: Callback,
+  from: number,
+) => void;
 
 const loopsByCallbacks = memoized(() => memoized((source) => generate<FoldLoop>("combine-loop", source)));
 
 /** Each value is made in the loop, so that the JIT need not make one that the function only takes apart. */
-function foldInto(results: unknown[], ids: Int32Array, values: Lane, start: Callback, merge: Callback): void {
+function foldInto(
+  results: unknown[],
+  ids: Int32Array,
+  values: Lane,
+  start: Callback,
+  merge: Callback,
+  from: number,
+): void {
   const code = new RowCode();
   const value = code.of(values);
-  const loop = loopsByCallbacks(codeKey([start, merge]))(`(inputs, results, ids, start, merge) => {
+  const loop = loopsByCallbacks(codeKey([start, merge]))(`(inputs, results, ids, start, merge, from) => {
     ${code.declarations}
-    for (let row = 0; row < ids.length; row++) {
+    for (let row = from; row < ids.length; row++) {
       const id = ids[row];
       if (id < results.length) results[id] = merge(results[id], ${value});
       else results.push(start(${value}));
     }
   }`);
-  loop(code.inputs, results, ids, start, merge);
+  loop(code.inputs, results, ids, start, merge, from);
 }
 
 const keep = (value: unknown): unknown => value;
@@ -95,7 +114,7 @@ class Aggregation {
   private readonly keys = new CodedKeys(this.table);
   private results: unknown[] = [];
   /** Holds the results instead, if it is set. */
-  private picks: Picks | undefined;
+  private columns: Picks | Totals | undefined;
   private bytesSinceCopy = 0;
   private meanResultBytes = 0;
   private bytesSinceMeasuring = 0;
@@ -105,7 +124,7 @@ class Aggregation {
   }
 
   get bytes(): number {
-    if (this.picks) return this.table.bytes + this.picks.bytes;
+    if (this.columns) return this.table.bytes + this.columns.bytes;
     // Measuring a large result may visit all of it, so until enough has come in, results are taken to keep their input.
     if (this.meanResultBytes < LARGE_RESULT_BYTES || this.bytesSinceMeasuring > this.meanResultBytes) {
       this.meanResultBytes = meanBytes(this.results, 8);
@@ -114,21 +133,27 @@ class Aggregation {
     return this.table.bytes + this.results.length * this.meanResultBytes + this.bytesSinceMeasuring;
   }
 
-  add(input: Batch, { start, merge, picks }: Fold, print?: MapPrinter): void {
+  add(input: Batch, { start, merge, picks, totals }: Fold, print?: MapPrinter): void {
     const batch = pairsOf(input);
-    if (picks && this.size === 0) this.picks = new Picks(picks);
+    if (this.size === 0) this.columns = picks ? new Picks(picks) : totals && new Totals(totals);
     const ids = this.keys.intern(keyColumn(batch));
     const values = print && merge ? valuesOf(batch.values) : batch.values;
     print?.addPairs(ids.length, this.keys.hashes, merge && (values as unknown[]));
     if (!merge) return;
-    if (this.picks) {
-      const results = this.picks.add(ids, values, merge);
-      if (results) [this.results, this.picks] = [results, undefined];
+    if (this.columns instanceof Picks) {
+      const results = this.columns.add(ids, values, merge);
+      if (results) [this.results, this.columns] = [results, undefined];
       return;
+    }
+    let from = 0;
+    if (this.columns) {
+      const left = this.columns.add(ids, values, this.size, start, merge);
+      if (!left) return;
+      [[this.results, from], this.columns] = [left, undefined];
     }
     // One object may be the value of several records, and a merge may change it.
     const first = start ?? (batch.values instanceof Column ? keep : (copyValue as Callback));
-    foldInto(this.results, ids, values, first, merge);
+    foldInto(this.results, ids, values, first, merge, from);
     const sample = synchronousResult("combining by key", this.results[ids[ids.length - 1]]);
     // Listing the fields of a large object for each batch would make the work quadratic.
     const isSmall = this.meanResultBytes < SMALL_RESULT_BYTES && sample?.constructor === Object;
@@ -157,14 +182,14 @@ class Aggregation {
       for (let from = 0; from < size; from += step) {
         const to = Math.min(size, from + step);
         const values =
-          this.picks?.take(from, to) ?? (results.length > 0 ? results.slice(from, to) : undefinedColumn(to - from));
+          this.columns?.take(from, to) ?? (results.length > 0 ? results.slice(from, to) : undefinedColumn(to - from));
         yield pairs(this.table.keys.take(sequence(from, to)), values);
       }
     } finally {
       this.table.clear();
       this.keys.forget();
       this.results = [];
-      this.picks?.clear();
+      this.columns?.clear();
       this.meanResultBytes = 0;
     }
   }
@@ -187,8 +212,9 @@ export function combine({
   const { create, zero, add, merge } = options.builtIn ? BUILT_IN[options.builtIn] : (args as Combiner);
   const fromZero = zero && add && ((value: unknown) => add(copyValue(zero[0]), copyValue(value)));
   const fromValue = create && ((value: unknown) => create(copyValue(value)));
-  const values: Fold = { start: fromValue ?? fromZero, merge: add, picks: options.picks };
-  const combiners: Fold = { start: undefined, merge, picks: options.picks };
+  const { picks, totals } = options;
+  const values: Fold = { start: fromValue ?? fromZero, merge: add, picks, totals };
+  const combiners: Fold = { start: undefined, merge, picks, totals };
   const input = inputs[0].read(partition, { pairs: true });
   if (options.phase === "map") return combinePartly(task, input, values);
   return combineFully(task, input, options.phase === "whole" ? values : combiners, combiners, 0);

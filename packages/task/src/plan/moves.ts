@@ -19,6 +19,9 @@ export type Layout =
   /** Only a call of the function can tell. */
   | "computed";
 
+/** The arrays and objects of a literal, without what they hold. */
+export type Shape = "computed" | { readonly items: readonly Shape[]; readonly names?: readonly string[] };
+
 /** What the planner knows of a pure step, so that it can work on columns. */
 export interface Moves {
   /** Absent if the step's records might not survive being put in columns, or there may be several for one. */

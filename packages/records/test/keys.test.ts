@@ -114,3 +114,39 @@ test("strings that share long stretches are sorted by what follows", async () =>
     runs,
   );
 });
+
+test("integers keep their ids as they spread out, close up again and meet other keys", () => {
+  const edge = 2 ** 31;
+  const cluster = fc.record({
+    from: fc.constantFrom(0, 0, 0, -40, 300, -3000, 20_000, -edge, edge - 5000),
+    spread: fc.constantFrom(1, 50, 5000),
+    count: fc.constantFrom(1, 30, 900),
+    form: fc.constantFrom(Number, Number, Number, BigInt, (n) => (n % 9 ? n : n + 0.5)),
+    isFound: fc.boolean(),
+  });
+  const property = fc.property(fc.array(cluster, { minLength: 4, maxLength: 16 }), (clusters) => {
+    const [table, model] = [new KeyTable(), new Map()];
+    for (const { from, spread, count, form, isFound } of clusters) {
+      const keys = Array.from({ length: count }, (_, i) => form(from + ((i * 7919 + model.size) % spread)));
+      if (!isFound) for (const key of keys) if (!model.has(Number(key))) model.set(Number(key), model.size);
+      const ids = isFound ? table.find(fromValues(keys)) : table.intern(fromValues(keys));
+      deepStrictEqual(
+        [...ids],
+        keys.map((key) => model.get(Number(key)) ?? -1),
+      );
+      deepStrictEqual(table.latestHashes.slice(0, count), hashKeys(fromValues(keys)));
+    }
+    deepStrictEqual(toValues(table.keys.column).map(Number), [...model.keys()]);
+  });
+  fc.assert(property, runs);
+});
+
+test("dense integers take less room than a hash table of them", () => {
+  const [dense, sparse] = [1, 1000].map((step) => {
+    const table = new KeyTable(false);
+    for (let from = 0; from < 100_000; from += 1000)
+      table.intern(fromValues(Array.from({ length: 1000 }, (_, i) => (from + i) * step)));
+    return table.bytes;
+  });
+  expect(dense).toBeLessThan(sparse / 4);
+});

@@ -26,7 +26,7 @@ export function hashWords(first: number, second: number, third: number): number 
 }
 
 /** A bigint is the same key as its number, and a table's ids are mostly small ones. */
-function smallIntegers(column: Column): Int32Array | undefined {
+export function smallIntegers(column: Column): Int32Array | undefined {
   if (column.kind === Kind.number) return column.data instanceof Int32Array ? column.data : undefined;
   if (column.kind !== Kind.bigint) return undefined;
   const { data, length } = column;
@@ -52,13 +52,12 @@ export class PackedKeys {
     return this.writer.view;
   }
 
-  pack(column: Column): this {
+  pack(column: Column, integers: Int32Array | undefined = smallIntegers(column)): this {
     if (this.hashes.length < column.length) {
       this.words = new Int32Array(column.length * 6);
       this.hashes = new Int32Array(column.length * 2);
     }
     this.writer.position = 0;
-    const integers = smallIntegers(column);
     if (integers) this.packIntegers(integers, column.length);
     else if (column.kind === Kind.string && column.children[0].data instanceof Uint8Array) this.packAscii(column);
     else {

@@ -11,8 +11,7 @@ function partsOf(keys: Column): CodedColumn[] | undefined {
 
 /** Numbers keys as a `KeyTable` does. Keys that come as codes of lasting dictionaries are looked up once each. */
 export class CodedKeys {
-  /** The hashes of the keys just given. */
-  hashes: Int32Array = new Int32Array(0);
+  private knownHashes: Int32Array | undefined;
   private readonly table: KeyTable;
   private dictionaries: readonly Column[] = [];
   private shape = "";
@@ -21,6 +20,11 @@ export class CodedKeys {
 
   constructor(table: KeyTable) {
     this.table = table;
+  }
+
+  /** The hashes of the keys just given. */
+  get hashes(): Int32Array {
+    return this.knownHashes ?? this.table.latestHashes;
   }
 
   /** Call it when the table is cleared. */
@@ -40,9 +44,8 @@ export class CodedKeys {
     const lasts = parts.every(({ isShared }) => isShared);
     // Clearing a large table of combinations pays only if the dictionaries come again.
     if (!lasts || parts.length === 0 || size > (isSame ? MAX_COMBINATIONS : keys.length)) {
-      const ids = this.table.intern(keys);
-      this.hashes = this.table.latestHashes;
-      return ids;
+      this.knownHashes = undefined;
+      return this.table.intern(keys);
     }
     this.known ??= new Int32Array(2 * size);
     return this.lookUp(keys, combinations(parts, keys.length), this.known);
@@ -69,7 +72,7 @@ export class CodedKeys {
       hashes[row] = known[2 * slots[row] + 1];
       slots[row] = known[2 * slots[row]] - 1;
     }
-    this.hashes = hashes;
+    this.knownHashes = hashes;
     return slots;
   }
 }

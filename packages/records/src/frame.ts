@@ -1,7 +1,8 @@
 import { Buffer } from "node:buffer";
 import { orElse } from "@hibana/runtime";
+import { Arena, HEAP, type Memory } from "./arena.ts";
 import { type Batch, recordColumn, recordsOf, rows } from "./batch.ts";
-import { type ArrayType, aligned, bytesOf, type NumericArray, typeOf } from "./buffers.ts";
+import { type ArrayType, aligned, type NumericArray, typeOf } from "./buffers.ts";
 import { isUserClass } from "./classes.ts";
 import { Column, dataLength, Kind, NO_DATA } from "./column/column.ts";
 import { fromValues } from "./column/from-values.ts";
@@ -36,7 +37,7 @@ function flatten(column: Column, into: Column[]): Column[] {
 }
 
 /** `nameClass` replaces class ids, for frames that outlive the application. */
-export function encodeBatch(batch: Batch, nameClass?: Rename): Uint8Array {
+export function encodeBatch(batch: Batch, nameClass?: Rename, memory: Memory = HEAP): Uint8Array {
   const columns = flatten(recordColumn(batch), []);
   const labels = columns.map((column) => renamed(column.kind, column.label, column.fields, nameClass));
   const dataBytes = (column: Column): number => dataLength(column) * column.data.BYTES_PER_ELEMENT;
@@ -45,20 +46,44 @@ export function encodeBatch(batch: Batch, nameClass?: Rename): Uint8Array {
   columns.forEach((column, i) => {
     size += HEADER_BYTES + aligned(textBytes(labels[i]) + textBytes(column.fields)) + aligned(dataBytes(column));
   });
-  const frame = new Uint8Array(new ArrayBuffer(size));
-  const words = new Int32Array(frame.buffer);
+  const frame = memory.array(Uint8Array, size);
+  const { buffer, byteOffset } = frame;
+  const words = new Int32Array(buffer, byteOffset, size / 4);
   let at = 0;
+  /** Moves past so many bytes, which are yet to be written, and clears their padding. Gives their place in the buffer. */
+  const pass = (bytes: number): number => {
+    const start = byteOffset + at;
+    at += aligned(bytes);
+    if (bytes % 8 > 0) words[at / 4 - 2] = words[at / 4 - 1] = 0;
+    return start;
+  };
   columns.forEach((column, i) => {
-    const text = labels[i] + column.fields;
-    const type = ELEMENT_TYPES.indexOf(typeOf(column.data));
-    const header = [column.kind, column.length, type, column.children.length];
-    words.set([...header, textBytes(labels[i]), textBytes(column.fields)], at / 4);
-    at += HEADER_BYTES;
-    if (text) at += aligned(Buffer.from(frame.buffer).write(text, at));
-    frame.set(bytesOf(column.data, dataBytes(column)), at);
-    at += aligned(dataBytes(column));
+    const { kind, length, data, children, fields } = column;
+    const [labelBytes, fieldBytes] = [textBytes(labels[i]), textBytes(fields)];
+    words.set([kind, length, ELEMENT_TYPES.indexOf(typeOf(data)), children.length, labelBytes, fieldBytes], at / 4);
+    pass(HEADER_BYTES);
+    if (labelBytes + fieldBytes > 0) Buffer.from(buffer).write(labels[i] + fields, pass(labelBytes + fieldBytes));
+    const count = dataLength(column);
+    // To ask a small array for a view would make the engine allocate a buffer for it.
+    const used = count === data.length ? data : data.subarray(0, count);
+    if (count > 0) new (typeOf(data))(buffer, pass(dataBytes(column)), count).set(used as never);
   });
   return frame;
+}
+
+/** A thread would keep room for its largest frame for ever. */
+const MAX_REUSED_BYTES = 1 << 20;
+const arena = new Arena();
+const reused: Memory = {
+  array(type, length) {
+    arena.reset();
+    return (length > MAX_REUSED_BYTES ? HEAP : arena).array(type, length);
+  },
+};
+
+/** A frame for a writer that copies it at once. It is valid until this thread encodes another. */
+export function encodeBriefly(batch: Batch): Uint8Array {
+  return encodeBatch(batch, undefined, reused);
 }
 
 /** The batch's columns are views of the frame, unless it is not aligned to 8 bytes. */

@@ -10,10 +10,12 @@ import {
   encodeBatch,
   encodeValue,
   fromValues,
+  Kind,
   openFrames,
   recordsOf,
   rows,
   sealFrame,
+  take,
   toValues,
 } from "@hibana/records";
 import * as fc from "fast-check";
@@ -107,4 +109,21 @@ test("a tree does not get a column for each of its nodes", () => {
     expect(countColumns(fromValues(trees))).toBeLessThan(10_000);
     deepStrictEqual(roundTrip(trees), trees);
   }
+});
+
+test("what reused memory held before shows in no frame and no taken column", () => {
+  // These bytes spell NaN, whose bits would not survive a copy through a float.
+  const dirty = {
+    array: (type, length) => new type(new Uint8Array(length * type.BYTES_PER_ELEMENT).fill(0xff).buffer, 0, length),
+  };
+  const texts = fc.array(fc.string({ maxLength: 40 }), { minLength: 1, size: "medium" });
+  const property = fc.property(fc.oneof(anyBatch, texts), (values) => {
+    deepStrictEqual(encodeBatch(rows(values), undefined, dirty), encodeBatch(rows(values)));
+    const column = fromValues(values);
+    if (column.kind === Kind.string && column.children[0].data instanceof Uint8Array)
+      column.children[0].data = Uint8Array.of(...column.children[0].data, ...new Array(32).fill(0xff));
+    const backwards = Int32Array.from(values.keys()).reverse();
+    deepStrictEqual(toValues(take(column, backwards, dirty)), toValues(column).reverse());
+  });
+  fc.assert(property, { seed: 5, numRuns: 300 });
 });

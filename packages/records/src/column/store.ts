@@ -1,3 +1,4 @@
+import type { Memory } from "../arena.ts";
 import { recycle, typeOf, withRoom } from "../buffers.ts";
 import { Column, columnBytes, dataLength, Kind, Layout, layoutOf, undefinedColumn } from "./column.ts";
 import { take } from "./take.ts";
@@ -18,8 +19,8 @@ export class ColumnStore {
     this.column = append(this.column, source);
   }
 
-  take(rows: Int32Array): Column {
-    return take(this.column, rows);
+  take(rows: Int32Array, memory?: Memory): Column {
+    return take(this.column, rows, memory);
   }
 
   /** Empties the store, keeping its memory for more rows of the same shape. */

@@ -16,7 +16,7 @@ export function take(column: Column, rows: Int32Array, memory: Memory = HEAP): C
         column.children.map((child) => take(child, rows, memory)),
       );
     case Layout.ragged:
-      return takeRagged(column, rows);
+      return takeRagged(column, rows, memory);
     case Layout.union:
       return takeUnion(column, rows);
   }
@@ -63,7 +63,7 @@ function takeFixed(data: NumericArray, rows: Int32Array, memory: Memory): Numeri
   return taken;
 }
 
-function takeRagged(column: Column, rows: Int32Array): Column {
+function takeRagged(column: Column, rows: Int32Array, memory: Memory): Column {
   const count = rows.length;
   const source = column.indexes;
   const starts = new Int32Array(count);
@@ -77,34 +77,70 @@ function takeRagged(column: Column, rows: Int32Array): Column {
   }
   const child = column.children[0];
   if (layoutOf(child) === Layout.fixed) {
-    return column.withRows(count, offsets, [child.withRows(total, takeRanges(child.data, starts, offsets), [])]);
+    const { data } = child;
+    const taken = memory.array<NumericArray>(typeOf(data), total);
+    const [from, to] = [viewOf(data), viewOf(taken)];
+    if (data.byteLength > CACHED_BYTES) touchRanges(from, data.BYTES_PER_ELEMENT, starts, offsets);
+    if (column.kind === Kind.string && data instanceof Uint8Array) copyAscii(from, child.length, to, starts, offsets);
+    else copyRanges(from, data.BYTES_PER_ELEMENT, to, starts, offsets);
+    return column.withRows(count, offsets, [child.withRows(total, taken, [])]);
   }
   const childRows = new Int32Array(total);
   for (let i = 0; i < count; i++) {
     for (let at = offsets[i], row = starts[i]; at < offsets[i + 1]; at++) childRows[at] = row++;
   }
-  return column.withRows(count, offsets, [take(child, childRows)]);
+  return column.withRows(count, offsets, [take(child, childRows, memory)]);
 }
 
 /** Written so that the loads which only warm the cache are not optimised away. */
 const touched = new Int32Array(1);
 
-function takeRanges(data: NumericArray, starts: Int32Array, offsets: Int32Array): NumericArray {
-  const count = starts.length;
-  const width = data.BYTES_PER_ELEMENT;
-  const taken = new (typeOf(data))(offsets[count]);
-  const source = viewOf(data);
-  const target = viewOf(taken);
+/** Data of this size is in the processor's cache already. */
+const CACHED_BYTES = 1 << 20;
+
+function touchRanges(source: DataView, width: number, starts: Int32Array, offsets: Int32Array): void {
   let sum = 0;
-  for (let i = 0; i < count; i++) {
-    const length = offsets[i + 1] - offsets[i];
-    if (length > 0) sum ^= source.getUint8(starts[i] * width) ^ source.getUint8((starts[i] + length) * width - 1);
+  for (let i = 0; i < starts.length; i++) {
+    const from = starts[i] * width;
+    const last = (offsets[i + 1] - offsets[i]) * width - 1;
+    if (last >= 0) sum ^= source.getUint8(from) ^ source.getUint8(from + (last >> 1)) ^ source.getUint8(from + last);
   }
   touched[0] = sum;
-  for (let i = 0; i < count; i++) {
+}
+
+function copyRanges(source: DataView, width: number, target: DataView, starts: Int32Array, offsets: Int32Array): void {
+  for (let i = 0; i < starts.length; i++) {
     copyBytes(source, starts[i] * width, target, offsets[i] * width, (offsets[i + 1] - offsets[i]) * width);
   }
-  return taken;
+}
+
+/**
+ * Copies 16 bytes at a time, and lets the next string overwrite the excess. They pass through floats, which keep their
+ * bits because no ASCII spells a NaN. So nothing beyond `sourceEnd` may be read.
+ */
+function copyAscii(
+  source: DataView,
+  sourceEnd: number,
+  target: DataView,
+  starts: Int32Array,
+  offsets: Int32Array,
+): void {
+  const targetEnd = offsets[starts.length];
+  for (let i = 0; i < starts.length; i++) {
+    let from = starts[i];
+    let to = offsets[i];
+    const end = offsets[i + 1];
+    if (end - to > 256 || end + 16 > targetEnd || from + end - to + 16 > sourceEnd) {
+      copyBytes(source, from, target, to, end - to);
+      continue;
+    }
+    do {
+      target.setFloat64(to, source.getFloat64(from, true), true);
+      target.setFloat64(to + 8, source.getFloat64(from + 8, true), true);
+      from += 16;
+      to += 16;
+    } while (to < end);
+  }
 }
 
 function takeUnion(column: Column, rows: Int32Array): Column {

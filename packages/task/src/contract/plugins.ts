@@ -40,7 +40,7 @@ export interface BlockClient {
 }
 
 export interface ShuffleWriter {
-  /** Reducers come in any order. */
+  /** Reducers come in any order. A frame is valid only during the call. */
   write(reducer: number, frame: Uint8Array): void;
   /** Makes the output readable, and returns the bytes stored for each reducer. */
   commit(): Float64Array;

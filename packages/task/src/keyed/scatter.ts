@@ -1,4 +1,4 @@
-import { type Batch, batchRows, type Column, ColumnStore, recycle, rows, withRoom } from "@hibana/records";
+import { Arena, type Batch, batchRows, type Column, ColumnStore, recycle, rows, withRoom } from "@hibana/records";
 
 /** Row numbers ordered by bucket: bucket `b` owns `rows[starts[b]]` up to `rows[starts[b + 1]]`. */
 export interface Buckets {
@@ -19,12 +19,13 @@ const MIN_BUFFER_BYTES = 1 << 20;
 const MAX_BUFFER_BYTES = 16 << 20;
 const BYTES_PER_DESTINATION = 16 << 10;
 
-/** Regroups records by destination, into batches large enough to be worth a frame. */
+/** Regroups records by destination, into batches large enough to be worth a frame. Each is valid only during `emit`. */
 export class Scatter {
   private readonly count: number;
   private readonly emit: (destination: number, batch: Batch) => void;
   private readonly limitBytes: number;
   private readonly records = new ColumnStore();
+  private readonly arena = new Arena();
   private destinations: Int32Array = new Int32Array(0);
 
   constructor(count: number, emit: (destination: number, batch: Batch) => void) {
@@ -45,6 +46,7 @@ export class Scatter {
   finish(): void {
     this.flush();
     this.records.clear();
+    this.arena.close();
     recycle(this.destinations);
   }
 
@@ -57,7 +59,8 @@ export class Scatter {
     for (let destination = 0; destination < count; destination++) {
       const end = order.starts[destination + 1];
       for (let from = order.starts[destination]; from < end; from += step) {
-        this.emit(destination, rows(records.take(order.rows.subarray(from, Math.min(end, from + step)))));
+        this.emit(destination, rows(records.take(order.rows.subarray(from, Math.min(end, from + step)), this.arena)));
+        this.arena.reset();
       }
     }
     records.rewind();

@@ -1,4 +1,5 @@
 import {
+  Arena,
   type Batch,
   batchRows,
   Column,
@@ -65,7 +66,12 @@ function* drainSorted(records: ColumnStore, ascending: boolean): Generator<Batch
   if (records.length === 0) return;
   const order = sortRows(records.column.children[0], ascending);
   const step = batchRows(records.bytes / records.length);
-  for (let from = 0; from < order.length; from += step) yield rows(records.take(order.subarray(from, from + step)));
+  const arena = new Arena();
+  for (let from = 0; from < order.length; from += step) {
+    yield rows(records.take(order.subarray(from, from + step), arena));
+    arena.reset();
+  }
+  arena.close();
   recycle(order);
   records.rewind();
 }

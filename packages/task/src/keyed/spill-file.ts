@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { type Batch, decodeBatch, encodeBatch, openFrames, sealFrame } from "@hibana/records";
+import { type Batch, decodeBatch, encodeBriefly, openFrames, sealFrame } from "@hibana/records";
 import type { Task } from "../contract/operator.ts";
 import { FileWriter } from "../files/file-writer.ts";
 import { fileSource } from "../files/sources.ts";
@@ -21,7 +21,7 @@ export class SpillFile {
 
   write(batch: Batch): void {
     this.writer ??= new FileWriter(this.path);
-    this.writer.write(sealFrame(encodeBatch(batch), { compress: false, checksum: true }));
+    this.writer.write(sealFrame(encodeBriefly(batch), { compress: false, checksum: true }));
     this.rowCount += batch.length;
   }
 

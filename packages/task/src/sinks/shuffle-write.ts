@@ -3,7 +3,7 @@ import {
   type Column,
   decodeValue,
   digestRows,
-  encodeBatch,
+  encodeBriefly,
   hashKeys,
   type PairBatch,
   pairsOf,
@@ -19,6 +19,7 @@ import { consume } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
 import { MapPrinter } from "../keyed/map-printer.ts";
 import { pruned } from "../keyed/prune.ts";
+import { RangeSearch } from "../keyed/ranges.ts";
 import { Scatter } from "../keyed/scatter.ts";
 import { type Sieve, sifted } from "../keyed/sieve.ts";
 import { type Partitioner, partitionOfHash, RangePartitioner } from "../partitioners.ts";
@@ -80,8 +81,11 @@ function routerFor({ options, args, partition }: ShuffleWrite): Router {
       };
     case "custom":
       return byPartitioner(args as Partitioner, count);
-    case "range":
-      return byPartitioner(new RangePartitioner(decodeValue(options.bounds) as unknown[], options.ascending), count);
+    case "range": {
+      const ranges = new RangePartitioner(decodeValue(options.bounds) as unknown[], options.ascending);
+      const [search, oneByOne] = [new RangeSearch(ranges), byPartitioner(ranges, count)];
+      return (batch, records) => search.partitionsOf(records.children[0]) ?? oneByOne(batch, records);
+    }
     case "turns":
     case "neighbours": {
       let next = Math.floor((partition * count) / options.numMaps);
@@ -112,7 +116,7 @@ export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
   const sift = sifter(options.sieve?.words);
   const route = routerFor(operation);
   const writer = task.plugins.shuffle.writer(task, options.shuffleId, options.numReducers);
-  const scatter = new Scatter(options.numReducers, (reducer, batch) => writer.write(reducer, encodeBatch(batch)));
+  const scatter = new Scatter(options.numReducers, (reducer, batch) => writer.write(reducer, encodeBriefly(batch)));
   const print = new MapPrinter();
   let sizes: Float64Array | undefined;
   try {

@@ -31,6 +31,8 @@ export interface Format<Row = unknown, Read = object, Save = object> extends For
   readonly sharedOptions?: ReadonlyArray<"encoding" | Exclude<keyof RecordOptions, "minPartitions">>;
   /** Whether a file may be cut at any byte. If not, each split is a whole file. */
   readonly splittable?: boolean;
+  /** Whether a split of a few kilobytes is cheap to read, so that a sort need not read whole files to sample its keys. */
+  readonly skimmable?: boolean;
   /** Whether `read` yields promises of its own. */
   readonly waits?: boolean;
   /** Whether its values have types, so that the fields of `key=value` folders have them too. If not, those are text. */

@@ -6,6 +6,7 @@ import { encodingNamed, listingOptions, readCompression, sharedReadOptions } fro
 import { parentOf } from "../paths.ts";
 import { isStream } from "../read/content.ts";
 import type { ReadPlan } from "../read/operator.ts";
+import { skimmableBytes } from "../read/skim.ts";
 import type { Split } from "../read/split.ts";
 import { folderRules, givenNames, OwnFields } from "./folder-rules.ts";
 import { type Catalog, checkOptions, importsOf, type LoadedFormat, loadFormat } from "./formats.ts";
@@ -34,7 +35,10 @@ export function sourceOf(
   const setting = format.limit ?? "files.maxLineSize";
   const limit = { setting, bytes: config.get(setting) as number };
   const options = { ...plain, ...survey?.options, encoding: encodingNamed(encoding) ?? "utf-8", limit };
-  const plan: ReadPlan = { ...forTasks, stores: used, options, columnTypes: survey?.columnTypes };
+  const isCheapToCut = ({ scheme, file }: Split): boolean =>
+    stores[scheme] === "local" && !isStream(file.path, options);
+  const skimBytes = format.skimmable && splits.every(isCheapToCut) ? skimmableBytes(partitions) : undefined;
+  const plan: ReadPlan = { ...forTasks, stores: used, options, columnTypes: survey?.columnTypes, skimBytes };
   const isAsync = ({ scheme, file }: Split): boolean =>
     stores[scheme] !== "local" || (!format.ownsCompression && isStream(file.path, { ...options, encoding: "utf-8" }));
   const waits = format.waits || schema !== undefined || typeof onBadRecord === "function" || splits.some(isAsync);

@@ -76,6 +76,7 @@ export const jsonLines: Format = {
   read,
   findFields: findKeys,
   splittable: true,
+  skimmable: true,
   typesFolders: true,
   write: (part) => part.lines(toJson),
   extension: ".jsonl",

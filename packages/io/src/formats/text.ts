@@ -11,5 +11,6 @@ export const text: Format = {
   },
   sharedOptions: ["encoding", "pathField"],
   splittable: true,
+  skimmable: true,
   write: (part) => part.lines((record) => (Array.isArray(record) ? record.map(toText).join(",") : toText(record))),
 };

@@ -18,6 +18,7 @@ import { closeAll, storedChunks, taking } from "./bytes.ts";
 import { contentChunks, isStream } from "./content.ts";
 import { parseLines } from "./lines.ts";
 import { emit, type Intake, type RecordArgs } from "./records.ts";
+import { skimmed } from "./skim.ts";
 import type { OpenSplit, SourceOptions, Split } from "./split.ts";
 
 export interface ReadPlan extends TaskFormat {
@@ -25,6 +26,8 @@ export interface ReadPlan extends TaskFormat {
   readonly options: SourceOptions;
   /** For a save of these records. */
   readonly columnTypes?: ColumnTypes | undefined;
+  /** The mean size of a partition, if its files can be skimmed. */
+  readonly skimBytes?: number | undefined;
   /** The planner adds these two for each action. */
   readonly needs?: Needs;
   readonly comparisons?: readonly Comparison[];
@@ -40,7 +43,10 @@ export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
   const stores = new Map<string, FileStore>();
   const intake: Intake = { validate, policy: args?.onBadRecord ?? "fail", isEmpty: true };
   task.defer(() => closeAll(readers));
-  for (const listed of partitionData(operation) as readonly Split[]) {
+  const { skim } = operation.wants;
+  const whole = partitionData(operation) as readonly Split[];
+  const splits = skim && plan.skimBytes ? skimmed(whole, plan.skimBytes, skim) : whole;
+  for (const listed of splits) {
     const store = stores.get(listed.scheme) ?? (yield* connect(plan.stores[listed.scheme]));
     stores.set(listed.scheme, store);
     const split: OpenSplit = {
@@ -78,5 +84,5 @@ export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
       closeAll(readers);
     }
   }
-  if (intake.isEmpty) args?.emptyPartitions?.add([[operation.partition, intake.firstSkipped]]);
+  if (intake.isEmpty && splits === whole) args?.emptyPartitions?.add([[operation.partition, intake.firstSkipped]]);
 }

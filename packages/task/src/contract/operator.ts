@@ -39,6 +39,14 @@ export interface Wants {
   readonly pairs?: boolean;
   /** Reading stops after this many records. */
   readonly limit?: number | undefined;
+  readonly skim?: Skim | undefined;
+}
+
+/** Asks for only a sample, from about so many evenly spaced places in the partition. */
+export interface Skim {
+  readonly places: number;
+  /** A source that obliges sets this to the number of records that each one stands for. */
+  weight: number;
 }
 
 /** A parent dataset, or the reduce side of a shuffle. */

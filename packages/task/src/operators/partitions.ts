@@ -1,6 +1,6 @@
 import { copyValue, pairs, recordsOf, rows, sequence } from "@hibana/records";
 import type { Callback } from "../callbacks.ts";
-import type { Cursor, Operation } from "../contract/operator.ts";
+import type { Cursor, Operation, Wants } from "../contract/operator.ts";
 import { batchesOfResult, consume, expand } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
 import { synchronousRecords } from "./synchronous.ts";
@@ -69,13 +69,16 @@ export function union({ inputs, partition, options: starts, wants }: Operation<r
   return inputs[index].read(partition - starts[index], wants);
 }
 
+/** A skim has one weight, which cannot serve several sources. */
+const unskimmed = (wants: Wants): Wants => ({ ...wants, skim: undefined });
+
 /** For inputs that are partitioned alike: partition `i` is every input's partition `i`. */
 export function* interleave({ inputs, partition, wants }: Operation): Cursor {
-  for (const input of inputs) yield* input.read(partition, wants);
+  for (const input of inputs) yield* input.read(partition, unskimmed(wants));
 }
 
 export function* coalesce({ inputs, partition, options: groups, wants }: Operation<readonly number[][]>): Cursor {
-  for (const parent of groups[partition]) yield* inputs[0].read(parent, wants);
+  for (const parent of groups[partition]) yield* inputs[0].read(parent, unskimmed(wants));
 }
 
 export function passThrough({ inputs, partition, wants }: Operation): Cursor {

@@ -1,5 +1,5 @@
 import { requireExport } from "@hibana/closure";
-import { decodeBatch, digestRows, encodeBatch, recordColumn, rows } from "@hibana/records";
+import { decodeBatch, digestRows, encodeBriefly, recordColumn, rows } from "@hibana/records";
 import type { Callback } from "../callbacks.ts";
 import { askDriver, MayCache } from "../contract/host.ts";
 import type { BatchOrWait, Cursor, Input, Operator, Sink, Task, Waiting, Wants } from "../contract/operator.ts";
@@ -95,7 +95,7 @@ export class Evaluation {
         }
         // Readers get their own copy, as they would from the cache.
         const records = recordColumn(step);
-        writer.write(encodeBatch(rows(records)));
+        writer.write(encodeBriefly(rows(records)));
         print?.add(digestRows(records));
         yield rows(records);
       }
@@ -149,7 +149,7 @@ export class Evaluation {
       const [source] = node.inputs;
       const parent = source.kind === "narrow" ? this.stage.node(source.rddId) : undefined;
       if (!parent || parent.compute.code || parent.level || parent.detached || steps.length === MAX_FUSED_STEPS) {
-        return fused(this.input(source).read(partition, { limit }), steps, wants);
+        return fused(this.input(source).read(partition, { limit, skim: wants.skim }), steps, wants);
       }
       node = parent;
     }

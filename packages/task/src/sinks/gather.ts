@@ -11,7 +11,7 @@ import {
   valuesOf,
 } from "@hibana/records";
 import { type Callback, refuseEffect } from "../callbacks.ts";
-import type { Operation, Waiting } from "../contract/operator.ts";
+import type { Operation, Skim, Waiting } from "../contract/operator.ts";
 import { consume, isThenable, wait } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
 import { synchronousRecords } from "../operators/synchronous.ts";
@@ -101,14 +101,26 @@ export interface KeySample {
   readonly keys: unknown[];
 }
 
-/** A uniform sample of the partition's keys, by a reservoir that skips ahead (Li's algorithm L). */
-export function* sampleKeys({ inputs, partition, options: size }: Operation<number>): Waiting<KeySample> {
+/** Neighbours in a file may be alike, so only a few keys should come from each place. */
+const KEYS_PER_PLACE = 8;
+const LEAST_PLACES = 16;
+
+/** A sample of the partition's keys. A source that can be skimmed is read whole only if that finds too few. */
+export function* sampleKeys(operation: Operation<number>): Waiting<KeySample> {
+  const size = operation.options;
+  const skim = { places: Math.max(LEAST_PLACES, Math.ceil(size / KEYS_PER_PLACE)), weight: 1 };
+  const { count, keys } = yield* reservoir(operation, skim);
+  return skim.weight > 1 && count < size ? yield* reservoir(operation) : { count: count * skim.weight, keys };
+}
+
+/** A uniform sample of the keys that are read, which skips ahead (Li's algorithm L). */
+function* reservoir({ inputs, partition, options: size }: Operation<number>, skim?: Skim): Waiting<KeySample> {
   const random = seededRandom(0, partition);
   const keys: unknown[] = [];
   let seen = 0;
   let next = 0;
   let weight = 1;
-  yield* consume(inputs[0].read(partition, { pairs: true }), (batch) => {
+  yield* consume(inputs[0].read(partition, { pairs: true, skim }), (batch) => {
     const first = seen;
     seen += batch.length;
     const candidates = next < seen ? valuesOf(pairsOf(batch).keys) : [];

@@ -45,8 +45,9 @@ function probe(fn: Callable): ProbeReport | undefined {
 function preloadAdvice(): string {
   if (instrumentation.isTransforming && instrumentation.lateBecause === undefined) {
     return (
+      runtime.whyUntransformed?.() ??
       "A package made it, or eval did. Move the call that made it into the callback, or into " +
-      "executorLocal(() => …) to make it once in each thread. If it is your own, load its file after hibana/preload."
+        "executorLocal(() => …) to make it once in each thread. If it is your own, load its file after hibana/preload."
     );
   }
   const cause = instrumentation.lateBecause ? ` (${instrumentation.lateBecause})` : "";

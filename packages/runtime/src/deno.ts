@@ -80,6 +80,12 @@ export const deno: Runtime = {
   },
 
   transformModules,
+  whyUntransformed() {
+    const manifest = orElse(() => Module.findPackageJSON(pathToFileURL(process.argv[1])));
+    if (!manifest || /\.(mts|mjs|cts|cjs)$/.test(process.argv[1])) return undefined;
+    if (JSON.parse(readFileSync(manifest, "utf8")).type !== "commonjs") return undefined;
+    return `Deno hides ES modules from Hibana under the "type": "commonjs" of ${manifest}. If the function is your own, run \`npm pkg set type=module\`.`;
+  },
   // The import map is the second place to look.
   findFile: (specifier, importer) =>
     orElse(() => createRequire(importer).resolve(specifier)) ?? fileURLToPath(import.meta.resolve(specifier)),

@@ -31,6 +31,8 @@ export interface Runtime {
   obstacleToRestart(hasEffects: (path: string) => boolean): string | undefined;
 
   transformModules(transform: SourceTransform): void;
+  /** Why the program's own files get past the transform, and the remedy, if they do. */
+  whyUntransformed?(): string | undefined;
   /** A file's static imports, if none of its own code can have run yet. */
   importsOfWaiting?(path: string): string[] | undefined;
   /** The path of the file that `importer` loads. Throws if there is none. */

@@ -24,13 +24,6 @@ function writeLicenses(bundled: ReadonlySet<string>): void {
   writeFileSync(join(DIST, "BUNDLED-LICENSES.txt"), notices.join("\n\n"));
 }
 
-/** Node.js checks imported names before it runs any code, so the module that refuses it has all of them. */
-function writeRefusalOfNode(): void {
-  const { exports } = new Bun.Transpiler({ loader: "ts" }).scan(readFileSync(join(PACKAGES, "hibana/src/index.ts")));
-  const message = "Hibana runs on Bun or Deno, not on Node.js. Run `npm install bun`, and then `npx hibana run FILE`.";
-  writeFileSync(join(DIST, "on-node.js"), `export let ${exports};\nthrow new Error("${message}");\n`);
-}
-
 /** Bun installs a git repository whole, and the sources would be preferred. */
 function removeSources(): void {
   for (const name of readdirSync(PACKAGES)) if (name !== "exports") rmSync(join(PACKAGES, name), { recursive: true });
@@ -40,7 +33,6 @@ if (existsSync(join(PACKAGES, "package.json")) && !isCheckoutInstall()) {
   rmSync(DIST, { recursive: true, force: true });
   const [bundled] = await Promise.all([bundle(), writeDeclarations()]);
   writeLicenses(bundled);
-  writeRefusalOfNode();
   for (const asset of filesIn(PACKAGES, "*/src/**").filter((file) => !/\.(ts|cjs)$/.test(file))) {
     cpSync(join(PACKAGES, asset), join(DIST, asset));
   }

@@ -7,7 +7,8 @@ done
 for deno in deno "${0%hibana}deno" ./node_modules/.bin/deno "${DENO_INSTALL:-$HOME/.deno}/bin/deno"; do
   command -v "$deno" >/dev/null && exec "$deno" run -A "$0" "$@"
 done
-echo 'Hibana runs on Bun or Deno, and found neither. To add Bun to this project: npm install bun' >&2
+command -v node >/dev/null && exec node "$0" "$@"
+echo 'Hibana runs on Bun, Deno or Node.js, and found none. To add Bun to this project: npm install bun' >&2
 exit 127
 */;
 import "#cli";

@@ -1,4 +1,4 @@
-// Runs on Bun through closures.test.ts, and on Deno through run-cases.ts.
+// Runs on Bun through closures.test.ts, and on the others through run-cases.ts.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { Socket } from "node:net";
@@ -9,6 +9,7 @@ import Decimal from "decimal.js";
 import * as hibana from "hibana";
 import { createContext, executorLocal, HashPartitioner, registerType, StorageLevel, TaskContext } from "hibana";
 import { DateTime } from "luxon";
+import { Temporal as Polyfill } from "temporal-polyfill";
 import * as YAML from "yaml";
 import { z } from "zod";
 
@@ -176,7 +177,7 @@ export const cases = {
     const limits = { price: new Decimal("0.1"), rates: new Map([["eur", new Big("1.25")]]) };
     const day = dayjs("2024-03-01");
     const time = DateTime.fromISO("2024-03-01T12:00", { zone: "Asia/Tokyo", locale: "fr" });
-    const date = Temporal.PlainDate.from("2024-02-29");
+    const date = (globalThis.Temporal ?? Polyfill).PlainDate.from("2024-02-29");
     await same(sc, (x) => [String(limits.price.plus(x)), String(limits.rates.get("eur").times(x))], 2);
     await same(sc, () => [day.add(1, "day").format(), time.weekNumber, time.monthLong, time.toISO()]);
     await same(sc, () => String(date.add({ years: 1 })));

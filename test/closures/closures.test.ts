@@ -2,7 +2,9 @@ import { afterAll, describe, expect, test } from "bun:test";
 import { join } from "node:path";
 import { createContext } from "hibana";
 import { allPassed } from "../../packages/closure/test/support/report.ts";
-import { BUN, DENO, project, run } from "../../packages/closure/test/support/run.ts";
+import { project, run } from "../../packages/closure/test/support/run.ts";
+import { CLI } from "../support/programs.ts";
+import { preloadFlag, RUNTIMES } from "../support/runtimes.ts";
 import { cases } from "./cases.ts";
 
 describe("under bun test", async () => {
@@ -31,12 +33,17 @@ server.closeAllConnections();
 server.close();
 `;
 
-describe.each([
-  ["Bun", [BUN], "hibana/preload"],
-  ["Deno", [DENO, "run", "-A"], join(import.meta.dirname, "../../packages/exports/preload.js")],
-])("on %s", (_, runtime, preload) => {
+describe.each(Object.entries(RUNTIMES))("on %s", (name, runtime) => {
+  const flag = preloadFlag(name);
+  const preload = name === "Deno" ? join(import.meta.dirname, "../../packages/exports/preload.js") : "hibana/preload";
+
   test("every case passes with no flag", async () => {
-    const { stdout, code } = await run([...runtime, `${import.meta.dirname}/run-cases.ts`]);
+    // They use parameter properties, which Node.js refuses before it reaches the import of Hibana.
+    const { stdout, code } = await run([
+      ...runtime,
+      ...(name === "Node.js" ? [CLI, "run"] : []),
+      `${import.meta.dirname}/run-cases.ts`,
+    ]);
     expect([stdout, code]).toEqual([allPassed(cases), 0]);
   });
 
@@ -51,8 +58,8 @@ describe.each([
     using app = project({ "main.ts": main, "job.ts": JOB });
     const plain = await app.run([...runtime, "main.ts"]);
     expect([plain.stdout, plain.code]).toEqual(["main loaded\njob loaded\n", 1]);
-    expect(plain.stderr).toMatch(new RegExp(`factor.*--preload ${RegExp.escape(preload)}`));
-    const preloaded = await app.run([...runtime, "--preload", preload, "main.ts"]);
+    expect(plain.stderr).toMatch(new RegExp(`factor.*${flag} ${RegExp.escape(preload)}`));
+    const preloaded = await app.run([...runtime, flag, preload, "main.ts"]);
     expect([preloaded.stdout, preloaded.code]).toEqual(["main loaded\njob loaded\n12\n", 0]);
   });
 });

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { BUN, DENO, project, ROOT } from "../../packages/closure/test/support/run.ts";
+import { project, ROOT } from "../../packages/closure/test/support/run.ts";
+import { RUNTIMES } from "../support/runtimes.ts";
 
 // Each program prints what tasks gave, and the driver's own answer is the one to match.
 
@@ -29,10 +30,7 @@ const LOUD = {
   log: "",
 };
 
-describe.each([
-  ["Bun", [BUN]],
-  ["Deno", [DENO, "run", "-A"]],
-])("on %s", (_, runtime) => {
+describe.each(Object.entries(RUNTIMES))("on %s", (_, runtime) => {
   async function runProgram(main, files = {}, variables = {}) {
     using app = project({ ...LOUD, ...files, "main.ts": PRELUDE + main });
     for (const name of ["dayjs", "luxon", "decimal.js", "big.js", "bignumber.js", "zod"]) {

@@ -1,6 +1,7 @@
 import { afterAll, expect, test } from "bun:test";
 import { spawnSync } from "node:child_process";
 import { createContext } from "hibana";
+import { OTHER_RUNTIMES } from "../support/runtimes.ts";
 import { cases, checkCase, loadPrograms } from "./suite.ts";
 
 const programs = await loadPrograms();
@@ -9,9 +10,8 @@ afterAll(() => sc.stop());
 
 for (const [index, each] of cases.entries()) test(each.name, () => checkCase(sc, programs[index], each));
 
-test("every case passes on Deno", () => {
-  const deno = `${import.meta.dir}/../../node_modules/.bin/deno`;
-  const run = spawnSync(deno, ["run", "-A", `${import.meta.dir}/run.ts`], { encoding: "utf8" });
+test.each(OTHER_RUNTIMES)("every case passes on %s", (_, [program, ...args]) => {
+  const run = spawnSync(program, [...args, `${import.meta.dir}/run.ts`], { encoding: "utf8", env: process.env });
   expect(run.stderr).toBe("");
   expect(run.stdout).toBe(`${cases.length} of ${cases.length} cases agree with Spark\n`);
 });

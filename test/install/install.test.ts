@@ -163,9 +163,7 @@ describe("the tarball", () => {
     for (const part of ["exited with 1", "too big", "fails.js:3", "fails.js:5"]) expect(message).toContain(part);
   });
 
-  test("tells Node.js what to use, and can be required on the others", async () => {
-    writeFileSync(join(dir, "names.mjs"), 'import { createContext, StorageLevel } from "hibana";');
-    await expect(output(["node", "names.mjs"])).rejects.toThrow("Error: Hibana runs on Bun or Deno, not on Node.js.");
+  test("can be required", async () => {
     const source = `const { createContext } = require("hibana");
       const factor = 7;
       createContext().then((sc) => sc.range(0, 4).map((n) => n * factor).sum()).then(console.log);`;

@@ -122,5 +122,10 @@ test("only a runtime's own file uses its globals, and only the file that chooses
   expect(users(apiOf("Deno"))).toEqual(["runtime/src/deno.ts"]);
   const check =
     /process\.(versions|isBun|release)|userAgent|["']?\b(Bun|Deno)["']|(typeof |\.)(Bun|Deno)\b|runtime\.description\s*[.=!]/;
-  expect(users(check)).toEqual(["runtime/src/bun.ts", "runtime/src/deno.ts", "runtime/src/index.ts"]);
+  expect(users(check)).toEqual([
+    "runtime/src/bun.ts",
+    "runtime/src/deno.ts",
+    "runtime/src/index.ts",
+    "runtime/src/node.ts",
+  ]);
 });

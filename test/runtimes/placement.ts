@@ -6,7 +6,7 @@ import { createContext, HashPartitioner, RangePartitioner } from "hibana";
 import { plainDatasets as dataset, recordsIn } from "../pipeline/datasets.ts";
 import { asKey, orderable } from "../pipeline/values.ts";
 
-const runtime = () => ("Deno" in globalThis ? "Deno" : "Bun");
+const runtime = () => ("Deno" in globalThis ? "Deno" : "Bun" in globalThis ? "Bun" : "Node.js");
 const sample = (arbitrary) => fc.sample(arbitrary, { seed: 7, numRuns: 500 });
 
 const datasets = await fc.sample(dataset, { seed: 7, numRuns: 40 });

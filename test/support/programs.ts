@@ -3,13 +3,11 @@ import { spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { RUNTIMES } from "./runtimes.ts";
 
 const ROOT = join(import.meta.dirname, "../..");
 export const CLI = join(ROOT, "packages/hibana/src/cli/main.ts");
-export const RUNTIMES = {
-  Bun: [process.execPath],
-  Deno: [join(ROOT, "node_modules/.bin/deno"), "run", "-A"],
-};
+export { RUNTIMES };
 
 export async function until(condition) {
   for (;;) {

@@ -1,9 +1,6 @@
-import { join } from "node:path";
+import { RUNTIMES } from "./runtimes.ts";
 
-export const RUNTIMES = {
-  Bun: [process.execPath],
-  Deno: [join(import.meta.dir, "../../node_modules/.bin/deno"), "run", "-A"],
-};
+export { RUNTIMES };
 
 /** Runs a script to its end. */
 export async function runScript(runtime, args, { cwd, env } = {}) {

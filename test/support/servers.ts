@@ -1,11 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { createServer } from "node:net";
+import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 
 /** Installs packages into the project's cache, unless `program` is there already. Gives the folder of their programs. */
-export function installFromCondaForge(name, program, ...packages) {
+export function installFromCondaForge(name: string, program: string, ...packages: string[]): string {
   const prefix = join(import.meta.dirname, "../../.cache", name);
   const bin = join(prefix, "bin");
   if (existsSync(join(bin, program))) return bin;
@@ -17,10 +17,10 @@ export function installFromCondaForge(name, program, ...packages) {
   return bin;
 }
 
-export async function freePorts(count) {
+export async function freePorts(count: number): Promise<number[]> {
   const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
   await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => server.address().port);
+  const ports = servers.map((server) => (server.address() as AddressInfo).port);
   await Promise.all(servers.map((server) => once(server.close(), "close")));
   return ports;
 }

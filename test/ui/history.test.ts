@@ -15,7 +15,7 @@ function job(body, conf = {}) {
 const COUNT = "console.log(await sc.range(0, 100, 1, 5).count());";
 const inbox = (dir) => readdirSync(join(dir, "history/inbox")).map((name) => join(dir, "history/inbox", name));
 
-test("applications on both runtimes record at once, while two servers store what they write", async () => {
+test("applications on every runtime record at once, while two servers store what they write", async () => {
   const { run, serveHistory } = place({ "job.ts": job(COUNT), "exits.ts": job(`${COUNT} process.exit(0);`) });
   const servers = await Promise.all([serveHistory(), serveHistory(RUNTIMES.Deno)]);
   const runs = Object.entries(RUNTIMES).flatMap(([name, runtime]) =>
@@ -23,7 +23,7 @@ test("applications on both runtimes record at once, while two servers store what
   );
   await until(async () => {
     const lists = await Promise.all(servers.map((url) => getJson(url, "/apps")));
-    return lists.flat().filter(({ status }) => status === "succeeded").length === 8;
+    return lists.flat().filter(({ status }) => status === "succeeded").length === 2 * runs.length;
   });
   for (const outcome of await Promise.all(runs)) expect(outcome).toEqual({ code: 0, stdout: "100\n", stderr: "" });
   for (const { id } of await getJson(servers[0], "/apps")) {

@@ -53,7 +53,7 @@ It was thrown at job.ts:4.
     });
     expect(await run([...runtime, "own.ts"])).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/error: .*my own/),
+      stderr: expect.stringMatching(/error: .*my own/i),
     });
     expect(await run([...runtime, "handled.ts"])).toMatchObject({ stdout: "UsageError\n", stderr: "" });
   });

@@ -1,7 +1,8 @@
 import { afterAll, describe, expect, test } from "bun:test";
 import { createContext } from "hibana";
 import { allPassed } from "../../packages/closure/test/support/report.ts";
-import { DENO, run } from "../../packages/closure/test/support/run.ts";
+import { run } from "../../packages/closure/test/support/run.ts";
+import { OTHER_RUNTIMES } from "../support/runtimes.ts";
 import { cases } from "./cases.ts";
 
 describe("on Bun", async () => {
@@ -10,7 +11,7 @@ describe("on Bun", async () => {
   for (const [name, check] of Object.entries(cases)) test(name, () => check(sc));
 });
 
-test("every case passes on Deno", async () => {
-  const { stdout, code } = await run([DENO, "run", "-A", `${import.meta.dirname}/run-cases.ts`]);
+test.each(OTHER_RUNTIMES)("every case passes on %s", async (_, runtime) => {
+  const { stdout, code } = await run([...runtime, `${import.meta.dirname}/run-cases.ts`]);
   expect([stdout, code]).toEqual([allPassed(cases), 0]);
 });

@@ -135,6 +135,8 @@ export const libraryCases = {
       PlainMonthDay: ["02-29", "10-01"],
       Duration: ["-PT1H", "PT90M", "PT2H", "P1D"],
     };
+    // Node.js 24 has none built in.
+    const Temporal = globalThis.Temporal ?? Polyfill;
     for (const [name, all] of Object.entries(texts)) {
       const [first] = await behave(
         sc,
@@ -146,7 +148,7 @@ export const libraryCases = {
       sc,
       texts.PlainDate.map((text) => Polyfill.PlainDate.from(text)),
     );
-    equal([day instanceof Polyfill.PlainDate, day instanceof Temporal.PlainDate], [true, false]);
+    equal([day instanceof Polyfill.PlainDate, day instanceof Temporal.PlainDate], [true, Temporal === Polyfill]);
     await refuses(sc.parallelize([Temporal.Duration.from("P1M")]).max(), /has no fixed length/);
     await behave(sc, [new URL("https://a.test/x?q=é"), new URL("https://b.test")], (url) => url.href);
   },

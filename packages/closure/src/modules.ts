@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
 import { runtime } from "@hibana/runtime";
-import { moduleUrl } from "./locations.ts";
+import { isUserModule, moduleUrl, USER_SCRIPT } from "./locations.ts";
 
 /** Names an export that any thread on any host can load. */
 export interface ModuleRef {
@@ -22,6 +22,16 @@ export const require = createRequire(import.meta.url);
 /** What this thread has loaded by reference, through `import` and through `require`. */
 export const namespaces = new Map<string, Namespace>();
 export const required = new Map<string, unknown>();
+
+let isLowering = false;
+
+/** From now on, this thread takes the same TypeScript on every runtime. */
+export function lowerUserFiles(): void {
+  if (isLowering || !runtime.lowerModules) return;
+  isLowering = true;
+  const { lower } = require("./transform/lower.ts") as typeof import("./transform/lower.ts");
+  runtime.lowerModules({ paths: USER_SCRIPT, lower });
+}
 
 function requireModule(module: string): unknown {
   if (!required.has(module)) {
@@ -51,6 +61,7 @@ export function requireExport(ref: ModuleRef): unknown {
 
 export async function loadExport(ref: ModuleRef): Promise<unknown> {
   if (ref.export !== COMMONJS_EXPORTS && !namespaces.has(ref.module)) {
+    if (isUserModule(ref.module)) lowerUserFiles();
     namespaces.set(ref.module, await import(moduleUrl(ref.module)));
   }
   return requireExport(ref);

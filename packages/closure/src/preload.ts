@@ -2,6 +2,7 @@ import { runtime } from "@hibana/runtime";
 import { hideInstrumentation } from "./function-text.ts";
 import { instrumentation } from "./instrumentation.ts";
 import { USER_SCRIPT } from "./locations.ts";
+import { lowerUserFiles } from "./modules.ts";
 import { alignLines, withLineMap } from "./transform/align-lines.ts";
 import { instrument } from "./transform/instrument.ts";
 import { loadParser } from "./transform/syntax.ts";
@@ -16,4 +17,5 @@ if (!instrumentation.isTransforming) {
   instrumentation.isTransforming = true;
   hideInstrumentation();
   runtime.transformModules({ paths: USER_SCRIPT, prepare: loadParser, ofSource: instrument, ofCompiled });
+  lowerUserFiles();
 }

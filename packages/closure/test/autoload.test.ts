@@ -1,5 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { globSync, readFileSync } from "node:fs";
+import { preloadFlag, RUNTIMES } from "../../../test/support/runtimes.ts";
 import { BUN, DENO, PRELOAD, project, ROOT } from "./support/run.ts";
 
 const IMPORTS = 'import "@hibana/closure/autoload";\nimport { open, ship } from "@hibana/closure";\n';
@@ -12,10 +13,9 @@ try {
 }
 `;
 
-describe.each([
-  ["Bun", [BUN]],
-  ["Deno", [DENO, "run", "-A"]],
-])("on %s", (_, runtime) => {
+describe.each(Object.entries(RUNTIMES))("on %s", (name, runtime) => {
+  const flag = preloadFlag(name);
+
   test("a plain run restarts once, keeping its process, arguments, input and exit code", async () => {
     const report = `
       console.log(JSON.stringify([process.pid, process.argv.slice(2), readFileSync(0, "utf8")]));
@@ -46,7 +46,7 @@ describe.each([
     using app = project({ "main.ts": `import "./first.ts";\n${IMPORTS}${JOB}`, "first.ts": 'console.log("first")' });
     const { stdout } = await app.run([...runtime, "main.ts"]);
     expect(stdout).toMatch(
-      runtime[0] === BUN ? /^first\nanswer 42\n$/ : /^first\nrefused secret .*first\.ts.*--preload.*\n$/,
+      runtime[0] === BUN ? /^first\nanswer 42\n$/ : /^first\nrefused secret .*first\.ts.*--(preload|import).*\n$/,
     );
   });
 
@@ -56,16 +56,14 @@ describe.each([
       "first.cjs": 'console.log("first"); module.exports = 1',
     });
     expect((await app.run([...runtime, "main.ts"])).stdout).toMatch(
-      /^first\nrefused secret .*first\.cjs.*--preload.*\n$/,
+      /^first\nrefused secret .*first\.cjs.*--(preload|import).*\n$/,
     );
-    expect((await app.run([...runtime, "--preload", PRELOAD, "main.ts"])).stdout).toBe("first\nanswer 42\n");
+    expect((await app.run([...runtime, flag, PRELOAD, "main.ts"])).stdout).toBe("first\nanswer 42\n");
   });
 
   test("a preload script of the user's runs once", async () => {
     using app = project({ "main.ts": IMPORTS + JOB, "first.ts": 'console.log("first")' });
-    expect((await app.run([...runtime, "--preload", "./first.ts", "main.ts"])).stdout).toMatch(
-      /^first\nrefused secret .*\n$/,
-    );
+    expect((await app.run([...runtime, flag, "./first.ts", "main.ts"])).stdout).toMatch(/^first\nrefused secret .*\n$/);
   });
 
   test("behind a dynamic import nothing runs twice, and files that load later are instrumented", async () => {
@@ -75,9 +73,9 @@ describe.each([
         'console.log("start");\nawait import("@hibana/closure/autoload");\nconst name = "./job.ts";\nawait import(name);',
       "job.ts": IMPORTS + JOB,
     });
-    expect((await app.run([...runtime, "late.ts"])).stdout).toMatch(/^start\nrefused secret .*--preload.*\n$/);
+    expect((await app.run([...runtime, "late.ts"])).stdout).toMatch(/^start\nrefused secret .*--(preload|import).*\n$/);
     expect((await app.run([...runtime, "early.ts"])).stdout).toBe("start\nanswer 42\n");
-    expect((await app.run([...runtime, "--preload", PRELOAD, "late.ts"])).stdout).toBe("start\nanswer 42\n");
+    expect((await app.run([...runtime, flag, PRELOAD, "late.ts"])).stdout).toBe("start\nanswer 42\n");
   });
 
   test("the transform leaves `require` of an ES module and of a native addon working", async () => {
@@ -89,7 +87,7 @@ describe.each([
       "a.mjs": 'export { a } from "./b.mjs";',
       "b.mjs": "export const a = 1;",
     });
-    expect((await app.run([...runtime, "--preload", PRELOAD, "main.ts"])).stdout).toBe("1 function\n");
+    expect((await app.run([...runtime, flag, PRELOAD, "main.ts"])).stdout).toBe("1 function\n");
   });
 });
 

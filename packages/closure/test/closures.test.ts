@@ -1,9 +1,10 @@
 import { afterAll, expect, test } from "bun:test";
 import { createRequire } from "node:module";
+import { OTHER_RUNTIMES, preloadFlag } from "../../../test/support/runtimes.ts";
 import { cases } from "./cases.ts";
 import { startThread } from "./support/remote.ts";
 import { allPassed } from "./support/report.ts";
-import { DENO, PRELOAD, run } from "./support/run.ts";
+import { PRELOAD, run } from "./support/run.ts";
 
 const thread = startThread();
 afterAll(() => thread.stop());
@@ -16,15 +17,8 @@ test("a thread never loads the parser", async () => {
   expect(loaded).not.toMatch(/oxc-parser|closure.src.transform/);
 });
 
-test("every case passes on Deno", async () => {
-  const { stdout, stderr } = await run([
-    DENO,
-    "run",
-    "-A",
-    "--preload",
-    PRELOAD,
-    `${import.meta.dirname}/run-cases.ts`,
-  ]);
+test.each(OTHER_RUNTIMES)("every case passes on %s", async (name, runtime) => {
+  const { stdout, stderr } = await run([...runtime, preloadFlag(name), PRELOAD, `${import.meta.dirname}/run-cases.ts`]);
   expect(stderr).toBe("");
   expect(stdout).toBe(allPassed(cases));
 });

@@ -1,4 +1,5 @@
 import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
+import { runtime } from "@hibana/runtime";
 import { Cell, type ThreadData } from "./thread/protocol.ts";
 
 /** A worker thread that is loading its code, and belongs to no executor yet. */
@@ -19,7 +20,8 @@ const spares: StartedThread[] = [];
 function start(entry: URL): StartedThread {
   const { port1, port2 } = new MessageChannel();
   const cells = new Int32Array(new SharedArrayBuffer(4 * Object.keys(Cell).length));
-  const worker = new Worker(entry, { workerData: { cells, mail: port2 } satisfies ThreadData, transferList: [port2] });
+  const workerData: ThreadData = { cells, mail: port2 };
+  const worker = new Worker(entry, { ...runtime.threadOptions?.(), workerData, transferList: [port2] });
   const ended = new Promise<Error | number>((resolve) => worker.on("error", resolve).on("exit", resolve));
   worker.unref();
   return { worker, cells, mail: port1, ended };

@@ -82,14 +82,15 @@ export const bun: Runtime = {
 
   collectGarbage: () => void Bun.gc(true),
   manualCollector: () => process.getBuiltinModule("bun:jsc") as typeof import("bun:jsc"),
-  canCallLibc: () => true,
-  openLibc<Functions>(signatures: NativeSignatures) {
-    const symbols = Object.entries(signatures).map(([name, { parameters: args, result: returns }]) => [
-      name,
-      { args, returns },
-    ]);
-    return ffi().dlopen(LIBC, Object.fromEntries(symbols)).symbols as Functions;
+  libc: {
+    open<Functions>(signatures: NativeSignatures) {
+      const symbols = Object.entries(signatures).map(([name, { parameters: args, result: returns }]) => [
+        name,
+        { args, returns },
+      ]);
+      return ffi().dlopen(LIBC, Object.fromEntries(symbols)).symbols as Functions;
+    },
+    addressOf: (view) => ffi().ptr(view),
+    viewMemory: (address, offset, length) => ffi().toArrayBuffer(address as import("bun:ffi").Pointer, offset, length),
   },
-  addressOf: (view) => ffi().ptr(view),
-  viewMemory: (address, offset, length) => ffi().toArrayBuffer(address as import("bun:ffi").Pointer, offset, length),
 };

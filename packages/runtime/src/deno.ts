@@ -3,7 +3,8 @@ import Module, { createRequire, type LoadHookSync, type ModuleHooks } from "node
 import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { orElse } from "./or-else.ts";
-import { LIBC, type Runtime, type SourceTransform } from "./runtime.ts";
+import { LIBC, type Libc, type NativeSignatures, type Runtime, type SourceTransform } from "./runtime.ts";
+import { collectGarbage } from "./v8.ts";
 
 declare const Deno: {
   readonly exitCode: number;
@@ -15,7 +16,14 @@ declare const Deno: {
 
 const PERMISSIONS = ["read", "write", "net", "env", "sys", "run", "ffi"];
 
-let gc: (() => void) | undefined;
+const libc: Libc = {
+  open(signatures) {
+    // Without this, Deno would ask at the terminal.
+    if (Deno.permissions.querySync({ name: "ffi" }).state !== "granted") throw new Error("Deno has no --allow-ffi.");
+    return Deno.dlopen<never>(LIBC, signatures).symbols;
+  },
+  addressOf: (view) => Number(Deno.UnsafePointer.value(Deno.UnsafePointer.of(view))),
+};
 
 function transformModules({ paths, prepare, ofSource, ofCompiled }: SourceTransform): void {
   // Deno cannot load a module from inside a hook.
@@ -63,11 +71,10 @@ export const deno: Runtime = {
     `Run with \`hibana run FILE\`, or pass \`--preload ${preload}\` to \`deno run\` or \`deno test\`.`,
   replaceProcess(argv) {
     if (process.platform !== "linux") return;
-    const { execv } = deno.openLibc<{ execv(path: Uint8Array, argv: BigUint64Array): number }>({
-      execv: { parameters: ["buffer", "buffer"], result: "i32" },
-    });
+    const signatures: NativeSignatures = { execv: { parameters: ["buffer", "buffer"], result: "i32" } };
+    const calls = orElse(() => libc.open<{ execv(path: Uint8Array, argv: BigUint64Array): number }>(signatures));
     const strings = argv.map((text) => new TextEncoder().encode(`${text}\0`));
-    execv(strings[0], BigUint64Array.from([...strings.map(deno.addressOf), 0], BigInt));
+    calls?.execv(strings[0], BigUint64Array.from([...strings.map(libc.addressOf), 0], BigInt));
   },
   obstacleToRestart() {
     const permissions = PERMISSIONS.map((name) => Deno.permissions.querySync({ name }));
@@ -108,13 +115,6 @@ export const deno: Runtime = {
   // A thread's `process.env` is only a copy.
   setTimeZone: (name) => Deno.env.set("TZ", name),
 
-  // V8 shows its collector only to contexts that are made after the flag is set.
-  collectGarbage() {
-    if (!gc) process.getBuiltinModule("node:v8").setFlagsFromString("--expose-gc");
-    gc ??= process.getBuiltinModule("node:vm").runInNewContext("gc") as () => void;
-    gc();
-  },
-  canCallLibc: () => Deno.permissions.querySync({ name: "ffi" }).state === "granted",
-  openLibc: (signatures) => Deno.dlopen<never>(LIBC, signatures).symbols,
-  addressOf: (view) => Number(Deno.UnsafePointer.value(Deno.UnsafePointer.of(view))),
+  collectGarbage,
+  libc,
 };

@@ -1,3 +1,5 @@
+import type { WorkerOptions } from "node:worker_threads";
+
 /** Rewrites the user's files as they load. */
 export interface SourceTransform {
   /** Matches the files that it is for. */
@@ -10,8 +12,22 @@ export interface SourceTransform {
   ofCompiled(path: string, compiled: string, url: string): string | undefined;
 }
 
+/** Makes TypeScript fit for a runtime that only strips types. */
+export interface Lowering {
+  readonly paths: RegExp;
+  lower(path: string, source: string): { readonly source: string; readonly hasModuleSyntax: boolean };
+}
+
 type NativeType = "usize" | "i32" | "i64" | "buffer";
 export type NativeSignatures = Record<string, { parameters: NativeType[]; result: NativeType }>;
+
+export interface Libc {
+  /** Throws where the library has another name or lacks a function, or the program may not load it. */
+  open<Functions>(signatures: NativeSignatures): Functions;
+  addressOf(view: Uint8Array): number;
+  /** For a runtime on which views of mapped memory serve better than a `SharedArrayBuffer`. */
+  viewMemory?(address: number, offset: number, length: number): ArrayBuffer;
+}
 
 /** All that differs between JavaScript runtimes. No other source asks which one it is on. */
 export interface Runtime {
@@ -33,6 +49,8 @@ export interface Runtime {
   transformModules(transform: SourceTransform): void;
   /** Why the program's own files get past the transform, and the remedy, if they do. */
   whyUntransformed?(): string | undefined;
+  /** For a runtime that is stricter about TypeScript, and the names that it imports, than the others. */
+  lowerModules?(lowering: Lowering): void;
   /** A file's static imports, if none of its own code can have run yet. */
   importsOfWaiting?(path: string): string[] | undefined;
   /** The path of the file that `importer` loads. Throws if there is none. */
@@ -46,6 +64,8 @@ export interface Runtime {
 
   /** The length up to which `Reflect.ownKeys` lists an array faster than `inspect` lists its named properties. */
   readonly quicklyListedItems: number;
+  /** For Hibana's own threads. */
+  threadOptions?(): WorkerOptions;
   /** If not, `terminate` reports the end of a thread that in fact runs on. */
   readonly canStopBusyThreads: boolean;
   /** Whether a thread's output goes by way of the main thread, which loses it when either of them stops. */
@@ -61,11 +81,8 @@ export interface Runtime {
   collectGarbage(): void;
   /** For a collector that paces itself badly among typed arrays. Each gives the heap's size afterwards. */
   manualCollector?(): { edenGC(): number; fullGC(): number };
-  canCallLibc(): boolean;
-  openLibc<Functions>(signatures: NativeSignatures): Functions;
-  addressOf(view: Uint8Array): number;
-  /** For a runtime on which views of mapped memory serve better than a `SharedArrayBuffer`. */
-  viewMemory?(address: number, offset: number, length: number): ArrayBuffer;
+  /** For a runtime that can call C. */
+  readonly libc?: Libc;
 }
 
 export const LIBC = "libc.so.6";

@@ -1,12 +1,17 @@
 import { once } from "node:events";
 import { MessageChannel, Worker } from "node:worker_threads";
+import { runtime } from "@hibana/runtime";
 import { classIdOf, classShipment, ship } from "../../src/index.ts";
 
 export function startThread() {
   const { port1, port2 } = new MessageChannel();
   const signal = new Int32Array(new SharedArrayBuffer(4));
   const workerData = { port: port2, signal };
-  const worker = new Worker(new URL("./thread.ts", import.meta.url), { workerData, transferList: [port2] });
+  const worker = new Worker(new URL("./thread.ts", import.meta.url), {
+    ...runtime.threadOptions?.(),
+    workerData,
+    transferList: [port2],
+  });
   port1.on("message", (id) => {
     port1.postMessage(classShipment(id));
     Atomics.store(signal, 0, 1);

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { Worker } from "node:worker_threads";
 import { type Ending, KILL_NOTES_VARIABLE, lifecycle, sleepInBackground } from "@hibana/core";
-import { orElse } from "@hibana/runtime";
+import { orElse, runtime } from "@hibana/runtime";
 import * as Effect from "effect/Effect";
 import * as Runtime from "effect/Runtime";
 import type { Batch, Tracker } from "../model/tracker.ts";
@@ -57,7 +57,10 @@ export const record = Effect.fnUntraced(function* (tracker: Tracker, options: Hi
 
   /** SQLite waits for locks and for the disk, so it runs in a thread. */
   async function store(holdsProcess: boolean): Promise<void> {
-    thread ??= new Worker(new URL("./thread.ts", import.meta.url), { workerData: options });
+    thread ??= new Worker(new URL("./thread.ts", import.meta.url), {
+      ...runtime.threadOptions?.(),
+      workerData: options,
+    });
     const answer = once(thread, "message");
     thread.postMessage(null);
     if (!holdsProcess) thread.unref();

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
+import { runtime } from "@hibana/runtime";
 import type { HistoryOptions } from "../history/inbox.ts";
 import type { Reply } from "./reply.ts";
 
@@ -9,7 +10,10 @@ let last: Promise<unknown> = Promise.resolve();
 const underWay = new Map<string, Promise<Reply>>();
 
 async function ask(request: string): Promise<Reply> {
-  thread ??= new Worker(new URL("./recorded-thread.ts", import.meta.url)).once("error", () => (thread = undefined));
+  thread ??= new Worker(new URL("./recorded-thread.ts", import.meta.url), runtime.threadOptions?.()).once(
+    "error",
+    () => (thread = undefined),
+  );
   thread.unref();
   thread.postMessage(request);
   const [reply] = await once(thread, "message");

@@ -1,4 +1,4 @@
-// Local mode on Deno is tested beside each feature. Here the driver and the executors are separate processes.
+// Local mode on each runtime is tested beside each feature. Here the driver and the executors are separate processes.
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { join } from "node:path";
 import { allPassed } from "../../packages/closure/test/support/report.ts";
@@ -9,13 +9,14 @@ import { CLI, RUNTIMES, usePrograms } from "../support/programs.ts";
 const place = usePrograms();
 const passed = (stdout) => ({ code: 0, stderr: "", stdout });
 
-describe.each([
-  ["Deno", "Bun"],
-  ["Bun", "Deno"],
-])("a %s driver with %s workers", (driver, workers) => {
+// Each is a driver once, and a worker once.
+const names = Object.keys(RUNTIMES);
+const pairs = names.map((name, index) => [name, names[(index + 1) % names.length]]);
+
+describe.each(pairs)("a %s driver with %s workers", (driver, workers) => {
   const { run } = place();
   const cluster = (...words) => run([...RUNTIMES[workers], CLI, "cluster", ...words]);
-  const drive = (script) => run([...RUNTIMES[driver], join(import.meta.dir, script), master]);
+  const drive = (script) => run([...RUNTIMES[driver], CLI, "run", join(import.meta.dir, script), master]);
   let master = "";
   beforeAll(async () => {
     const { stdout, stderr } = await cluster(

@@ -1,0 +1,23 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+
+const ROOT = join(import.meta.dirname, "../..");
+
+/** The release that `scripts/node.ts` installs. It stays off the PATH, where `npm` keeps the machine's own. */
+export const NODE_VERSION = "24.16.0";
+export const NODE = join(ROOT, `.cache/node-${NODE_VERSION}/bin/node`);
+export const DENO = join(ROOT, "node_modules/.bin/deno");
+
+/** The command that runs a script on each. Node.js is left out where it could not be installed. */
+export const RUNTIMES: Record<string, string[]> = {
+  Bun: [process.execPath],
+  Deno: [DENO, "run", "-A"],
+  ...(existsSync(NODE) && { "Node.js": [NODE] }),
+};
+
+/** Those that the tests themselves do not run on. */
+export const OTHER_RUNTIMES = Object.entries(RUNTIMES).slice(1);
+
+export function preloadFlag(runtime: string): string {
+  return runtime === "Node.js" ? "--import" : "--preload";
+}

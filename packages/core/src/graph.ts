@@ -4,6 +4,7 @@ import type {
   OperatorCall,
   Partitioner,
   Routing,
+  ShuffleReads,
   SinkCall,
   Snapshot,
   StorageLevel,
@@ -48,6 +49,11 @@ export interface ShuffleDependency extends Origin {
   readonly numReducers: number;
   /** What the map tasks do with the parent's records. */
   readonly sink: SinkCall;
+  /** What each partition reads, if not its own reducer. */
+  readonly reads?: ShuffleReads | undefined;
+  /** For one job's plan: the shuffle that it stands in for, and what keeps this writing of it alive. */
+  readonly original?: ShuffleDependency | undefined;
+  readonly version?: object | undefined;
 }
 
 export type Dependency = NarrowDependency | ShuffleDependency;
@@ -77,8 +83,6 @@ export interface RddNode extends Origin, SourceSpec {
 export interface NarrowedSource extends Pick<SourceSpec, "compute" | "partitionData"> {
   /** Whether a partition is known to have no records. */
   readonly isEmptyAt?: ((partition: number) => boolean) | undefined;
-  /** The size of the files that it may read. */
-  readonly bytes?: number | undefined;
   /** What it will not open, in words. */
   readonly skipped?: string | undefined;
   /** Looks into files that it is unsure of. Narrowing again after that may skip more, or refuse a comparison. */
@@ -89,6 +93,8 @@ export interface NarrowedSource extends Pick<SourceSpec, "compute" | "partitionD
 export interface SourceSpec {
   readonly numPartitions: number;
   readonly compute: OperatorCall;
+  /** Its size, roughly. */
+  readonly bytes?: number | undefined;
   /** Plain data for one partition, which its task fetches with `partitionData(operation)`. */
   readonly partitionData?: ((partition: number) => unknown) | undefined;
   readonly preferredLocations?: ((partition: number) => readonly Location[]) | undefined;

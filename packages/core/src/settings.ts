@@ -26,8 +26,15 @@ export const coreSettings = declareSettings({
     1,
   ),
   "driver.maxResultSize": size("1g", "The most that one action may bring to the driver. 0 means no limit."),
-  "optimizer.enabled": flag(true, "Read and shuffle only the fields and rows that a job's functions use."),
-  "optimizer.joinFilterSize": size("8m", "A join's side with files this large drops rows that the other cannot match."),
+  "optimizer.enabled": flag(true, "Read and shuffle only what a job uses, and adapt its stages to the data."),
+  "optimizer.joinFilterSize": size("8m", "A join's side that looks this large drops rows that the other cannot match."),
+  "optimizer.adaptSize": size("256k", "Stages are adapted only after a shuffle whose input looks this large."),
+  "optimizer.broadcastSize": size(
+    derived("16m, or a 64th of executor.memory if less", (settings): number =>
+      Math.min(16 << 20, Math.floor(settings.get("executor.memory") / 64)),
+    ),
+    "A join's small side is broadcast if it measures at most this.",
+  ),
   "local.dir": text(derived("the system's temporary folder", tmpdir), "Where shuffle and spill files go."),
   "executor.memory": size(
     derived(

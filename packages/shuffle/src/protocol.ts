@@ -1,5 +1,12 @@
 import type { ShuffleBlockLocation } from "@hibana/core";
-import { type Endpoint, endpoint, type ShuffleBlockOrigin, type Spans, type Written } from "@hibana/task";
+import {
+  type Endpoint,
+  endpoint,
+  type IndexRange,
+  type ShuffleBlockOrigin,
+  type Spans,
+  type Written,
+} from "@hibana/task";
 import type { Layout } from "./map-index.ts";
 
 export interface ShuffleOptions {
@@ -49,7 +56,12 @@ export interface FetchFailed {
 
 /** The next of a reducer's blocks, in order of map index. */
 export const NextBlocks: Endpoint<
-  { readonly readerId: number; readonly shuffleId: number; readonly reducer: number },
+  {
+    readonly readerId: number;
+    readonly shuffleId: number;
+    readonly reducer: number;
+    readonly maps?: IndexRange | undefined;
+  },
   Deliveries | FetchFailed
 > = endpoint("shuffle.next");
 

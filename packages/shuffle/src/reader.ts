@@ -3,6 +3,7 @@ import {
   FetchFailure,
   fileSource,
   type Host,
+  type IndexRange,
   isDataLoss,
   type MemoryClient,
   piecesSource,
@@ -19,6 +20,7 @@ interface Reading {
   readonly readerId: number;
   readonly shuffleId: number;
   readonly reducer: number;
+  readonly maps?: IndexRange;
 }
 
 function fetchFailure({ origin, reason }: FetchFailed, reducer: number): FetchFailure {
@@ -26,12 +28,12 @@ function fetchFailure({ origin, reason }: FetchFailed, reducer: number): FetchFa
   return new FetchFailure(`Could not read block ${reducer} of shuffle ${origin.shuffleId}${from}: ${reason}.`, origin);
 }
 
-function* deliveriesFor({ host, task, readerId, shuffleId, reducer }: Reading): Generator<Delivery, undefined> {
+function* deliveriesFor({ host, task, readerId, shuffleId, reducer, maps }: Reading): Generator<Delivery, undefined> {
   let isOpen = false;
   try {
     for (let isLast = false; !isLast; ) {
       const askedAt = performance.now();
-      const reply = host.call(NextBlocks, { readerId, shuffleId, reducer });
+      const reply = host.call(NextBlocks, { readerId, shuffleId, reducer, maps });
       task.metrics.fetchWaitMs += performance.now() - askedAt;
       if ("origin" in reply) throw fetchFailure(reply, reducer);
       ({ isLast, isOpen } = reply);

@@ -14,5 +14,7 @@ export function shuffleClient(
   return {
     writer: (task, shuffleId, numReducers) => new Writer({ host, memory, options, task, shuffleId, numReducers }),
     read: (task, shuffleId, reducer) => readShuffle({ host, memory, task, shuffleId, reducer, readerId: readers++ }),
+    readMaps: (task, shuffleId, reducer, maps) =>
+      readShuffle({ host, memory, task, shuffleId, reducer, maps, readerId: readers++ }),
   };
 }

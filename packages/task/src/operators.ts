@@ -1,8 +1,10 @@
 // The built-in operators, which plans name by export.
+export { checkAddends } from "./keyed/addends.ts";
 export { combine } from "./keyed/aggregate.ts";
 export { group } from "./keyed/group.ts";
-export { broadcastJoin, join } from "./keyed/join.ts";
-export { settleOrder, sort } from "./keyed/sort.ts";
+export { broadcastJoin, join, joinWhole } from "./keyed/join.ts";
+export { route } from "./keyed/routing.ts";
+export { settleKeys, settleOrder, sort } from "./keyed/sort.ts";
 export { mapAsync } from "./operators/map-async.ts";
 export * from "./operators/partitions.ts";
 export { pipe } from "./operators/pipe.ts";

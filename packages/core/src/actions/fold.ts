@@ -41,7 +41,14 @@ export function fold<Result>(operation: string, dataset: Dataset, folding: Foldi
       const gathered = dealOut(origin, folded, "neighbours", fewer());
       level = { dataset: Dataset.resolved(dataset.driver, origin, gathered), args: later };
     }
-    const partials = runJob({ origin, dataset: level.dataset, sink: sink("fold", undefined, level.args) });
+    // Each partition starts from the zero, which would show unless it is neutral.
+    const blindness = { ignores: zero.length === 0 ? "cuts" : undefined, merge: later } as const;
+    const partials = runJob({
+      origin,
+      dataset: level.dataset,
+      sink: sink("fold", undefined, level.args),
+      ...blindness,
+    });
     return Effect.flatMap(partials, (results) => {
       const startsWithZero = depth === undefined || results.length === 0;
       const values = [startsWithZero ? copyValue(start) : [], ...results].flat(1) as unknown[];
@@ -83,7 +90,7 @@ export function leaders<T, Result>(
   const args = now(() => (keyOf === undefined ? undefined : snapshot(checkUnary(operation, keyOf, true))));
   return action(operation, dataset, (target) => {
     const partitions = checkCount("the number of records", options.count, 0) === 0 ? [] : undefined;
-    return runJobThen({ ...target, partitions, sink: sink("leaders", options, args()) }, (results) => {
+    return runJobThen({ ...target, partitions, ignores: "cuts", sink: sink("leaders", options, args()) }, (results) => {
       const best = new Leaders(options);
       for (const [key, record] of results.flat()) best.offer(key, record);
       return finish(best.ranked().map(([, record]) => record as T));

@@ -33,7 +33,7 @@ export function toMap<K, V>(operation: string, dataset: Dataset): Action<Map<K, 
 }
 
 export function count(target: Target, isRehearsal = false): Work<number> {
-  const job = { ...target, sink: sink("count"), isRehearsal };
+  const job = { ...target, sink: sink("count"), isRehearsal, ignores: "order" } as const;
   return runJobThen(job, (sizes) => sizes.reduce((sum, size) => sum + size, 0));
 }
 

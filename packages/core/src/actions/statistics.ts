@@ -28,8 +28,10 @@ export interface Stats {
   readonly sampleStdev: number;
 }
 
+const ANY_ORDER = { ignores: "order" } as const;
+
 function moments(target: Target, forEdges: boolean): Work<Moments> {
-  const job = { ...target, sink: sink("moments", { skipsNaN: forEdges }), isRehearsal: forEdges };
+  const job = { ...target, sink: sink("moments", { skipsNaN: forEdges }), isRehearsal: forEdges, ...ANY_ORDER };
   return runJobThen(job, (parts) => parts.reduce(mergeMoments, noMoments));
 }
 
@@ -43,7 +45,7 @@ export function stats(target: Target): Work<Stats> {
 }
 
 export function sum(target: Target): Work<number | bigint> {
-  return runJobThen({ ...target, sink: sink("sum") }, (parts) => totalOf(parts.reduce(addSums, noSum)));
+  return runJobThen({ ...target, ...ANY_ORDER, sink: sink("sum") }, (parts) => totalOf(parts.reduce(addSums, noSum)));
 }
 
 function evenEdges(buckets: number, { count, min, max }: Moments): number[] {
@@ -73,7 +75,7 @@ export function histogram(target: Target, buckets: number | readonly number[]): 
       ? attemptAfter(target.origin, moments(target, true), (range) => evenEdges(buckets, range))
       : Effect.succeed(checkEdges(buckets));
   return Effect.flatMap(chosen, (edges) =>
-    runJobThen({ ...target, sink: sink("histogram", edges) }, (parts) => [
+    runJobThen({ ...target, ...ANY_ORDER, sink: sink("histogram", edges) }, (parts) => [
       edges,
       edges.slice(1).map((_, bucket) => parts.reduce((total, counts) => total + counts[bucket], 0)),
     ]),
@@ -87,5 +89,5 @@ export function countApproxDistinct(target: Target, relativeError: number): Work
     throw new Misuse(`the relative error must be ${MIN_RELATIVE_ERROR} or more, but is ${preview(relativeError)}.`);
   }
   const bits = Math.max(7, Math.ceil(2 * Math.log2(1.054 / relativeError)));
-  return runJobThen({ ...target, sink: sink("distinctSketch", bits) }, estimateDistinct);
+  return runJobThen({ ...target, ...ANY_ORDER, sink: sink("distinctSketch", bits) }, estimateDistinct);
 }

@@ -16,7 +16,7 @@ import { Forget, type Garbage } from "../protocol.ts";
 import { Application } from "../services/application.ts";
 import { ClusterManager } from "../services/cluster-manager.ts";
 import { FileFormats } from "../services/files.ts";
-import { DagScheduler, TaskScheduler } from "../services/scheduling.ts";
+import { DagScheduler, MapOutputTracker, TaskScheduler } from "../services/scheduling.ts";
 import { NamedSources } from "../services/sources.ts";
 import { BlockManagerMaster } from "../services/storage.ts";
 import { Transport } from "../services/transport.ts";
@@ -36,6 +36,7 @@ const tags = {
   events: EventBus,
   files: FileFormats,
   objects: SharedObjects,
+  outputs: MapOutputTracker,
   settings: Config,
   sources: NamedSources,
   tasks: TaskScheduler,

@@ -1,5 +1,5 @@
 import { decodeBatch, decodeValue, recordsOf } from "@hibana/records";
-import { type SinkCall, sink } from "@hibana/task";
+import { type SinkCall, type Snapshot, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
 import type { HibanaError } from "../errors.ts";
@@ -24,7 +24,13 @@ export interface JobRequest<Result = unknown> extends Target {
   readonly series?: object;
   /** The job only measures records that another job will compute again, so its accumulator updates must not count. */
   readonly isRehearsal?: boolean;
+  /** What the caller cannot notice, so that it may be given the results of other partitions than the dataset's. */
+  readonly ignores?: "cuts" | "order" | undefined;
+  /** For a fold, the function that merges its results. */
+  readonly merge?: Snapshot;
 }
+
+export type RunPlan = <Result>(job: JobRequest<Result>) => Work<Result[]>;
 
 type TaskUpdates = Parameters<Job["onAccumulators"]>;
 type Update = readonly [accumulatorId: number, rddId: number, value: unknown];
@@ -61,8 +67,16 @@ function submit<Result>(request: JobRequest<Result>): Work<Result[]> {
 }
 
 function planAndRun<Result>(request: JobRequest<Result>): Work<Result[]> {
-  if (!request.dataset.isPlanned) return runPlan(request);
-  return Effect.flatMap(loadPlanner, ({ runPlanned }) => runPlanned(request, runPlan));
+  if (!request.dataset.isPlanned) return adaptAndRun(request);
+  return Effect.flatMap(loadPlanner, ({ runPlanned }) => runPlanned(request, adaptAndRun));
+}
+
+const loadAdapter = Effect.promise(() => import("../adaptive/index.ts"));
+
+function adaptAndRun<Result>(request: JobRequest<Result>): Work<Result[]> {
+  const { isAdaptable, driver } = request.dataset;
+  if (!isAdaptable || !driver.settings.get("optimizer.enabled")) return runPlan(request);
+  return Effect.flatMap(loadAdapter, ({ runAdapted }) => runAdapted(request, runPlan));
 }
 
 function runPlan<Result>(request: JobRequest<Result>): Work<Result[]> {
@@ -73,10 +87,12 @@ function runPlan<Result>(request: JobRequest<Result>): Work<Result[]> {
     const { pool, group } = yield* FiberRef.get(fiberScope);
     const partitions = request.partitions ?? Array.from({ length: dataset.numPartitions }, (_, index) => index);
     const results = new Array<Uint8Array>(partitions.length);
+    // A sieve has a bound of its own, and is no result of the user's.
+    const maxResultBytes = request.sink.kind === "keyHashes" ? 0 : driver.settings.get("driver.maxResultSize");
     let updates: TaskUpdates[] = [];
     const job = driver.services.dag.runJob({
       ...{ operation: origin.operation, callSite: origin.callSite, pool, group, series: request.series },
-      ...{ rdd: dataset, partitions, sink: request.sink, maxResultBytes: driver.settings.get("driver.maxResultSize") },
+      ...{ rdd: dataset, partitions, sink: request.sink, maxResultBytes },
       onResult(index, result) {
         results[index] = result;
       },
@@ -114,7 +130,8 @@ function applyUpdates({ dataset, isRehearsal }: JobRequest, updates: readonly Ta
 /** The frames of the given partitions, at most `limit` records from each. */
 export function collectFrames(request: Omit<JobRequest, "sink">, limit?: number): Work<Uint8Array[]> {
   const maxBytes = request.dataset.driver.settings.get("driver.maxResultSize");
-  return runJobThen({ ...request, sink: sink("collect", { maxBytes, limit }) }, (all) => all.flat());
+  const ignores = limit === undefined ? "cuts" : undefined;
+  return runJobThen({ ...request, ignores, sink: sink("collect", { maxBytes, limit }) }, (all) => all.flat());
 }
 
 export function recordsIn(frames: readonly Uint8Array[], into: unknown[] = []): unknown[] {

@@ -31,7 +31,7 @@ function planNode(dataset: Dataset): PlanNode {
     inputs: dataset.dependencies.map((dependency) =>
       dependency.kind === "narrow"
         ? { kind: "narrow", rddId: dependency.parent.id }
-        : { kind: "shuffle", shuffleId: dependency.shuffleId },
+        : { kind: "shuffle", shuffleId: dependency.shuffleId, reads: dependency.reads },
     ),
     level: dataset.level,
     mayDiffer: !dataset.isSteady || dataset.determinism === "indeterminate",

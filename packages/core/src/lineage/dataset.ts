@@ -6,6 +6,7 @@ import { checkPartitionCount } from "../driver/checks.ts";
 import type { Driver } from "../driver/driver.ts";
 import { attempt, attemptAfter, checkOwner, Misuse, type Origin, type Work } from "../driver/origin.ts";
 import type { Dependency, Determinism, Partitioning, RddNode, SourceSpec } from "../graph.ts";
+import { estimateOf, isLarge } from "./estimates.ts";
 
 /** Lineage is computed on a fresh stack at every multiple of this depth. */
 export const DETACH_DEPTH = 128;
@@ -19,6 +20,8 @@ export interface Layout extends SourceSpec {
   /** For a shuffle or a checkpoint, which have no narrow parent to take them from. */
   readonly partitioning?: Partitioning | undefined;
   readonly isSorted?: boolean;
+  /** It only puts together the parts that a shuffle's partitions were divided into. */
+  readonly gathersParts?: boolean;
   /** Versions of classes that its records may bear, other than those that its functions or parents keep alive. */
   readonly classes?: readonly object[];
 }
@@ -55,6 +58,11 @@ function determinismOf({ determinism }: OperatorTraits, dependencies: readonly D
 /** Whether a call is proven to give the same results for the same input. A file that has changed fails its read. */
 export function isSteadyCall({ kind, traits, args }: Compute): boolean {
   return kind !== "custom" && traits.effects !== "outside" && (args === undefined || args.isSteady === true);
+}
+
+function shuffleDistanceOver({ kind, parent }: Dependency): number {
+  const { shuffleDistance } = parent as Dataset;
+  return shuffleDistance >= 0 || (kind === "shuffle" && isLarge(parent as Dataset)) ? shuffleDistance + 1 : -1;
 }
 
 export function refsOf({ code, args }: Compute): readonly ModuleRef[] {
@@ -104,7 +112,13 @@ export class Dataset implements RddNode {
   tableDistance = -1;
   original: Dataset | undefined;
   notes: readonly string[] | undefined;
-  bytes: number | undefined;
+  estimatedBytes = 0;
+  /** The longest way back to a large shuffle, or -1 if there is none. */
+  shuffleDistance = -1;
+  gathersParts = false;
+  readsFiles = false;
+  /** How the latest job adapted it, in words. */
+  adapted: string | undefined;
   isEmptyAt: ((partition: number) => boolean) | undefined;
   isSorted = false;
   classes: Layout["classes"];
@@ -147,9 +161,13 @@ export class Dataset implements RddNode {
     return this.tableDistance >= 0 && this.tableDistance <= MAX_PLANNED_DISTANCE;
   }
 
+  get isAdaptable(): boolean {
+    return this.shuffleDistance >= 0 && this.shuffleDistance <= MAX_PLANNED_DISTANCE;
+  }
+
   /** A copy for one job's plan, with the same id. */
   standIn(changes: Partial<Dataset>): Dataset {
-    return Object.assign(Object.create(Dataset.prototype), this, { original: this }, changes);
+    return Object.assign(Object.create(Dataset.prototype), this, { original: this.original ?? this }, changes);
   }
 
   get narrowParents(): Dataset[] {
@@ -190,6 +208,10 @@ export class Dataset implements RddNode {
     this.narrow = layout.narrow;
     const distance = Math.max(-1, ...dependencies.map(({ parent }) => (parent as Dataset).tableDistance));
     this.tableDistance = distance < 0 && !layout.narrow ? -1 : distance + 1;
+    this.estimatedBytes = estimateOf(layout);
+    this.shuffleDistance = dependencies.reduce((most, each) => Math.max(most, shuffleDistanceOver(each)), -1);
+    this.readsFiles = layout.folders !== undefined || dependencies.some(({ parent }) => (parent as Dataset).readsFiles);
+    this.gathersParts = layout.gathersParts ?? false;
     this.determinism = determinismOf(traits, dependencies);
     this.isSteady =
       isSteadyCall(compute) &&

@@ -6,61 +6,23 @@ import {
   type OperatorCall,
   objectKeys,
   operator,
-  type PrintScope,
-  sink,
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { checkBoolean, checkPartitionCount, checkSynchronous } from "../driver/checks.ts";
 import { collectFrames } from "../driver/jobs.ts";
-import { attemptAfter, now, type Origin, snapshot, type Work } from "../driver/origin.ts";
-import { oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
-import { Dataset, isSteadyCall, type Layout } from "./dataset.ts";
+import { attempt, now, type Origin, snapshot, type Work } from "../driver/origin.ts";
+import { Dataset, type Layout } from "./dataset.ts";
+import { followsSmallJoin } from "./estimates.ts";
+import { byKey, exchange, isPlaced } from "./exchange.ts";
 import { inner, partitionwise, project } from "./narrow.ts";
 import { type Choose, choosePartitioning, type Partitions } from "./partitioning.ts";
-
-type Placement = Pick<Partitioning, "numPartitions" | "routing" | "custom">;
-
-/** What a map task must digest, for a second run to be told from the first. */
-function printedOf(parent: Dataset, partitioner: Placement["custom"]): PrintScope {
-  const { compute, dependencies } = parent;
-  const isCombined = compute.kind === "combine" && compute.options.phase === "map";
-  const { determinism } = isCombined ? dependencies[0].parent : parent;
-  if (parent.isSteady && determinism === "determinate" && !partitioner) return "nothing";
-  return isCombined && isSteadyCall(compute) ? "input" : "output";
-}
-
-function shuffle(origin: Origin, parent: Dataset, placement: Placement): ShuffleDependency {
-  const { numPartitions: numReducers, routing, custom } = placement;
-  const { driver } = parent;
-  const shuffleId = driver.nextId("shuffle");
-  const writer = sink(
-    "shuffleWrite",
-    { ...routing, shuffleId, numReducers, prints: printedOf(parent, custom) },
-    custom,
-  );
-  const dependency = { kind: "shuffle", parent, shuffleId, numReducers, sink: writer, ...origin } as const;
-  driver.cleaner.watch(dependency, driver.dropShuffle(shuffleId));
-  return dependency;
-}
-
-function isPlaced(parent: Dataset, partitioning: Partitioning): boolean {
-  return parent.partitioning?.identity === partitioning.identity;
-}
-
-/** Reads parents by key: directly from those that are partitioned that way already, and otherwise by a shuffle. */
-function byKey(origin: Origin, parents: readonly Dataset[], partitioning: Partitioning, compute: OperatorCall): Layout {
-  const dependencies = parents.map((parent) =>
-    isPlaced(parent, partitioning) ? oneToOne(parent) : shuffle(origin, parent, partitioning),
-  );
-  return { numPartitions: partitioning.numPartitions, dependencies, compute, partitioning };
-}
 
 /** `describe` runs now, and what it throws fails an action before any keys are sampled. */
 function keyed(operation: string, parents: readonly Dataset[], choose: Choose, describe: () => OperatorCall): Dataset {
   const described = now(describe);
   return Dataset.define(parents[0].driver, operation, parents, (origin) => {
     const compute = described();
-    return Effect.map(choose(origin, parents), (partitioning) => byKey(origin, parents, partitioning, compute));
+    return Effect.flatMap(choose(origin, parents), (partitioning) => byKey(origin, parents, partitioning, compute));
   });
 }
 
@@ -86,12 +48,19 @@ export function combineByKey(
   const choose = choosePartitioning(partitions);
   return parent.derive(operation, (origin) => {
     const functions = args();
-    const combine = (phase: CombinePhase): OperatorCall => operator("combine", { phase, builtIn }, functions);
-    return attemptAfter(origin, choose(origin, [parent]), (partitioning) =>
-      isPlaced(parent, partitioning)
-        ? byKey(origin, [parent], partitioning, combine("whole"))
-        : byKey(origin, [inner(origin, parent, combine("map"))], partitioning, combine("reduce")),
-    );
+    const combine = (phase: CombinePhase, settlesKeys = false): OperatorCall =>
+      operator("combine", { phase, builtIn, settlesKeys }, functions);
+    return Effect.flatMap(choose(origin, [parent]), (partitioning) => {
+      if (isPlaced(parent, partitioning)) return byKey(origin, [parent], partitioning, combine("whole"));
+      // A broadcast would change the order in which keys arrive, so they get one that does not depend on it.
+      const settlesKeys = followsSmallJoin(parent);
+      const combined = attempt(origin, () => inner(origin, parent, combine("map", settlesKeys)));
+      const reduced = Effect.flatMap(combined, (maps) => byKey(origin, [maps], partitioning, combine("reduce")));
+      if (!settlesKeys) return reduced;
+      return Effect.map(reduced, (layout) =>
+        partitionwise([Dataset.resolved(parent.driver, origin, layout)], operator("settleKeys")),
+      );
+    });
   });
 }
 
@@ -146,7 +115,7 @@ export function withSettledOrder(origin: Origin, parent: Dataset): Dataset {
 
 /** Moves records with no regard to keys. */
 export function dealOut(origin: Origin, parent: Dataset, by: "turns" | "neighbours", numPartitions: number): Layout {
-  const dependency = shuffle(origin, parent, { numPartitions, routing: { by, numMaps: parent.numPartitions } });
+  const dependency = exchange(origin, parent, { numPartitions, routing: { by, numMaps: parent.numPartitions } });
   return { numPartitions, dependencies: [dependency], compute: operator("passThrough") };
 }
 

@@ -15,6 +15,9 @@ import { EmptyPartitions } from "./empty-partitions.ts";
 /** A collection up to this size travels with the plan. */
 const MAX_INLINE_BYTES = 256 * 1024;
 
+/** A number of a range is taken to become a pair. */
+const PAIR_BYTES = 16;
+
 function sliced(driver: Driver, count: number | undefined, layOut: (count: number) => Layout): Effect.Effect<Layout> {
   const known = count === undefined ? undefined : checkPartitionCount(count);
   return Effect.map(known === undefined ? driver.defaultParallelism : Effect.succeed(known), layOut);
@@ -42,11 +45,13 @@ export function parallelize(driver: Driver, items: Iterable<unknown>, count?: nu
   return Dataset.define(driver, "parallelize", [], () => {
     const { value, classes } = encoded();
     const { frames, starts } = value;
-    const isSmall = frames.reduce((bytes, frame) => bytes + frame.length, 0) <= MAX_INLINE_BYTES;
+    const bytes = frames.reduce((sum, frame) => sum + frame.length, 0);
+    const isSmall = bytes <= MAX_INLINE_BYTES;
     return sliced(driver, count, (numPartitions) => ({
       numPartitions,
       compute: operator("collection", { numPartitions, starts, frames: isSmall ? frames : undefined }),
       partitionData: (index) => frames[index],
+      bytes,
       classes,
     }));
   });
@@ -65,6 +70,7 @@ export function range(driver: Driver, start: number, end: number, step: number, 
     return sliced(driver, partitions, (numPartitions) => ({
       numPartitions,
       compute: operator("range", { start, step, count, numPartitions }),
+      bytes: count * PAIR_BYTES,
     }));
   });
 }

@@ -153,6 +153,9 @@ function describe(call: Compute, inputs: number, origin: Origin): Flow {
       return { ...moving(RECORD), rows: ANY_ROW, needs: ofAll };
     case "sample":
       return moving(RECORD, call.args ? keyed : PRESENCE);
+    case "route":
+      return moving(tuple(UNKNOWN, RECORD), "numMaps" in call.options ? PRESENCE : keyed);
+    case "settleKeys":
     case "sort":
       return moving(RECORD, keyed);
     case "glom":

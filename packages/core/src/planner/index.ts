@@ -1,13 +1,12 @@
 import { cached } from "@hibana/runtime";
 import { type Comparison, NEVER_EQUAL, type SinkCall, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import type { JobRequest, Target } from "../driver/jobs.ts";
+import type { JobRequest, RunPlan, Target } from "../driver/jobs.ts";
 import { attempt, type Work } from "../driver/origin.ts";
 import type { ShuffleDependency } from "../graph.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { NEVER } from "./callbacks/conditions.ts";
 import { type Plan, type PlanRequest, plan, type ShuffleVersion } from "./plan.ts";
-import { addSieves, type RunPlan } from "./sieves.ts";
 import { isWhole } from "./use.ts";
 
 export { withoutListing } from "./unlisted.ts";
@@ -87,7 +86,6 @@ export function runPlanned<Result>(request: JobRequest<Result>, run: RunPlan): W
   return Effect.gen(function* () {
     const made = yield* planWith(request, request.sink, addVersion);
     yield* checkTypes(request, made, run);
-    yield* addSieves(request.origin, made.joins, run);
     return yield* runSparing({ ...request, dataset: made.dataset }, run);
   });
 }

@@ -31,8 +31,6 @@ export interface PlanRequest {
 export interface Plan {
   /** Stands in for the action's dataset. The lineage itself is never changed. */
   readonly dataset: Dataset;
-  /** Each comes after those that it reads. */
-  readonly joins: readonly Dataset[];
   /** Comparisons that the job's own tasks might never check, by source. */
   readonly unchecked: ReadonlyMap<Dataset, readonly Comparison[]>;
   /** What sources must do before a plan can be final. */
@@ -62,7 +60,7 @@ export function isRepeatable(dataset: Dataset): boolean {
 }
 
 /** Why a shuffle must hold whole records: a later action may want other fields, and its stage cannot run again. */
-function whyWrittenOnce(shuffle: ShuffleDependency): string | undefined {
+export function whyWrittenOnce(shuffle: ShuffleDependency): string | undefined {
   const once = "so the shuffle after it is written once, with every field";
   if (!flowOf(shuffle.sink, 1, shuffle).isPure) return `${shuffle.callSite}: a partitioner may have effects, ${once}`;
   const impure = narrowLineage(shuffle.parent as Dataset, () => true).find((dataset) => !isRepeatable(dataset));
@@ -74,7 +72,6 @@ class Planner {
   /** What the stages after each shuffle want of it. */
   private readonly pending = new Map<ShuffleDependency, Wanted>();
   private readonly written = new Map<Dependency, ShuffleDependency>();
-  readonly joins: Dataset[] = [];
   readonly looks: Effect.Effect<void>[] = [];
   readonly unchecked: Map<Dataset, Comparison[]> = new Map();
 
@@ -157,7 +154,6 @@ class Planner {
       );
       last = dataset.standIn({ dependencies, ...this.changesTo(dataset, own, optimizes) });
       planned.set(dataset, last);
-      if (optimizes && dataset.compute.kind === "join") this.joins.push(last);
     }
     return last as Dataset;
   }
@@ -193,5 +189,5 @@ class Planner {
 /** Works out, from its callbacks, what an action needs of each source and shuffle. */
 export function plan(request: PlanRequest): Plan {
   const planner = new Planner(request);
-  return { dataset: planner.plan(), unchecked: planner.unchecked, joins: planner.joins, looks: planner.looks };
+  return { dataset: planner.plan(), unchecked: planner.unchecked, looks: planner.looks };
 }

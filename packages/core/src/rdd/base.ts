@@ -7,6 +7,7 @@ import { attemptAfter } from "../driver/origin.ts";
 import { markCheckpoint, persist } from "../lineage/checkpoint.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { describe } from "../lineage/describe.ts";
+import { adaptationOf } from "../lineage/estimates.ts";
 import type { Of } from "./types.ts";
 
 /** An RDD's identity and persistence. The classes that extend it add actions and operators. */
@@ -104,7 +105,8 @@ export abstract class BaseRDD<T> implements Of<T>, Shippable {
   }
 
   /**
-   * The lineage as `collect` would run it: what each source reads and skips, and what each shuffle carries.
+   * The lineage as `collect` would run it: what each source reads and skips, what each shuffle carries, and what
+   * was adapted to the data.
    * @example console.log(await sc.parquet("items").map((item) => item.price).explain())
    */
   explain(): Action<string> {
@@ -114,7 +116,7 @@ export abstract class BaseRDD<T> implements Of<T>, Shippable {
         Effect.flatMap(loadPlanner, ({ trialPlan }) =>
           target.dataset.isPlanned ? trialPlan(target) : Effect.succeed(target.dataset),
         ),
-        describe,
+        (planned) => describe(planned, adaptationOf),
       ),
     );
   }

@@ -89,7 +89,6 @@ export function narrowing(
       compute: { ...compute, options: plan } as OperatorCall,
       partitionData: (partition) => kept[partition],
       isEmptyAt: (partition) => kept[partition].length === 0,
-      bytes: kept.flat().reduce((sum, { start, end }) => sum + end - start, 0),
       look: lookForTypes ?? own.look(unwanted.filter((split) => !skipped.has(split))),
       skipped: left < all ? `${all - left} of ${all} files by their folders' names` : undefined,
     };

@@ -47,6 +47,7 @@ export function sourceOf(
     numPartitions: partitions.length,
     compute: scanOperator(code, plan, request?.args, waits),
     partitionData: (partition) => partitions[partition],
+    bytes: splits.reduce((sum, { start, end }) => sum + end - start, 0),
     folders: [...new Set(splits.map(({ file }) => parentOf(file.path)))],
   };
 }

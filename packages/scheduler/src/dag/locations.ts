@@ -1,5 +1,6 @@
 import { isOneToOne, type Location, type RddNode, type ShuffleDependency } from "@hibana/core";
 import { cached } from "@hibana/runtime";
+import { isInRange, sliceAt } from "@hibana/task";
 import { tally } from "../collections.ts";
 import type { SchedulerContext } from "../machine.ts";
 
@@ -55,9 +56,16 @@ export class Locator {
     if (!this.context.settings.get("shuffle.reduceLocality.enabled")) return NOWHERE;
     const held = new Map<string, number>();
     let total = 0;
-    for (const [{ shuffleId, numReducers, parent }, reducer] of reducers) {
+    for (const [{ shuffleId, numReducers, parent, reads }, partition] of reducers) {
       if (numReducers >= LARGE_SHUFFLE || parent.numPartitions >= LARGE_SHUFFLE) return NOWHERE;
-      for (const { executorId, bytes } of this.context.outputs.blocks(shuffleId, reducer) ?? []) {
+      const {
+        reducers: [reducer, end],
+        maps,
+      } = sliceAt(reads, partition);
+      // What every task reads whole is no reason to prefer a place.
+      if (end > reducer + 1) continue;
+      for (const { executorId, bytes, mapIndex } of this.context.outputs.blocks(shuffleId, reducer) ?? []) {
+        if (!isInRange(mapIndex, maps)) continue;
         tally(held, executorId, bytes);
         total += bytes;
       }

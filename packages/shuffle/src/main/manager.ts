@@ -12,6 +12,7 @@ import {
   Transport,
   type TransportError,
 } from "@hibana/core";
+import { type IndexRange, isInRange } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schedule from "effect/Schedule";
@@ -38,18 +39,19 @@ const serveReaders = Effect.fnUntraced(function* (outputs: LocalOutputs) {
     ),
   };
   const readers = new TaskLeases<Fetcher | undefined>();
-  const openReader = Effect.fnUntraced(function* (shuffleId: number, reducer: number) {
+  const openReader = Effect.fnUntraced(function* (shuffleId: number, reducer: number, maps: IndexRange | undefined) {
     const blocks = yield* transport.call(DRIVER, GetShuffleBlocks, { shuffleId, reducer });
     if (!blocks) return undefined;
-    const fetcher = new Fetcher({ ...settings, shuffleId, reducer, scope: yield* Effect.scope }, blocks);
+    const wanted = blocks.filter(({ mapIndex }) => isInRange(mapIndex, maps));
+    const fetcher = new Fetcher({ ...settings, shuffleId, reducer, scope: yield* Effect.scope }, wanted);
     yield* Effect.addFinalizer(() => Effect.sync(() => fetcher.unpin()));
     return fetcher;
   });
 
   yield* env.serveThreads(CloseReader, (readerId, caller) => readers.close(caller, readerId));
-  yield* env.serveThreads(NextBlocks, ({ readerId, shuffleId, reducer }, caller) =>
+  yield* env.serveThreads(NextBlocks, ({ readerId, shuffleId, reducer, maps }, caller) =>
     Effect.gen(function* () {
-      const fetcher = yield* readers.open(caller, readerId, openReader(shuffleId, reducer));
+      const fetcher = yield* readers.open(caller, readerId, openReader(shuffleId, reducer, maps));
       if (!fetcher) return { origin: { shuffleId, unreachable: false }, reason: "some map output has no location" };
       const reply = yield* fetcher.next();
       // The task may have ended while remote blocks were on their way.

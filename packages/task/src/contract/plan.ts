@@ -7,8 +7,30 @@ import { areCounts, type Endpoint, endpoint } from "./host.ts";
 /** Code that a thread runs: an `Operator` for a dataset, or a `Sink` at the end of a stage. */
 export type Compute = OperatorCall | SinkCall;
 
+/** From the first index, up to the second. */
+export type IndexRange = readonly [from: number, to: number];
+
+/** Some reducers' blocks, from all maps or some. */
+export interface ShuffleSlice {
+  readonly reducers: IndexRange;
+  readonly maps?: IndexRange | undefined;
+}
+
+/** What the partitions after a shuffle read: all the same slice, or one each. */
+export type ShuffleReads = ShuffleSlice | readonly ShuffleSlice[];
+
+export function sliceAt(reads: ShuffleReads | undefined, partition: number): ShuffleSlice {
+  if (!reads) return { reducers: [partition, partition + 1] };
+  return "reducers" in reads ? reads : reads[partition];
+}
+
+export function isInRange(index: number, range: IndexRange | undefined): boolean {
+  return !range || (index >= range[0] && index < range[1]);
+}
+
 export type PlanInput =
-  { readonly kind: "narrow"; readonly rddId: number } | { readonly kind: "shuffle"; readonly shuffleId: number };
+  | { readonly kind: "narrow"; readonly rddId: number }
+  | { readonly kind: "shuffle"; readonly shuffleId: number; readonly reads?: ShuffleReads | undefined };
 
 export interface PlanNode {
   readonly rddId: number;

@@ -5,6 +5,7 @@ import type { StorageLevel } from "../storage-level.ts";
 import type { Host } from "./host.ts";
 import type { TaskLaunch, TaskMetrics } from "./messages.ts";
 import type { PageBuffer, Spans, Tenant } from "./pages.ts";
+import type { IndexRange } from "./plan.ts";
 
 /** An export together with the plain data to call it with. */
 export interface PluginRef extends ModuleRef {
@@ -53,6 +54,8 @@ export interface ShuffleClient {
   writer(task: TaskHandle, shuffleId: number, numReducers: number): ShuffleWriter;
   /** Frames in order of map index. Throws `FetchFailure` for a missing or damaged block. */
   read(task: TaskHandle, shuffleId: number, reducer: number): Frames;
+  /** The same, from some of the maps. Without it, one task does all the work of a skewed partition. */
+  readMaps?(task: TaskHandle, shuffleId: number, reducer: number, maps: IndexRange): Frames;
 }
 
 /** The thread's side of the memory manager. Whatever a task still holds is returned when it ends. */

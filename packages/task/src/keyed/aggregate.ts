@@ -55,6 +55,8 @@ interface CombineOptions {
   readonly phase: CombinePhase;
   /** Used in place of the user's functions. */
   readonly builtIn: BuiltInCombiner | undefined;
+  /** Whether the keys are put in an order of their own after the shuffle, so that the order of arrival is lost. */
+  readonly settlesKeys?: boolean;
   /** From the planner, if the function only ever returns one of its arguments: the fields that are used of them. */
   readonly picks?: Demand | undefined;
   /** From the planner, if the functions always return a literal of one shape. */

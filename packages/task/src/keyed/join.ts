@@ -101,16 +101,29 @@ class HashJoin {
   }
 }
 
-/** `key` names the shared object with the right side's frames. A thread builds their table once, for all its tasks. */
-export function broadcastJoin({ task, rddId, inputs, partition, options, kept }: Operation<{ key: string }>): Cursor {
-  let probe = kept.get(rddId) as Probe | undefined;
-  if (!probe) {
+/** Streams `inputs[0]` past a table that a thread builds once, for all its tasks. */
+function* probeKept({ rddId, inputs, partition, kept }: Operation, shape: JoinShape, held: () => Cursor): Cursor {
+  if (!kept.has(rddId)) {
     const groups = new Groups(1);
-    const frames = task.host.call(FetchObject, { key: options.key, keepOnExecutor: true }) as Uint8Array[];
-    for (const frame of frames) groups.add(0, decodeBatch(frame));
+    yield* consume(held(), (batch) => groups.add(0, batch));
     groups.seal();
-    probe = new Probe(groups, shapeOf("inner", false));
-    kept.set(rddId, probe);
+    kept.set(rddId, new Probe(groups, shape));
   }
-  return expand(inputs[0].read(partition, { pairs: true }), (batch) => probe.join(batch));
+  const probe = kept.get(rddId) as Probe;
+  yield* expand(inputs[0].read(partition, { pairs: true }), (batch) => probe.join(batch));
+}
+
+/** `key` names the shared object with the right side's frames. */
+export function broadcastJoin(operation: Operation<{ key: string }>): Cursor {
+  const { task, options } = operation;
+  return probeKept(operation, shapeOf("inner", false), () => {
+    const frames = task.host.call(FetchObject, { key: options.key, keepOnExecutor: true }) as Uint8Array[];
+    return frames.values().map((frame) => decodeBatch(frame));
+  });
+}
+
+/** Every partition of `inputs[1]` is the whole of the small side. */
+export function joinWhole(operation: Operation<{ kind: JoinKind; heldIsLeft: boolean }>): Cursor {
+  const { inputs, partition, options } = operation;
+  return probeKept(operation, shapeOf(options.kind, options.heldIsLeft), () => inputs[1].read(partition));
 }

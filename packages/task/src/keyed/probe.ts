@@ -1,8 +1,9 @@
 import {
   type Batch,
   batchRows,
-  type Column,
+  Column,
   columnBytes,
+  Kind,
   keyColumn,
   pairs,
   pairsOf,
@@ -21,6 +22,8 @@ export interface JoinShape {
   readonly heldIsLeft: boolean;
 }
 
+const NO_MATCH = -1;
+
 /** Joins batches against sealed groups. Every output row is gathered afresh, so rows share nothing. */
 export class Probe {
   private readonly held: Groups;
@@ -36,16 +39,18 @@ export class Probe {
   }
 
   /** `isUnmatched` decides for each streamed row, given whether it matched here. */
-  *join(input: Batch, isUnmatched: (matched: boolean) => boolean = (matched) => !matched): Generator<Batch> {
+  *join(input: Batch, isUnmatched?: (matched: boolean) => boolean): Generator<Batch> {
     const batch = pairsOf(input);
     const keys = keyColumn(batch);
     const values = valueColumn(batch);
     const ids = this.held.table.find(keys);
     if (this.shape.unmatchedHeld) for (const id of ids) if (id >= 0) this.keyWasSeen[id] = 1;
-    if (this.shape.matches) yield* this.matches(keys, values, ids);
-    if (!this.shape.unmatchedStreamed) return;
+    // Unmatched rows keep their place among the others, so that the order does not depend on where batches end.
+    const keepsUnmatched = this.shape.matches && this.shape.unmatchedStreamed && !isUnmatched;
+    if (this.shape.matches) yield* this.matches(keys, values, ids, keepsUnmatched);
+    if (!this.shape.unmatchedStreamed || keepsUnmatched) return;
     let count = 0;
-    for (let row = 0; row < batch.length; row++) if (isUnmatched(ids[row] >= 0)) ids[count++] = row;
+    for (let row = 0; row < batch.length; row++) if (isUnmatched?.(ids[row] >= 0) ?? ids[row] < 0) ids[count++] = row;
     const rows = ids.subarray(0, count);
     if (count > 0) yield this.output(take(keys, rows), undefinedColumn(count), take(values, rows));
   }
@@ -64,9 +69,9 @@ export class Probe {
     }
   }
 
-  private *matches(keys: Column, values: Column, ids: Int32Array): Generator<Batch> {
+  private *matches(keys: Column, values: Column, ids: Int32Array, keepsUnmatched: boolean): Generator<Batch> {
     const side = this.held.sides[0];
-    const matcher = new Matcher(ids, side.order.starts);
+    const matcher = new Matcher(ids, side.order.starts, keepsUnmatched);
     const capacity = batchRows(this.heldRowBytes + (columnBytes(keys) + columnBytes(values)) / ids.length);
     const heldRows = new Int32Array(capacity);
     const streamedRows = new Int32Array(capacity);
@@ -76,8 +81,27 @@ export class Probe {
       const streamed = streamedRows.subarray(0, count);
       const isWholeBatch = count === ids.length && isSequence(streamed);
       const gather = (column: Column): Column => (isWholeBatch ? column : take(column, streamed));
-      yield this.output(gather(keys), side.values.take(heldRows.subarray(0, count)), gather(values));
+      const held = heldRows.subarray(0, count);
+      yield this.output(
+        gather(keys),
+        keepsUnmatched ? this.heldOrAbsent(held) : side.values.take(held),
+        gather(values),
+      );
     }
+  }
+
+  private heldOrAbsent(rows: Int32Array): Column {
+    const indexes = new Int32Array(2 * rows.length);
+    let present = 0;
+    for (let i = 0; i < rows.length; i++) {
+      indexes[2 * i] = rows[i] === NO_MATCH ? 1 : 0;
+      indexes[2 * i + 1] = rows[i] === NO_MATCH ? i - present : present;
+      if (rows[i] !== NO_MATCH) rows[present++] = rows[i];
+    }
+    const absent = undefinedColumn(rows.length - present);
+    if (present === 0) return absent;
+    const values = this.held.sides[0].values.take(rows.subarray(0, present));
+    return absent.length === 0 ? values : new Column(Kind.union, rows.length, indexes, [values, absent]);
   }
 
   private output(keys: Column, held: Column, streamed: Column): Batch {
@@ -97,10 +121,11 @@ class Matcher {
   private readonly to: Int32Array;
   private row = 0;
 
-  constructor(ids: Int32Array, starts: Int32Array) {
+  constructor(ids: Int32Array, starts: Int32Array, keepsUnmatched: boolean) {
     this.from = new Int32Array(ids.length);
     this.to = new Int32Array(ids.length);
     for (let row = 0; row < ids.length; row++) {
+      if (ids[row] < 0 && keepsUnmatched) this.from[row] = NO_MATCH;
       if (ids[row] < 0) continue;
       this.from[row] = starts[ids[row]];
       this.to[row] = starts[ids[row] + 1];
@@ -120,7 +145,7 @@ class Matcher {
       }
     }
     this.row = row;
-    for (let i = 0; i < count; i++) heldRows[i] = order[heldRows[i]];
+    for (let i = 0; i < count; i++) if (heldRows[i] !== NO_MATCH) heldRows[i] = order[heldRows[i]];
     return count;
   }
 }

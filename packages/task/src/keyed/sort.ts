@@ -32,11 +32,23 @@ export function sort({ task, inputs, partition, options }: Operation<{ ascending
 
 /** Puts a partition's records in an order that depends only on what they are, not on how they arrived. */
 export function settleOrder({ task, inputs, partition }: Operation): Cursor {
-  const keyed = expand(inputs[0].read(partition), (batch) => {
+  return settled(task, inputs[0].read(partition), (records) => records);
+}
+
+/** The same for pairs with distinct keys, by their keys alone. */
+export function settleKeys({ task, inputs, partition }: Operation): Cursor {
+  return settled(task, inputs[0].read(partition, { pairs: true }), (records) => records.children[0]);
+}
+
+function settled(task: Task, input: Cursor, identityOf: (records: Column) => Column): Cursor {
+  const keyed = expand(input, (batch) => {
     const { length } = batch;
     const records = recordColumn(batch);
+    const identities = identityOf(records);
     // Records may have no order of their own. If two that differ tie in all 64 bits, the map task's print shows it.
-    const hashes = [hashKeys(records), digestRows(records)].map((words) => new Column(Kind.number, length, words));
+    const hashes = [hashKeys(identities), digestRows(identities)].map(
+      (words) => new Column(Kind.number, length, words),
+    );
     return [pairs(tupleColumn(length, hashes), records)];
   });
   return expand(sorted(task, keyed, true), (batch) => [rows(pairsOf(batch).values)]);

@@ -74,8 +74,12 @@ const OPERATORS: { readonly [Kind in keyof BuiltIn]: Described<BuiltIn[Kind]> } 
   combine: ({ builtIn }) => (builtIn ? hashed : { ...hashed, effects: "callbacks" }),
   group: hashed,
   join: hashed,
+  joinWhole: { ...hashed, keepsPartitioning: false },
+  checkAddends: inPlace,
   broadcastJoin: inPlace,
   sort: { ...inPlace, isSorted: true },
+  settleKeys: inPlace,
+  route: plain,
   settleOrder: { ...inPlace, determinism: "settled" },
 };
 

@@ -3,7 +3,7 @@ import { decodeBatch, digestRows, encodeBriefly, recordColumn, rows } from "@hib
 import type { Callback } from "../callbacks.ts";
 import { askDriver, MayCache } from "../contract/host.ts";
 import type { BatchOrWait, Cursor, Input, Operator, Sink, Task, Waiting, Wants } from "../contract/operator.ts";
-import type { PlanInput, PlanNode } from "../contract/plan.ts";
+import { type PlanInput, type PlanNode, type ShuffleSlice, sliceAt } from "../contract/plan.ts";
 import { consume, wait } from "../cursor.ts";
 import { MapPrinter } from "../keyed/map-printer.ts";
 import { type FusedStep, fused } from "../operators/fused.ts";
@@ -44,7 +44,9 @@ export class Evaluation {
   }
 
   private input(source: PlanInput): Input {
-    if (source.kind === "shuffle") return { waits: false, read: (reducer) => this.shuffled(source.shuffleId, reducer) };
+    if (source.kind === "shuffle") {
+      return { waits: false, read: (partition) => this.shuffled(source.shuffleId, sliceAt(source.reads, partition)) };
+    }
     const node = this.stage.node(source.rddId);
     return { waits: node.waits, read: (partition, wants = NO_WANTS) => this.read(node, partition, wants) };
   }
@@ -53,8 +55,16 @@ export class Evaluation {
     return node.level ? this.persisted(node, partition, node.level) : this.computed(node, partition, wants);
   }
 
-  private *shuffled(shuffleId: number, reducer: number): Cursor {
-    for (const frame of this.task.plugins.shuffle.read(this.task, shuffleId, reducer)) {
+  private *framesOf(shuffleId: number, { reducers, maps }: ShuffleSlice): Generator<Uint8Array> {
+    const { shuffle } = this.task.plugins;
+    for (let reducer = reducers[0]; reducer < reducers[1]; reducer++) {
+      if (maps && shuffle.readMaps) yield* shuffle.readMaps(this.task, shuffleId, reducer, maps);
+      else if (!maps || maps[0] === 0) yield* shuffle.read(this.task, shuffleId, reducer);
+    }
+  }
+
+  private *shuffled(shuffleId: number, slice: ShuffleSlice): Cursor {
+    for (const frame of this.framesOf(shuffleId, slice)) {
       this.task.checkCancelled();
       const batch = decodeBatch(frame);
       this.task.metrics.shuffleReadRecords += batch.length;

@@ -1,38 +1,24 @@
 import {
   type Batch,
-  type Column,
-  decodeValue,
   digestRows,
   encodeBriefly,
   hashKeys,
   type PairBatch,
   pairsOf,
-  preview,
   recordColumn,
   rows,
   take,
-  valuesOf,
 } from "@hibana/records";
 import type { MapPrint, PrintScope } from "../contract/messages.ts";
 import type { Operation, Waiting } from "../contract/operator.ts";
 import { consume } from "../cursor.ts";
-import { PermanentError } from "../failures.ts";
 import { MapPrinter } from "../keyed/map-printer.ts";
 import { pruned } from "../keyed/prune.ts";
-import { RangeSearch } from "../keyed/ranges.ts";
+import { type Routing, routerFor } from "../keyed/routing.ts";
 import { Scatter } from "../keyed/scatter.ts";
 import { type Sieve, sifted } from "../keyed/sieve.ts";
-import { type Partitioner, partitionOfHash, RangePartitioner } from "../partitioners.ts";
+import type { Partitioner } from "../partitioners.ts";
 import type { Demand } from "../plan/demand.ts";
-
-/** How records find their reducer. A custom partitioner comes as the sink's arguments. */
-export type Routing =
-  | { readonly by: "hash" | "custom" }
-  | { readonly by: "range"; readonly bounds: Uint8Array; readonly ascending: boolean }
-  /** Deals any records out in turn. */
-  | { readonly by: "turns"; readonly numMaps: number }
-  /** Sends all of a partition's records one way, neighbours together. */
-  | { readonly by: "neighbours"; readonly numMaps: number };
 
 type ShuffleWrite = Operation<
   Routing & {
@@ -50,48 +36,6 @@ type ShuffleWrite = Operation<
 export interface MapOutput {
   readonly mapSizes: Float64Array;
   readonly mapPrint: MapPrint;
-}
-
-type Router = (batch: Batch, records: Column) => Int32Array;
-
-function byPartitioner(partitioner: Partitioner, count: number): Router {
-  return (batch) => {
-    const keys = valuesOf(pairsOf(batch).keys);
-    const reducers = new Int32Array(keys.length);
-    for (let row = 0; row < keys.length; row++) {
-      const reducer = partitioner.getPartition(keys[row]);
-      if (!(Number.isInteger(reducer) && reducer >= 0 && reducer < count)) {
-        const got = `getPartition gave ${preview(reducer)} for the key ${preview(keys[row])}`;
-        throw new PermanentError(`${got}, but must give a whole number from 0 to ${count - 1}.`);
-      }
-      reducers[row] = reducer;
-    }
-    return reducers;
-  };
-}
-
-function routerFor({ options, args, partition }: ShuffleWrite): Router {
-  const count = options.numReducers;
-  switch (options.by) {
-    case "hash":
-      return (_, records) => {
-        const reducers = hashKeys(records.children[0]);
-        for (let row = 0; row < reducers.length; row++) reducers[row] = partitionOfHash(reducers[row], count);
-        return reducers;
-      };
-    case "custom":
-      return byPartitioner(args as Partitioner, count);
-    case "range": {
-      const ranges = new RangePartitioner(decodeValue(options.bounds) as unknown[], options.ascending);
-      const [search, oneByOne] = [new RangeSearch(ranges), byPartitioner(ranges, count)];
-      return (batch, records) => search.partitionsOf(records.children[0]) ?? oneByOne(batch, records);
-    }
-    case "turns":
-    case "neighbours": {
-      let next = Math.floor((partition * count) / options.numMaps);
-      return (batch) => new Int32Array(batch.length).map(() => (options.by === "turns" ? next++ % count : next));
-    }
-  }
 }
 
 /** A sieve that lets most of this many rows through is not worth its time. */

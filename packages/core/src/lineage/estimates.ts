@@ -1,0 +1,61 @@
+import type { JoinKind } from "@hibana/task";
+import type { Dataset, Layout } from "./dataset.ts";
+
+// Guesses at sizes, from the lineage alone. They only choose what is worth measuring or trying.
+
+/** For a source that does not say. */
+const PARTITION_BYTES = 64 << 20;
+const FILTERED_SHARE = 0.25;
+
+export function estimateOf({ bytes, numPartitions, compute, dependencies = [] }: Layout): number {
+  if (dependencies.length === 0) return bytes ?? numPartitions * PARTITION_BYTES;
+  const inputs = dependencies.map(({ parent }) => (parent as Dataset).estimatedBytes);
+  if (compute.kind === "union") return inputs.reduce((sum, each) => sum + each, 0);
+  const share = compute.kind === "filter" || compute.kind === "sample" ? FILTERED_SHARE : 1;
+  return share * inputs.reduce((most, each) => Math.max(most, each), 0);
+}
+
+export const isLarge = (dataset: Dataset): boolean =>
+  dataset.estimatedBytes >= dataset.driver.settings.get("optimizer.adaptSize");
+
+export const SIDES = ["left", "right"] as const;
+
+/** The sides whose rows count only where they match. The other may be cut into parts, each joined with all of it. */
+export const MATCHED_SIDES: Readonly<Record<JoinKind, readonly number[]>> = {
+  inner: [1, 0],
+  left: [1],
+  right: [0],
+  subtract: [1],
+  full: [],
+};
+
+/** The side that looks less than half as large as the other, which is large. */
+export function smallerSide(sides: readonly Dataset[]): number | undefined {
+  return [1, 0].find(
+    (side) => isLarge(sides[1 - side]) && 2 * sides[side].estimatedBytes <= sides[1 - side].estimatedBytes,
+  );
+}
+
+/** The kind of a join that shuffles both its sides. */
+export function shuffledJoin({ compute, dependencies }: Dataset): JoinKind | undefined {
+  return compute.kind === "join" && dependencies.every(({ kind }) => kind === "shuffle") ? compute.options : undefined;
+}
+
+export function smallSideOf(join: Dataset): number | undefined {
+  return shuffledJoin(join) && smallerSide(join.dependencies.map(({ parent }) => parent as Dataset));
+}
+
+/** Whether only per-record operators lie between it and a join that may be broadcast. */
+export function followsSmallJoin(dataset: Dataset): boolean {
+  let source = dataset;
+  while (!source.compute.code) source = source.dependencies[0].parent as Dataset;
+  return smallSideOf(source) !== undefined;
+}
+
+/** For `explain`: what the latest job did with it, or else what the first will try. */
+export function adaptationOf(dataset: Dataset): string | undefined {
+  const { adapted, driver } = dataset.original ?? dataset;
+  const side = driver.settings.get("optimizer.enabled") ? smallSideOf(dataset) : undefined;
+  if (adapted || side === undefined) return adapted;
+  return `its ${SIDES[side]} side looks small, and may be broadcast or used to filter the other`;
+}

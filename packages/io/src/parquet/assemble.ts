@@ -26,10 +26,20 @@ const nulls: Assemble = (length) => new Column(Kind.null, length, NO_DATA);
 /** A column stays nullable once it has had a null, so that loops are not compiled for each mix of columns. */
 const hadNulls = new WeakSet<Type>();
 
-function withNulls(present: Assemble, leaf: LeafReader, { levels }: Field, wanted: Type, memory: Memory): Assemble {
-  const { definition, repetition } = levels;
+function withNulls(present: Assemble, leaf: LeafReader, field: Field, wanted: Type, memory: Memory): Assemble {
+  const { definition, repetition } = field.levels;
+  const coded = (values: Column, codes: Int32Array): Column =>
+    values instanceof CodedColumn
+      ? new CodedColumn(values.dictionary, codes, true)
+      : new CodedColumn(values, codes, true, false);
   return (length) => {
-    const { definitions, repetitions } = leaf;
+    const { definitions, repetitions, places } = leaf;
+    if (places && field === leaf.leaf) {
+      if (places.length !== length) throw new Error("the levels of two columns disagree");
+      const values = leaf.values(memory);
+      if (values.length < length) hadNulls.add(wanted);
+      return hadNulls.has(wanted) ? coded(values, places) : values;
+    }
     if (!definitions && !hadNulls.has(wanted)) return present(length);
     const codes = memory.array(Int32Array, length);
     if (!definitions) sequence(0, length, codes);
@@ -37,9 +47,8 @@ function withNulls(present: Assemble, leaf: LeafReader, { levels }: Field, wante
     if (count < length) hadNulls.add(wanted);
     const values = present(count);
     if (!hadNulls.has(wanted)) return values;
-    if (!(values instanceof CodedColumn)) return new CodedColumn(values, codes, true, false);
-    if (count > 0) lookUp(codes, values.codes);
-    return new CodedColumn(values.dictionary, codes, true);
+    if (values instanceof CodedColumn && count > 0) lookUp(codes, values.codes);
+    return coded(values, codes);
   };
 }
 

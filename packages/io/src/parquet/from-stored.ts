@@ -120,30 +120,31 @@ type Divide = (
   memory: Memory,
 ) => boolean;
 
-/** Apart from the conversion to floats, whose instruction would wait for the division before it. */
-function divideAll(values: Float64Array, divisor: number): void {
-  for (let i = 0; i < values.length; i++) values[i] /= divisor;
-}
-
 const divideInt32: Divide = (stored, from, _, divisor, out, memory) => {
-  out.set(typed(Int32Array, stored, from, from + out.length, memory));
-  divideAll(out, divisor);
+  const words = typed(Int32Array, stored, from, from + out.length, memory);
+  for (let i = 0; i < out.length; i++) out[i] = words[i] / divisor;
   return true;
 };
 
+/** Most amounts fit in their low word, and a loop with no other case is twice as fast. */
+function divideLowWords(words: Int32Array, divisor: number, out: Float64Array): boolean {
+  let high = 0;
+  for (let i = 0; i < out.length; i++) {
+    out[i] = words[i << 1] / divisor;
+    high |= words[(i << 1) | 1] ^ (words[i << 1] >> 31);
+  }
+  return high === 0;
+}
+
 const divideInt64: Divide = (stored, from, _, divisor, out, memory) => {
   const words = typed(Int32Array, stored, from * 2, (from + out.length) * 2, memory);
+  if (divideLowWords(words, divisor, out)) return true;
   let large = 0;
   for (let i = 0; i < out.length; i++) {
-    const low = words[i * 2];
     const high = words[i * 2 + 1];
-    if (high === low >> 31) out[i] = low;
-    else {
-      large |= high ^ (high >> 31);
-      out[i] = high * 2 ** 32 + (low >>> 0);
-    }
+    large |= high ^ (high >> 31);
+    out[i] = (high * 2 ** 32 + (words[i * 2] >>> 0)) / divisor;
   }
-  divideAll(out, divisor);
   // Below 2 ** 49, which has 15 digits.
   return large < 1 << 17;
 };

@@ -1,4 +1,4 @@
-import { Arena, CodedColumn, type Column, fromValues, HEAP, type Memory, toValues } from "@hibana/records";
+import { Arena, CodedColumn, type Column, fromValues, HEAP, type Memory, sequence, toValues } from "@hibana/records";
 import type { Convert } from "./from-stored.ts";
 import { countPresent, type Page, pagesOf, type Stored } from "./pages.ts";
 import type { Leaf } from "./schema.ts";
@@ -19,6 +19,11 @@ export class LeafReader {
   /** The batch's levels, as a page has them. */
   definitions: Int32Array | undefined;
   repetitions: Int32Array | undefined;
+  /**
+   * For a leaf that may be null and does not repeat, if the page has nulls: for each row in which its parent is present,
+   * `NULL_CODE`, or the dictionary's code, or the value's place in the batch.
+   */
+  places: Int32Array | undefined;
   readonly #convert: Convert;
   readonly #pageMemory = new Arena();
   #pages: Iterator<Page, void> | undefined;
@@ -51,9 +56,9 @@ export class LeafReader {
   }
 
   /** Moves on to the next batch. */
-  advance(rows: number): void {
+  advance(rows: number, memory: Memory): void {
     const page = this.#page as Page;
-    const pieces = page.repetitions ? this.#repeatedRows(rows) : [this.#takeUpTo(page, this.#at + rows)];
+    const pieces = page.repetitions ? this.#repeatedRows(rows) : [this.#flatRows(page, rows, memory)];
     this.#pieces = pieces;
     const { definition } = this.leaf.levels;
     this.definitions = levelsOf(pieces, "definitions", definition);
@@ -82,12 +87,24 @@ export class LeafReader {
     return this.#page;
   }
 
-  #takeUpTo(page: Page, to: number): Piece {
+  #takeUpTo(page: Page, to: number, count?: number): Piece {
     const [from, firstValue] = [this.#at, this.#value];
     const levels = page.definitions?.subarray(from, to);
     this.#at = to;
-    this.#value += levels ? countPresent(levels, this.leaf.levels.definition) : to - from;
+    this.#value += count ?? (levels ? countPresent(levels, this.leaf.levels.definition) : to - from);
     return { page, from, to, firstValue, endValue: this.#value };
+  }
+
+  #flatRows(page: Page, rows: number, memory: Memory): Piece {
+    const levels = this.leaf.isOptional ? page.definitions?.subarray(this.#at, this.#at + rows) : undefined;
+    this.places = undefined;
+    if (!levels) return this.#takeUpTo(page, this.#at + rows);
+    const { definition } = this.leaf.levels;
+    const codes = page.codes?.subarray(this.#value) ?? ordinals(rows + 1);
+    const places = memory.array(Int32Array, rows);
+    const count = definition === 1 ? placeAll(levels, codes, places) : placeNested(levels, definition, codes, places);
+    this.places = definition === 1 ? places : places.subarray(0, placed);
+    return this.#takeUpTo(page, this.#at + rows, count);
   }
 
   /** A row starts at each repetition level of 0, and may go on in the next page. */
@@ -116,4 +133,40 @@ function levelsOf(pieces: readonly Piece[], use: "definitions" | "repetitions", 
     at += to - from;
   }
   return levels;
+}
+
+let counting = new Int32Array(0) as Int32Array;
+
+/** Begins with the numbers from 0 up to `length`. */
+function ordinals(length: number): Int32Array {
+  if (counting.length < length) counting = sequence(0, length);
+  return counting;
+}
+
+// Nulls come at random, so these loops have no branch on them. `NULL_CODE` has every bit set. Each counts the values.
+
+function placeAll(levels: Int32Array, codes: Int32Array, places: Int32Array): number {
+  let count = 0;
+  for (let row = 0; row < levels.length; row++) {
+    const level = levels[row];
+    places[row] = codes[count] | (level - 1);
+    count = (count + level) | 0;
+  }
+  return count;
+}
+
+/** How many rows the last call of `placeNested` filled. */
+let placed = 0;
+
+function placeNested(levels: Int32Array, definition: number, codes: Int32Array, places: Int32Array): number {
+  let count = 0;
+  let row = 0;
+  for (let i = 0; i < levels.length; i++) {
+    const depth = (levels[i] - definition) | 0;
+    places[row] = codes[count] | (depth >> 31);
+    count = (count + 1 + (depth >> 31)) | 0;
+    row = (row + 1 + ((depth + 1) >> 31)) | 0;
+  }
+  placed = row;
+  return count;
 }

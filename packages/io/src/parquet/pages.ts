@@ -26,6 +26,7 @@ export interface Page {
   readonly repetitions: Int32Array | undefined;
   /** With `codes`, this is the chunk's dictionary. */
   readonly stored: Stored;
+  /** One for each value, and a spare one, so that a loop may read it for the nulls at the end. */
   readonly codes: Int32Array | undefined;
 }
 
@@ -166,10 +167,11 @@ export function* pagesOf(bytes: Uint8Array, chunk: ColumnMetaData, leaf: Leaf, m
       return isAllHighest && use === "definitions" ? undefined : out;
     };
     const repetitions = decodeLevels("repetitions", repetitionBytes, levels.repetition);
-    const definitions = decodeLevels("definitions", definitionBytes, levels.definition);
-    const count = definitions ? countPresent(definitions, levels.definition) : length;
+    const depths = decodeLevels("definitions", definitionBytes, levels.definition);
+    const count = depths ? countPresent(depths, levels.definition) : length;
+    const definitions = count < length ? depths : undefined;
     const encoding = count === 0 ? "PLAIN" : Encodings[first?.field_2 ?? second?.field_4 ?? 0];
-    const codes = encoding?.endsWith("_DICTIONARY") ? memory.array(Int32Array, count) : undefined;
+    const codes = encoding?.endsWith("_DICTIONARY") ? memory.array(Int32Array, count + 1) : undefined;
     if (codes) decodeHybrid(values.subarray(1), values[0], dictionary.length - 1, codes, count);
     const own = codes
       ? dictionary

@@ -60,7 +60,7 @@ function* readGroups(source: OpenFile, { root, metadata }: Footer, selection: Se
     let length = most;
     assembler.memory.reset();
     for (const leaf of leaves) length = Math.min(length, leaf.available());
-    for (const leaf of leaves) leaf.advance(length);
+    for (const leaf of leaves) leaf.advance(length, assembler.memory);
     return assemble(length);
   }
   function fetchGroup(group: RowGroup): [ColumnMetaData[], Fetch] {

@@ -1,7 +1,7 @@
 import type { Memory } from "@hibana/records";
 import { viewOf } from "./thrift.ts";
 
-// hysnappy is as fast, but copies each page in and out of WebAssembly, into an array that it allocates.
+// hysnappy is slower on numbers, and copies each page in and out of WebAssembly, into an array that it allocates.
 
 /** Short pieces are copied in whole words, which may run this far past them. */
 const OVERRUN = 16;
@@ -19,6 +19,32 @@ function expand(
   let at = start;
   let to = 0;
   while (at < end) {
+    // Most of a page is short literals and copies in turn. The two short forms of a copy come at random, so nothing
+    // here branches on which it is, and `| 0` spares the checks for overflow.
+    for (const lastAt = end - 16, lastTo = size - 72; at < lastAt && to < lastTo; ) {
+      let word = source.getInt32(at, true);
+      if ((word & 0xe3) === 0) {
+        const length = ((word >> 2) & 7) + 1;
+        target.setInt32(to, source.getInt32((at + 1) | 0, true), true);
+        target.setInt32((to + 4) | 0, source.getInt32((at + 5) | 0, true), true);
+        at = (at + length + 1) | 0;
+        to = (to + length) | 0;
+        word = source.getInt32(at, true);
+      }
+      const isWide = (word << 30) >> 31;
+      const length = (((word >> 2) & (7 | (isWide & 63))) + 4 + (isWide & -3)) | 0;
+      const back = ((word >> 8) & (0xff | (isWide & 0xffff))) | (((word & 0xe0) << 3) & ~isWide);
+      const from = (to - back) | 0;
+      if (((word ^ (word >> 1)) & 1) === 0 || (from | (back - 4)) < 0) break;
+      target.setInt32(to, target.getInt32(from, true), true);
+      target.setInt32((to + 4) | 0, target.getInt32((from + 4) | 0, true), true);
+      for (let i = 8; i < length; i += 8) {
+        target.setInt32((to + i) | 0, target.getInt32((from + i) | 0, true), true);
+        target.setInt32((to + i + 4) | 0, target.getInt32((from + i + 4) | 0, true), true);
+      }
+      at = (at + 2 - isWide) | 0;
+      to = (to + length) | 0;
+    }
     const word = source.getInt32(at, true);
     const kind = word & 3;
     let length = ((word >> 2) & 63) + 1;

@@ -37,10 +37,14 @@ export const selectAll = (root: Column, memory: Memory): Selection => ({
   codes: new Map(),
 });
 
+/** The formula that gives 1 or 0 for a test. */
+export const FLAG = "+!!$0";
+
 /** Each loop gives its count, or -1 at a value that its array cannot hold. Rows pass at random, so `kept` has no branch. */
 const STORES = {
   kept: "out[next] = row; next += +!!value;",
-  integers: `if (typeof value !== "number" || (value | 0) !== value || (value === 0 && 1 / value < 0)) return -1;
+  flags: "out[next++] = value;",
+  integers: `if (typeof value !== "number" || (value | 0) !== value || 1 / value === -Infinity) return -1;
     out[next++] = value;`,
   floats: `if (typeof value !== "number") return -1; out[next++] = value;`,
   anything: "out[next++] = value;",
@@ -88,12 +92,13 @@ export class Kernel {
   private readonly operands: Operand[] = [];
   private readonly constants: unknown[] = [];
   private readonly expression: string;
-  private store: Store = "integers";
+  private store: Store;
   private latest: { readonly key: string; readonly loop: Loop } | undefined;
 
   /** It serves every batch that has the signature of `root`. */
   constructor(root: Column, formula: Formula) {
     this.formula = formula;
+    this.store = "formula" in formula && formula.formula === FLAG ? "flags" : "integers";
     this.expression = this.code(root, formula);
   }
 
@@ -123,7 +128,7 @@ export class Kernel {
     else if (this.store === "integers" && first.some((value) => !Object.is(value, (value as number) | 0)))
       this.store = "floats";
     for (; ; this.store = this.store === "integers" ? "floats" : "anything") {
-      const type = this.store === "integers" ? Int32Array : Float64Array;
+      const type = this.store === "floats" ? Float64Array : Int32Array;
       const out: Output =
         this.store === "anything" ? new Array(length) : memory.array<Int32Array | Float64Array>(type, length);
       for (const [index, value] of first.entries()) out[index] = value;

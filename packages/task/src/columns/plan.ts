@@ -4,7 +4,7 @@ import type { FieldPath } from "../plan/demand.ts";
 import type { Formula } from "../plan/moves.ts";
 import { fieldAt } from "./fields.ts";
 import { conjunctsOf, objectsIn, whenPasses, withNumbers } from "./formulas.ts";
-import { Kernel, onlyFieldOf } from "./kernel.ts";
+import { FLAG, Kernel, onlyFieldOf } from "./kernel.ts";
 import { after, isFormula, leavesOf, type Resolved } from "./layouts.ts";
 
 /** How some steps work on batches of one signature. */
@@ -57,7 +57,7 @@ function outputOf(root: Column, layout: Resolved, wantsPairs: boolean): Output |
 export function planFor(root: Column, steps: readonly FusedStep[], wantsPairs: boolean): ColumnPlan | undefined {
   const checks: ColumnPlan["checks"][number][] = [];
   const check = (formula: Formula, isHazard: boolean): void => {
-    const flag = { formula: "+!!$0", of: [withNumbers(root, formula)] };
+    const flag = { formula: FLAG, of: [withNumbers(root, formula)] };
     checks.push({ kernel: new Kernel(root, flag), isHazard });
   };
   let layout: Resolved | undefined = { from: [] };

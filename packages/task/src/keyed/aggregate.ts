@@ -138,9 +138,9 @@ class Aggregation {
   add(input: Batch, { start, merge, picks, totals }: Fold, print?: MapPrinter): void {
     const batch = pairsOf(input);
     if (this.size === 0) this.columns = picks ? new Picks(picks) : totals && new Totals(totals);
-    const ids = this.keys.intern(keyColumn(batch));
+    const ids = (print ? this.table : this.keys).intern(keyColumn(batch));
     const values = print && merge ? valuesOf(batch.values) : batch.values;
-    print?.addPairs(ids.length, this.keys.hashes, merge && (values as unknown[]));
+    print?.addPairs(ids.length, this.table.latestHashes, merge && (values as unknown[]));
     if (!merge) return;
     if (this.columns instanceof Picks) {
       const results = this.columns.add(ids, values, merge);

@@ -52,6 +52,7 @@ export function sumOfNumbers(numbers: ArrayLike<number>, length: number): ExactS
   let lost = 0;
   let largest = 0;
   let hasFractions = false;
+  for (let i = 0; i < length && !hasFractions; i++) hasFractions = Math.floor(numbers[i]) !== numbers[i];
   for (let i = 0; i < length; i++) {
     const term = numbers[i];
     const next = sum + term;
@@ -59,7 +60,6 @@ export function sumOfNumbers(numbers: ArrayLike<number>, length: number): ExactS
     lost += sum - (next - taken) + (term - taken);
     sum = next;
     if (Math.abs(lost) > largest) largest = Math.abs(lost);
-    if (Math.floor(term) !== term) hasFractions = true;
   }
   if (Number.isFinite(sum + lost) && largest < 2 ** 52) {
     return { ...noSum, scaled: scale(sum) + scale(lost), hasFractions };

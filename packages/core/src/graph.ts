@@ -100,6 +100,8 @@ export interface SourceSpec {
   readonly preferredLocations?: ((partition: number) => readonly Location[]) | undefined;
   /** The folders that its records came from, if they are read from files. */
   readonly folders?: readonly string[] | undefined;
+  /** Whether its records are lines of text, and enough of them to repay planning. */
+  readonly hasLines?: boolean | undefined;
   /** Whether folders were left unlisted, for the sake of one filter. */
   readonly isPartial?: boolean | undefined;
   /** For a table: the same partitions, with only what a job needs. With `opensAll`, no file is skipped by name. */

@@ -8,7 +8,7 @@ let folders = 0;
 export function* batchesIn(
   format,
   bytes,
-  { fields = true, chunkBytes = 65536, onBadRecord = "keep", folder = `/${folders++}`, ...options },
+  { fields = true, textSteps, chunkBytes = 65536, onBadRecord = "keep", folder = `/${folders++}`, ...options },
 ) {
   const store = {
     open(_, start) {
@@ -31,6 +31,7 @@ export function* batchesIn(
       metrics: emptyMetrics(),
       readers: new Set(),
       needs: { fields },
+      textSteps,
     },
     options: { encoding: "utf-8", limit: { bytes: 2 ** 24 }, ...options },
     declareTypes() {},

@@ -108,7 +108,8 @@ export class Dataset implements RddNode {
   partitionData: Layout["partitionData"];
   folders: Layout["folders"];
   narrow: Layout["narrow"];
-  /** The longest way back to a source that can be narrowed, or -1 if there is none. */
+  hasLines: Layout["hasLines"];
+  /** The longest way back to a source that can be narrowed or has lines, or -1 if there is none. */
   tableDistance = -1;
   original: Dataset | undefined;
   notes: readonly string[] | undefined;
@@ -206,8 +207,9 @@ export class Dataset implements RddNode {
     this.folders = layout.folders;
     this.classes = layout.classes;
     this.narrow = layout.narrow;
+    this.hasLines = layout.hasLines;
     const distance = Math.max(-1, ...dependencies.map(({ parent }) => (parent as Dataset).tableDistance));
-    this.tableDistance = distance < 0 && !layout.narrow ? -1 : distance + 1;
+    this.tableDistance = distance < 0 && !layout.narrow && !layout.hasLines ? -1 : distance + 1;
     this.estimatedBytes = estimateOf(layout);
     this.shuffleDistance = dependencies.reduce((most, each) => Math.max(most, shuffleDistanceOver(each)), -1);
     this.readsFiles = layout.folders !== undefined || dependencies.some(({ parent }) => (parent as Dataset).readsFiles);

@@ -66,14 +66,14 @@ const ITERABLE = useAt([EACH], PRESENCE);
 const itemOf = (term: Term): Term => termAt(term, [EACH]);
 const PAIRED = useAt(["0"], pairUse(undefined, undefined));
 
-function stepFlow({ kind, args }: StepCall, { callSite }: Origin): Flow {
+function stepFlow({ kind, args }: StepCall, { callSite }: Origin, readsText = false): Flow {
   const isPaired = /^(keys|values|mapValues|flatMapValues)$/.test(kind);
   const misfits = isPaired ? whenNoPair(RECORD) : NEVER;
   if (!args) {
     const result = kind === "asKey" ? tuple(RECORD, UNKNOWN) : kind === "keys" ? KEY : VALUE;
     return { ...moving(result, isPaired ? PAIRED : PRESENCE), rows: { hazards: misfits, passes: ALWAYS } };
   }
-  const callback = follow({ snapshot: args, callSite }, [isPaired ? VALUE : RECORD]);
+  const callback = follow({ snapshot: args, callSite, readsText }, [isPaired ? VALUE : RECORD]);
   const isFlat = kind.startsWith("flat");
   const wrap = (result: Term): Term => {
     const made = isFlat ? itemOf(result) : result;
@@ -212,4 +212,11 @@ const flows = new WeakMap<Compute, Flow>();
 
 export function flowOf(call: Compute, inputs: number, origin: Origin): Flow {
   return cached(flows, call, () => describe(call, inputs, origin));
+}
+
+const textFlows = new WeakMap<Compute, Flow>();
+
+/** The flow of a step whose records come from lines of text. */
+export function textFlowOf(call: StepCall, origin: Origin): Flow {
+  return cached(textFlows, call, () => stepFlow(call, origin, true));
 }

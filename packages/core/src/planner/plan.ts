@@ -8,6 +8,7 @@ import { ALWAYS } from "./callbacks/conditions.ts";
 import { flowOf } from "./flows.ts";
 import { movesOf } from "./moves.ts";
 import { fieldsNote, sourceNotes } from "./notes.ts";
+import { addTextStep } from "./text-steps.ts";
 import { covers, isWhole, merge, PRESENCE, partOf, toDemand, type Use } from "./use.ts";
 import { isColumnPath, mergeWanted, needsOf, stored, type Wanted, wantedOfInputs } from "./wants.ts";
 
@@ -153,6 +154,7 @@ class Planner {
         (each) => this.written.get(each) ?? { ...each, parent: planned.get(each.parent) ?? each.parent },
       );
       last = dataset.standIn({ dependencies, ...this.changesTo(dataset, own, optimizes) });
+      if (optimizes) addTextStep(last, own.use);
       planned.set(dataset, last);
     }
     return last as Dataset;

@@ -84,6 +84,10 @@ export function planRead(catalog: Catalog, request: ReadRequest): Effect.Effect<
     const source = sourceOf(catalog, loaded, partitions, request, survey);
     if (unlisted?.isEmpty === false && files.length === 0)
       return yield* planRead(catalog, { ...request, filter: undefined });
+    if (request.format === "text" && request.options.pathField === undefined) {
+      const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
+      return { ...source, hasLines: bytes >= catalog.config.get("optimizer.textScanSize") };
+    }
     if (NOT_TABLES.has(request.format)) return source;
     const ownFields = names ?? survey.ownFields;
     const rules = folderRules(files, request.options, { ...survey, ...(ownFields && { ownFields }) });

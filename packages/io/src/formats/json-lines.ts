@@ -3,13 +3,12 @@ import { type Cursor, PermanentError, toJson, type Waiting } from "@hibana/task"
 import type { Format } from "../format.ts";
 import { findKeys } from "../json/keys.ts";
 import { hasLongInteger, parseJson } from "../json/parse.ts";
-import { jsonLearner } from "../json/scanner.ts";
-import { CR, LF, lineBreaks, linesOf } from "../read/blocks.ts";
+import { JSON_SPELLING, jsonLearner, lineEnd } from "../json/scanner.ts";
+import { LF, lineBreaks, linesOf } from "../read/blocks.ts";
 import { briefly } from "../read/bytes.ts";
 import { locateLines, recordOfLine } from "../read/lines.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { TextBlocks } from "../read/text-blocks.ts";
-import type { Spelling } from "../scan/grammar.ts";
 import { readDemanded } from "../scan/read.ts";
 import { messageOf } from "../settle.ts";
 
@@ -36,27 +35,15 @@ function* refuseWholeDocument(split: OpenSplit): Waiting<void> {
   throw new PermanentError(`${split.file.path} holds ${content}, not one value on each line. Read it with sc.json.`);
 }
 
-const SPELLING: Spelling = {
-  isTyped: true,
-  quote: 34,
-  marks: [92],
-  separator: 44,
-  parseValues: (text) => parseJson(`[${text.slice(0, -1)}]`) as unknown[],
-};
-
 function* read(split: OpenSplit): Cursor {
   if (split.start === 0 && /\.json(\.\w+)?$/i.test(split.file.path)) yield* briefly(split, refuseWholeDocument);
   const blocks = yield* TextBlocks.open(split, { start: split.start, midRecord: split.start > 0, breaks: lineBreaks });
   yield* readDemanded(split, blocks, {
     key: "json",
-    spelling: SPELLING,
+    spelling: JSON_SPELLING,
     padding: LF,
-    learner: jsonLearner.bind(null, split.needs.fields),
-    recordEnd(bytes, start) {
-      let end = start;
-      while (end < bytes.length && bytes[end] !== LF && bytes[end] !== CR) end++;
-      return end;
-    },
+    learner: jsonLearner.bind(null, split.needs.fields, false),
+    recordEnd: lineEnd,
     parseRecord: (line) => recordOfLine(line, parseJson, reasonOf),
     *emitBlock({ text }) {
       const mayBeLong = hasLongInteger(text);

@@ -1,8 +1,10 @@
 import { type Demand, demandOf } from "@hibana/task";
+import { CR, LF } from "../read/blocks.ts";
 import { advanceTo, byteBelow, byteEqualTo, compileScan, expecting, isAt, MISFIT } from "../scan/code.ts";
-import { ABSENT, type Learner, type Scanner, type Slot } from "../scan/grammar.ts";
+import { ABSENT, type Learner, type Scanner, type Slot, type Spelling } from "../scan/grammar.ts";
+import { parseJson } from "./parse.ts";
 import { type Member, type Shape, ShapeLearner, type Spacing, spacingOf } from "./shape.ts";
-import { afterEscape, afterValue } from "./skip.ts";
+import { afterEscape, afterValue, JSON_WORDS, WORDS_WITH_PYTHONS } from "./skip.ts";
 
 /** Flipping one bit puts the quote just above the control characters, so that one test finds them all. */
 const TO_STRING_END = advanceTo(byteBelow(0x21, 0x02), byteEqualTo(92));
@@ -73,20 +75,36 @@ if (b[++p] !== 93) for (;;) {\n${this.#value(items, unusual)}if (b[p] === 93) br
 p++; ${done}\n}`);
     }
     return `${label}: {\nconst ${start} = p;\nusual${label}: {\n${ways.join("\n")}\n}
-if ((p = afterValue(b, ${start}, 0)) < 0) ${fail};\n}\n`;
+if ((p = afterValue(b, ${start}, 0, words)) < 0) ${fail};\n}\n`;
   }
 }
 
-function scannerFor(members: readonly Member[], spacing: Spacing, demand: Demand): Scanner {
+function scannerFor(members: readonly Member[], spacing: Spacing, demand: Demand, isStrict: boolean): Scanner {
   const code = new ScannerCode(spacing);
   const fields: Slot[] = [];
   const record = code.object(members, MISFIT, demand, fields);
   const { width } = code;
   const reset = Array.from({ length: width / 2 }, (_, slot) => `spans[at + ${slot * 2}] = ${ABSENT};\n`).join("");
-  return { fields, width, scan: compileScan(reset + record, width, { afterEscape, afterValue }) };
+  const words = isStrict ? JSON_WORDS : WORDS_WITH_PYTHONS;
+  return { fields, width, scan: compileScan(reset + record, width, { afterEscape, afterValue, words }) };
 }
 
-export function jsonLearner(demand: Demand): Learner {
+export const JSON_SPELLING: Spelling = {
+  isTyped: true,
+  quote: 34,
+  marks: [92],
+  separator: 44,
+  parseValues: (text) => parseJson(`[${text.slice(0, -1)}]`) as unknown[],
+};
+
+export function lineEnd(bytes: Buffer, start: number): number {
+  let end = start;
+  while (end < bytes.length && bytes[end] !== LF && bytes[end] !== CR) end++;
+  return end;
+}
+
+/** With `isStrict`, its scanners do not accept `NaN` and `Infinity`. */
+export function jsonLearner(demand: Demand, isStrict: boolean): Learner {
   const shapes = new ShapeLearner();
   let lastLine = "";
   return {
@@ -95,6 +113,6 @@ export function jsonLearner(demand: Demand): Learner {
       shapes.learn(record, line, demand);
       if (lastLine === "" || line.includes(",")) lastLine = line;
     },
-    scanner: () => shapes.root.members && scannerFor(shapes.root.members, spacingOf(lastLine), demand),
+    scanner: () => shapes.root.members && scannerFor(shapes.root.members, spacingOf(lastLine), demand, isStrict),
   };
 }

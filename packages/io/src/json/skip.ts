@@ -2,7 +2,10 @@
 // line to the library.
 
 const MAX_DEPTH = 64;
-const WORDS = ["null", "true", "false", "NaN", "Infinity", "-Infinity"].map((word) => Buffer.from(word));
+type Words = readonly Uint8Array[];
+const spelled = (...words: string[]): Words => words.map((word) => Buffer.from(word));
+export const JSON_WORDS: Words = spelled("null", "true", "false");
+export const WORDS_WITH_PYTHONS: Words = [...JSON_WORDS, ...spelled("NaN", "Infinity", "-Infinity")];
 const ESCAPES = Uint8Array.from({ length: 256 }, (_, byte) => Number('"\\/bfnrt'.includes(String.fromCharCode(byte))));
 
 const isDigit = (byte: number): boolean => byte >= 48 && byte <= 57;
@@ -37,9 +40,9 @@ function afterNumber(bytes: Uint8Array, firstDigit: number): number {
   return afterDigits(bytes, bytes[at + 1] === 43 || bytes[at + 1] === 45 ? at + 2 : at + 1);
 }
 
-function afterWord(bytes: Uint8Array, start: number): number {
-  for (let index = 0; index < WORDS.length; index++) {
-    const word = WORDS[index];
+function afterWord(bytes: Uint8Array, start: number, words: Words): number {
+  for (let index = 0; index < words.length; index++) {
+    const word = words[index];
     let same = 0;
     while (same < word.length && bytes[start + same] === word[same]) same++;
     if (same === word.length) return start + same;
@@ -53,7 +56,7 @@ function afterSpaces(bytes: Uint8Array, start: number): number {
   return at;
 }
 
-function afterMembers(bytes: Uint8Array, start: number, depth: number): number {
+function afterMembers(bytes: Uint8Array, start: number, depth: number, words: Words): number {
   const isObject = bytes[start] === 123;
   const close = bytes[start] + 2;
   let at = afterSpaces(bytes, start + 1);
@@ -66,7 +69,7 @@ function afterMembers(bytes: Uint8Array, start: number, depth: number): number {
       if (bytes[at] !== 58) return -1;
       at = afterSpaces(bytes, at + 1);
     }
-    at = afterValue(bytes, at, depth + 1);
+    at = afterValue(bytes, at, depth + 1, words);
     if (at < 0) return -1;
     at = afterSpaces(bytes, at);
     if (bytes[at] !== 44) return bytes[at] === close ? at + 1 : -1;
@@ -74,11 +77,11 @@ function afterMembers(bytes: Uint8Array, start: number, depth: number): number {
   }
 }
 
-export function afterValue(bytes: Uint8Array, start: number, depth: number): number {
+export function afterValue(bytes: Uint8Array, start: number, depth: number, words: Words): number {
   const byte = bytes[start];
   if (byte === 34) return afterString(bytes, start);
   if (isDigit(byte)) return afterNumber(bytes, start);
   if (byte === 45 && isDigit(bytes[start + 1])) return afterNumber(bytes, start + 1);
-  if (byte !== 91 && byte !== 123) return afterWord(bytes, start);
-  return depth < MAX_DEPTH ? afterMembers(bytes, start, depth) : -1;
+  if (byte !== 91 && byte !== 123) return afterWord(bytes, start, words);
+  return depth < MAX_DEPTH ? afterMembers(bytes, start, depth, words) : -1;
 }

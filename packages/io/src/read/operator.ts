@@ -59,6 +59,7 @@ export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
       metrics: task.metrics,
       readers,
       needs,
+      textSteps: operation.wants.textSteps,
       declareTypes: (typeAt) => checkComparisons(validate ? [] : comparisons, typeAt, listed.file.path),
       skips(rows, describe) {
         const record = { type: "object", mayBeNull: false } as const;

@@ -1,6 +1,6 @@
 import type { FileEntry, ReadOptions } from "@hibana/core";
 import type { Column } from "@hibana/records";
-import type { Cursor, DescribeColumn, FieldPath, Needs, Task, ValueType, Waiting } from "@hibana/task";
+import type { Cursor, DescribeColumn, FieldPath, Needs, Task, TextStep, ValueType, Waiting } from "@hibana/task";
 import type { Escaping } from "../csv/formulas.ts";
 import type { FolderFields } from "../hive.ts";
 import type { OpenFile, Take } from "./bytes.ts";
@@ -35,6 +35,8 @@ export interface OpenSplit<Options = object> extends Split, OpenFile {
   readonly settings: Readonly<Record<string, unknown>>;
   /** The fields and rows that the job uses. A format may ignore them, and give more. */
   readonly needs: Needs;
+  /** For the reader of lines: steps that it may run itself. */
+  readonly textSteps?: readonly TextStep[] | undefined;
   /** Tells the engine each column's type, where it has one, so that a `===` with another type fails the job. */
   declareTypes(typeAt: (path: FieldPath) => ValueType | undefined): void;
   /** Whether some rows, of which this much is known, need not be read. If so, they are counted as skipped. */

@@ -1,4 +1,4 @@
-import { CodedColumn, type Column, fromValues } from "@hibana/records";
+import { CodedColumn, type Column, fromValues, type Memory } from "@hibana/records";
 import type { Spelling } from "./grammar.ts";
 import type { ParseSpans, Spans } from "./values.ts";
 
@@ -36,10 +36,10 @@ export class Dictionary {
   }
 
   /** Gives nothing if these values are better kept plain. */
-  coded(spans: Spans, { isTyped, quote }: Spelling, parse: ParseSpans): CodedColumn | undefined {
+  coded(spans: Spans, { isTyped, quote }: Spelling, parse: ParseSpans, memory: Memory): CodedColumn | undefined {
     if (this.#isFull) return undefined;
     const { bytes, view, starts, ends, count } = spans;
-    const codes = new Int32Array(count);
+    const codes = memory.array(Int32Array, count);
     const [newStarts, newEnds]: number[][] = [[], []];
     this.#highestCode = 0;
     for (let row = this.#lookUp(spans, codes, 0); row < count; row = this.#lookUp(spans, codes, row)) {

@@ -59,10 +59,8 @@ export interface Spelling {
 /** Stands for a record that the library must see with the rest of its block. */
 export const WHOLE_BLOCK = Symbol();
 
-/** A text format, as one split reads it. Its library is the one definition of what a record means. */
-export interface Grammar {
-  /** All that its scanners and values depend on, but for the demand. */
-  readonly key: string;
+/** How records are scanned and parsed. The format's library is the one definition of what a record means. */
+export interface RecordGrammar {
   readonly spelling: Spelling;
   /** A byte that stops any loop of its scanners. */
   readonly padding: number;
@@ -71,6 +69,12 @@ export interface Grammar {
   recordEnd(bytes: Buffer, start: number): number;
   /** Gives a record, a `Refusal` or `WHOLE_BLOCK`. */
   parseRecord(text: string): unknown;
+}
+
+/** A text format, as one split reads it. */
+export interface Grammar extends RecordGrammar {
+  /** All that its scanners and values depend on, but for the demand. */
+  readonly key: string;
   /** Emits a block by the library alone, and passes its lines. */
   emitBlock(block: TextBlock): Cursor;
   locate(block: TextBlock): Locate;

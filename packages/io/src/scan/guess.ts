@@ -1,5 +1,5 @@
 import { BoundedMap, cached } from "@hibana/runtime";
-import type { Grammar, Learner, Scanner } from "./grammar.ts";
+import type { Learner, RecordGrammar, Scanner } from "./grammar.ts";
 
 /** Less text than this does not repay compiling a scanner. */
 const SMALL_BYTES = 32 * 1024;
@@ -48,7 +48,7 @@ export class Guess {
     this.#libraryBytes += libraryBytes;
   }
 
-  learn(grammar: Grammar, record: unknown, text: string): void {
+  learn(grammar: RecordGrammar, record: unknown, text: string): void {
     if (this.#lessonsInBlock++ >= MAX_LESSONS_PER_BLOCK) return;
     this.#lessons++;
     this.#learner ??= grammar.learner();

@@ -1,8 +1,8 @@
-import { allocate, type Lane, recycle, valuesOf, withRoom } from "@hibana/records";
+import { Arena, allocate, type Lane, recycle, valuesOf, withRoom } from "@hibana/records";
 import { CR, LF } from "../read/blocks.ts";
 import { BLANK } from "../read/records.ts";
 import { Refusal } from "../schema.ts";
-import { type Grammar, PADDING_BYTES, type Progress, type Scanner, WHOLE_BLOCK } from "./grammar.ts";
+import { PADDING_BYTES, type Progress, type RecordGrammar, type Scanner, WHOLE_BLOCK } from "./grammar.ts";
 import type { Guess } from "./guess.ts";
 import { objectsLane } from "./lanes.ts";
 import { joinedBytes, type Spans } from "./values.ts";
@@ -25,17 +25,18 @@ export type Finding = "good" | "bad records" | "whole block";
 export class HeldRows {
   scanner: Scanner | undefined;
   readonly progress: Progress = { position: 0, rows: 0, innerBreaks: 0 };
-  readonly #grammar: Grammar;
+  readonly #grammar: RecordGrammar;
   readonly #guess: Guess;
   readonly #decode: (bytes: Uint8Array) => string;
   readonly #bytes = allocate(Uint8Array, CAPACITY_BYTES);
   readonly #view = new DataView(this.#bytes.buffer);
   readonly #buffer = Buffer.from(this.#bytes.buffer);
+  readonly #memory = new Arena();
   #spans: Int32Array = new Int32Array(0);
   #misfits: Misfit[] = [];
   #libraryBytes = 0;
 
-  constructor(grammar: Grammar, guess: Guess, decode: (bytes: Uint8Array) => string) {
+  constructor(grammar: RecordGrammar, guess: Guess, decode: (bytes: Uint8Array) => string) {
     this.#grammar = grammar;
     this.#guess = guess;
     this.#decode = decode;
@@ -91,11 +92,13 @@ export class HeldRows {
   }
 
   clear(): void {
+    this.#memory.reset();
     this.#guess.noteWork(this.progress.position, this.#libraryBytes);
     [this.progress.position, this.progress.rows, this.#misfits, this.#libraryBytes] = [0, 0, [], 0];
   }
 
   close(): void {
+    this.#memory.close();
     recycle(this.#bytes);
     recycle(this.#spans);
   }
@@ -125,7 +128,16 @@ export class HeldRows {
     };
     const spans = this.#spans.subarray(firstRow * width);
     return objectsLane(
-      { bytes: this.#bytes, view: this.#view, spans, width, length: endRow - firstRow, spelling, parse },
+      {
+        bytes: this.#bytes,
+        view: this.#view,
+        spans,
+        width,
+        length: endRow - firstRow,
+        spelling,
+        parse,
+        memory: this.#memory,
+      },
       fields,
     );
   }

@@ -5,6 +5,7 @@ import {
   generate,
   Kind,
   type Lane,
+  type Memory,
   memoized,
   NULL_CODE,
   quotedKey,
@@ -24,6 +25,8 @@ export interface ScannedRows extends PaddedText {
   readonly length: number;
   readonly spelling: Spelling;
   readonly parse: ParseSpans;
+  /** For columns, which last until their rows are let go. */
+  readonly memory: Memory;
 }
 
 /** The values of a field that are not `null`, nor objects of which only some fields are demanded. */
@@ -64,13 +67,13 @@ function gather({ bytes, view, spans, width, length, spelling }: ScannedRows, { 
 }
 
 function valuesLane(rows: ScannedRows, slot: Slot, found: Spans): Lane {
-  const { bytes, spelling, parse } = rows;
+  const { bytes, spelling, parse, memory } = rows;
   if (found.count === 0) return [];
   const isText = !spelling.isTyped || bytes[found.starts[0]] === spelling.quote;
   const column = isText
-    ? (cached(dictionaries, slot, () => new Dictionary(rows.width / 2)).coded(found, spelling, parse) ??
-      plainStrings(found, spelling))
-    : plainNumbers(found);
+    ? (cached(dictionaries, slot, () => new Dictionary(rows.width / 2)).coded(found, spelling, parse, memory) ??
+      plainStrings(found, spelling, memory))
+    : plainNumbers(found, memory);
   if (column) return column;
   const values = parse(found);
   const type = typeof values[0];
@@ -84,7 +87,7 @@ function wholeLane(rows: ScannedRows, slot: Slot, found: Spans): Lane {
   const lane = valuesLane(rows, slot, found);
   if (found.count === length) return lane;
   if (found.count === 0) return fromValues(new Array(length).fill(null), "record");
-  const codes = new Int32Array(length);
+  const codes = rows.memory.array(Int32Array, length);
   const inner = lane instanceof CodedColumn ? lane.codes : undefined;
   for (let row = 0, next = 0; row < length; row++) {
     if (next === found.count || spans[row * width + slot.index] !== found.starts[next]) codes[row] = NULL_CODE;
@@ -105,7 +108,7 @@ function prunedLane(rows: ScannedRows, { index }: Slot, fields: readonly Slot[],
   if (found.objects === length) return objectsLane(rows, fields, length);
   const lane = objectsLane(rows, fields, found.objects);
   if (lane instanceof Column && others.length === 0) {
-    const codes = new Int32Array(length);
+    const codes = rows.memory.array(Int32Array, length);
     for (let row = 0; row < length; row++) codes[row] = firstByte(row) === OPEN_OBJECT ? row : NULL_CODE;
     return new CodedColumn(lane, codes, true);
   }

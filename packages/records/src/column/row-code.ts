@@ -56,7 +56,7 @@ export function vectorLength({ kind, length, indexes, children }: Column): numbe
   if (kind !== Kind.list || children[0].kind !== Kind.number || length < MIN_VECTOR_ROWS) return undefined;
   const arity = indexes[1];
   for (let row = 2; row <= length; row++) if (indexes[row] !== row * arity) return undefined;
-  return fitsLiteral(arity) ? arity : undefined;
+  return arity > 0 && fitsLiteral(arity) ? arity : undefined;
 }
 
 /**

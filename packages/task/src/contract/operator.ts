@@ -1,4 +1,5 @@
 import type { Batch } from "@hibana/records";
+import type { TextStep } from "../plan/text.ts";
 import type { Host } from "./host.ts";
 import type { MapPrint, PrintScope } from "./messages.ts";
 import type { TaskHandle, ThreadPlugins } from "./plugins.ts";
@@ -39,6 +40,8 @@ export interface Wants {
   readonly pairs?: boolean;
   /** Reading stops after this many records. */
   readonly limit?: number | undefined;
+  /** The next steps. A reader of lines may run some of them itself, and give an `AdvancedBatch`. */
+  readonly textSteps?: readonly TextStep[] | undefined;
   readonly skim?: Skim | undefined;
 }
 

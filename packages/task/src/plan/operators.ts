@@ -3,6 +3,7 @@ import type { StepKind } from "../operators/fused-source.ts";
 import type * as builtIn from "../operators.ts";
 import type { Call, CallOf, Code, Given, OptionsOf, Snapshot } from "./call.ts";
 import type { Moves } from "./moves.ts";
+import type { TextStep } from "./text.ts";
 
 /** All that the engine needs to know about an operator without running it. */
 export interface OperatorTraits {
@@ -86,6 +87,8 @@ const OPERATORS: { readonly [Kind in keyof BuiltIn]: Described<BuiltIn[Kind]> } 
 /** A per-record operator. It has no code of its own, as it is fused with its neighbours into a generated loop. */
 export interface StepCall extends Omit<Call<StepKind, StepTraits, Moves | undefined, Callback>, "code"> {
   readonly code?: undefined;
+  /** From the planner, if it and all steps before it could run on the bytes of a text file. */
+  readonly onText?: TextStep | undefined;
 }
 
 /** How a dataset's partitions are computed. `kind` tells the types of its options and arguments. */

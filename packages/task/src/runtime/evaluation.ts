@@ -6,8 +6,10 @@ import type { BatchOrWait, Cursor, Input, Operator, Sink, Task, Waiting, Wants }
 import { type PlanInput, type PlanNode, type ShuffleSlice, sliceAt } from "../contract/plan.ts";
 import { consume, wait } from "../cursor.ts";
 import { MapPrinter } from "../keyed/map-printer.ts";
+import { fusedAfterText } from "../operators/after-text.ts";
 import { type FusedStep, fused } from "../operators/fused.ts";
 import type { StepCall } from "../plan/operators.ts";
+import type { TextStep } from "../plan/text.ts";
 import type { StorageLevel } from "../storage-level.ts";
 import type { Stage } from "./stage.ts";
 
@@ -150,15 +152,20 @@ export class Evaluation {
 
   private *fuse(last: PlanNode, partition: number, wants: Wants): Waiting<Cursor> {
     const steps: FusedStep[] = [];
+    const textSteps: TextStep[] = [];
     let { limit } = wants;
     for (let node = last; ; ) {
       const step = node.compute as StepCall;
       const callback = (yield* this.stage.args(node.rddId, step)) as Callback | undefined;
       steps.unshift({ kind: step.kind, callback, moves: step.options });
+      if (step.onText) textSteps.unshift(step.onText);
       if (!step.traits.keepsCount) limit = undefined;
       const [source] = node.inputs;
       const parent = source.kind === "narrow" ? this.stage.node(source.rddId) : undefined;
       if (!parent || parent.compute.code || parent.level || parent.detached || steps.length === MAX_FUSED_STEPS) {
+        // With a limit, no step may run on a record past it.
+        if (textSteps.length > 0 && parent?.compute.kind === "scan" && !parent.level && wants.limit === undefined)
+          return fusedAfterText(this.input(source), partition, steps, textSteps, wants);
         return fused(this.input(source).read(partition, { limit, skim: wants.skim }), steps, wants);
       }
       node = parent;

@@ -21,6 +21,7 @@ import {
   UNKNOWN,
   when,
 } from "./terms.ts";
+import { derive, textFunction, textMethod } from "./text.ts";
 
 // What the language's own functions and methods read, and whether they can throw. Any other may do anything.
 
@@ -57,6 +58,8 @@ const CONSTRUCTORS = new Set<unknown>([Date, Map, Set, RegExp, URL, Array, Error
 /** Nothing if it is not known. */
 export function callBuiltIn(run: Interpreter, fn: unknown, args: Args): Term | undefined {
   if (typeof fn !== "function") return undefined;
+  const derived = textFunction(run, fn, args);
+  if (derived) return derived;
   const [first = UNDEFINED, second] = args;
   if (fn === Number && args.length > 0) return exactly(toNumber(run, first), "Number($0)", [first]);
   if (fn === Boolean) return exactly(unary(run, "!", unary(run, "!", first)), "!!$0", [first]);
@@ -92,6 +95,8 @@ export function construct(run: Interpreter, type: unknown, args: Args): Term | u
   const value = args.length === 1 && args[0].is === "constant" ? args[0].value : undefined;
   if (type === Date && (typeof value === "number" || (typeof value === "string" && UTC_TEXT.test(value))))
     return constant(new Date(value));
+  const derived = type === Date && args.length === 1 ? derive(run, args[0], ["Date"]) : undefined;
+  if (derived) return derived;
   useAll(run, args, (type as DateConstructor).name);
   run.hazard();
   return UNKNOWN;
@@ -221,6 +226,8 @@ export function callMethod(
 ): Term | undefined {
   const member = args.length === 1 ? membership(run, receiver, name, args[0]) : undefined;
   if (member) return member;
+  const derived = textMethod(run, receiver, name, args);
+  if (derived) return derived;
   // A slice of a list, or of a group, is one still. That of a field is more likely to be text.
   const isText = receiver.is === "computed" || (receiver.is === "input" && /\D/.test(receiver.path.at(-1) ?? ""));
   if (TYPED.has(name) && (name !== "slice" || isText)) {

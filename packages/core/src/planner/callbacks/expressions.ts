@@ -168,7 +168,8 @@ export function evaluate(run: Interpreter, node: Node, scope: Scope): Term {
   };
   switch (node.type) {
     case "Literal":
-      return "regex" in node ? UNKNOWN : constant("bigint" in node ? BigInt(node.bigint) : node.value);
+      if ("regex" in node) return run.readsText ? constant(new RegExp(node.regex.pattern, node.regex.flags)) : UNKNOWN;
+      return constant("bigint" in node ? BigInt(node.bigint) : node.value);
     case "Identifier":
       return identifier(run, node.name, scope);
     case "ThisExpression":

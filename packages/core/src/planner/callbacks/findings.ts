@@ -65,6 +65,8 @@ export abstract class Findings {
   readonly callSite: string;
   /** Set for a second pass over code that mutates: a literal may then hold more than it was made with. */
   readonly isWary: boolean;
+  /** Set where the input comes from lines of text. All that is found then holds only for rows that meet no hazard. */
+  readsText = false;
   private readonly closures = new Map<unknown, Closure | undefined>();
   private readonly checked = new Map<unknown, boolean>();
 

@@ -17,6 +17,7 @@ import {
   when,
   whenTruthy,
 } from "./terms.ts";
+import { derive } from "./text.ts";
 
 // JavaScript's unary and binary operators, on terms.
 
@@ -139,6 +140,8 @@ export function unary(findings: Findings, operator: string, operand: Term): Term
   }
   if (operator === "-" && primitiveIn(operand)) return constant(-(operand.value as number));
   findings.hazard(whenBigint(operand));
+  const derived = operator === "+" ? derive(findings, operand, ["Number"]) : undefined;
+  if (derived) return derived;
   const number = toNumber(findings, operand);
   return operator === "+" ? number : NUMBER;
 }

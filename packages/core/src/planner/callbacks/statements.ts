@@ -125,6 +125,11 @@ export function execute(run: Interpreter, node: Node | null | undefined, scope: 
       anyway(node.body);
       break;
     case "TryStatement": {
+      // Rows that meet no hazard never reach a handler.
+      if (run.readsText && !node.finalizer) {
+        execute(run, node.block, scope);
+        break;
+      }
       const inner = new Scope(scope);
       run.declare(inner, namesIn(node.handler?.param ?? null), UNKNOWN);
       if (node.handler?.param && node.handler.param.type !== "Identifier")

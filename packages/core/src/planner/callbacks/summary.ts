@@ -27,6 +27,8 @@ export interface Callback {
   readonly name?: string | undefined;
   /** The line of the operator that it was given to. */
   readonly callSite: string;
+  /** See `Findings.readsText`. */
+  readonly readsText?: boolean;
 }
 
 const copies = new WeakMap<Snapshot, Inspected | undefined>();
@@ -50,12 +52,13 @@ function certainOf({ comparisons, typeChecked }: Interpreter): Comparison[] {
 }
 
 /** Follows a callback with these terms for its arguments. */
-export function follow({ snapshot, name, callSite }: Callback, args: readonly Term[]): Summary {
+export function follow({ snapshot, name, callSite, readsText = false }: Callback, args: readonly Term[]): Summary {
   const copy = inspected(snapshot);
   if (!copy) return opaque(`${callSite}: the function cannot be opened on the driver`);
   const fn = name === undefined ? copy.value : (copy.value as Record<string, unknown>)[name];
   const pass = (isWary: boolean): [Interpreter, Term] => {
     const run = new Interpreter(copy, isWary, callSite);
+    run.readsText = readsText;
     const result = run.call(constant(fn), args);
     run.releaseFunctions(result);
     return run.mutates && !isWary ? pass(true) : [run, result];

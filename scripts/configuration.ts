@@ -14,6 +14,7 @@ const SECTIONS = {
   storage: "Storage",
   shuffle: "Shuffles",
   io: "Files",
+  postgres: "PostgreSQL",
   cluster: "Clusters",
   "cluster-standalone": "The standalone manager",
   "cluster-yarn": "The YARN-like manager",

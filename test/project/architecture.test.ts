@@ -97,6 +97,7 @@ test("task threads load no Effect", () => {
     "{storage,shuffle}/src/thread.ts",
     "executor/src/thread/*.ts",
     "cluster/src/executor/thread.ts",
+    "postgres/src/tasks/*.ts",
     "io/src/{formats,stores,read,write}/**/*.ts",
   ].map((pattern) => filesIn(PACKAGES, pattern));
   expect(threadCode.filter((files) => files.length === 0)).toEqual([]);
@@ -108,7 +109,7 @@ test("importing hibana loads no cluster, file or database code beyond their sett
   const breaches = loadedBy("hibana/src/index.ts").filter((edge) =>
     isLibrary(edge)
       ? libraryOf(edge.specifier) !== "effect"
-      : /^(?![\w-]+\/src\/settings\.ts)(cluster|io\/|testkit|node:sqlite)/.test(edge.target ?? edge.specifier),
+      : /^(?![\w-]+\/src\/settings\.ts)(cluster|io\/|postgres|testkit|node:sqlite)/.test(edge.target ?? edge.specifier),
   );
   expect(breaches.map(shown)).toEqual([]);
 });

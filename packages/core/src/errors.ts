@@ -17,6 +17,11 @@ export class CaptureError extends Data.TaggedError("CaptureError")<Explained & {
 /** A file or folder is missing, unreadable or in the way. */
 export class FileError extends Data.TaggedError("FileError")<Explained & { readonly path: string }> {}
 
+/** A database cannot be reached, or refuses the driver. `code` is the SQLSTATE, if the server gave one. */
+export class DatabaseError extends Data.TaggedError("DatabaseError")<
+  Explained & { readonly code: string | undefined }
+> {}
+
 /** A task ran out of attempts. `cause` is what it threw. */
 export class TaskFailedError extends Data.TaggedError("TaskFailedError")<
   Explained & { readonly stageId: number; readonly partition: number; readonly attempts: number }
@@ -51,6 +56,7 @@ export type HibanaError =
   | UsageError
   | CaptureError
   | FileError
+  | DatabaseError
   | TaskFailedError
   | JobAbortedError
   | JobCancelledError

@@ -29,6 +29,7 @@ export * from "./services/application.ts";
 export * from "./services/cluster-manager.ts";
 export * from "./services/executor.ts";
 export * from "./services/files.ts";
+export * from "./services/postgres.ts";
 export * from "./services/scheduling.ts";
 export * from "./services/sources.ts";
 export * from "./services/stage-planner.ts";

@@ -7,6 +7,7 @@ import {
   type HibanaError,
   Lifecycle,
   NamedSources,
+  Postgres,
   runToPromise,
   UsageError,
   withLogger,
@@ -26,11 +27,14 @@ import { followProcess, watchProcess } from "./lifetime.ts";
 import { clusterFor } from "./master.ts";
 import { type ContextOptions, resolveOptions, runSetup } from "./options.ts";
 
-/** What `contextFromLayer` needs. `FileFormats`, `NamedSources` and `Monitor` are used if they are there. */
-export type RequiredServices = Exclude<EngineServices, FileFormats | NamedSources>;
+/** What `contextFromLayer` needs. `FileFormats`, `Postgres`, `NamedSources` and `Monitor` are used if they are there. */
+export type RequiredServices = Exclude<EngineServices, FileFormats | Postgres | NamedSources>;
 
 const refuseFiles = (): Effect.Effect<never, UsageError> =>
   new UsageError({ message: "This engine has no files. Add fileFormatsLayer from hibana/io to its layers." });
+
+const refusePostgres = (): Effect.Effect<never, UsageError> =>
+  new UsageError({ message: "This engine has no PostgreSQL. Add postgresLayer from hibana/postgres to its layers." });
 
 const leftOut = Context.make(FileFormats, {
   read: refuseFiles,
@@ -38,7 +42,7 @@ const leftOut = Context.make(FileFormats, {
   save: refuseFiles,
   checkpoint: refuseFiles,
   remove: refuseFiles,
-}).pipe(Context.add(NamedSources, new Map()));
+}).pipe(Context.add(NamedSources, new Map()), Context.add(Postgres, { read: refusePostgres, save: refusePostgres }));
 
 const start = Effect.fnUntraced(function* <Failure, Needs>(engine: Layer.Layer<RequiredServices, Failure, Needs>) {
   watchProcess();

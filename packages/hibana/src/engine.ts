@@ -6,6 +6,7 @@ import {
   type HibanaError,
   NamedFormats,
   NamedSources,
+  Postgres,
   SharedObjects,
   stagePlannerLayer,
 } from "@hibana/core";
@@ -20,15 +21,35 @@ import { applicationLayer } from "./application.ts";
 import type { Cluster } from "./master.ts";
 import type { Plugins } from "./plugins.ts";
 
+/** Gives an Effect that imports and builds a service when it first runs. */
+function onFirstUse<Id, Service>(
+  tag: Context.Tag<Id, Service>,
+  importLayer: () => Promise<Layer.Layer<Id, never, Config>>,
+): Effect.Effect<Effect.Effect<Service>, never, Config | Scope.Scope> {
+  return Effect.gen(function* () {
+    const scope = yield* Effect.scope;
+    const built = Effect.flatMap(Effect.promise(importLayer), (layer) => Layer.buildWithScope(layer, scope));
+    const load = Effect.map(built, (services) => Context.unsafeGet(services, tag));
+    return yield* Effect.cached(Effect.uninterruptible(Effect.provide(load, yield* Effect.context<Config>())));
+  });
+}
+
+const lazyPostgresLayer = Layer.scoped(
+  Postgres,
+  Effect.gen(function* () {
+    const loaded = yield* onFirstUse(Postgres, async () => (await import("@hibana/postgres")).postgresLayer);
+    return {
+      read: (request) => Effect.flatMap(loaded, (postgres) => postgres.read(request)),
+      save: (request) => Effect.flatMap(loaded, (postgres) => postgres.save(request)),
+    };
+  }),
+);
+
 /** A job that touches no files never loads the code for them. */
 const lazyFileFormatsLayer = Layer.scoped(
   FileFormats,
   Effect.gen(function* () {
-    const io = Effect.promise(() => import("@hibana/io"));
-    const scope = yield* Effect.scope;
-    const built = Effect.flatMap(io, ({ fileFormatsLayer }) => Layer.buildWithScope(fileFormatsLayer, scope));
-    const load = Effect.map(built, Context.get(FileFormats));
-    const loaded = yield* Effect.cached(Effect.uninterruptible(Effect.provide(load, yield* Effect.context<Config>())));
+    const loaded = yield* onFirstUse(FileFormats, async () => (await import("@hibana/io")).fileFormatsLayer);
     return {
       read: (request) => Effect.flatMap(loaded, (files) => files.read(request)),
       list: (paths) => Effect.flatMap(loaded, (files) => files.list(paths)),
@@ -68,6 +89,7 @@ export function engineLayer(
     add(plugins.fileSystem ?? Layer.empty),
     add(plugins.formats ? Layer.succeed(NamedFormats, plugins.formats) : Layer.empty),
     add(lazyFileFormatsLayer),
+    add(lazyPostgresLayer),
     Layer.scopedContext,
   );
 }

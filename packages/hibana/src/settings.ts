@@ -3,6 +3,7 @@ import "@hibana/scheduler/settings";
 import "@hibana/storage/settings";
 import "@hibana/shuffle/settings";
 import "@hibana/io/settings";
+import "@hibana/postgres/settings";
 import "@hibana/cluster/settings";
 import "@hibana/cluster-standalone/settings";
 import "@hibana/cluster-yarn/settings";

@@ -25,6 +25,7 @@ export type { Routing } from "./keyed/routing.ts";
 export { type Sieve, sieveOf } from "./keyed/sieve.ts";
 export type { AdvancedBatch } from "./operators/after-text.ts";
 export type { StepKind } from "./operators/fused-source.ts";
+export { Permits } from "./operators/permits.ts";
 export type { SampleOptions } from "./operators/sample.ts";
 export { partitionData } from "./operators/sources.ts";
 export { HashPartitioner, noKeySource, type Partitioner, RangePartitioner } from "./partitioners.ts";

@@ -1,4 +1,4 @@
-import { preview } from "@hibana/records";
+import { copyValue, preview } from "@hibana/records";
 import { type Callback, sink, type TaskContext } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { runJob } from "../driver/jobs.ts";
@@ -7,6 +7,7 @@ import type { HibanaError } from "../errors.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { sourceTypesOf } from "../lineage/source-types.ts";
 import type { Awaitable, SaveOptions, SaveResult } from "../services/files.ts";
+import type { PostgresSaveOptions } from "../services/postgres.ts";
 import { type RunJob, transact } from "../services/transaction.ts";
 import { type Action, command } from "./action.ts";
 
@@ -81,5 +82,18 @@ export function save(
   const inputs = Effect.map(dataset.resolve(), ({ foldersRead }) => foldersRead);
   return command(operation, driver, (origin) =>
     driver.services.files.save({ ...request(), inputs, sourceTypes, runJob: jobRunner(origin, dataset) }),
+  );
+}
+
+export function saveToPostgres(
+  dataset: Dataset,
+  url: string,
+  table: string,
+  given: PostgresSaveOptions = {},
+): Action<SaveResult> {
+  const options = now(() => copyValue(given));
+  const { driver } = dataset;
+  return command("saveToPostgres", driver, (origin) =>
+    driver.services.postgres.save({ origin, url, table, options: options(), runJob: jobRunner(origin, dataset) }),
   );
 }

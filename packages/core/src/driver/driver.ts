@@ -16,6 +16,7 @@ import { Forget, type Garbage } from "../protocol.ts";
 import { Application } from "../services/application.ts";
 import { ClusterManager } from "../services/cluster-manager.ts";
 import { FileFormats } from "../services/files.ts";
+import { Postgres } from "../services/postgres.ts";
 import { DagScheduler, MapOutputTracker, TaskScheduler } from "../services/scheduling.ts";
 import { NamedSources } from "../services/sources.ts";
 import { BlockManagerMaster } from "../services/storage.ts";
@@ -37,6 +38,7 @@ const tags = {
   files: FileFormats,
   objects: SharedObjects,
   outputs: MapOutputTracker,
+  postgres: Postgres,
   settings: Config,
   sources: NamedSources,
   tasks: TaskScheduler,

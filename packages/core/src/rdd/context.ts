@@ -11,7 +11,9 @@ import { inScope, type JobScope, runInScope } from "../driver/job-scope.ts";
 import { UsageError } from "../errors.ts";
 import type { Listener } from "../events.ts";
 import { union } from "../lineage/combined.ts";
+import { postgres } from "../lineage/postgres.ts";
 import { custom, empty, named, parallelize, range, type Source } from "../lineage/sources.ts";
+import type { PostgresOptions } from "../services/postgres.ts";
 import { Accumulator } from "../shared/accumulator.ts";
 import { Broadcast } from "../shared/broadcast.ts";
 import { FileReaders } from "./file-readers.ts";
@@ -93,6 +95,14 @@ export class HibanaContext extends FileReaders implements AsyncDisposable, Shipp
   source<T = unknown>(name: string): RDD<T>;
   source(source: Source<unknown, unknown> | string): RDD<unknown> {
     return new RDD(typeof source === "string" ? named(this.driver, source) : custom(this.driver, source));
+  }
+
+  /**
+   * The rows of a PostgreSQL table or query, as objects, all from the snapshot that the first action takes.
+   * @example sc.postgres("postgres://etl@db/shop", { table: "orders" })
+   */
+  postgres<Row = Record<string, unknown>>(url: string, options: PostgresOptions): RDD<Row> {
+    return new RDD(postgres(this.driver, url, options));
   }
 
   /**

@@ -1,5 +1,5 @@
 import type { Action } from "../actions/action.ts";
-import { type Destination, save, saveTo } from "../actions/saves.ts";
+import { type Destination, save, saveTo, saveToPostgres } from "../actions/saves.ts";
 import type {
   CsvSaveOptions,
   FolderOptions,
@@ -8,6 +8,7 @@ import type {
   SaveResult,
   TypesOfFormat,
 } from "../services/files.ts";
+import type { PostgresSaveOptions } from "../services/postgres.ts";
 import { ActionRDD } from "./actions.ts";
 
 /** Saves write one `part-NNNNN` file for each partition and then `_SUCCESS`, or leave nothing. */
@@ -62,6 +63,14 @@ export abstract class SavingRDD<T> extends ActionRDD<T> {
    */
   saveAsObjectFile(dir: string, options?: FolderOptions): Action<SaveResult> {
     return save("saveAsObjectFile", this.dataset, "object", dir, options);
+  }
+
+  /**
+   * Writes objects as rows of a PostgreSQL table, in one transaction.
+   * @example await totals.saveToPostgres("postgres://etl@db/shop", "totals", { mode: "upsert", key: "day" })
+   */
+  saveToPostgres(url: string, table: string, options?: PostgresSaveOptions): Action<SaveResult> {
+    return saveToPostgres(this.dataset, url, table, options);
   }
 
   /**

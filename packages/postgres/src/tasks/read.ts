@@ -1,0 +1,80 @@
+import type { ColumnTypes } from "@hibana/core";
+import { rows } from "@hibana/records";
+import { type Cursor, type Operation, PermanentError, partitionData, type Waiting, wait } from "@hibana/task";
+import { quoteName, type Server, stateOf } from "../connection.ts";
+import { CopyOut } from "../copy.ts";
+import { rowDecoder } from "../decode.ts";
+import type { Column, Conversions } from "../types.ts";
+import { TaskConnection } from "./connect.ts";
+
+/** A task's `partitionData` is the condition, in SQL, for its share of the rows. */
+export interface ReadPlan extends Conversions {
+  readonly server: Server;
+  readonly snapshot: string;
+  /** What follows `FROM`. */
+  readonly from: string;
+  /** Whether it is a table whose rows are read in the order that they are stored in. */
+  readonly isStored: boolean;
+  readonly columns: readonly Column[];
+  /** The planner's filter, as SQL. */
+  readonly filter: string;
+  /** For a save of its records. */
+  readonly columnTypes: ColumnTypes;
+}
+
+/** A bitmap scan still uses the indexes, and keeps that order whatever the filter. */
+const IN_STORED_ORDER = [
+  "SET LOCAL enable_indexscan = off",
+  "SET LOCAL enable_indexonlyscan = off",
+  "SET LOCAL max_parallel_workers_per_gather = 0",
+  "SET LOCAL synchronize_seqscans = off",
+];
+
+/**
+ * A snapshot does not protect against TRUNCATE or a rewrite, after which it would see no rows, or see them in other
+ * places. Of the tables that are locked, these have another file now than the snapshot's catalogue says.
+ */
+const REPLACED = `SELECT relation::regclass::text AS name FROM pg_locks LEFT JOIN pg_class ON pg_class.oid = relation
+  WHERE pid = pg_backend_pid() AND locktype = 'relation' AND pg_get_indexdef(relation) IS NULL
+    AND (relkind IS NULL OR (relkind IN ('r', 'm') AND relfilenode NOT IN (0, pg_relation_filenode(relation))))`;
+
+const START_AGAIN = "Call sc.postgres again for a new snapshot.";
+
+function* begin(connection: TaskConnection, { server, snapshot, isStored }: ReadPlan, query: string): Waiting<void> {
+  const isLost = (error: unknown): boolean => /^(22023|42704)$/.test(stateOf(error) ?? "");
+  const entered = connection.enter(snapshot).then(
+    () => true,
+    (error) => (isLost(error) ? false : Promise.reject(error)),
+  );
+  if (!(yield* connection.wait(entered))) {
+    throw new PermanentError(
+      `The snapshot of ${server.label} is gone: the driver's connection was closed, or this one reached another server. ${START_AGAIN}`,
+    );
+  }
+  // This takes the query's locks, so that nothing is replaced after the check.
+  yield* connection.wait(connection.rows(`${query} LIMIT 0`));
+  const [replaced] = yield* connection.wait(connection.rows<{ name: string }>(REPLACED));
+  if (replaced) {
+    throw new PermanentError(
+      `The table ${replaced.name} was truncated, rewritten or replaced after this RDD took its snapshot. ${START_AGAIN}`,
+    );
+  }
+  if (isStored) yield* connection.wait(connection.run(...IN_STORED_ORDER));
+}
+
+export function* read(operation: Operation<ReadPlan>): Cursor {
+  const { task, options: plan, wants } = operation;
+  const cells = plan.columns.map(({ name, type }) => `${quoteName(name)}::${type.sql}`);
+  const query = `SELECT ${cells.join(", ")} FROM ${plan.from} WHERE (${partitionData(operation)}) AND (${plan.filter})`;
+  const decode = rowDecoder(plan.columns, plan);
+  const connection = yield* TaskConnection.open(task, plan.server);
+  yield* begin(connection, plan, query);
+  const copy = new CopyOut(Number.isFinite(wants.limit) ? `${query} LIMIT ${wants.limit}` : query).start(connection);
+  for (let block = yield* connection.wait(copy.next()); block; block = yield* connection.wait(copy.next())) {
+    const records = decode(block);
+    task.metrics.inputBytes += block.length;
+    task.metrics.inputRecords += records.length;
+    yield rows(records);
+  }
+  yield* wait(connection.close());
+}

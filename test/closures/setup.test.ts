@@ -1,47 +1,9 @@
 import { describe, expect, test } from "bun:test";
-import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { project, ROOT } from "../../packages/closure/test/support/run.ts";
-import { RUNTIMES } from "../support/runtimes.ts";
+import { ROOT } from "../../packages/closure/test/support/run.ts";
+import { PROGRAM_RUNNERS } from "./programs.ts";
 
-// Each program prints what tasks gave, and the driver's own answer is the one to match.
-
-const PRELUDE = `
-import { createContext, executorLocal } from "hibana";
-import assert from "node:assert/strict";
-const like = async (f, input) => assert.deepEqual(await sc.parallelize([input, input], 2).map(f).collect(), [f(input), f(input)]);
-const refusal = (action) => action.then(() => "no error", (error) => error._tag + ": " + error.message);
-`;
-
-const LOUD = {
-  "node_modules/loud/package.json": '{ "name": "loud", "type": "module", "main": "index.js" }',
-  "node_modules/loud/index.js": `
-    import { appendFileSync, readFileSync } from "node:fs";
-    let rate = 1, table = "none", sent = 0;
-    const note = (text) => appendFileSync(process.env.LOG, text + ";");
-    export const options = { unit: "m" };
-    export function setRate(value) { rate = value; }
-    export function setUnit(unit) { options.unit = unit; note("unit"); }
-    export function send(text) { sent++; note(text); }
-    export function loadTable(path) { table = readFileSync(path, "utf8"); note("table"); }
-    export const read = () => [rate, options.unit, table];`,
-  "node_modules/loud/start.js": 'import { send } from "./index.js";\nsend("start");',
-  "table.txt": "rows",
-  log: "",
-};
-
-describe.each(Object.entries(RUNTIMES))("on %s", (_, runtime) => {
-  async function runProgram(main, files = {}, variables = {}) {
-    using app = project({ ...LOUD, ...files, "main.ts": PRELUDE + main });
-    for (const name of ["dayjs", "luxon", "decimal.js", "big.js", "bignumber.js", "zod"]) {
-      symlinkSync(join(ROOT, "node_modules", name), join(app.dir, "node_modules", name));
-    }
-    const env = { ...process.env, NO_COLOR: "1", LOG: join(app.dir, "log"), ...variables };
-    const { stdout, stderr, code } = await app.run([...runtime, "main.ts"], { env });
-    expect([stderr, code]).toEqual(["", 0]);
-    return { stdout, log: readFileSync(env.LOG, "utf8") };
-  }
-
+describe.each(PROGRAM_RUNNERS)("on %s", (_, runProgram) => {
   test("plugins, settings and locales reach tasks, wherever and whenever they are set", async () => {
     const files = {
       "dates.ts": `
@@ -226,13 +188,21 @@ describe.each(Object.entries(RUNTIMES))("on %s", (_, runtime) => {
     expect(log).toBe("start;unit;hello;table;table;");
   });
 
-  test("a function that a package made is not mistaken for the one that a thread has in its place", async () => {
+  test("options that a schema library made travel, and a function that another package made is refused", async () => {
     const main = `
       import { z } from "zod";
+      import { parser, useParser } from "made";
       z.config(z.locales.fr());
       await using sc = await createContext({ master: "local[1]" });
-      console.log(await refusal(sc.range(1).map(() => z.string().safeParse(1).error.message).collect()));`;
-    expect((await runProgram(main)).stdout).toMatch(/^CaptureError.*`z.config` at .*createContext\(\{ setup/);
+      await like((n) => z.string().safeParse(n).error.issues[0].message, 1);
+      useParser(parser(2));
+      console.log(await refusal(sc.range(1).map(() => parser(1)()).collect()));`;
+    const files = {
+      "node_modules/made/package.json": '{ "name": "made", "type": "module", "main": "index.js" }',
+      "node_modules/made/index.js":
+        "let current; export const parser = (n) => () => n; export function useParser(given) { current = given; }",
+    };
+    expect((await runProgram(main, files)).stdout).toMatch(/^CaptureError.*`useParser` at .*createContext\(\{ setup/);
   });
 
   test("setup modules run once on the driver and once in each thread", async () => {

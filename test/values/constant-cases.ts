@@ -1,4 +1,6 @@
-import { equal, throughFile, travelled } from "./support.ts";
+// biome-ignore-all lint/complexity/noStaticOnlyClass: the cases cover code that users write
+import { Level } from "./levels.ts";
+import { equal, refuses, throughFile, travelled } from "./support.ts";
 
 class Suit {
   static Hearts = new Suit("hearts");
@@ -78,6 +80,75 @@ export const constantCases = {
     const hearts = sc.parallelize([Suit.Hearts, new Suit("hearts")], 2);
     equal(await travelled(hearts).map(placeOf).collect(), [0, -1]);
     equal(await hearts.distinct().count(), 1);
+  },
+
+  async "so do the members of a plain object that the program compares as an enum"(sc) {
+    const Shape = Object.freeze({ Round: { sides: 0 }, Square: { sides: 4 }, Box: { sides: 4 } });
+    const shapes = [Shape.Round, Shape.Square, Shape.Box, { sides: 0 }];
+    const nameOf = (shape) => {
+      switch (shape) {
+        case Shape.Round:
+          return "round";
+        case Shape.Square:
+          return "square";
+        default:
+          return Object.values(Shape).includes(shape) ? "box" : "other";
+      }
+    };
+    const stored = travelled(sc.parallelize(shapes, 2));
+    equal(await stored.map((shape) => nameOf(shape)).collect(), shapes.map(nameOf));
+    equal((await stored.collect()).map(nameOf), shapes.map(nameOf));
+    equal((await throughFile(sc, stored)).map(nameOf), shapes.map(nameOf));
+    const levels = travelled(sc.range(3).map((n) => ({ level: n > 0 ? Level.high : Level.low })));
+    equal(await levels.filter((row) => row.level === Level.high).count(), 2);
+  },
+
+  async "a member keeps its identity when its class's statics change, or the comparison is refused"(sc) {
+    class Color {
+      static Red = new Color("red");
+      static Blue = new Color("blue");
+      static uses = 0;
+      static isRed(color) {
+        return color === Color.Red;
+      }
+      constructor(name) {
+        this.name = name;
+      }
+    }
+    const stored = sc.parallelize([Color.Red, Color.Blue], 1);
+    const made = sc.range(2).map((n) => (n === 0 ? Color.Red : Color.Blue));
+    const shuffled = made.repartition(1);
+    const changes = [() => Color.uses++, () => Object.assign(Color.Red, { name: "scarlet" })];
+    for (const change of changes) {
+      change();
+      for (const colors of [stored, shuffled]) {
+        equal(await colors.map((color) => color === Color.Red && color.name).collect(), [Color.Red.name, false]);
+        equal(await colors.map((color) => Color.isRed(color)).collect(), [true, false]);
+        equal((await colors.collect()).map(Color.isRed), [true, false]);
+      }
+      await refuses(made.filter((color) => color === Color.Red).count(), /`Color` changed between two operators/);
+      await refuses(made.filter((color) => Color.isRed(color)).count(), /`Color` changed between two operators/);
+    }
+    Color.Blue = new Color("blue");
+    equal(await stored.filter((color) => color === Color.Blue).count(), 0);
+  },
+
+  async "versions of a class that compares nothing run together"(sc) {
+    class Model {
+      static state = { round: 0 };
+    }
+    let rounds = sc.parallelize([""]);
+    for (; Model.state.round < 3; Model.state.round++) rounds = rounds.map((text) => text + Model.state.round);
+    equal(await rounds.collect(), ["012"]);
+  },
+
+  async "a plain static member keeps its identity in a function that does not name its class"(sc) {
+    class Shelf {
+      static Empty = { books: 0 };
+    }
+    const empty = Shelf.Empty;
+    const shelves = travelled(sc.range(2).map(() => empty));
+    equal(await shelves.map((shelf) => shelf === empty).collect(), [true, true]);
   },
 
   async "rows in a static array are copies, which a function may change"(sc) {

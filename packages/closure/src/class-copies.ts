@@ -3,6 +3,7 @@ import { BoundedMap } from "@hibana/runtime";
 import { familyIn } from "./class-versions.ts";
 import type { Callable } from "./code.ts";
 import type { UnshippableError } from "./errors.ts";
+import { isMemberOrComparing } from "./members.ts";
 import { ownConstructor } from "./origins.ts";
 import type { Shipment } from "./shipment.ts";
 import { Watch } from "./watch.ts";
@@ -18,6 +19,8 @@ export class CapturedState {
 /** This thread's copy of one version of a class. Its prototype comes first, and then its constructor. */
 export class ClassCopy extends CapturedState {
   readonly objects: object[] = [];
+  /** Those that are static members, or code that compares any. */
+  members: readonly object[] = [];
 }
 
 /** The words that may be held by versions of a class that are older than its latest. */
@@ -89,6 +92,7 @@ function acceptWholeFamily(prototype: object): void {
 
 export function keepCopy(id: string, copy: ClassCopy): void {
   const prototype = copy.objects[0];
+  copy.members = copy.objects.filter(isMemberOrComparing);
   copies.set(id, copy);
   copyOfPrototype.set(prototype, copy);
   recentCopies.set(id, copy);

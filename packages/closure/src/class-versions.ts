@@ -9,6 +9,8 @@ export interface ClassVersion {
   readonly shipment: Shipment;
   /** The handles that it captures. */
   readonly handles: readonly object[];
+  /** Its static members, by path. */
+  readonly members: ReadonlyMap<string, object>;
 }
 
 /** The versions that this thread has shipped, by id. */

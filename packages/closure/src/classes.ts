@@ -1,4 +1,4 @@
-import { isHomeOf, ownCodec, useClassRegistry } from "@hibana/records";
+import { heldConstants, isHomeOf, ownCodec, useClassRegistry } from "@hibana/records";
 import { cached, orElse } from "@hibana/runtime";
 import { type ClassCopy, classSource, copyIds, intactCopy, recordClasses } from "./class-copies.ts";
 import { classVersions, originalOf } from "./class-versions.ts";
@@ -7,6 +7,7 @@ import { assertStorable } from "./identity.ts";
 import { classNameOf, kindOfInstances, prototypeOrigin } from "./instances.ts";
 import { instrumentation } from "./instrumentation.ts";
 import { errorKind, type ObjectKind, plainKind } from "./kinds.ts";
+import { memberInUse, useMembers } from "./members.ts";
 import { open } from "./open.ts";
 import { findExport, indexNewModules, knownOrigin, searchOrigin, valueAt } from "./origins.ts";
 import { currentClassIds, ship, snapshotClass } from "./ship.ts";
@@ -85,6 +86,21 @@ export function prototypeOf(id: string): object {
   return copy.objects[0];
 }
 
+/** A record's methods are code that the task uses. */
+function instancePrototypeOf(id: string): object {
+  const prototype = prototypeOf(id);
+  useMembers(recordClasses.get(id)?.members ?? []);
+  return prototype;
+}
+
+/** What stands here for a static member of one version of a class, if that very version is at hand. */
+function memberOf(id: string, path: string): object | undefined {
+  if (originalOf(id)) return classVersions.get(id)?.members.get(path);
+  const holder = prototypeOf(id);
+  const member = copyIds.get(holder) === id ? heldConstants(holder).get(path) : undefined;
+  return member && memberInUse(member);
+}
+
 /** For a class that an object file names: the very one if this application wrote it, or else the only one so named. */
 function storedClassId([id, name]: readonly string[]): string {
   if (originalOf(id)) return id;
@@ -150,5 +166,8 @@ useClassRegistry({
   isByFields,
   exportId,
   prototypeOf,
+  instancePrototypeOf,
+  memberOf,
+  memberInUse,
   codecOf: (prototype) => classSource && cached(driverCodecs, prototype, askForCodec).codec,
 });

@@ -23,6 +23,8 @@ export interface Code {
   /** Whether it might change any object at all, and whether it plainly changes one that it captured. */
   readonly changesObjects: boolean;
   readonly changesCaptures: boolean;
+  /** The properties that it assigns to by name. "*" stands for a call such as `x.set(options)`. */
+  readonly writtenNames: readonly string[];
   /** Whether it is a generator that keeps no hold on what it yields. */
   readonly yieldsOnlyNew: boolean;
   readonly isClass: boolean;

@@ -1,10 +1,11 @@
 import { types } from "node:util";
-import { isConstant } from "@hibana/records";
+import { constantOf, isConstant } from "@hibana/records";
 import { changedCapture, Refusal, refusedCapture, UnshippableError } from "./errors.ts";
 import type { Closure } from "./functions.ts";
 import { refuseIdentityTests } from "./identity.ts";
 import { PROXY } from "./instances.ts";
 import { Bytes, NONE, SpecialKind } from "./kinds.ts";
+import { SERIAL_PIN } from "./members.ts";
 import { isObject, ownConstructor } from "./origins.ts";
 import { type Parts, Prototype } from "./parts.ts";
 import { symbolId } from "./symbols.ts";
@@ -51,6 +52,9 @@ export class Encoder {
   private readonly entries: EncodedObject[] = [];
   /** The functions that the engine calls, as opposed to their helpers. */
   private readonly callbacks: Closure[] = [];
+  /** A static member brings its class, which a plain object does not lead to. */
+  private readonly holders = new Set<object>();
+  private drained = 0;
   private readonly out = new Writer();
   private readonly source: PartsSource;
   private holder: EncodedObject | undefined;
@@ -61,7 +65,14 @@ export class Encoder {
 
   encode(root: unknown): Uint8Array {
     this.value(root, false);
-    for (const entry of this.entries) if (entry !== LEAF) this.contents(entry);
+    this.drain();
+    for (const holder of this.holders) {
+      if (this.captured.has(holder)) continue;
+      this.out.word(1);
+      this.object(holder, true, true);
+      this.drain();
+    }
+    this.out.word(0);
     const entryOf = (value: unknown): EncodedObject | undefined =>
       this.entries[this.captured.get(value as object) ?? -1];
     const copies = {
@@ -70,6 +81,12 @@ export class Encoder {
     };
     for (const callback of this.callbacks) refuseIdentityTests(callback, copies);
     return this.out.finish();
+  }
+
+  private drain(): void {
+    for (; this.drained < this.entries.length; this.drained++) {
+      if (this.entries[this.drained] !== LEAF) this.contents(this.entries[this.drained]);
+    }
   }
 
   private tag(tag: number, payload = 0): void {
@@ -119,7 +136,9 @@ export class Encoder {
     const parts = this.partsOf(object, isPrototype);
     const pins = (isCaptured && this.source.pinsOf(object, parts)) || NONE;
     const isData = parts.kind < SpecialKind.function || parts.kind >= SpecialKind.libraryValue;
-    const isCopied = isData && !parts.classPrototype && !(pins.length > 0 && isConstant(object));
+    const constant = pins.at(-1)?.[0] === SERIAL_PIN ? constantOf(object) : undefined;
+    if (constant) this.holders.add(constant.holder);
+    const isCopied = isData && !parts.classPrototype && !constant;
     const entry: EncodedObject = { object, parts, holder: this.holder, isCaptured, isCopied };
     const isInline = this.entries.length > MANY_OBJECTS && pins.length === 0 && isSmallLeaf(object, parts);
     this.holder = entry;

@@ -10,7 +10,7 @@ export const ANY_MEMBER = "*";
 export const RESULT = "()";
 const MAX_CALLS = 8;
 
-interface Copies {
+export interface Copies {
   /** Whether a record that was this object would be another by the time that a task compares them. */
   isCopied(value: unknown): boolean;
   closureOf(fn: unknown): Closure | undefined;
@@ -39,8 +39,8 @@ function leadsOnlyTo(
   const rest = path.slice(1);
   if (path[0] === RESULT) {
     const helper = calls < MAX_CALLS ? copies.closureOf(value) : undefined;
-    return !!helper?.portable.captures.some(
-      ({ returns }, i) => returns && leadsOnlyTo(helper.values[i], [...returns, ...rest], passes, copies, calls + 1),
+    return !!helper?.portable.captures.some(({ returns }, i) =>
+      returns.some((result) => leadsOnlyTo(helper.values[i], [...result, ...rest], passes, copies, calls + 1)),
     );
   }
   if (path[0] !== ANY_MEMBER) return leadsOnlyTo(ownValue(value, path[0]), rest, passes, copies, calls);
@@ -48,6 +48,16 @@ function leadsOnlyTo(
   const isList = Array.isArray(value) || value instanceof Set;
   const members = isList ? value : Object.keys(value).map((key) => ownValue(value, key));
   return holdsOnly(members, (member) => leadsOnlyTo(member, rest, passes, copies, calls));
+}
+
+/** Whether a function or class may compare one of the objects that pass the test, itself or as a collection's member. */
+export function comparesAny(fn: object, { portable, values }: Closure, copies: Copies): boolean {
+  const isOrHolds = (value: unknown): boolean => copies.isCopied(value) || holdsOnly(value, copies.isCopied);
+  const reaches = (value: unknown, paths: readonly (readonly string[])[]): boolean =>
+    paths.some((path) => leadsOnlyTo(value, path, isOrHolds, copies));
+  return (
+    reaches(fn, portable.comparedStatics) || portable.captures.some(({ compared }, i) => reaches(values[i], compared))
+  );
 }
 
 export interface FutileTest {
@@ -70,15 +80,15 @@ export function futileTestIn(callback: Closure, copies: Copies): FutileTest | un
     positions.add(position);
     const isRecord = (argument: number | undefined): boolean =>
       argument !== undefined && (position ?? argument) === argument;
-    function testsInHelper({ callee, position, path, from }: Handover): IdentityTest[] {
-      if (!from.some(isRecord)) return [];
+    function testsInHelper({ callee, position, path, from, resultTests }: Handover): IdentityTest[] {
+      if (!from.some(isRecord) && resultTests.length === 0) return [];
       const holder = values[portable.captures.findIndex(({ text }) => text === callee[0])];
-      const tests = closureOf(callee.slice(1).reduce(ownValue, holder))?.portable.parameters[position]?.identityTests;
-      return (tests ?? []).map((test) => ({
-        ...test,
-        argument: from[test.argument] as number,
-        path: [...path, ...test.path],
-      }));
+      const uses = closureOf(callee.slice(1).reduce(ownValue, holder))?.portable.parameters[position];
+      const inside = uses?.identityTests.map((test) => ({ ...test, argument: from[test.argument] as number })) ?? [];
+      const onResult = (uses?.returns ?? []).flatMap((result) =>
+        resultTests.map((test) => ({ ...test, path: [...result, ...test.path] })),
+      );
+      return [...inside, ...onResult].map((test) => ({ ...test, path: [...path, ...test.path] }));
     }
     for (const [i, { text, identityTests, helperCalls, handovers }] of portable.captures.entries()) {
       for (const { argument, path, ofMembers } of [...identityTests, ...handovers.flatMap(testsInHelper)]) {

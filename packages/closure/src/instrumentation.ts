@@ -34,6 +34,11 @@ export function isSchema(value: unknown): value is object {
   return "~standard" in (value as object) || Symbol.for("effect/Schema") in (value as object);
 }
 
+function holdsFunction(value: unknown): boolean {
+  const isPlain = typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+  return isPlain && Object.values(value).some((member) => typeof member === "function");
+}
+
 /** The text that the runtime compiled, with any prologue. */
 export function textOf(fn: unknown): string {
   return instrumentation.nativeToString.call(fn);
@@ -68,6 +73,8 @@ class Instrumentation {
   readonly classes = new WeakMap<object, ProbeReport>();
   /** The latest class that each declaration made, so that a stored record can find its class by name. */
   readonly declared = new Map<string, object>();
+  /** By name and place, the objects whose members are compared by identity, until each has been looked at. */
+  readonly enums = new Map<string, () => unknown>();
   /** The expression that built each schema. */
   readonly recipes = new WeakMap<object, () => unknown>();
   /** What each recipe captured at the time when it ran. */
@@ -142,9 +149,9 @@ class Instrumentation {
   }
 
   /** The innermost expression is kept, since one around it may only have passed the schema on. */
-  built(recipe: () => unknown, isAdapter = false): unknown {
+  built(recipe: () => unknown, isAlwaysKept = false): unknown {
     const value = recipe();
-    const isWanted = isSchema(value) || (isAdapter && typeof value === "function");
+    const isWanted = isSchema(value) || (isAlwaysKept && (typeof value === "function" || holdsFunction(value)));
     if (isWanted && !this.recipes.has(value as object) && !this.classes.has(value as object)) {
       this.recipes.set(value as object, recipe);
       if (isInstrumented(recipe)) this.ingredients.set(recipe, this.probe(recipe)?.thunks.map(frozen) ?? []);

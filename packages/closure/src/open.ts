@@ -8,9 +8,11 @@ import { ownTests } from "./identity.ts";
 import { Inspected } from "./inspection.ts";
 import { BUILT_IN_KINDS, irregularArrayKind, type ObjectKind, plainKind, SpecialKind } from "./kinds.ts";
 import { LateValue } from "./late-values.ts";
+import { comparingCode, copiedSerials, isMemberOrComparing, SERIAL_PIN, useMembers } from "./members.ts";
 import { ownConstructor, valueAt } from "./origins.ts";
 import { openedFunctions, Reach } from "./refilling.ts";
 import { assertCurrent } from "./setup/currency.ts";
+import { guardSettings, settingsAmong } from "./setup/guard.ts";
 import type { Shipment } from "./shipment.ts";
 import { symbolOf } from "./symbols.ts";
 import { CONSTANTS, PropertyFlag, Reader, TAG_BITS, WireTag } from "./wire.ts";
@@ -21,6 +23,8 @@ export interface Opened {
   readonly mayExtendArrays: boolean;
   /** False only if its code is proven to change no object. */
   readonly mayChangeObjects: boolean;
+  /** Says that the running task uses it. Throws `UnshippableError` if its static members clash with others. */
+  enter(): void;
   /** Throws `UnshippableError` if anything that was captured has changed. `isExposed` says that other code may have done it. */
   assertUnchanged(isExposed?: boolean): void;
 }
@@ -78,6 +82,11 @@ class Decoder {
   inspected: Inspected | undefined;
 
   readonly reach = new Reach();
+  /** Its static members, and the code that compares any. */
+  readonly members: object[] = [];
+  /** What it takes from packages, and the names of the settings that its code may write. */
+  readonly packageValues: unknown[] = [];
+  readonly writtenNames = new Set<string>();
 
   constructor(bytes: Uint8Array, epochs = new Map<string, number>()) {
     this.epochs = epochs;
@@ -86,13 +95,19 @@ class Decoder {
 
   decode(rootName?: string): unknown {
     const root = this.value(rootName);
-    for (const entry of this.entries) this.contents(entry);
+    for (let filled = 0; ; this.value(undefined)) {
+      while (filled < this.entries.length) this.contents(this.entries[filled++]);
+      // The classes of static members follow.
+      if (this.input.word() === 0) break;
+    }
     for (const late of this.lateValues) late.finish();
     for (const { object, kind, variable, isReadOnly, hasAccessors, owners } of this.entries) {
+      if (isMemberOrComparing(object)) this.members.push(object);
       if (kind && variable !== undefined && !isReadOnly)
         for (const { watch } of owners) watch.add(object, kind, variable, hasAccessors);
     }
-    for (const [id, copy] of this.newClasses) keepCopy(id, copy);
+    // A class that only shares an object with this shipment has not come with it.
+    for (const [id, copy] of this.newClasses) if (copy.objects[0]) keepCopy(id, copy);
     return LateValue.current(root);
   }
 
@@ -191,10 +206,12 @@ class Decoder {
       const [folder, epoch] = rest as [string | undefined, number];
       if (folder) this.epochs.set(folder, epoch);
       entry.object = valueAt(first as string) as object;
+      if (folder) this.packageValues.push(entry.object);
       this.reach.callsUnknown ||= typeof entry.object === "function";
     } else if (kindNumber === SpecialKind.libraryValue) {
       // It cannot be changed, but may fill caches within itself, so it is not watched.
       entry.object = unpackValue(first as string, decodeValue(new Uint8Array(rest[0] as Uint8Array)));
+      if (rest[1]) this.addClone(entry, entry.object.constructor);
     } else if (kindNumber === SpecialKind.registeredValue) {
       const late = new LateValue();
       Object.assign(entry, { object: late, kind: late.kind });
@@ -211,7 +228,7 @@ class Decoder {
   }
 
   private createFunction(entry: DecodedObject, [json, name, parent, prototype, globals, ...rest]: unknown[]): void {
-    const [ownTest, ...keys] = rest;
+    const [ownTest, comparesMembers, ...keys] = rest;
     const { code, factory } = compile(json as string);
     if (globals) requireGlobals(JSON.parse(globals as string), `${code.file}:${code.line}`);
     const guard: Support["guard"] = (variable, value) => ({
@@ -229,9 +246,11 @@ class Decoder {
     if (name !== undefined && name !== fn.name) Object.defineProperty(fn, "name", { value: name });
     openedFunctions.set(fn, { code, reach: this.reach });
     this.reach.add(code);
+    for (const written of code.writtenNames) this.writtenNames.add(written);
     if (prototype) fn.prototype = prototype;
     if (parent && !code.isClass) Object.setPrototypeOf(fn, parent as object);
     if (ownTest) ownTests.set(fn.prototype, JSON.parse(ownTest as string));
+    if (comparesMembers) comparingCode.add(fn);
     if (code.hasPrivateMembers) sealedPrototypes.add(fn.prototype);
     const fill = (_: unknown, values: unknown[]): void => {
       bind(values);
@@ -239,6 +258,12 @@ class Decoder {
       for (const step of support.later) step();
     };
     Object.assign(entry, { object: fn, code, kind: { ...plainKind, fill }, variable: entry.variable || fn.name });
+  }
+
+  private addClone(entry: DecodedObject, clone: object): void {
+    entry.object = clone;
+    this.packageValues.push(clone);
+    this.reach.callsUnknown = true;
   }
 
   private addLate(entry: DecodedObject): void {
@@ -255,11 +280,14 @@ class Decoder {
   private pin(entry: DecodedObject, count: number): void {
     const places: [ClassCopy, number][] = [];
     let existing: object | undefined;
+    let serial: number | undefined;
     for (let i = 0; i < count; i++) {
       const id = this.input.name();
       const index = this.input.word();
       const original = originalOf(id);
-      if (original === undefined) {
+      if (id === SERIAL_PIN) {
+        serial = index;
+      } else if (original === undefined) {
         const copy = this.classes.get(id) ?? this.addClass(id);
         existing ??= copy.objects[index];
         places.push([copy, index]);
@@ -270,6 +298,7 @@ class Decoder {
       }
     }
     if (existing) Object.assign(entry, { object: existing, kind: undefined });
+    if (serial !== undefined) copiedSerials.set(entry.object, serial);
     for (const [copy, index] of places) copy.objects[index] ??= entry.object;
     if (places.length > 0) entry.owners = places.map(([copy]) => copy);
     // Later shipments will share it, and may do more than read it.
@@ -338,7 +367,8 @@ export function open(shipment: Shipment, name?: string): Opened {
   const { changesObjects, changesCaptures, callsUnknown, keepsState, hasIrregularArrays } = decoder.reach;
   const mayChangeObjects = changesObjects || changesCaptures || callsUnknown || keepsState;
   const checkState = size > ALWAYS_CHECKED_WORDS && !mayChangeObjects ? thinnedOut(check) : check;
-  const { epochs } = decoder;
+  const { epochs, members } = decoder;
+  const settings = settingsAmong(decoder.packageValues, decoder.writtenNames);
   function assertUnchanged(isExposed = false): void {
     if (name === undefined) assertCurrent(epochs);
     if (isExposed) check();
@@ -348,6 +378,10 @@ export function open(shipment: Shipment, name?: string): Opened {
     value,
     mayExtendArrays: changesObjects || callsUnknown || keepsState || hasIrregularArrays,
     mayChangeObjects,
+    enter() {
+      useMembers(members);
+      guardSettings(settings);
+    },
     assertUnchanged,
   };
 }

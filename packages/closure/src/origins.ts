@@ -15,7 +15,7 @@ import {
   requireExport,
   WHOLE_NAMESPACE,
 } from "./modules.ts";
-import { usePackageOf } from "./setup/journal.ts";
+import { journal, loadedPackages, packageFolderOf, usePackageOf } from "./setup/journal.ts";
 
 /** Where every thread has a value of its own: a path of properties from an export, or from `globalThis`. */
 export class Origin {
@@ -73,6 +73,8 @@ export function isObject(value: unknown): value is object {
 
 function addExport(value: unknown, origin: Origin): void {
   if (!isObject(value) || origins.has(value) || value === process.argv) return;
+  const module = origin.ref?.module ?? "";
+  if (!loadedPackages.has(module) && packageFolderOf(module)) loadedPackages.set(module, journal.length);
   origins.set(value, origin);
   unsearched.push([value, origin]);
 }

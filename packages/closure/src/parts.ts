@@ -1,10 +1,21 @@
 import { types } from "node:util";
-import { encodeValue, holdConstants, isConstant, ownCodec, packValue, valueTypeOf } from "@hibana/records";
+import {
+  encodeValue,
+  heldConstants,
+  holdConstants,
+  isConstant,
+  ownCodec,
+  packValue,
+  sampleOfClone,
+  unpackValue,
+  valueTypeOf,
+} from "@hibana/records";
 import { cached, orElse } from "@hibana/runtime";
 import type { Callable } from "./code.ts";
+import { holdEnums } from "./enums.ts";
 import { Refusal } from "./errors.ts";
 import { type Closure, closureOf, isClass, isUserCode } from "./functions.ts";
-import { futileTestIn, ownTests } from "./identity.ts";
+import { type Copies, comparesAny, futileTestIn, ownTests } from "./identity.ts";
 import { kindOfInstances, prototypeOrigin } from "./instances.ts";
 import { instrumentation, textOf } from "./instrumentation.ts";
 import {
@@ -58,21 +69,35 @@ function addedKeys(holder: object, type: Callable): (string | symbol)[] {
 
 /** Data may hold a static member of a class that nothing else brings along. */
 export function holdDeclaredConstants(): void {
+  holdEnums();
   for (const type of instrumentation.declared.values()) holdConstants(Reflect.get(type, "prototype"));
+}
+
+/** The same for those classes that have never been looked at. */
+export function holdNewConstants(): void {
+  holdEnums();
+  for (const type of instrumentation.declared.values()) heldConstants(Reflect.get(type, "prototype"));
+}
+
+/** Picks out the user's objects that are static members, or those that are not. */
+function objectsThatAre(constant: boolean): Copies {
+  const helpers = new Map<unknown, Closure | undefined>();
+  let isHeld = false;
+  return {
+    isCopied(value) {
+      if (typeof value !== "object" || value === null || knownOrigin(value)) return false;
+      if (!isHeld && !isConstant(value)) holdDeclaredConstants();
+      isHeld ||= !isConstant(value);
+      return isConstant(value) === constant;
+    },
+    closureOf: (fn) =>
+      typeof fn === "function" && isUserCode(fn) && !isClass(fn) ? cached(helpers, fn, () => closureOf(fn)) : undefined,
+  };
 }
 
 /** Notes whether the class tests its instances against an object that is no static member. */
 function noteOwnTest(type: Callable, closure: Closure): string | undefined {
-  const helpers = new Map<unknown, Closure | undefined>();
-  const copies = {
-    isCopied(value: unknown) {
-      if (typeof value !== "object" || value === null || knownOrigin(value) || isConstant(value)) return false;
-      holdDeclaredConstants();
-      return !isConstant(value);
-    },
-    closureOf: (fn: unknown) =>
-      typeof fn === "function" && isUserCode(fn) && !isClass(fn) ? cached(helpers, fn, () => closureOf(fn)) : undefined,
-  };
+  const copies = objectsThatAre(false);
   const assigned = Object.keys(type.prototype).flatMap((key) => {
     const method = Object.getOwnPropertyDescriptor(type.prototype, key)?.value;
     return (method !== type && copies.closureOf(method)) || [];
@@ -108,6 +133,7 @@ function userFunctionParts(fn: Callable): Parts {
       isConstructor ? new Prototype(prototype) : undefined,
       closure.addedGlobals?.length ? JSON.stringify(closure.addedGlobals) : undefined,
       code.isClass || isConstructor ? noteOwnTest(fn, closure) : undefined,
+      comparesAny(fn, closure, objectsThatAre(true)),
       ...closure.keys,
     ],
     items: code.isClass ? [...closure.values, new Prototype(fn.prototype)] : closure.values,
@@ -136,7 +162,17 @@ function functionParts(fn: Callable): Parts {
       "Use it outside the callback.",
     );
   }
-  return userFunctionParts(fn);
+  const sample = sampleOfClone(fn);
+  if (!sample) return userFunctionParts(fn);
+  const lost = Object.keys(fn).find((key) => !(key in (unpackValue(...packValue(sample)).constructor as object)));
+  if (lost) throw new Refusal(`a clone whose added field \`${lost}\` would be lost,`, "Keep that beside it.");
+  return libraryParts(sample, true);
+}
+
+function libraryParts(value: object, isConstructor: boolean): Parts {
+  const [label, data] = packValue(value);
+  const head = [label, new Bytes(encodeValue(data)), isConstructor];
+  return { kind: SpecialKind.libraryValue, head, items: NONE, keys: NONE };
 }
 
 /** Marks an object as one that others inherit from. */
@@ -189,8 +225,7 @@ function typedParts(value: object, prototype: object | null): Parts | undefined 
   }
   if (!valueTypeOf(prototype)?.name) return undefined;
   try {
-    const [label, data] = packValue(value);
-    return { kind: SpecialKind.libraryValue, head: [label, new Bytes(encodeValue(data))], items: NONE, keys: NONE };
+    return libraryParts(value, false);
   } catch (error) {
     throw new Refusal("a library's value that cannot be rebuilt,", (error as Error).message);
   }

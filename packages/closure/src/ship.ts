@@ -1,17 +1,19 @@
-import { constantOf, holdConstants } from "@hibana/records";
+import { constantOf, heldConstants, holdConstants } from "@hibana/records";
 import { cached, runtime } from "@hibana/runtime";
 import { type ClassVersion, classVersions, familyFor } from "./class-versions.ts";
 import { Encoder, type PartsSource, type Pin } from "./encoder.ts";
 import { Refusal, UnshippableError } from "./errors.ts";
+import type { Closure } from "./functions.ts";
 import { Bytes, NONE, SpecialKind } from "./kinds.ts";
+import { SERIAL_PIN, serialFor } from "./members.ts";
 import { type ModuleRef, require } from "./modules.ts";
 import { indexNewModules, Origin, ownConstructor } from "./origins.ts";
-import { holdDeclaredConstants, type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
+import { holdDeclaredConstants, holdNewConstants, type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
 import { recipeHandle } from "./recipes.ts";
-import { journal, packageFolderOf, usePackageOf } from "./setup/journal.ts";
+import { packageFolderOf, SETTER_NAME, usePackageOf } from "./setup/journal.ts";
 import { type Shipment, type Shippable, shipAs } from "./shipment.ts";
 import { uniqueId } from "./symbols.ts";
-import { preparation } from "./thread-setup.ts";
+import { hasSetup, preparation } from "./thread-setup.ts";
 
 /** Writing more than this leaves garbage that had better go before threads make their copies. */
 const HUGE_BYTES = 64 << 20;
@@ -35,6 +37,16 @@ export function withClasses<Value>(encode: () => Value): { value: Value; classes
   return { value, classes };
 }
 
+function callsSetter({ portable }: Closure): boolean {
+  return portable.captures.some(({ text, helperCalls }) =>
+    helperCalls.some(({ path }) => SETTER_NAME.test(path.at(-1) ?? text)),
+  );
+}
+
+function serialPin(member: object): Pin {
+  return [SERIAL_PIN, serialFor(member)];
+}
+
 /**
  * One moment's view of the driver's heap.
  *
@@ -44,6 +56,9 @@ export function withClasses<Value>(encode: () => Value): { value: Value; classes
 class Snapshot {
   readonly handles = new Set<object>();
   isSteady = true;
+  /** The functions that may call a package's setter. Those inside a handle, such as an `executorLocal`, are free to. */
+  readonly setters = new Set<Closure>();
+  private openHandles = 0;
   private readonly classesWithHandles = new Set<object>();
   private readonly modules = new Map<string, ModuleRef>();
   private readonly code = new Map<object, Parts | undefined>();
@@ -53,6 +68,7 @@ class Snapshot {
 
   constructor() {
     indexNewModules();
+    holdNewConstants();
   }
 
   shipmentOf(value: unknown): Shipment {
@@ -67,7 +83,8 @@ class Snapshot {
 
   private addVersion(prototype: object, id: string): ClassVersion {
     const shipment = this.shipmentOf(new Prototype(prototype));
-    const version = { prototype, shipment, handles: this.classesWithHandles.has(prototype) ? [...this.handles] : NONE };
+    const handles = this.classesWithHandles.has(prototype) ? [...this.handles] : NONE;
+    const version = { prototype, shipment, handles, members: heldConstants(prototype) };
     classVersions.set(id, version);
     return version;
   }
@@ -89,7 +106,8 @@ class Snapshot {
         missedPins ||= encoder.captured.size > 0;
         this.tryClass(owner);
       }
-      return this.pins.get(object);
+      const pins = this.pins.get(object);
+      return pins && owner && this.classIds.has(owner) && constantOf(object) ? [...pins, serialPin(object)] : pins;
     };
     const encoder = new Encoder({ partsOf: this.partsOf, pinsOf });
     const bytes = encoder.encode(value);
@@ -108,7 +126,9 @@ class Snapshot {
 
   private addClass(prototype: object): string {
     holdConstants(prototype);
-    const encoder = new Encoder({ partsOf: this.partsOf, pinsOf: () => undefined });
+    // A member that is replaced by an equal one makes a new version.
+    const pinsOf = (object: object) => (constantOf(object)?.holder === prototype ? [serialPin(object)] : undefined);
+    const encoder = new Encoder({ partsOf: this.partsOf, pinsOf });
     const bytes = encoder.encode(new Prototype(prototype));
     const { hash } = require("node:crypto") as typeof import("node:crypto");
     // A handle is revived for one operator (an accumulator counts by dataset), so such a class is never shared.
@@ -137,6 +157,7 @@ class Snapshot {
   private noted(parts: Parts): Parts {
     if (parts.ref) this.modules.set(JSON.stringify(parts.ref), parts.ref);
     usePackageOf(parts.ref?.module);
+    if (parts.closure && this.openHandles === 0 && callsSetter(parts.closure)) this.setters.add(parts.closure);
     this.isSteady &&= parts.closure ? parts.closure.portable.isSteady : parts.kind < SpecialKind.function;
     return parts;
   }
@@ -149,10 +170,12 @@ class Snapshot {
     if ("refuse" in recipe) throw new Refusal(recipe.refuse, recipe.remedy);
     this.code.set(handle, undefined);
     this.handles.add(handle);
+    this.openHandles++;
     try {
       const head = [JSON.stringify(new Origin(recipe.factory)), new Bytes(this.encode([...recipe.args]))];
       return { kind: SpecialKind.handle, head, items: NONE, keys: NONE, ref: recipe.factory };
     } finally {
+      this.openHandles--;
       this.code.delete(handle);
     }
   }
@@ -176,7 +199,8 @@ export function ship(value: unknown): Shipped {
   const shipment = snapshot.shipmentOf(value);
   const classes = snapshot.finish();
   if (shipment.bytes.length > HUGE_BYTES) runtime.collectGarbage();
-  if (journal.length > 0) {
+  for (const closure of snapshot.setters) preparation().refuseSetters(closure);
+  if (hasSetup()) {
     const packages = new Set(shipment.modules.flatMap(({ module }) => packageFolderOf(module) ?? []));
     preparation().requireSetup(packages, (text) => snapshot.mentions(text));
   }

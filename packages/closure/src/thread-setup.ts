@@ -2,7 +2,7 @@ import { setupGlobals } from "./globals.ts";
 import { instrumentation } from "./instrumentation.ts";
 import { require } from "./modules.ts";
 import type { ThreadSetup } from "./setup/apply.ts";
-import { journal } from "./setup/journal.ts";
+import { journal, loadedPackages, setupModules, usedPackages } from "./setup/journal.ts";
 import { defaultLocale } from "./setup/locale.ts";
 
 /** Most programs set up no package, and never load this. */
@@ -10,10 +10,17 @@ export function preparation(): typeof import("./setup/prepare.ts") {
   return require("./setup/prepare.ts");
 }
 
+/** Whether the driver has set up any package, itself or by loading another. */
+export function hasSetup(): boolean {
+  if (usedPackages.size > 0 && loadedPackages.size > 1) preparation().noteDependents();
+  return journal.length > 0;
+}
+
 /** Imports one of a context's `setup` modules on the driver. */
 export async function loadSetup(module: string): Promise<void> {
   const before = new Set(journal);
   await import(module);
+  if (module.startsWith("file:")) setupModules.add(module);
   if (journal.length > 0) preparation().creditSetupModule(module, before);
   for (const name of instrumentation.addedGlobals()) setupGlobals.set(name, Reflect.get(globalThis, name));
 }
@@ -31,7 +38,7 @@ export function threadSetup(modules: readonly string[], isRemote: boolean): Thre
     known = { variable, timeZone: isNamed ? timeZone : variable || "UTC", locale: defaultLocale() };
   }
   return {
-    steps: journal.length > 0 ? preparation().stepsFor(modules) : modules,
+    steps: hasSetup() ? preparation().stepsFor(modules) : modules,
     timeZone: known?.timeZone,
     locale: isRemote ? known?.locale : undefined,
   };

@@ -10,6 +10,12 @@ export interface ClassRegistry {
   exportId(test: (exported: { readonly prototype?: unknown }) => boolean): string | undefined;
   /** The prototype or the export. */
   prototypeOf(id: string): object;
+  /** The same, for instances that are about to be made. */
+  instancePrototypeOf(id: string): object;
+  /** A static member of the very version of a class that has this id, if that is at hand. */
+  memberOf(id: string, path: string): object | undefined;
+  /** The copy of a static member that the running task's functions have. */
+  memberInUse(member: object): object;
   /** What the driver registered for a class that this thread has loaded by itself. */
   codecOf(prototype: object): object | undefined;
 }
@@ -29,6 +35,9 @@ export let classRegistry: ClassRegistry = {
   isByFields: () => false,
   exportId: unregistered,
   prototypeOf: unregistered,
+  instancePrototypeOf: unregistered,
+  memberOf: unregistered,
+  memberInUse: unregistered,
   codecOf: () => undefined,
 };
 
@@ -51,12 +60,12 @@ export function classIdFor(prototype: object | null): string {
 
 export function prototypeFor(id: string): object | null {
   if (id === PLAIN) return Object.prototype;
-  return id === BARE ? null : classRegistry.prototypeOf(id);
+  return id === BARE ? null : classRegistry.instancePrototypeOf(id);
 }
 
 /** A class counts by name in keys and digests, since its id differs between applications. */
 export function classNameOf(id: string): string {
-  return isUserClass(id) ? `class ${prototypeFor(id)?.constructor?.name}` : "";
+  return isUserClass(id) ? `class ${classRegistry.prototypeOf(id).constructor?.name}` : "";
 }
 
 /** Sets an own field without running a setter such as `__proto__`. */

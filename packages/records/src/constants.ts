@@ -94,11 +94,16 @@ export function isConstant(value: object): boolean {
   return constantOf(value) !== undefined;
 }
 
+/** By path, what a class held when it was last noted. */
+export function heldConstants(holder: object): ReadonlyMap<string, object> {
+  if (!byHolder.has(holder)) holdConstants(holder);
+  return byHolder.get(holder) ?? new Map();
+}
+
 /** Nothing if the class no longer holds it. */
 export function constantAt(classId: string, path: string): object | undefined {
-  const holder = classRegistry.prototypeOf(classId);
-  if (!byHolder.has(holder)) holdConstants(holder);
-  return byHolder.get(holder)?.get(path);
+  const constant = heldConstants(classRegistry.prototypeOf(classId)).get(path);
+  return constant && classRegistry.memberInUse(constant);
 }
 
 /** Gives each holder's id, or nothing for a class that cannot travel. */

@@ -11,7 +11,7 @@ export { ColumnStore } from "./column/store.ts";
 export { take } from "./column/take.ts";
 export { toValues } from "./column/to-values.ts";
 export { UnsupportedValueError } from "./column/unsupported.ts";
-export { constantOf, holdConstants, isConstant } from "./constants.ts";
+export { constantOf, heldConstants, holdConstants, isConstant } from "./constants.ts";
 export { copyValue, detachValue } from "./copy.ts";
 export { absorb } from "./digest/mix.ts";
 export { digestRows } from "./digest/rows.ts";
@@ -30,6 +30,7 @@ export {
   ownCodec,
   packValue,
   registerType,
+  sampleOfClone,
   type TypeCodec,
   unpackValue,
   valueTypeOf,

@@ -14,7 +14,7 @@ const LOADS = /\b(?:require\s*\(|import\s*\(|from|import)\s*(["'])([\w@.#][^"'\s
 
 interface FileSummary {
   readonly hasWayOut: boolean;
-  readonly loads: readonly string[];
+  readonly loads: ReadonlyMap<string, string>;
 }
 
 export function mentionsWayOut(text: string): boolean {
@@ -24,7 +24,7 @@ export function mentionsWayOut(text: string): boolean {
 const summaries = new Map<string, FileSummary>();
 
 function summarize(path: string): FileSummary {
-  if (!/\.[cm]?[jt]sx?$/.test(path)) return { hasWayOut: !path.endsWith(".json"), loads: [] };
+  if (!/\.[cm]?[jt]sx?$/.test(path)) return { hasWayOut: !path.endsWith(".json"), loads: new Map() };
   const source = readFileSync(path, "utf8");
   let comments: readonly { start: number; end: number }[] | undefined;
   const isCode = ({ index }: RegExpExecArray): boolean => {
@@ -32,10 +32,10 @@ function summarize(path: string): FileSummary {
     return !comments.some(({ start, end }) => start <= index && index < end);
   };
   let hasWayOut = source.matchAll(WAY_OUT).some(isCode);
-  const loads: string[] = [];
+  const loads = new Map<string, string>();
   for (const match of source.matchAll(LOADS).filter(isCode)) {
     const file = isBuiltin(match[2]) ? undefined : orElse(() => runtime.findFile(match[2], path));
-    if (file && existsSync(file)) loads.push(file);
+    if (file && existsSync(file)) loads.set(match[2], file);
     else hasWayOut ||= !HARMLESS_MODULE.test(match[2]);
   }
   return { hasWayOut, loads };
@@ -46,8 +46,13 @@ export function* filesOf(module: string, follows: (path: string) => boolean = ()
   const files = new Set([fileURLToPath(module)]);
   for (const path of files) {
     yield path;
-    for (const next of cached(summaries, path, summarize).loads) if (follows(next)) files.add(next);
+    for (const next of loadsOf(path).values()) if (follows(next)) files.add(next);
   }
+}
+
+/** The files that a file loads, by the names that it gives them. */
+export function loadsOf(path: string): ReadonlyMap<string, string> {
+  return cached(summaries, path, summarize).loads;
 }
 
 /** Whether neither the module nor anything that it loads can reach a file, the network or another process. */

@@ -6,6 +6,8 @@ export interface Site {
   readonly line: number;
   /** What it calls or assigns to, as the user wrote it. */
   readonly text: string;
+  /** All of its text, without white space. */
+  readonly statement: string;
   readonly isTopLevel: boolean;
   /** Whether it starts from a parameter or the like, which may hold a package on one run and not on another. */
   readonly isIndirect: boolean;
@@ -38,6 +40,15 @@ export interface SetupStep {
 
 /** In place of a folder, for the language's own classes, which every task uses. */
 export const BUILT_INS = "built-ins";
+
+/** How functions that replace a setting are usually named. */
+export const SETTER_NAME = /^(set[A-Z]\w*|config|configure|locale|updateLocale)$/;
+
+/** The packages' modules that the program has loaded, each with the length that the journal had then. */
+export const loadedPackages = new Map<string, number>();
+
+/** The files that contexts have named as their `setup`. */
+export const setupModules = new Set<string>();
 
 export const journal: SetupStep[] = [];
 

@@ -7,7 +7,16 @@ import { uniqueId } from "../symbols.ts";
 import type { ThreadStep } from "./apply.ts";
 import { conductOf } from "./conduct.ts";
 import { filesOf, isSealed, mentionsWayOut, packagesBehind } from "./effects.ts";
-import { BUILT_INS, describe, type Invocation, journal, type SetupStep, USE_SETUP, usedPackages } from "./journal.ts";
+import {
+  BUILT_INS,
+  describe,
+  type Invocation,
+  journal,
+  packageFolderOf,
+  type SetupStep,
+  USE_SETUP,
+  usedPackages,
+} from "./journal.ts";
 
 interface Prepared {
   readonly forThreads: ThreadStep;
@@ -74,16 +83,23 @@ function mayReach({ folder, ran, isRequired }: SetupStep, used: ReadonlySet<stri
   return isRequired && ran !== undefined && used.size > 0 && !packagesBehind(folder).isDisjointFrom(used);
 }
 
+function isLoadedAnyway({ ran, target }: SetupStep, used: ReadonlySet<string>): boolean {
+  return ran === "module" && used.has(packageFolderOf(target.ref?.module) as string);
+}
+
 /** Refuses code that uses a package whose set-up threads will lack, unless the code repeats that itself. */
 export function requireSetup(used: ReadonlySet<string>, mentions: (text: string) => boolean): void {
   for (const step of journal) {
-    if (!step.isRequired || step.setupModule || !matters(step, used)) continue;
+    if (!step.isRequired || step.setupModule || !matters(step, used) || isLoadedAnyway(step, used)) continue;
     const { obstacle } = cached(prepared, step, prepareStep);
     if (obstacle === undefined || mentions(step.site.text)) continue;
     const reason = `The function uses a package that ${describe(step)} set up on the driver. That ${obstacle}`;
     throw new UnshippableError({ variable: step.site.text.split(".")[0], reason, remedy: USE_SETUP });
   }
 }
+
+export { noteDependents } from "./dependents.ts";
+export { refuseSetters } from "./setters.ts";
 
 /** What a `setup` module does is left to it. It may have been loaded before, by an import. */
 export function creditSetupModule(module: string, from: ReadonlySet<SetupStep>): void {
@@ -97,6 +113,7 @@ export function creditSetupModule(module: string, from: ReadonlySet<SetupStep>):
 export function stepsFor(modules: readonly string[]): (ThreadStep | string)[] {
   const steps = journal.flatMap((step): (ThreadStep | string)[] => {
     if (step.setupModule && modules.includes(step.setupModule)) return [step.setupModule];
+    if (step.isRequired && isLoadedAnyway(step, usedPackages)) return [step.target.ref?.module as string];
     return matters(step, usedPackages) || mayReach(step, usedPackages)
       ? [cached(prepared, step, prepareStep).forThreads]
       : [];

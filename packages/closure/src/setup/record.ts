@@ -15,7 +15,16 @@ import {
 } from "../origins.ts";
 import { CONFIGURING_NAME } from "../transform/setup.ts";
 import { conductOf } from "./conduct.ts";
-import { BUILT_INS, epochs, type Invocation, journal, packageFolderOf, type SetupStep, type Site } from "./journal.ts";
+import {
+  BUILT_INS,
+  epochs,
+  type Invocation,
+  journal,
+  loadedPackages,
+  packageFolderOf,
+  type SetupStep,
+  type Site,
+} from "./journal.ts";
 import { watchNeighbours } from "./neighbours.ts";
 import { VisibleState } from "./state.ts";
 
@@ -42,7 +51,13 @@ function copyOptions(args: readonly unknown[]): unknown[] {
   const copies = new Map<unknown, unknown>();
   const copy = (value: unknown): unknown => {
     if (typeof value === "function" && !isUserCode(value)) noteGiven(value);
-    if (!isObject(value) || types.isProxy(value) || knownOrigin(value) || copies.size > MAX_COPIED_OBJECTS)
+    if (
+      !isObject(value) ||
+      types.isProxy(value) ||
+      instrumentation.recipes.has(value) ||
+      knownOrigin(value) ||
+      copies.size > MAX_COPIED_OBJECTS
+    )
       return value;
     if (!Array.isArray(value) && Object.getPrototypeOf(value) !== Object.prototype) return value;
     if (copies.has(value)) return copies.get(value);
@@ -202,6 +217,7 @@ export function noteImport(site: Site, file: UserFile, specifier: string, how: "
   const module = orElse(() => resolveModule(file, specifier, how));
   const folder = packageFolderOf(module);
   if (!module || !folder) return;
+  if (!loadedPackages.has(module)) loadedPackages.set(module, journal.length);
   const target = new Origin({ module, export: how === "import" ? WHOLE_NAMESPACE : COMMONJS_EXPORTS });
   const repeat: Invocation[] = [[Object, null, [target]]];
   add({ site, target, folder, ran: "module", repeat, copy: undefined, marks: [], isRequired: false }, false);

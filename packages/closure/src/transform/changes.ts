@@ -1,5 +1,5 @@
 import { rootVariable, withAliases } from "./flow.ts";
-import { childrenOf, isTypeOnly, type Node } from "./syntax.ts";
+import { childrenOf, isTypeOnly, literalText, type Node } from "./syntax.ts";
 import { calledName, isAssigned, isCalled, isRecipeCall, memberName, WRAPPER } from "./usage.ts";
 
 const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
@@ -42,6 +42,18 @@ export function changesAnyOf(nodes: readonly Node[], variables: readonly string[
     if (node.type !== "MemberExpression" || !aliases.has(rootVariable(node) ?? "")) return false;
     return isCalled(node) ? CHANGING_METHODS.has(memberName(node) ?? "") : isAssigned(node);
   });
+}
+
+function namesWrittenBy(node: Node): (string | undefined)[] {
+  if (node.type === "MemberExpression") return isAssigned(node) ? [memberName(node) ?? literalText(node.property)] : [];
+  if (node.type !== "CallExpression") return [];
+  const name = calledName(node.callee) ?? "";
+  const setsMany = /\.(set|config|configure)$/.test(name) && node.arguments.length === 1;
+  return setsMany || /^(Object\.assign|Reflect\.set)$/.test(name) ? ["*"] : [];
+}
+
+export function writtenNames(nodes: readonly Node[]): string[] {
+  return [...new Set(nodes.flatMap(namesWrittenBy))].filter((name) => name !== undefined);
 }
 
 function setsUpInstance(target: Node & { object: Node }): boolean {

@@ -21,6 +21,8 @@ export interface HelperCall {
 export interface Handover extends HelperCall {
   readonly callee: readonly string[];
   readonly position: number;
+  /** The tests on what that call gives. */
+  readonly resultTests: readonly IdentityTest[];
 }
 
 /** What a function does with its arguments and one captured value. In a class, the only argument is the instance. */
@@ -28,11 +30,15 @@ export interface ArgumentUses {
   readonly identityTests: IdentityTest[];
   readonly helperCalls: HelperCall[];
   readonly handovers: Handover[];
-  /** The part of the value that it gives, if it does nothing else. */
-  returns?: readonly string[];
+  /** The parts of the value that it may give. */
+  readonly returns: (readonly string[])[];
+  /** The parts that it compares with anything but a literal, searches, or hands to a function that may. */
+  readonly compared: (readonly string[])[];
 }
 
-const SEARCHES = ["has", "get", "includes", "indexOf", "lastIndexOf"];
+const noUses = (): ArgumentUses => ({ identityTests: [], helperCalls: [], handovers: [], returns: [], compared: [] });
+
+export const SEARCHES = ["has", "get", "includes", "indexOf", "lastIndexOf"];
 
 function isPrototypeAssignment(node: Node | null | undefined): boolean {
   return node?.type === "AssignmentExpression" && /\.prototype\.\w+$/.test(calledName(node.left) ?? "");
@@ -43,13 +49,19 @@ export function testsInstance(unit: Node): boolean {
   return unit.type.startsWith("Class") || isPrototypeAssignment(unit.parent);
 }
 
-/** Whether the function does no more than give this expression. */
-function isSoleResult(node: Node, fn: Node): boolean {
+function isResultOf(node: Node, fn: Node): boolean {
+  let outer = node.parent;
+  if (outer?.type !== "ReturnStatement") return Reflect.get(fn, "body") === node;
+  while (outer && !outer.type.includes("Function")) outer = outer.parent;
+  return outer === fn;
+}
+
+/** Whether the expression around it may have its value, as in `a ?? b`, `test ? a : b` and `await a`. */
+function isPassedUp(node: Node): boolean {
   const { parent } = node;
-  if (Reflect.get(fn, "async") || Reflect.get(fn, "generator")) return false;
-  const block = parent?.type === "ReturnStatement" ? parent.parent : undefined;
-  const body = block?.type === "BlockStatement" && block.body.length === 1 ? block : node;
-  return Reflect.get(fn, "body") === body;
+  if (parent?.type === "ConditionalExpression") return parent.test !== node;
+  if (parent?.type === "LogicalExpression") return parent.operator !== "&&" || parent.right === node;
+  return parent?.type === "AwaitExpression";
 }
 
 /** Whether it is in a method that an instance may run after it has been stored. */
@@ -78,6 +90,14 @@ function parametersOf(fn: Node | undefined): Node[] {
   return parameters.filter((parameter) => parameter.type !== "Identifier" || parameter.name !== "this");
 }
 
+/** Where a class names itself, which it need not capture. */
+export function ownNameUses(nodes: readonly Node[]): Node[] {
+  const [{ id }] = nodes as NodeOf<"ClassDeclaration">[];
+  const isOwn = (node: Node): boolean =>
+    node.type === "ThisExpression" ? !isInInstanceMethod(node) : node.type === "Identifier" && node.name === id?.name;
+  return nodes.filter((node) => node !== id && isOwn(node) && isVariable(node));
+}
+
 /** For each parameter of the function that `nodes` make up, its uses. */
 export function parameterUses(nodes: readonly Node[]): Node[][] {
   return parametersOf(nodes[0]).map((node) => (node.type === "Identifier" ? usesOf(node, 0, nodes) : []));
@@ -104,15 +124,21 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
     }
   }
 
+  /** A variable that is assigned to may hold something else by the time that it is tested. */
+  const onlyResults = ({ returns, compared }: ArgumentUses): ArgumentUses => ({ ...noUses(), returns, compared });
+
   function follow(node: Node, path: readonly string[], found: ArgumentUses): void {
     const [outer, parent] = inContext(node);
     const test = (other: Node | undefined, ofMembers = false, at = path): void => {
       const argument = positionOf(other);
+      if (other?.type !== "Literal") found.compared.push(at);
       if (argument !== undefined) found.identityTests.push({ argument, path: at, ofMembers });
     };
     const access = accessOn(node);
-    if (isSoleResult(outer, nodes[0])) {
-      found.returns = path;
+    if (isResultOf(outer, nodes[0])) {
+      found.returns.push(path);
+    } else if (parent && isPassedUp(outer)) {
+      follow(parent, path, found);
     } else if (parent?.type === "BinaryExpression" && /^[=!]==?$/.test(parent.operator)) {
       test(parent.left === outer ? parent.right : parent.left);
     } else if (parent?.type === "SwitchCase") {
@@ -122,7 +148,14 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
       if (search && isCalled(search) && SEARCHES.includes(memberName(search) ?? ""))
         test((inContext(search)[1] as NodeOf<"CallExpression">).arguments[0]);
     } else if (parent?.type === "VariableDeclarator" && parent.init === outer) {
-      if (Reflect.get(parent.parent ?? {}, "kind") === "const") followBinding(parent.id, outer, path, found);
+      const isConstant = Reflect.get(parent.parent ?? {}, "kind") === "const";
+      followBinding(parent.id, outer, path, isConstant ? found : onlyResults(found));
+    } else if (parent?.type === "AssignmentExpression" && parent.right === outer && parent.left.type === "Identifier") {
+      const { name } = parent.left;
+      const later = nodes.filter((use) => use.type === "Identifier" && use.name === name && use.start >= parent.end);
+      for (const use of positions.has(name) ? [] : later.filter(isVariable)) {
+        if (isResultOf(inContext(use)[0], nodes[0])) found.returns.push(path);
+      }
     } else if (parent?.type === "ForOfStatement" && parent.left.type === "VariableDeclaration") {
       followBinding(parent.left.declarations[0].id, outer, [...path, ANY_MEMBER], found);
     } else if (parent?.type === "CallExpression" && isCalled(node)) {
@@ -137,16 +170,27 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
     } else if (parent?.type === "CallExpression") {
       const callee = calledName(parent.callee) ?? "";
       const position = (parent.arguments as Node[]).indexOf(outer);
-      if (callee === "Object.is") test(parent.arguments[1 - position]);
-      else if (callee === "Object.values") follow(parent, path, found);
-      else found.handovers.push({ path, callee: callee.split("."), position, from: parent.arguments.map(positionOf) });
+      const search = parent.callee.type === "MemberExpression" ? parent.callee : undefined;
+      if (callee === "Object.is") {
+        test(parent.arguments[1 - position]);
+      } else if (callee === "Object.values") {
+        follow(parent, path, found);
+      } else if (search && SEARCHES.includes(memberName(search) ?? "") && positionOf(search.object) !== undefined) {
+        test(search.object);
+      } else {
+        const ofResult = noUses();
+        follow(parent, [], ofResult);
+        const from = parent.arguments.map(positionOf);
+        found.handovers.push({ path, callee: callee.split("."), position, from, resultTests: ofResult.identityTests });
+        found.compared.push(path);
+      }
     } else if (access) {
       follow(access, [...path, memberName(access) ?? ANY_MEMBER], found);
     }
   }
 
   return (uses) => {
-    const found: ArgumentUses = { identityTests: [], helperCalls: [], handovers: [] };
+    const found = noUses();
     for (const use of uses) follow(use, [], found);
     return found;
   };

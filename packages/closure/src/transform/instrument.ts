@@ -4,6 +4,7 @@ import { isUserModule, USER_SCRIPT } from "../locations.ts";
 import { capturesOf, isClassNode, type ParsedFile, parseFile } from "./captures.ts";
 import { calleeOf } from "./changes.ts";
 import { Edits } from "./edits.ts";
+import { noteEnums } from "./enums.ts";
 import { keepCallSites } from "./keep-frame.ts";
 import { rememberSchemas } from "./schemas.ts";
 import type { Unit } from "./scopes.ts";
@@ -151,6 +152,7 @@ export function instrument(
   if (!shadowsGlobalThis) noteBindings(edits, parsed);
   if (textQuery) keepTextImports(edits, parsed, textQuery);
   if (!shadowsGlobalThis) noteFormatters(edits, parsed);
+  noteEnums(edits, parsed, fileId);
   watchSetup(edits, parsed, fileId, outerNames);
   closeBodies();
   return edits.apply();

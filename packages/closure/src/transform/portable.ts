@@ -4,11 +4,11 @@ import { type Code, SUPPORT } from "../code.ts";
 import { refusedCapture } from "../errors.ts";
 import type { UserFile } from "../instrumentation.ts";
 import { capturesOf, isClassNode, isStaticField, type ParsedFile, parseFile, type Slot } from "./captures.ts";
-import { changesAnyOf, mayChangeObjects, nodesIn, yieldsOnlyNew } from "./changes.ts";
+import { changesAnyOf, mayChangeObjects, nodesIn, writtenNames, yieldsOnlyNew } from "./changes.ts";
 import { Edits } from "./edits.ts";
 import { eraseTypes } from "./erase-types.ts";
 import { escapingParts } from "./escapes.ts";
-import { type ArgumentUses, argumentUsesIn, parameterUses, testsInstance } from "./identity.ts";
+import { type ArgumentUses, argumentUsesIn, ownNameUses, parameterUses, testsInstance } from "./identity.ts";
 import { keepFrame } from "./keep-frame.ts";
 import { forgetSchemas } from "./schemas.ts";
 import type { Unit } from "./scopes.ts";
@@ -43,6 +43,8 @@ export interface Portable {
   readonly testsInstance: boolean;
   /** What it does with each parameter and the others. */
   readonly parameters: readonly ArgumentUses[];
+  /** The parts of itself that a class compares. */
+  readonly comparedStatics: ArgumentUses["compared"];
   readonly globals: readonly string[];
   /** The names that it uses and does not declare. Those that it reads from `globalThis` are not among them. */
   readonly freeNames: readonly string[];
@@ -173,6 +175,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
     escaping: escapingParts(node),
     changesObjects: mayChangeObjects(nodes, globals),
     changesCaptures: changesAnyOf(nodes, names),
+    writtenNames: writtenNames(nodes),
     yieldsOnlyNew:
       !isClassNode(node) && node.generator && yieldsOnlyNew(nodes, globals, [...names, ...unit.parameters]),
     isClass: isClassNode(node),
@@ -185,6 +188,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
     captures: slots.map((slot) => captureOf(slot, unit, argumentUses(slot.uses))),
     testsInstance: testsInstance(node),
     parameters: parameterUses(nodes).map(argumentUses),
+    comparedStatics: isClassNode(node) ? argumentUses(ownNameUses(nodes)).compared : [],
     globals: [...globals, ...keys.map((key) => dottedName(key) as string)],
     freeNames: unit.free.map(({ name }) => name),
     assigns: slots.find((slot) => slot.uses.some(isAssigned))?.text,

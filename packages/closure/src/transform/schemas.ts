@@ -92,6 +92,11 @@ export function rememberSchemas(path: string, source: string, outerNames: readon
     const [root, ...members] = dottedName(innerOf(call) as Node)?.split(".") ?? [];
     return libraries.has(root) && ADAPTER.test(members.at(-1) ?? root);
   }
+  /** As in `z.config(z.locales.fr())`. */
+  function isOption(call: Node, parent: Node): boolean {
+    const isConfigured = parent.type === "CallExpression" && /\.(config|set\w+)$/.test(dottedName(parent.callee) ?? "");
+    return isConfigured && libraries.has(rootOf(call) ?? "") && libraries.has(rootOf(parent) ?? "");
+  }
   function mayBuild(call: Node, parent: Node, inFunction: boolean): boolean {
     if (innerOf(parent) === call || /^(ChainExpression|Decorator|ExpressionStatement)$/.test(parent.type)) return false;
     if (parent.type === "Property" && "name" in parent.key && parent.key.name === "schema") return true;
@@ -108,7 +113,7 @@ export function rememberSchemas(path: string, source: string, outerNames: readon
     if (isWrapped) edits.insert(node.start, `globalThis.${HOOKS}.built(()=>`);
     for (const child of childrenOf(node)) visit(child, node, inFunction || FUNCTION.test(node.type));
     if (!isWrapped) return;
-    edits.insert(node.end, isAdapter(node) ? ",true)" : ")");
+    edits.insert(node.end, isAdapter(node) || isOption(node, parent) ? ",true)" : ")");
     const name = parent.type === "VariableDeclarator" && parent.id.type === "Identifier" && parent.id.name;
     if (name && builders.has(rootOf(node) ?? "")) builders.add(name);
   }

@@ -98,6 +98,46 @@ function looksLikeSetup(root: Node): boolean {
   return CONFIGURING_NAME.test(name) && !(/\.set(\w+\d+\w*)?$/.test(name) && call.arguments.length > 1);
 }
 
+/** The expression that the value of `node` goes into, if that may give a package. */
+function resultOf(node: Node): Node | undefined {
+  const end = lastAccess(node);
+  const [outer, parent] = inContext(end);
+  if (parent?.type === "CallExpression")
+    return isCalled(end) && !parent.optional && !isOptional(end) ? parent : undefined;
+  if (parent?.type === "ConditionalExpression") return parent.test === outer ? undefined : parent;
+  return parent && /^(Await|Logical|Array)Expression$/.test(parent.type) ? parent : undefined;
+}
+
+/** For `a` in `a().DP = 4`, `a.get("big").DP = 4` or `(await a.load()).set(…)`, what is set up. */
+function resultSetUpFrom(node: Node): Node | undefined {
+  const result = resultOf(node);
+  if (!result) return undefined;
+  if (!accessOn(result) || !looksLikeSetup(result)) return resultSetUpFrom(result);
+  // Its parentheses stay inside the hook's, so that the statement starts as it did.
+  return inContext(result)[0];
+}
+
+/** What a package's file sets up at its top level, among the modules that it loads by these names. */
+export function topLevelSetupIn(
+  { statements, references }: ParsedFile,
+  specifiers: readonly string[],
+): Node | undefined {
+  const names = new Set<string>();
+  for (const node of statements) {
+    if (node.type !== "ImportDeclaration" || !specifiers.includes(node.source.value)) continue;
+    for (const { local } of node.specifiers) names.add(local.name);
+  }
+  for (const reference of references) {
+    const load = loadOf(reference);
+    if (load ? !specifiers.includes(literalText(load.source) ?? "") : !names.has(reference.name)) continue;
+    const root = load?.call ?? reference.node;
+    if (looksLikeSetup(root) && !isInside(root, /Function|Class/)) return lastAccess(root);
+    // Compilers wrap a module, as in `_interopRequireDefault(require("dayjs"))`.
+    addAliases(load && root.parent?.type === "CallExpression" ? root.parent : root, names);
+  }
+  return undefined;
+}
+
 /** Adds the variables that are given the value of `node` or a part of it, as in `const { tz } = dayjs`. */
 function addAliases(node: Node, names: Set<string>): void {
   const [outer, parent] = inContext(lastAccess(node));
@@ -120,13 +160,14 @@ function loadOf({ name, node, origin }: Reference): { call: Node; source: Node; 
 export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, outerNames: readonly string[]): void {
   const { source } = edits;
   let lineStarts: number[] | undefined;
-  function addSite(node: Node, isIndirect = false): number {
+  function addSite(node: Node, whole = node, isIndirect = false): number {
     lineStarts ??= Array.from(source.matchAll(/^/gm), ({ index }) => index);
     const line = lineStarts.findLastIndex((start) => start <= node.start) + 1;
     const text = calledName(node) ?? source.slice(node.start, node.end).replace(/\s+/g, " ").slice(0, 80);
     const file = instrumentation.files[fileId].path;
     const isTopLevel = !isInside(node, /Function|Class/);
-    return instrumentation.sites.push({ file, line, text, isTopLevel, isIndirect }) - 1;
+    const statement = source.slice(whole.start, whole.end).replace(/\s+/g, "");
+    return instrumentation.sites.push({ file, line, text, statement, isTopLevel, isIndirect }) - 1;
   }
   function watch(root: Node): void {
     const statement = settingUp(root);
@@ -138,7 +179,10 @@ export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, out
     if (isOrdinary && opensStatement(root)) edits.insert(root.start, "0,");
     for (const node of [isConfiguring && holderIn(root), root.type !== "ThisExpression" && root]) {
       if (!node) continue;
-      edits.insert(node.start, `${hooks}.watch(${addSite(lastAccess(root), node !== root || indirect.has(root))},`);
+      edits.insert(
+        node.start,
+        `${hooks}.watch(${addSite(lastAccess(root), statement, node !== root || indirect.has(root))},`,
+      );
       edits.insert(node.end, ")");
     }
   }
@@ -160,16 +204,8 @@ export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, out
     const { name, node, origin } = reference;
     const load = loadOf(reference);
     const specifier = load && literalText(load.source);
-    // As in `library().DP = 4`.
-    const result = node.type === "Identifier" && !load && origin !== "global" && isCalled(node) && inContext(node)[1];
-    if (
-      result &&
-      result.type === "CallExpression" &&
-      !result.optional &&
-      accessOn(result) &&
-      !settingUp(node) &&
-      looksLikeSetup(result)
-    ) {
+    const result = load ? undefined : resultSetUpFrom(node);
+    if (result && !indirect.has(result)) {
       indirect.add(result);
       roots.push(result);
     }
@@ -194,6 +230,7 @@ export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, out
       roots.push(node);
     }
   }
+  const watched = new Set<Node>();
   for (let root of roots) {
     // Each link of `lib.use(a).use(b)` is watched, and an outer one must open first.
     const links = [root];
@@ -201,6 +238,7 @@ export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, out
       root = call;
       links.push(root);
     }
-    for (const link of links.reverse()) watch(link);
+    for (const link of links.reverse()) if (!watched.has(link)) watch(link);
+    for (const link of links) watched.add(link);
   }
 }

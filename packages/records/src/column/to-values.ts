@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { cached } from "@hibana/runtime";
-import { defineField, MATCH, prototypeFor } from "../classes.ts";
+import { classRegistry, defineField, MATCH, prototypeFor } from "../classes.ts";
 import { constantAt } from "../constants.ts";
 import { digestRows } from "../digest/rows.ts";
 import { digestValue } from "../digest/values.ts";
@@ -120,14 +120,20 @@ function toTyped({ fields, label, children }: Column): object[] {
   return toValues(children[0]).map((identity, row) => type.join(identity, details[row], home));
 }
 
-/** A constant that its class has dropped or changed since is read as the value that it had. */
+/** If the version of its class is gone, a constant that has been dropped or changed since is read as the value that it had. */
 function toConstants({ label, children: [paths, values] }: Column): unknown[] {
-  const found = new Map<string, { constant: object | undefined }>();
+  const found = new Map<string, ReturnType<typeof find>>();
+  const find = (path: string): { exact?: object; constant?: object | undefined } => {
+    if (!label) return {};
+    const exact = classRegistry.memberOf(label, path);
+    return exact ? { exact } : { constant: constantAt(label, path) };
+  };
   const checked = new Map<string, boolean>();
   let digests: Int32Array | undefined;
   const stored = (row: number): unknown => toValues(take(values, Int32Array.of(row)))[0];
   return toStrings(paths).map((path, row) => {
-    const { constant } = cached(found, path, () => ({ constant: label ? constantAt(label, path) : undefined }));
+    const { exact, constant } = cached(found, path, find);
+    if (exact) return exact;
     if (constant && values) {
       digests ??= digestRows(values);
       if (cached(checked, `${digests[row]}${path}`, () => digestValue(stored(row)) === digestValue(constant)))

@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { copyBytes, viewOf } from "../buffers.ts";
-import { classNameOf, isUserClass, MATCH, prototypeFor } from "../classes.ts";
+import { classNameOf, classRegistry, isUserClass, MATCH } from "../classes.ts";
 import { type Column, Kind } from "../column/column.ts";
 import { fromValues } from "../column/from-values.ts";
 import { take } from "../column/take.ts";
@@ -281,7 +281,7 @@ export class CanonicalWriter {
 /** Whether it holds objects by their fields, from a file or a cache that is older than their class's type. */
 function hasGainedType({ kind, label }: Column): boolean {
   const isByFields = (kind === Kind.object || kind === Kind.dictionary) && isUserClass(label);
-  return isByFields && valueTypeOf(prototypeFor(label)) !== undefined;
+  return isByFields && valueTypeOf(classRegistry.prototypeOf(label)) !== undefined;
 }
 
 /** The canonical bytes of one value. */

@@ -21,6 +21,7 @@ function decimalType({ settingsOf, clone, ...library }: DecimalLibrary): Library
   return {
     ...library,
     isImmutable: true,
+    hasClones: true,
     split(value, home) {
       const text: string = value.toExponential();
       const isNegativeZero = value.s < 0 && text === "0e+0";

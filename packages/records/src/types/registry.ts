@@ -150,6 +150,13 @@ export function packValue(value: object): [label: string, data: unknown] {
   return [JSON.stringify([type.name, classId]), type.split(value, home)];
 }
 
+/** For a clone of a library's constructor, a value whose `constructor` is the like of it wherever it is unpacked. */
+export function sampleOfClone(type: Foreign): object | undefined {
+  const library = typeof type.prototype === "object" ? (valueTypeOf(type.prototype) as LibraryType) : undefined;
+  const sample = library?.hasClones ? new type("0") : undefined;
+  return sample?.constructor === type ? sample : undefined;
+}
+
 export function unpackValue(label: string, data: unknown): object {
   const { type, home } = typeNamed(...(JSON.parse(label) as [string, string]));
   const [identity, detail] = data as unknown[];

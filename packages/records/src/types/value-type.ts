@@ -16,6 +16,8 @@ export interface ValueType {
 }
 
 export interface LibraryType extends ValueType {
+  /** Whether its constructor has clones with settings of their own, which their values carry along. */
+  readonly hasClones?: boolean;
   recognizes(prototype: Foreign): boolean;
   /** Whether it stores every field that a value has. */
   readonly keepsFields?: boolean;

@@ -1,8 +1,10 @@
 import {
   applySetup,
+  forgetMembers,
   forgetRegistrations,
   loadExport,
   prepare,
+  restoreSettings,
   type Shipment,
   setClassSource,
   UnshippableError,
@@ -39,10 +41,13 @@ export interface TaskRunner {
 async function succeed(attempt: Attempt, stage: Stage): Promise<TaskOutcome> {
   // Until the task opens a function that is not proven.
   trustArrays(true);
+  forgetMembers();
   const value = await drive(new Evaluation(attempt, stage).result(), attempt);
   if (attempt.inputFailure) throw attempt.inputFailure.error;
   const output = stage.plan.sink.kind === "shuffleWrite" ? (value as MapOutput) : { result: encodeValue(value) };
   await attempt.end();
+  const changedSetting = restoreSettings();
+  if (changedSetting) throw changedSetting;
   stage.assertCapturesUnchanged();
   const updates = attempt.accumulatorUpdates.map(({ id, rddId, value }) => [id, rddId, value]);
   const accumulators = updates.length > 0 ? encodeValue(updates, "accumulator") : undefined;
@@ -105,6 +110,7 @@ export async function createTaskRunner(host: Host, parts: ThreadPartRefs): Promi
     } catch (error) {
       attempt.abort();
       await attempt.end().catch(() => {});
+      restoreSettings();
       // The failed attempt may have changed what its functions captured.
       stages.delete(launch.planKey);
       outcome = host.isCancelled() ? { _tag: "Killed" } : failureOf(attempt.inputFailure?.error ?? error);

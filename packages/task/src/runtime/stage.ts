@@ -1,3 +1,4 @@
+import { acceptSettings } from "@hibana/closure";
 import { trustArrays } from "@hibana/records";
 import { askDriver, FetchObject, type Host } from "../contract/host.ts";
 import type { Waiting } from "../contract/operator.ts";
@@ -46,7 +47,8 @@ export class Stage {
     if (opened.mayExtendArrays) trustArrays(false);
     const attempt = currentAttempt();
     if (attempt) attempt.mayChangeObjects ||= opened.mayChangeObjects;
-    if (opened.pending.length > 0) yield* wait(Promise.all(opened.pending.splice(0)));
+    if (opened.pending.length > 0) yield* wait(Promise.all(opened.pending.splice(0)).finally(acceptSettings));
+    opened.enter();
     return opened.value;
   }
 

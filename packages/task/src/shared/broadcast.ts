@@ -41,6 +41,7 @@ class TaskBroadcast {
       copy = openFor(-1, shipment, "broadcast.value");
       copies.set(key, copy);
     }
+    copy.enter();
     if (copy.mayExtendArrays) trustArrays(false);
     this.#attempt = attempt;
     this.#value = copy.value;

@@ -1,0 +1,116 @@
+import { describe, expect, test } from "bun:test";
+import { PROGRAM_RUNNERS } from "./programs.ts";
+
+function dependent(name, dependency, code) {
+  const manifest = { name, type: "module", main: "index.js", dependencies: { [dependency]: "*" } };
+  return { [`node_modules/${name}/package.json`]: JSON.stringify(manifest), [`node_modules/${name}/index.js`]: code };
+}
+
+describe.each(PROGRAM_RUNNERS)("on %s", (_, runProgram) => {
+  test("set-up that a package does to another as it loads reaches tasks, or is refused", async () => {
+    const files = {
+      ...dependent("house", "big.js", 'import Big from "big.js"; Big.DP = 2; Big.RM = 0; export const name = "house";'),
+      ...dependent(
+        "noisy",
+        "decimal.js",
+        `import { appendFileSync } from "node:fs";
+        import Decimal from "decimal.js";
+        Decimal.set({ precision: 3 });
+        export const note = (text) => appendFileSync(process.env.LOG, text);`,
+      ),
+      ...dependent(
+        "bystander",
+        "big.js",
+        `import { appendFileSync } from "node:fs";
+        import Big from "big.js";
+        appendFileSync(process.env.LOG, "loaded;");
+        export const half = (n) => new Big(n).div(2);`,
+      ),
+    };
+    const main = `
+      import Big from "big.js";
+      import { half } from "bystander";
+      import Decimal from "decimal.js";
+      import { name } from "house";
+      import { note } from "noisy";
+      Big.DP = 4;
+      let sc = await createContext({ master: "local[1]" });
+      await like((n) => String(new Big(n).div(3)) + name, half(4).toNumber());
+      const third = (n) => String(new Decimal(n).div(3));
+      console.log(await refusal(sc.range(1).map(third).collect()));
+      await like((n) => typeof note + third(n), 1);
+      await sc.stop();
+      sc = await createContext({ master: "local[1]", setup: [import.meta.resolve("noisy")] });
+      await like(third, 1);
+      await sc.stop();`;
+    const { stdout, log } = await runProgram(main, files);
+    expect(stdout).toMatch(/^CaptureError.*`Decimal.set` at .*noisy.index.js:3.*createContext\(\{ setup/);
+    expect(log).toBe("loaded;");
+  });
+
+  test("set-up on the result of any expression reaches tasks", async () => {
+    const main = `
+      import Big from "big.js";
+      import BigNumber from "bignumber.js";
+      import Decimal from "decimal.js";
+      const libraries = new Map([["big", Big], ["decimal", Decimal]]);
+      const load = async () => BigNumber;
+      const none = undefined
+      libraries.get("big")!.DP = 1;
+      (none ?? Big).RM = 0;
+      Object.values({ Big }).at(0).PE = 2;
+      libraries.get("decimal").set({ precision: 2 });
+      libraries.get("absent")?.set({ precision: 9 });
+      (await load()).config({ DECIMAL_PLACES: 3 });
+      await using sc = await createContext({ master: "local[1]" });
+      await like((n) => [new Big(n).div(3), new Big(n * 100), new Decimal(n).div(3), new BigNumber(n).div(3)].join(), 2);`;
+    await runProgram(main);
+  });
+
+  test("a task that changes a package's settings is refused, and later tasks do not see the change", async () => {
+    const main = `
+      import Big from "big.js";
+      import BigNumber from "bignumber.js";
+      import dayjs from "dayjs";
+      import Decimal from "decimal.js";
+      import { DateTime, Settings } from "luxon";
+      await using sc = await createContext({ master: "local[1]" });
+      const Money = Decimal.clone({ precision: 3 });
+      const tune = (library) => { library.DP = 1; };
+      const changes = [
+        () => { Big.DP = 1; }, () => tune(Big), () => { Decimal.set({ precision: 2 }); }, () => { Money.set({ precision: 2 }); },
+        () => { Settings.defaultZone = "Asia/Tokyo"; }, () => { BigNumber.config({ DECIMAL_PLACES: 1 }); }, () => { dayjs.locale("de"); },
+      ];
+      const thirds = (n) => [...[Big, Decimal, Money, BigNumber].map((Type) => new Type(n).div(3)), DateTime.fromMillis(n).hour].join();
+      for (const change of changes) {
+        assert.match(await refusal(sc.range(1).map(change).collect()), /^CaptureError.*a package's setting/);
+        await like(thirds, 1);
+      }
+      await like((n) => { const { DP } = Big; Big.DP = 1; try { return String(new Big(n).div(3)); } finally { Big.DP = DP; } }, 1);
+      const configure = () => { BigNumber.config({ DECIMAL_PLACES: 2 }); Decimal.set({ precision: 4 }); };
+      configure();
+      await like((n) => configure() ?? thirds(n), 1);
+      const ready = executorLocal(() => { Big.DP = 3; BigNumber.config({ DECIMAL_PLACES: 3 }); });
+      await like((n) => ready() ?? thirds(n), 1);`;
+    await runProgram(main);
+  });
+
+  test("a clone of a decimal library can be captured, with its settings as they are", async () => {
+    const main = `
+      import Big from "big.js";
+      import BigNumber from "bignumber.js";
+      import Decimal from "decimal.js";
+      const clones = [Decimal.clone({ precision: 9 }), Big(), BigNumber.clone({ DECIMAL_PLACES: 2 })];
+      clones[0].set({ precision: 3 });
+      clones[1].DP = 4;
+      await using sc = await createContext({ master: "local[1]" });
+      for (const Money of clones) {
+        await like((n) => String(new Money(n).div(3)), 2);
+        await like((value) => [value instanceof Money, String(value.div(3))], new Money(2));
+        assert.equal(String((await sc.range(2, 3).map((n) => new Money(n)).first()).div(3)), String(new Money(2).div(3)));
+      }
+      const Euros = Object.assign(Decimal.clone(), { currency: "EUR" });
+      assert.match(await refusal(sc.range(1).map(() => Euros.currency).collect()), /field .currency. would be lost/);`;
+    await runProgram(main);
+  });
+});

@@ -1,0 +1,1 @@
+export const Level = { low: { rank: 1 }, high: { rank: 2 } };

@@ -18,7 +18,6 @@ export function natsAdmin(messaging: Messaging["Type"]): ClusterAdmin {
     );
   const printLog = (nodeId: string, ownerId: string, containerId: string): Effect.Effect<void, ClusterError, Config> =>
     Effect.gen(function* () {
-      yield* Console.error(`== ${containerId} on ${nodeId} ==`);
       for (let offset = 0; ; ) {
         const piece = yield* patiently(messaging.request(readLog(nodeId), { ownerId, containerId, offset }));
         const bytes = Buffer.from(piece, "base64");
@@ -36,11 +35,15 @@ export function natsAdmin(messaging: Messaging["Type"]): ClusterAdmin {
     printLogs: Effect.fnUntraced(function* (id) {
       const cluster = yield* status;
       const listed = yield* Effect.forEach(cluster.nodes, (node) => containersOn(node.id, id), { concurrency: 32 });
-      // Workers that share a folder all list what is in it.
+      // Workers that share a folder all list what is in it, so only the host is certain.
+      const hosts = new Map(cluster.nodes.map((node) => [node.id, node.host]));
       const found = [...new Map(listed.flat())].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
       if (found.length === 0)
         yield* Console.error(`No worker has a log of ${id}, which is ${(yield* findJob(cluster, id)).state}.`);
-      for (const [containerId, nodeId] of found) yield* printLog(nodeId, id, containerId);
+      for (const [containerId, nodeId] of found) {
+        yield* Console.error(`== ${containerId} on ${hosts.get(nodeId)} ==`);
+        yield* printLog(nodeId, id, containerId);
+      }
     }),
     submit: (submission, archive) =>
       Effect.gen(function* () {

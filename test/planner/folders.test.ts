@@ -45,8 +45,9 @@ test("a save's parts are skipped at any size, but not a file that was put beside
   expect(await ofKindB(files.sc.jsonLines(other)).count()).toBe(2);
 });
 
-test("a folder's type refuses a comparison, unless records have the field themselves", async () => {
+test("a folder's type refuses a comparison, unless records may have the field themselves", async () => {
   const of = (line) => files.sc.jsonLines(files.folder({ "kind=1/1.jsonl": line }));
   expect(await messageOf(ofKindB(of('{"n":1}\n')).count())).toContain("never ===");
   expect(await ofKindB(of('{"kind":"b"}\n')).count()).toBe(1);
+  expect(await ofKindB(of(`${PADDING}{"kind":"b"}\n`)).count()).toBe(1);
 });

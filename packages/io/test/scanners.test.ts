@@ -39,6 +39,7 @@ function fileOf(d, top, lineOf, alphabet, odd) {
 }
 
 function pruned(value, demand) {
+  if (demand.length && Array.isArray(value)) return value.map((cell, index) => (demand[index] ? cell : undefined));
   if (demand === true || value === null || Object.getPrototypeOf(value) !== Object.prototype) return value;
   const kept = Object.entries(value).filter(([name]) => demandOf(demand, name) !== undefined);
   return kept.map(([name, field]) => [name, pruned(field, demand[name])]).concat([["is", "an object"]]);
@@ -58,7 +59,7 @@ function compare(format, bytes, fields, options, seed) {
     record: wrong < 0 ? null : visible(records[wrong] ?? null),
   });
   expect(summary(actual)).toStrictEqual(summary(expected));
-  const size = (record) => Object.keys(record ?? {}).length;
+  const size = (record) => Object.values(record ?? {}).filter((value) => value !== undefined).length;
   return (
     actual.records.filter((record, at) => size(record) < size(expected.records[at])).length /
     (actual.records.length || 1)
@@ -219,9 +220,17 @@ function csvCase(d) {
   return [bytes, demand, { ...options, encoding: d.chance(0.1) ? "windows-1252" : "utf-8" }];
 }
 
+function headlessCase(d) {
+  const [bytes, , options] = csvCase(d);
+  const indexes = [0, 1, 2, 3, 4, 5].filter(() => d.chance(0.4));
+  const demand = Object.fromEntries([...indexes, "length"].map((name) => [name, true]));
+  return [bytes, demand, { ...options, header: false }];
+}
+
 test.each([
   ["JSON Lines", jsonLines, jsonCase],
   ["CSV", csv, csvCase],
+  ["CSV with no header", csv, headlessCase],
 ])("scanned %s gives the library's records, bad records and errors", (_, format, makeCase) => {
   let scanned = 0;
   for (let seed = SEED * 1e6; seed < SEED * 1e6 + CASES; seed++) {

@@ -197,5 +197,7 @@ export function* readCsv(split: OpenSplit<CsvOptions>): Cursor {
   };
   const breaks = new RecordBreaks(dialect, midRecord ? yield* stateAt(split.start, lookBack) : State.fieldStart);
   const blocks = yield* TextBlocks.open(split, { start: midRecord ? split.start : dataStart, midRecord, breaks });
-  yield* readDemanded(split, blocks, grammarOf(split, layout, blocks), canScanRows(layout, escapingOf(split)));
+  // An array can have no path, and the error for that shows all of it.
+  const canScan = canScanRows(layout, escapingOf(split)) && (!!names || split.options.pathField === undefined);
+  yield* readDemanded(split, blocks, grammarOf(split, layout, blocks), canScan);
 }

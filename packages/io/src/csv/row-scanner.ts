@@ -1,3 +1,4 @@
+import { memoized } from "@hibana/records";
 import { type Demand, demandOf } from "@hibana/task";
 import { CR, LF } from "../read/blocks.ts";
 import { advanceTo, byteBelow, byteEqualTo, compileScan, MISFIT } from "../scan/code.ts";
@@ -44,9 +45,13 @@ else if (${isBreak}) ${allowsBreaks ? `breaks += c === ${CR} && b[p + 1] === ${L
 } else ${plain}`;
 }
 
-/** Scans rows of the header's width, or with empty cells past it. `allowsBreaks` is whether a quoted cell may span lines. */
-function rowScanner(layout: Layout, demand: Demand, allowsBreaks: boolean): Scanner {
-  const { dialect, names = [], isSpaced, headerBytes } = layout;
+/**
+ * Scans rows of the header's width, or with empty cells past it. With no header it scans rows of `arrayLength` cells.
+ * `allowsBreaks` is whether a quoted cell may span lines.
+ */
+function rowScanner(layout: Layout, demand: Demand, allowsBreaks: boolean, arrayLength?: number): Scanner {
+  const { dialect, isSpaced, headerBytes } = layout;
+  const names = layout.names ?? Array.from({ length: arrayLength ?? 0 }, (_, column) => String(column));
   const delimiter = dialect.delimiter.charCodeAt(0);
   const fields: Slot[] = [];
   const cells = names.map((name, column) => {
@@ -59,20 +64,31 @@ function rowScanner(layout: Layout, demand: Demand, allowsBreaks: boolean): Scan
     fields.push({ name, index });
     return `${before}spans[at + ${index}] = p;\n${cell}spans[at + ${index + 1}] = p;\n`;
   });
-  const record = `${cells.join("")}while (b[p] === ${delimiter}) p++;
+  const record = `${cells.join("")}${layout.names ? `while (b[p] === ${delimiter}) p++;` : ""}
 c = b[start];
 if ((c <= 32 || c >= 128 || c === ${delimiter} || c === ${headerBytes[0] ?? 0}) && mayBeNoRecord(b, start, p, ${delimiter}, header)) ${MISFIT};`;
   const width = fields.length * 2;
-  return { fields, width, scan: compileScan(record, width, { mayBeNoRecord, header: headerBytes }) };
+  return { fields, width, arrayLength, scan: compileScan(record, width, { mayBeNoRecord, header: headerBytes }) };
 }
 
 export function canScanRows({ names, dialect, isSpaced }: Layout, escaping: Escaping): boolean {
   if (isSpaced && escaping !== "none") return false;
-  return names !== undefined && names.length <= MAX_COLUMNS && dialect.delimiter !== " ";
+  return (names?.length ?? 0) <= MAX_COLUMNS && dialect.delimiter !== " ";
 }
 
-/** The header says all there is to learn. */
+/** A header says all there is to learn. Without one, there is the width that most rows have. */
 export function rowLearner(layout: Layout, demand: Demand, allowsBreaks: boolean): Learner {
-  const scanner = rowScanner(layout, demand, allowsBreaks);
-  return { learn() {}, scanner: () => scanner };
+  const scannerFor = memoized((width) => rowScanner(layout, demand, allowsBreaks, Number(width) || undefined));
+  if (layout.names) return { learn() {}, scanner: () => scannerFor("") };
+  const counts = new Map<number, number>();
+  return {
+    learn(record) {
+      const { length } = record as string[];
+      if (length <= MAX_COLUMNS) counts.set(length, (counts.get(length) ?? 0) + 1);
+    },
+    scanner() {
+      const [commonest] = [...counts].sort((a, b) => b[1] - a[1]);
+      return commonest && scannerFor(String(commonest[0]));
+    },
+  };
 }

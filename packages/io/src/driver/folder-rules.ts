@@ -46,11 +46,8 @@ export class OwnFields {
   lacks(split: Split, name: string): boolean {
     // With lines passed over, a saved record becomes the header.
     if (this.areKnown || (split.savedWithout?.includes(name) && !(this.plan.options as Options).skipLines)) return true;
-    return this.found.get(keyOf(split))?.isComplete === true && !this.shows(split, name);
-  }
-
-  shows(split: Split, name: string): boolean {
-    return this.found.get(keyOf(split))?.names.includes(name) === true;
+    const found = this.found.get(keyOf(split));
+    return found?.isComplete === true && !found.names.includes(name);
   }
 
   /** Looks into those of the files that could tell more. It gives nothing if there are none. */

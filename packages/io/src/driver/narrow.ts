@@ -65,10 +65,10 @@ export function narrowing(
       if (example) checkComparisons(some, typeAt, `the folders of ${example.file.path}`);
       return true;
     };
-    // A folder's type says nothing of a field that records have themselves.
+    // A folder's type says nothing of a field that records may have themselves.
     const doubted = comparisons.filter((comparison) => !orElse(() => check([comparison]), false));
     const lookForTypes = doubted.length > 0 ? own.look(splits) : undefined;
-    if (!lookForTypes) check(doubted.filter(({ path }) => !splits.some((split) => own.shows(split, path[0]))));
+    if (!lookForTypes) check(doubted.filter(({ path }) => splits.every((split) => own.lacks(split, path[0]))));
     // Any other policy makes something of bad records, even of those that no filter would let through.
     const filter = onBadRecord === "fail" ? wanted : undefined;
     const needs: Needs = {

@@ -33,6 +33,8 @@ export interface Scanner {
   readonly fields: readonly Slot[];
   /** How many spans' ends each row has. */
   readonly width: number;
+  /** Set if its records are arrays of this length. Its fields are then named by their indexes. */
+  readonly arrayLength?: number | undefined;
   /** Goes on until `end`, `maxRows` or the start of a record that does not fit. */
   scan(bytes: Uint8Array, view: DataView, spans: Int32Array, progress: Progress, end: number, maxRows: number): void;
 }

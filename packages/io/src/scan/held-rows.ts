@@ -4,7 +4,7 @@ import { BLANK } from "../read/records.ts";
 import { Refusal } from "../schema.ts";
 import { PADDING_BYTES, type Progress, type RecordGrammar, type Scanner, WHOLE_BLOCK } from "./grammar.ts";
 import type { Guess } from "./guess.ts";
-import { objectsLane } from "./lanes.ts";
+import { arraysColumn, objectsLane } from "./lanes.ts";
 import { joinedBytes, type Spans } from "./values.ts";
 
 const CAPACITY_BYTES = 1024 * 1024;
@@ -119,7 +119,7 @@ export class HeldRows {
 
   #scanned(firstRow: number, endRow: number): Lane {
     if (!this.scanner || firstRow === endRow) return [];
-    const { fields, width } = this.scanner;
+    const { fields, width, arrayLength } = this.scanner;
     const { spelling } = this.#grammar;
     const parse = (found: Spans): unknown[] => {
       const joined = joinedBytes(found, spelling.separator);
@@ -127,18 +127,16 @@ export class HeldRows {
       return spelling.parseValues(this.#decode(joined));
     };
     const spans = this.#spans.subarray(firstRow * width);
-    return objectsLane(
-      {
-        bytes: this.#bytes,
-        view: this.#view,
-        spans,
-        width,
-        length: endRow - firstRow,
-        spelling,
-        parse,
-        memory: this.#memory,
-      },
-      fields,
-    );
+    const rows = {
+      bytes: this.#bytes,
+      view: this.#view,
+      spans,
+      width,
+      length: endRow - firstRow,
+      spelling,
+      parse,
+      memory: this.#memory,
+    };
+    return arrayLength ? arraysColumn(rows, fields, arrayLength) : objectsLane(rows, fields);
   }
 }

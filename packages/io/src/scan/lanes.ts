@@ -1,6 +1,7 @@
 import {
   CodedColumn,
   Column,
+  columnOf,
   fromValues,
   generate,
   Kind,
@@ -10,6 +11,8 @@ import {
   NULL_CODE,
   quotedKey,
   RowCode,
+  tupleColumn,
+  undefinedColumn,
   valuesOf,
 } from "@hibana/records";
 import { cached } from "@hibana/runtime";
@@ -123,6 +126,13 @@ function presenceOf({ spans, width, length }: ScannedRows, { index }: Slot): Col
   const flags = new Uint8Array(length);
   for (let row = 0; row < length; row++) flags[row] = spans[row * width + index] === ABSENT ? 0 : 1;
   return new Column(Kind.boolean, length, flags);
+}
+
+/** An array for each row, with `undefined` for the items that are not demanded. */
+export function arraysColumn(rows: ScannedRows, fields: readonly Slot[], length: number): Column {
+  const items = new Array<Column>(length).fill(undefinedColumn(rows.length));
+  for (const slot of fields) items[Number(slot.name)] = columnOf(wholeLane(rows, slot, gather(rows, slot)));
+  return tupleColumn(rows.length, items);
 }
 
 /** An object for each row, of which `count` are real. They are a column if they have one shape, and so do their fields. */

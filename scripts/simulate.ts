@@ -3,7 +3,7 @@ import { arbitraries, checkScheduler } from "@hibana/testkit";
 
 const RUNS_FOR_EACH_SEED = 5000;
 
-const [total = 100_000, firstSeed = 1] = process.argv.slice(2).map(Number);
+const [total = 1_000_000, firstSeed = 1] = process.argv.slice(2).map(Number);
 if (!(total > 0 && Number.isInteger(firstSeed))) throw new Error("Usage: simulate.ts [schedules] [first seed]");
 
 const scenarios = arbitraries.scenarios({ faults: arbitraries.faultSchedules().filter((faults) => faults.length > 0) });

@@ -14,7 +14,7 @@ function kind<const Kind extends string, Fields extends object>(
   return fc.record({ kind: fc.constant(name), ...fields }, { noNullPrototype: true }) as never;
 }
 
-/** Graphs of up to `maxDatasets`, with diamonds, caches, preferred hosts, indeterminate shuffles and very short tasks. */
+/** Graphs of up to `maxDatasets`, with diamonds, caches, preferred hosts, indeterminate and adapted shuffles, and very short tasks. */
 export function dags(maxDatasets = 6): fc.Arbitrary<DatasetSpec[]> {
   const common = { cached: oneIn(4), taskMs: fc.constantFrom(20, 1, 60) };
   const parent = fc.constantFrom(0, 0, 0, 1, 2);
@@ -41,6 +41,9 @@ export function dags(maxDatasets = 6): fc.Arbitrary<DatasetSpec[]> {
     kind("union", { parent, other: between(0, 2), ...common }),
     kind("join", { parent, other: between(0, 2), partitions, ...common }),
     kind("diamond", { parent, partitions, ...common }),
+    kind("split", { parent, other: between(0, 2), partitions: between(1, 4), pieces: between(2, 3), ...common }),
+    kind("broadcast", { parent, other: between(0, 2), partitions: between(1, 4), indeterminate, ...common }),
+    kind("merged", { parent, mergers: between(1, 3), width: between(2, 3), indeterminate, ...common }),
     source,
   );
   return fc.tuple(source, fc.array(dataset, { maxLength: maxDatasets - 1 })).map(([head, rest]) => [head, ...rest]);

@@ -9,6 +9,7 @@ import {
   ensure,
   eventsOf,
   InvariantViolation,
+  invariants,
   simulate,
 } from "../src/index.ts";
 
@@ -81,6 +82,28 @@ test("random scenarios reach every kind of decision", async () => {
     ...["failed", "fetchFailed", "commitDenied", "killed", "executorLost", "process", "node", "rack", "any"],
   ];
   expect(expected.filter((each) => !seen.has(each))).toEqual([]);
+});
+
+test("random scenarios bring every kind of fault on every kind of adapted stage while it runs", async () => {
+  const [met, kinds] = [new Set(), new Set()];
+  for (const scenario of await fc.sample(arbitraries.scenarios(), { seed: 4, numRuns: 2000 })) {
+    const running = new Map();
+    for (const seen of simulate(scenario, { invariants: [invariants.correctResults] }).observations) {
+      if (seen._tag === "FaultBegan") {
+        kinds.add(seen.fault.kind);
+        for (const { operation } of [...running.values()].flat())
+          met.add(`${operation} ${seen.fault.kind}`);
+      }
+      if (seen._tag !== "Step") continue;
+      for (const { stageId } of eventsOf(seen, "StageEnded")) running.delete(stageId);
+      for (const { stage } of eventsOf(seen, "StageSubmitted")) running.set(stage.stageId, stage.rdds);
+    }
+  }
+  const expected = ["split", "broadcast", "merge", "merged"].flatMap((form) =>
+    [...kinds].map((kind) => `${form} ${kind}`),
+  );
+  expect(kinds.size).toBe(11);
+  expect(expected.filter((each) => !met.has(each))).toEqual([]);
 });
 
 test("a failure shrinks, shows its trace and replays", async () => {

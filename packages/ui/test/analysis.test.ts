@@ -10,10 +10,10 @@ import { progressLines } from "../src/terminal/progress.ts";
 import { pageOfTasks, taskTable } from "../src/web/pages/tasks.ts";
 
 /** A running stage in which these tasks have ended. */
-async function stageWith(tasks, numTasks = tasks.length) {
+async function stageWith(tasks, numTasks = tasks.length, rdds = []) {
   const tracker = new Tracker({ id: "a", name: "a" }, Effect.runSync(makeSettings({ "ui.enabled": true })), 0);
   const place = { operation: "count", callSite: "job.ts:1", time: 0 };
-  const stage = { ...place, stageId: 0, numPartitions: numTasks, parentIds: [], rdds: [] };
+  const stage = { ...place, stageId: 0, numPartitions: numTasks, parentIds: [], rdds };
   tracker.hear({ _tag: "ExecutorAdded", executor: { id: "0", cores: 2 }, time: 0 });
   tracker.hear({ _tag: "JobStarted", jobId: 0, stages: [stage], ...place });
   tracker.hear({ _tag: "StageSubmitted", stage, stageAttempt: 0, jobIds: [0], pool: "default", numTasks, time: 0 });
@@ -51,6 +51,15 @@ test.each([
   const { summary, table } = await stageWith(tasks);
   const said = findingsOf(summary, table).map(({ text, advice }) => `${text} ${advice}`);
   expect(said).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
+});
+
+test.each([
+  ["groupByKey", "Combine before the shuffle"],
+  ["leftOuterJoin", "partition is split if"],
+])("the advice on a skewed %s suits it", async (operation, advice) => {
+  const tasks = [...usual, { runMs: 9000, shuffleReadRecords: 600_000 }];
+  const { summary, table } = await stageWith(tasks, tasks.length, [{ id: 1, operation, callSite: "job.ts:1" }]);
+  expect(findingsOf(summary, table)[0].advice).toContain(advice);
 });
 
 test("a timeline holds every task once, on no more lanes than cores, and no two bars of a lane overlap", async () => {

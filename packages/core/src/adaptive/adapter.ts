@@ -31,11 +31,21 @@ function withParent<Kind extends Dependency>(dependency: Kind, parent: Dataset):
 
 /** The note goes to the stage's page, and stays for `explain`. */
 function noted(dataset: Dataset, note: string): Dataset {
-  (dataset.original ?? dataset).adapted = note;
+  const own = dataset.original ?? dataset;
+  if (!own.adaptations.includes(note)) own.adaptations = [...own.adaptations, note];
   return dataset.standIn({ notes: [...(dataset.notes ?? []), note] });
 }
 
 const reshaped = (dataset: Dataset, layout: Layout): Dataset => dataset.standIn({}).adopt(layout);
+
+/** The reducer then makes some of a map-side combine's calls, which only a pure function cannot tell. */
+function withBypass(dataset: Dataset): Dataset {
+  const { compute } = dataset;
+  if (compute.kind !== "combine" || compute.options.phase !== "map" || !isLarge(dataset) || !isRepeatable(dataset))
+    return dataset;
+  const standIn = dataset.standIn({ compute: { ...compute, options: { ...compute.options, mayStop: true } } });
+  return noted(standIn, "stops combining if keys prove to be nearly all distinct");
+}
 
 /** A stage in another form has other map tasks, so it writes a shuffle of its own. */
 function rewritten(shuffle: ShuffleDependency, { dataset: parent, form }: Adapted): ShuffleDependency {
@@ -103,11 +113,7 @@ export class Adapter {
   }
 
   private shuffle(shuffle: ShuffleDependency, later?: Freedom): Work<ShuffleDependency> {
-    const parent = parentOf(shuffle);
-    const { compute } = parent;
-    const combines = compute.kind === "combine" && compute.options.phase === "map";
-    // The reducer then makes some of the map's calls, which only a pure function cannot tell.
-    if (combines && isLarge(parent) && isRepeatable(parent)) Object.assign(compute.options, { mayStop: true });
+    const parent = withBypass(parentOf(shuffle));
     const freedom = parent.isAdaptable ? freedomOfShuffle(shuffle, later) : undefined;
     return Effect.map(this.stage(parent, freedom), ({ dataset, form }) => {
       if (!form || !freedom?.sums?.length) return rewritten(shuffle, { dataset, form });

@@ -46,6 +46,7 @@ interface Definition extends Outline {
 type Modules = ReadonlyMap<string, ModuleRef>;
 
 const NO_MODULES: Modules = new Map();
+const NO_NOTES: readonly string[] = [];
 
 function determinismOf({ determinism }: OperatorTraits, dependencies: readonly Dependency[]): Determinism {
   const inputs = dependencies.map(({ parent }) => parent.determinism);
@@ -118,8 +119,8 @@ export class Dataset implements RddNode {
   shuffleDistance = -1;
   gathersParts = false;
   readsFiles = false;
-  /** How the latest job adapted it, in words. */
-  adapted: string | undefined;
+  /** How jobs have adapted it, in words. */
+  adaptations: readonly string[] = NO_NOTES;
   isEmptyAt: ((partition: number) => boolean) | undefined;
   isSorted = false;
   classes: Layout["classes"];

@@ -10,7 +10,7 @@ function lineOf(dataset: Dataset): string {
 }
 
 /** The lineage, newest first. Each `+-(n)` starts a stage of `n` partitions that ends in a shuffle. */
-export function describe(root: Dataset, noteOn?: (dataset: Dataset) => string | undefined): string {
+export function describe(root: Dataset, notesOn?: (dataset: Dataset) => readonly string[]): string {
   const lines: string[] = [];
   const seen = new Set<Dataset>();
   const pending = [{ dataset: root, depth: 0, marker: `(${root.numPartitions})` }];
@@ -20,7 +20,8 @@ export function describe(root: Dataset, noteOn?: (dataset: Dataset) => string | 
     lines.push(`${indent}${marker} ${lineOf(dataset)}${seen.has(dataset) ? " (see above)" : ""}`);
     if (seen.has(dataset)) continue;
     seen.add(dataset);
-    for (const note of [...(dataset.notes ?? []), noteOn?.(dataset)]) if (note) lines.push(`${indent} |      ${note}`);
+    for (const note of [...(dataset.notes ?? []), ...(notesOn?.(dataset) ?? [])])
+      lines.push(`${indent} |      ${note}`);
     for (const { kind, parent } of dataset.dependencies.toReversed()) {
       const isStage = kind === "shuffle";
       const marker = isStage ? `+-(${parent.numPartitions}) shuffle of` : " | ";

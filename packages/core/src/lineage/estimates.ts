@@ -52,10 +52,10 @@ export function followsSmallJoin(dataset: Dataset): boolean {
   return smallSideOf(source) !== undefined;
 }
 
-/** For `explain`: what the latest job did with it, or else what the first will try. */
-export function adaptationOf(dataset: Dataset): string | undefined {
-  const { adapted, driver } = dataset.original ?? dataset;
+/** For `explain`: what jobs have done with it, or else what the first will try. */
+export function adaptationsOf(dataset: Dataset): readonly string[] {
+  const { adaptations, driver } = dataset.original ?? dataset;
   const side = driver.settings.get("optimizer.enabled") ? smallSideOf(dataset) : undefined;
-  if (adapted || side === undefined) return adapted;
-  return `its ${SIDES[side]} side looks small, and may be broadcast or used to filter the other`;
+  if (adaptations.length > 0 || side === undefined) return adaptations;
+  return [`its ${SIDES[side]} side looks small, and may be broadcast or used to filter the other`];
 }

@@ -7,7 +7,7 @@ import { attemptAfter } from "../driver/origin.ts";
 import { markCheckpoint, persist } from "../lineage/checkpoint.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { describe } from "../lineage/describe.ts";
-import { adaptationOf } from "../lineage/estimates.ts";
+import { adaptationsOf } from "../lineage/estimates.ts";
 import type { Of } from "./types.ts";
 
 /** An RDD's identity and persistence. The classes that extend it add actions and operators. */
@@ -116,7 +116,7 @@ export abstract class BaseRDD<T> implements Of<T>, Shippable {
         Effect.flatMap(loadPlanner, ({ trialPlan }) =>
           target.dataset.isPlanned ? trialPlan(target) : Effect.succeed(target.dataset),
         ),
-        (planned) => describe(planned, adaptationOf),
+        (planned) => describe(planned, adaptationsOf),
       ),
     );
   }

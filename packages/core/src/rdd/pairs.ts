@@ -208,7 +208,8 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
   }
 
   /**
-   * `join` with no shuffle: `other`, which must be small, is sent whole to every executor.
+   * `join` with no shuffle: `other`, which must be small, is sent whole to every executor. `join` does that by itself
+   * where the other partitions and order that result could not be noticed.
    * @example clicks.broadcastJoin(countries)
    */
   broadcastJoin<K, V, W>(this: Pairs<K, V>, other: Pairs<K, W>): RDD<[K, [V, W]]> {

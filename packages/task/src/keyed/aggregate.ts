@@ -6,6 +6,7 @@ import {
   fromValues,
   generate,
   KeyTable,
+  Kind,
   keyColumn,
   type Lane,
   laneBytes,
@@ -25,11 +26,13 @@ import { consume, expand } from "../cursor.ts";
 import type { Demand } from "../plan/demand.ts";
 import type { Shape } from "../plan/moves.ts";
 import { plus } from "../shared/accumulator.ts";
+import { Bypass } from "./bypass.ts";
 import { CodedKeys } from "./coded-keys.ts";
 import { HashSpill, MAX_SPLITS } from "./hash-spill.ts";
 import { MapPrinter } from "./map-printer.ts";
 import { Picks } from "./picks.ts";
 import { Reservation } from "./reservation.ts";
+import { Singles } from "./singles.ts";
 import { Totals } from "./totals.ts";
 
 export interface Combiner {
@@ -57,6 +60,8 @@ interface CombineOptions {
   readonly builtIn: BuiltInCombiner | undefined;
   /** Whether the keys are put in an order of their own after the shuffle, so that the order of arrival is lost. */
   readonly settlesKeys?: boolean;
+  /** Whether the functions are pure, so that a map task may leave their calls to the reducer. */
+  readonly mayStop?: boolean;
   /** From the planner, if the function only ever returns one of its arguments: the fields that are used of them. */
   readonly picks?: Demand | undefined;
   /** From the planner, if the functions always return a literal of one shape. */
@@ -68,6 +73,8 @@ interface Fold {
   readonly merge: Callback | undefined;
   readonly picks: Demand | undefined;
   readonly totals: Shape | undefined;
+  /** Whether its values are running results, which come in columns. */
+  readonly isMerging?: boolean;
 }
 
 type FoldLoop = (
@@ -116,7 +123,7 @@ class Aggregation {
   private readonly keys = new CodedKeys(this.table);
   private results: unknown[] = [];
   /** Holds the results instead, if it is set. */
-  private columns: Picks | Totals | undefined;
+  private columns: Picks | Totals | Singles | undefined;
   private bytesSinceCopy = 0;
   private meanResultBytes = 0;
   private bytesSinceMeasuring = 0;
@@ -135,14 +142,16 @@ class Aggregation {
     return this.table.bytes + this.results.length * this.meanResultBytes + this.bytesSinceMeasuring;
   }
 
-  add(input: Batch, { start, merge, picks, totals }: Fold, print?: MapPrinter): void {
+  add(input: Batch, { start, merge, picks, totals, isMerging }: Fold, print?: MapPrinter): void {
     const batch = pairsOf(input);
     if (this.size === 0) this.columns = picks ? new Picks(picks) : totals && new Totals(totals);
+    if (this.size === 0 && isMerging && merge && (batch.values as Column).kind !== Kind.number)
+      this.columns ??= new Singles();
     const ids = (print ? this.table : this.keys).intern(keyColumn(batch));
     const values = print && merge ? valuesOf(batch.values) : batch.values;
     print?.addPairs(ids.length, this.table.latestHashes, merge && (values as unknown[]));
     if (!merge) return;
-    if (this.columns instanceof Picks) {
+    if (this.columns instanceof Picks || this.columns instanceof Singles) {
       const results = this.columns.add(ids, values, merge);
       if (results) [this.results, this.columns] = [results, undefined];
       return;
@@ -216,20 +225,22 @@ export function combine({
   const fromValue = create && ((value: unknown) => create(copyValue(value)));
   const { picks, totals } = options;
   const values: Fold = { start: fromValue ?? fromZero, merge: add, picks, totals };
-  const combiners: Fold = { start: undefined, merge, picks, totals };
+  const combiners: Fold = { start: undefined, merge, picks, totals, isMerging: true };
   const input = inputs[0].read(partition, { pairs: true });
-  if (options.phase === "map") return combinePartly(task, input, values);
+  if (options.phase === "map") return combinePartly(task, input, values, options.mayStop ? new Bypass() : undefined);
   return combineFully(task, input, options.phase === "whole" ? values : combiners, combiners, 0);
 }
 
 /** The reduce side merges whatever is left, so running out of memory only means emitting early. */
-function* combinePartly(task: Task, input: Cursor, fold: Fold): Cursor {
+function* combinePartly(task: Task, input: Cursor, fold: Fold, bypass: Bypass | undefined): Cursor {
   const memory = new Reservation(task);
   const aggregation = new Aggregation();
   const print = task.prints === "input" ? new MapPrinter() : undefined;
   task.printBeforeCombining = print;
   yield* expand(input, (batch) => {
+    if (bypass?.isOpen) return [bypass.pass(batch, fold.start, fold.merge !== undefined, print)];
     aggregation.add(batch, fold, print);
+    if (bypass?.opensAfter(batch, aggregation.size)) return aggregation.drain();
     return memory.allows(aggregation.bytes) || aggregation.size === 1 ? [] : aggregation.drain();
   });
   yield* aggregation.drain();

@@ -63,7 +63,7 @@ export const outputInvariants = {
 
   /** Determinate output is unregistered only when its own executor is lost or fails a fetch. */
   goodOutputIsKept({ scheduler, scenario }) {
-    if (scenario.datasets.some((dataset) => dataset.kind === "shuffle" && dataset.indeterminate)) return {};
+    if (scenario.datasets.some((dataset) => "indeterminate" in dataset && dataset.indeterminate)) return {};
     let before = new Map<number, string>();
     return {
       afterStep({ input }) {

@@ -1,5 +1,5 @@
 import { type Dependency, oneToOne, type RddNode, rangeDependency, type ShuffleDependency } from "@hibana/core";
-import { operator, type SinkCall, StorageLevel, saveSink } from "@hibana/task";
+import { isInRange, operator, type ShuffleSlice, type SinkCall, StorageLevel, saveSink, sliceAt } from "@hibana/task";
 import type { DatasetSpec } from "./scenario.ts";
 
 /**
@@ -10,7 +10,13 @@ export type Erratic = boolean | "undeclared" | "reordered";
 
 /** What a simulated stage does with its records. */
 export type SinkOptions =
-  | { readonly kind: "shuffle"; readonly shuffleId: number; readonly reducers: number; readonly erratic: Erratic }
+  | {
+      readonly kind: "shuffle";
+      readonly shuffleId: number;
+      readonly reducers: number;
+      readonly erratic: Erratic;
+      readonly hasPrint: boolean;
+    }
   | { readonly kind: "result"; readonly jobId: number; readonly saves: boolean };
 
 export function simulated(options: SinkOptions): SinkCall {
@@ -26,6 +32,8 @@ export interface Dataset extends RddNode {
   readonly taskMs: number;
   /** Whether its records may be in other partitions on another run. */
   readonly varies: boolean;
+  /** For the small side of a join, which gives one record: a digest of all that was read of it. */
+  readonly held?: Dependency | undefined;
   transform(records: readonly number[], partition: number): readonly number[];
 }
 
@@ -40,6 +48,18 @@ export function deal(
   return [records.map((_, i) => records[(i + salt) % records.length]), records.map((_, i) => i % reducers)];
 }
 
+export function inputOf(
+  { dependencies, held }: Dataset,
+  read: (dependency: Dependency) => readonly number[],
+): number[] {
+  const digest = (records: readonly number[]): number => records.reduce((sum, record) => (sum + record) % 9973, 0);
+  return dependencies.flatMap((dependency) => (dependency === held ? digest(read(dependency)) : read(dependency)));
+}
+
+export function reducersIn({ reducers: [from, to] }: ShuffleSlice): number[] {
+  return Array.from({ length: to - from }, (_, index) => from + index);
+}
+
 /** Computes a partition in one go, with no cluster. This is what results are checked against. */
 export function evaluate(
   dataset: Dataset,
@@ -52,11 +72,15 @@ export function evaluate(
     if (dependency.kind === "narrow") {
       return dependency.parentPartitions(partition).flatMap((each) => evaluate(parent, each, memo));
     }
-    return partitionsOf(parent)
-      .flatMap((each) => evaluate(parent, each, memo))
-      .filter((record) => record % dependency.numReducers === partition);
+    const slice = sliceAt(dependency.reads, partition);
+    const written = partitionsOf(parent).flatMap((map) =>
+      isInRange(map, slice.maps) ? evaluate(parent, map, memo) : [],
+    );
+    return reducersIn(slice).flatMap((reducer) =>
+      written.filter((record) => record % dependency.numReducers === reducer),
+    );
   };
-  const records = memo.get(key) ?? dataset.transform(dataset.dependencies.flatMap(read), partition);
+  const records = memo.get(key) ?? dataset.transform(inputOf(dataset, read), partition);
   memo.set(key, records);
   return records;
 }
@@ -106,7 +130,7 @@ export class DatasetBuilder {
     };
   }
 
-  shuffle(parent: Dataset, reducers: number, erratic: Erratic = false): ShuffleDependency {
+  shuffle(parent: Dataset, reducers: number, erratic: Erratic = false, hasPrint = true): ShuffleDependency {
     const shuffleId = this.nextShuffleId++;
     return {
       kind: "shuffle",
@@ -118,7 +142,7 @@ export class DatasetBuilder {
         : parent,
       shuffleId,
       numReducers: reducers,
-      sink: simulated({ kind: "shuffle", shuffleId, reducers, erratic }),
+      sink: simulated({ kind: "shuffle", shuffleId, reducers, erratic, hasPrint }),
       operation: "shuffle",
       callSite: `shuffle ${shuffleId}`,
     };
@@ -151,7 +175,30 @@ export class DatasetBuilder {
         return this.join([parent, earlier(spec.other)], spec.partitions);
       case "diamond":
         return this.join([this.half(parent, 0), this.half(parent, 1)], spec.partitions);
+      case "split":
+        return this.split(parent, earlier(spec.other), spec.partitions, spec.pieces);
+      case "broadcast": {
+        const small = this.shuffle(earlier(spec.other), spec.partitions, spec.indeterminate);
+        const held: Dependency = { ...small, reads: { reducers: [0, spec.partitions] } };
+        return this.node("broadcast", parent.numPartitions, [oneToOne(parent), held], { held });
+      }
+      case "merged": {
+        const mergers = this.node("merge", spec.mergers, [this.shuffle(parent, spec.mergers, spec.indeterminate)]);
+        const reducers = spec.mergers * spec.width;
+        return this.node("merged", reducers, [this.shuffle(mergers, reducers, false, false)]);
+      }
     }
+  }
+
+  private split(large: Dataset, other: Dataset, partitions: number, pieces: number): Dataset {
+    const edge = (piece: number): number => Math.floor((piece * large.numPartitions) / pieces);
+    const slices = Array.from({ length: partitions * pieces }, (_, task): ShuffleSlice => {
+      const [reducer, piece] = [Math.floor(task / pieces), task % pieces];
+      return { reducers: [reducer, reducer + 1], maps: [edge(piece), edge(piece + 1)] };
+    });
+    const cut = { ...this.shuffle(large, partitions), reads: slices };
+    const held = { ...this.shuffle(other, partitions), reads: slices.map(({ reducers }) => ({ reducers })) };
+    return this.node("split", slices.length, [cut, held], { held });
   }
 
   private join(sides: readonly Dataset[], partitions: number): Dataset {

@@ -20,6 +20,8 @@ export class SimulatedExecutor {
   /** Map output by task id, and then by reducer. */
   readonly files = new Map<number, readonly (readonly number[])[]>();
   readonly cache = new Map<string, readonly number[]>();
+  /** What it has read of shuffles that every task of a stage reads whole, by plan and shuffle. */
+  readonly kept = new Map<string, readonly number[]>();
   private queue: TaskLaunch[] = [];
   private readonly running = new Map<number, TaskRun>();
   private readonly received = new WeakSet<readonly TaskLaunch[]>();

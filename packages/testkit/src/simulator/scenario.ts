@@ -33,6 +33,30 @@ export type DatasetSpec = {
   | { readonly kind: "join"; readonly parent: number; readonly other: number; readonly partitions: number }
   /** Shuffles the even and the odd partitions apart and unites them: right only if both halves saw the same parent. */
   | { readonly kind: "diamond"; readonly parent: number; readonly partitions: number }
+  /** A join in which each partition is cut along `parent`'s maps into `pieces`, which all read `other`'s. */
+  | {
+      readonly kind: "split";
+      readonly parent: number;
+      readonly other: number;
+      readonly partitions: number;
+      readonly pieces: number;
+    }
+  /** Each partition of `parent` meets all of a shuffle of `other`, which an executor keeps for the stage's later tasks. */
+  | {
+      readonly kind: "broadcast";
+      readonly parent: number;
+      readonly other: number;
+      readonly partitions: number;
+      readonly indeterminate?: Erratic;
+    }
+  /** A shuffle by way of `mergers` tasks, which each write `width` reducers and make no print. */
+  | {
+      readonly kind: "merged";
+      readonly parent: number;
+      readonly mergers: number;
+      readonly width: number;
+      readonly indeterminate?: Erratic;
+    }
 );
 
 export interface JobSpec {

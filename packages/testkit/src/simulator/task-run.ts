@@ -1,8 +1,18 @@
 import type { Dependency, ShuffleDependency } from "@hibana/core";
 import { digestValue } from "@hibana/records";
-import { FetchFailure, type MapPrint, MapPrinter, type TaskLaunch, type TaskOutcome } from "@hibana/task";
+import { cached } from "@hibana/runtime";
+import {
+  FetchFailure,
+  type IndexRange,
+  isInRange,
+  type MapPrint,
+  MapPrinter,
+  sliceAt,
+  type TaskLaunch,
+  type TaskOutcome,
+} from "@hibana/task";
 import { BlockTable } from "./block-table.ts";
-import { type Dataset, deal, type SinkOptions } from "./datasets.ts";
+import { type Dataset, deal, inputOf, reducersIn, type SinkOptions } from "./datasets.ts";
 import type { SimulatedExecutor } from "./executor.ts";
 import type { Simulation } from "./simulation.ts";
 
@@ -53,10 +63,17 @@ export function startTask(launch: TaskLaunch, executor: SimulatedExecutor, world
     return holder === executor || holder?.servesFetches ? holder : undefined;
   }
 
-  function fetch({ shuffleId }: ShuffleDependency, reducer: number): number[] {
+  function fetch({ shuffleId, reads }: ShuffleDependency, partition: number): readonly number[] {
+    const slice = sliceAt(reads, partition);
+    const read = (): number[] => reducersIn(slice).flatMap((reducer) => fetchBlocks(shuffleId, reducer, slice.maps));
+    return slice === reads ? cached(executor.kept, `${launch.planKey}/${shuffleId}`, read) : read();
+  }
+
+  function fetchBlocks(shuffleId: number, reducer: number, maps: IndexRange | undefined): number[] {
     const blocks = world.scheduler.outputs.blocks(shuffleId, reducer);
     if (!blocks) throw new FetchFailure(`shuffle ${shuffleId} has missing output`, { shuffleId, unreachable: false });
     return blocks.flatMap(({ executorId, mapIndex, mapId }) => {
+      if (!isInRange(mapIndex, maps)) return [];
       const holder = reach(executorId);
       const block = holder?.files.get(mapId)?.[reducer];
       if (block) return block;
@@ -68,13 +85,13 @@ export function startTask(launch: TaskLaunch, executor: SimulatedExecutor, world
   function compute(dataset: Dataset, partition: number): readonly number[] {
     const key = dataset.level && BlockTable.key(dataset.id, partition);
     const copies = key ? world.blocks.locations(dataset.id, partition).map((id) => reach(id)?.cache.get(key)) : [];
-    const cached = copies.find(Boolean);
-    if (cached) return cached;
+    const copy = copies.find(Boolean);
+    if (copy) return copy;
     const read = (dependency: Dependency): readonly number[] =>
       dependency.kind === "shuffle"
         ? fetch(dependency, partition)
         : dependency.parentPartitions(partition).flatMap((each) => compute(dependency.parent as Dataset, each));
-    const records = dataset.transform(dataset.dependencies.flatMap(read), partition);
+    const records = dataset.transform(inputOf(dataset, read), partition);
     if (key) toCache.push([key, records]);
     return records;
   }
@@ -94,7 +111,7 @@ export function startTask(launch: TaskLaunch, executor: SimulatedExecutor, world
     executor.files.set(launch.taskId, buckets);
     const mapSizes = Float64Array.from(buckets, (bucket) => bucket.length);
     // The scheduler must act on a declared difference before any print can show it.
-    const mapPrint = rdd.determinism === "indeterminate" ? undefined : printOf(dealt, reducers);
+    const mapPrint = rdd.determinism === "indeterminate" || !sink.hasPrint ? undefined : printOf(dealt, reducers);
     return { _tag: "Succeeded", mapSizes, mapPrint, accumulators };
   }
 

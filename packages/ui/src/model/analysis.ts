@@ -79,6 +79,13 @@ function highest(values: Float64Array, isEligible: (row: number) => boolean): nu
 
 type Found = Omit<Finding, "stage"> | undefined;
 
+function adviceOnKeys({ rdds }: StageSummary["info"]): string {
+  const cause = "A few keys hold most of the records.";
+  if (!rdds.some(({ operation }) => /join$|^subtract/i.test(operation)))
+    return `${cause} Combine before the shuffle, with reduceByKey or aggregateByKey.`;
+  return `${cause} A join's partition is split if those keys are on its left side, the functions after it are pure, and nothing in the stage depends on its partitions.`;
+}
+
 function skew({ totals, info }: StageSummary, tasks: TaskTable): Found {
   const isShuffled = totals.shuffleReadRecords >= totals.inputRecords;
   const column = isShuffled ? "shuffleReadRecords" : "inputRecords";
@@ -92,7 +99,7 @@ function skew({ totals, info }: StageSummary, tasks: TaskTable): Found {
     taskId: tasks.get(row, "taskId"),
     text: `Partition ${tasks.get(row, "partition")} is skewed: it read ${plural(most, "record")}, ${against(most, median, count)}, and took ${took}.`,
     advice: isShuffled
-      ? "A few keys hold most of the records. Combine before the shuffle with reduceByKey or aggregateByKey, use broadcastJoin, or add a random suffix to the hot keys."
+      ? adviceOnKeys(info)
       : info.rdds.some(({ cached }) => cached)
         ? "The cached partitions are uneven. Call repartition before cache or persist."
         : "The input is uneven, as when a large compressed file cannot be split. Call repartition after reading it.",

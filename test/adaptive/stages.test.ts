@@ -1,0 +1,221 @@
+import { describe, expect, test } from "bun:test";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { TaskContext } from "hibana";
+import { useApplications } from "../support/scheduling.ts";
+
+const start = useApplications();
+const ROWS = 60_000;
+const upTo = (count) => Array.from({ length: count }, (_, index) => index);
+const total = (numbers) => numbers.reduce((sum, each) => sum + each, 0);
+
+const large = (sc) => sc.range(0, ROWS, 1, 6).map((n) => [n % 1000, n]);
+const small = (sc) => sc.range(0, 10, 1, 4).map((key) => [key, 2]);
+const MATCHES = upTo(ROWS).filter((n) => n % 1000 < 10);
+
+const notesOf = ({ stage }) => stage.rdds.flatMap(({ notes = [] }) => notes).join();
+const stagesWith = (heard, note) => heard("StageSubmitted").filter((event) => notesOf(event).includes(note));
+const shuffled = (heard) => total(heard("TaskEnded").map(({ metrics }) => metrics?.shuffleWriteRecords ?? 0));
+
+/** Each gives a job in which one stage has the note, and its answer. */
+const adapted = {
+  "is broadcast": (sc) => [
+    large(sc)
+      .join(small(sc))
+      .map(([, [n, two]]) => n * two)
+      .sum(),
+    2 * total(MATCHES),
+  ],
+  "are split": (sc) => {
+    const hot = sc.range(0, ROWS, 1, 12).map((n) => [n % 20 ? 0 : n % 1000, n]);
+    const joined = hot.join(
+      sc.range(0, 1000, 1, 4).map((key) => [key, 1]),
+      4,
+    );
+    return [
+      joined
+        .map(([, [n]]) => n)
+        .collect()
+        .then(total),
+      total(upTo(ROWS)),
+    ];
+  },
+  "spread over": (sc, dir) => {
+    writeFileSync(join(dir, "numbers.gz"), gzipSync(upTo(ROWS).join("\n")));
+    const sums = sc
+      .textFile(join(dir, "numbers.gz"))
+      .map((line) => [Number(line) % 500, Number(line)])
+      .reduceByKey((a, b) => a + b);
+    return [sums.values().sum(), total(upTo(ROWS))];
+  },
+  "merges the small": (sc) => [
+    sc
+      .range(0, 4000, 1, 200)
+      .map((n) => [n, n])
+      .partitionBy(200)
+      .values()
+      .sum(),
+    total(upTo(4000)),
+  ],
+};
+const conf = { "optimizer.adaptSize": "16k", "scheduler.launchAhead": false };
+
+describe.each(Object.keys(adapted))("a stage whose plan says %p", (note) => {
+  test("survives an executor that is lost while it runs", async () => {
+    const { sc, dir, heard, crash } = await start({ executors: 3, cores: 1, conf });
+    let crashed = null;
+    sc.addListener((event) => {
+      const [adaptedStage] = stagesWith(heard, note);
+      const isItsTask = event._tag === "TaskStarted" && event.task.stageId === adaptedStage?.stage.stageId;
+      // It holds some of the stage's input.
+      if (isItsTask) crashed ??= crash(heard("TaskEnded")[0].task.executorId);
+    });
+    const [job, answer] = adapted[note](sc, dir);
+    expect(await job).toBe(answer);
+    await crashed;
+    expect(heard("ExecutorRemoved")).toHaveLength(1);
+    expect(heard("TaskEnded").filter(({ status }) => status !== "succeeded")).not.toEqual([]);
+  });
+
+  test("is not made with the optimizer off", async () => {
+    const { sc, dir, heard } = await start({ conf: { ...conf, "optimizer.enabled": false } });
+    const [job, answer] = adapted[note](sc, dir);
+    expect(await job).toBe(answer);
+    expect(heard("JobStarted")).toHaveLength(1);
+    expect(stagesWith(heard, note)).toEqual([]);
+  });
+});
+
+describe("a join with a small side", () => {
+  test.each(["left", "right"])("on the %s shuffles only that, and explain says so", async (side) => {
+    const { sc, heard } = await start();
+    const joined = side === "left" ? small(sc).join(large(sc)) : large(sc).join(small(sc));
+    expect(await joined.explain()).toContain(`its ${side} side looks small`);
+    expect(await joined.count()).toBe(MATCHES.length);
+    expect(shuffled(heard)).toBe(10);
+    expect(await joined.explain()).toContain(`its ${side} side, of 1 KiB, is broadcast`);
+  });
+
+  test("is shuffled if it measures more than optimizer.broadcastSize", async () => {
+    const { sc, heard } = await start({ conf: { "optimizer.broadcastSize": "10k" } });
+    const grown = small(sc).flatMap(([key]) => Array.from({ length: 1000 }, (_, index) => [key + 10 * index, 0.5]));
+    expect(await large(sc).join(grown).count()).toBe(ROWS);
+    expect(shuffled(heard)).toBe(ROWS + 10_000);
+  });
+
+  test("is shuffled for a second action, which a third then finds", async () => {
+    const { sc, heard } = await start();
+    const joined = large(sc).join(small(sc));
+    for (const expected of [10, 10 + ROWS, 10 + ROWS]) {
+      expect(await joined.count()).toBe(MATCHES.length);
+      expect(shuffled(heard)).toBe(expected);
+    }
+  });
+
+  test("keeps its partitions for a function that can see them", async () => {
+    const { sc } = await start();
+    const joined = large(sc).join(small(sc), 3);
+    const ids = joined.map(() => TaskContext.get().partitionId);
+    const sizes = await joined
+      .glom()
+      .map((rows) => rows.length)
+      .collect();
+    expect(await ids.sum()).toBe(sizes[1] + 2 * sizes[2]);
+  });
+
+  test("runs an impure large side once for two actions", async () => {
+    const { sc } = await start();
+    const seen = sc.accumulator(0);
+    const joined = large(sc)
+      .filter(() => !seen.add(1))
+      .join(small(sc));
+    expect([await joined.count(), await joined.count(), seen.value]).toEqual([MATCHES.length, MATCHES.length, ROWS]);
+  });
+
+  test("keeps the order of text that + joins", async () => {
+    const { sc } = await start();
+    const digits = () =>
+      large(sc)
+        .join(small(sc))
+        .map(([key, [n]]) => [key % 2, `${n} `]);
+    const inOrder = await digits().collect();
+    const textOf = (pairs) => pairs.map(([, text]) => text).join("");
+    expect(
+      await digits()
+        .reduceByKey((a, b) => a + b)
+        .lookup(1),
+    ).toEqual([textOf(inOrder.filter(([key]) => key))]);
+    expect(
+      await digits()
+        .values()
+        .reduce((a, b) => a + b),
+    ).toBe(textOf(inOrder));
+  });
+
+  test("filters a source of any kind before its shuffle, where order counts", async () => {
+    const { sc, heard } = await start();
+    const compute = (from) => Array.from({ length: 10_000 }, (_, n) => [n % 1000, from + n]);
+    const joined = sc.source({ partitions: upTo(6).map((index) => index * 10_000), compute }).join(small(sc));
+    expect((await joined.collect()).map(([, [n]]) => n).sort((a, b) => a - b)).toEqual(MATCHES);
+    expect(shuffled(heard)).toBeLessThan(ROWS / 10);
+    expect(await joined.explain()).toContain("drops rows of its left side");
+  });
+});
+
+describe("combining before a shuffle", () => {
+  const KEYS = 30_000;
+  const texts = (sc, rows, keyOf) => sc.range(0, rows, 1, 1).map((n) => [keyOf(n), { text: `${n};` }]);
+  const joinTexts = (a, b) => ({ text: a.text + b.text });
+  /** One key in fifty comes twice in a row. */
+  const nearlyDistinct = (n) => (n % 50 === 1 ? n - 1 : n);
+
+  function expected(rows, keyOf) {
+    const groups = Map.groupBy(upTo(rows), keyOf);
+    return [...groups].map(([key, numbers]) => [key, { text: `${numbers.join(";")};` }]);
+  }
+
+  test.each([true, false])(
+    "stops for nearly distinct keys if the optimizer is %p, and keeps their order",
+    async (isOn) => {
+      const { sc, heard } = await start({ conf: { "optimizer.enabled": isOn } });
+      const all = await texts(sc, ROWS, nearlyDistinct).reduceByKey(joinTexts).collect();
+      expect(all).toEqual(expected(ROWS, nearlyDistinct));
+      expect(shuffled(heard) > all.length).toBe(isOn);
+    },
+  );
+
+  test("starts again once keys come round", async () => {
+    const { sc, heard } = await start();
+    const cycling = (n) => n % KEYS;
+    expect(
+      await texts(sc, 5 * KEYS, cycling)
+        .reduceByKey(joinTexts)
+        .collect(),
+    ).toEqual(expected(5 * KEYS, cycling));
+    expect(shuffled(heard)).toBeGreaterThan(KEYS);
+    expect(shuffled(heard)).toBeLessThan(2.5 * KEYS);
+  });
+
+  test("starts each passed value from the zero", async () => {
+    const { sc } = await start();
+    const pairs = sc.range(0, ROWS, 1, 1).map((n) => [nearlyDistinct(n), n]);
+    const lists = pairs.aggregateByKey(
+      [],
+      (all, n) => [...all, n],
+      (a, b) => [...a, ...b],
+    );
+    expect(await lists.collect()).toEqual([...Map.groupBy(upTo(ROWS), nearlyDistinct)]);
+    expect(await pairs.keys().distinct().count()).toBe(ROWS - ROWS / 50);
+    expect((await pairs.countByKey()).get(ROWS - 50)).toBe(2);
+  });
+
+  test("goes on for a function with effects", async () => {
+    const { sc, heard } = await start();
+    const seen = sc.accumulator(0);
+    const count = await texts(sc, ROWS, nearlyDistinct)
+      .reduceByKey((a, b) => (seen.add(1) ? a : b))
+      .count();
+    expect([shuffled(heard), seen.value]).toEqual([count, ROWS / 50]);
+  });
+});

@@ -146,7 +146,7 @@ class Aggregation {
     const batch = pairsOf(input);
     if (this.size === 0) this.columns = picks ? new Picks(picks) : totals && new Totals(totals);
     if (this.size === 0 && isMerging && merge && (batch.values as Column).kind !== Kind.number)
-      this.columns ??= new Singles();
+      this.columns ??= new Singles(merge);
     const ids = (print ? this.table : this.keys).intern(keyColumn(batch));
     const values = print && merge ? valuesOf(batch.values) : batch.values;
     print?.addPairs(ids.length, this.table.latestHashes, merge && (values as unknown[]));

@@ -1,93 +1,114 @@
 import {
+  batchRows,
   type Column,
   ColumnStore,
-  columnBytes,
   fromValues,
   type Lane,
-  sequence,
-  take,
+  recycle,
   toValues,
   withRoom,
 } from "@hibana/records";
 import { orElse } from "@hibana/runtime";
 import { type Callback, synchronousResult } from "../callbacks.ts";
 
-/** Past one merge for this many keys, plain values are cheaper. */
-const KEYS_PER_MERGE = 8;
-/** A merged result may keep both its arguments, and they take more room on the heap than in columns. */
-const HEAP_FACTOR = 8;
-const UNMERGED = -1;
+/** Past one repeat for this many keys, plain values are cheaper. */
+const KEYS_PER_REPEAT = 8;
 
-/** The running results of keys that nearly all come once. A result stays in columns until another is merged with it. */
+/** The running results of keys that nearly all come once. They stay in columns, and the few merges are left to the end. */
 export class Singles {
-  /** Each key's first result, by id. */
-  private readonly firsts = new ColumnStore();
-  /** Each key's place in `merged`. */
-  private places: Int32Array = new Int32Array(0);
-  private merged: unknown[] = [];
-  private merges = 0;
-  private mergedBytes = 0;
+  private readonly store = new ColumnStore();
+  /** For each key, its row of the store. */
+  private rows: Int32Array = new Int32Array(0);
+  private size = 0;
+  /** The later rows of keys, in order of arrival. */
+  private repeats: { readonly id: number; readonly row: number }[] = [];
+  /** Merged results, by id, that are not in the store. */
+  private readonly merged = new Map<number, unknown>();
+  private readonly merge: Callback;
+
+  constructor(merge: Callback) {
+    this.merge = merge;
+  }
 
   get bytes(): number {
-    return this.firsts.bytes + this.places.byteLength + this.mergedBytes;
+    return this.store.bytes + this.rows.byteLength + 32 * this.repeats.length;
   }
 
   /** Takes in results by their keys' ids. Once keys prove to repeat, it gives up, and gives all the results. */
-  add(ids: Int32Array, given: Lane, merge: Callback): unknown[] | undefined {
-    const values = given as Column;
-    const [fresh, repeated] = [new Int32Array(ids.length), new Int32Array(ids.length)];
-    const known = this.firsts.length;
-    let [size, repeats] = [known, 0];
+  add(ids: Int32Array, values: Lane): unknown[] | undefined {
+    const base = this.store.length;
+    const rows = withRoom(this.rows, this.size, this.size + ids.length);
+    let { size } = this;
     for (let row = 0; row < ids.length; row++) {
-      if (ids[row] < size) repeated[repeats++] = row;
-      else fresh[size++ - known] = row;
+      if (ids[row] === size) rows[size++] = base + row;
+      else this.repeats.push({ id: ids[row], row: base + row });
     }
-    this.places = withRoom(this.places, known, size).fill(UNMERGED, known, size);
-    if (size > known) this.firsts.append(repeats === 0 ? values : take(values, fresh.subarray(0, size - known)));
-    if (repeats > 0) this.mergeRows(ids, values, repeated.subarray(0, repeats), merge);
-    if (this.merges * KEYS_PER_MERGE <= size) return undefined;
-    const results = this.valuesOf(sequence(0, size));
+    [this.rows, this.size] = [rows, size];
+    this.store.append(values as Column);
+    if (this.repeats.length * KEYS_PER_REPEAT <= size) return undefined;
+    this.mergeRepeats();
+    const results = this.valuesOf(0, size);
     this.clear();
     return results;
   }
 
-  /** Nothing may be added afterwards. */
   take(from: number, to: number): Lane {
-    const { places, firsts } = this;
-    const rows = sequence(from, to);
-    const changed: number[] = [];
-    for (let id = from; id < to; id++) if (places[id] !== UNMERGED) changed.push(id);
-    if (changed.length === 0) return firsts.take(rows);
-    const column = orElse(() => fromValues(changed.map((id) => this.merged[places[id]])));
-    if (!column) return this.valuesOf(rows);
-    for (const [index, id] of changed.entries()) rows[id - from] = firsts.length + index;
-    firsts.append(column);
-    return firsts.take(rows);
+    if (this.repeats.length > 0) {
+      this.mergeRepeats();
+      this.storeMerged();
+    }
+    return this.merged.size > 0 ? this.valuesOf(from, to) : this.store.take(this.rows.subarray(from, to));
   }
 
   clear(): void {
-    this.firsts.clear();
-    this.merged = [];
+    this.store.clear();
+    this.merged.clear();
+    recycle(this.rows);
+    [this.rows, this.size, this.repeats] = [new Int32Array(0), 0, []];
   }
 
-  private mergeRows(ids: Int32Array, values: Column, rows: Int32Array, merge: Callback): void {
-    const { merged, places } = this;
-    const own = rows.map((row) => ids[row]);
-    const added = take(values, rows);
-    const firsts = toValues(this.firsts.take(own));
-    for (const [index, value] of toValues(added).entries()) {
-      const id = own[index];
-      if (places[id] === UNMERGED) places[id] = merged.push(firsts[index]) - 1;
-      merged[places[id]] = synchronousResult("combining by key", merge(merged[places[id]], value));
+  private get step(): number {
+    return batchRows(this.store.bytes / this.store.length);
+  }
+
+  private mergeRepeats(): void {
+    const { store, rows, merged, merge, repeats, step } = this;
+    for (let from = 0; from < repeats.length; from += step) {
+      const some = repeats.slice(from, from + step);
+      const firsts = toValues(store.take(Int32Array.from(some, ({ id }) => rows[id])));
+      const later = toValues(store.take(Int32Array.from(some, ({ row }) => row)));
+      for (const [index, { id }] of some.entries()) {
+        const result = merge(merged.has(id) ? merged.get(id) : firsts[index], later[index]);
+        merged.set(id, synchronousResult("combining by key", result));
+      }
     }
-    this.merges += rows.length;
-    this.mergedBytes += HEAP_FACTOR * columnBytes(added);
+    this.repeats = [];
   }
 
-  private valuesOf(ids: Int32Array): unknown[] {
-    const results = toValues(this.firsts.take(ids));
-    for (const [row, id] of ids.entries())
-      if (this.places[id] !== UNMERGED) results[row] = this.merged[this.places[id]];
-    return results;
+  /** What fits no column stays where it is. */
+  private storeMerged(): void {
+    const { store, rows, merged, step } = this;
+    const ids = [...merged.keys()];
+    for (let from = 0; from < ids.length; from += step) {
+      const some = ids.slice(from, from + step);
+      const column = orElse(() =>
+        fromValues(
+          some.map((id) => merged.get(id)),
+          "record[1]",
+        ),
+      );
+      if (!column) return;
+      for (const [index, id] of some.entries()) {
+        rows[id] = store.length + index;
+        merged.delete(id);
+      }
+      store.append(column);
+    }
+  }
+
+  private valuesOf(from: number, to: number): unknown[] {
+    const { merged } = this;
+    const firsts = toValues(this.store.take(this.rows.subarray(from, to)));
+    return firsts.map((first, row) => (merged.has(from + row) ? merged.get(from + row) : first));
   }
 }

@@ -1,5 +1,5 @@
 import { type Inspected, inspect } from "@hibana/closure";
-import { cached, orElse } from "@hibana/runtime";
+import { BoundedMap, cached, orElse } from "@hibana/runtime";
 import type { Comparison, FieldPath, Filter, Snapshot } from "@hibana/task";
 import { inAnyOrder, merge, type Use, useAt } from "../use.ts";
 import { ALWAYS } from "./conditions.ts";
@@ -51,8 +51,19 @@ function certainOf({ comparisons, typeChecked }: Interpreter): Comparison[] {
   );
 }
 
-/** Follows a callback with these terms for its arguments. */
-export function follow({ snapshot, name, callSite, readsText = false }: Callback, args: readonly Term[]): Summary {
+const MAX_REMEMBERED_BYTES = 4096;
+const summaries = new BoundedMap<string, Summary>(256);
+
+/** Follows a callback with these terms for its arguments. A program that makes one job many times follows it once. */
+export function follow(callback: Callback, args: readonly Term[]): Summary {
+  const { snapshot, ...place } = callback;
+  if (snapshot.bytes.length > MAX_REMEMBERED_BYTES || snapshot.handles?.length || snapshot.classes?.length)
+    return summarise(callback, args);
+  const key = JSON.stringify([place, args]) + Buffer.from(snapshot.bytes).toString("latin1");
+  return cached(summaries, key, () => summarise(callback, args));
+}
+
+function summarise({ snapshot, name, callSite, readsText = false }: Callback, args: readonly Term[]): Summary {
   const copy = inspected(snapshot);
   if (!copy) return opaque(`${callSite}: the function cannot be opened on the driver`);
   const fn = name === undefined ? copy.value : (copy.value as Record<string, unknown>)[name];

@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { installNode } from "../test/support/runtimes.ts";
 
 export interface Measurement {
   readonly answer: string;
@@ -34,6 +35,12 @@ export function inputs(scale: string, seed: string): string {
 }
 
 export const hibanaOnBun: Peer = { name: "Hibana", command: [process.execPath, here("hibana-peer.ts")] };
+
+/** Hibana on Node.js, which is installed on first use. */
+export function onNode(name: string, script: string): Peer {
+  return { name, command: [installNode(), here(script)] };
+}
+
 export const spark: Peer = { name: "Spark", command: [here("spark-peer")] };
 
 async function runOnce(peer: Peer, dir: string, runs: number, workload: string): Promise<Measurement> {

@@ -1,11 +1,8 @@
 import { existsSync } from "node:fs";
-import { NODE, NODE_VERSION } from "../test/support/runtimes.ts";
-import { installFromCondaForge } from "../test/support/servers.ts";
+import { installNode, NODE, NODE_VERSION } from "../test/support/runtimes.ts";
 
-// Installs the Node.js that tests and benchmarks use into the project's cache.
+// Installs the Node.js that the tests use into the project's cache.
 
-if (existsSync(NODE) || Bun.which("micromamba")) {
-  installFromCondaForge(`node-${NODE_VERSION}`, "node", `nodejs=${NODE_VERSION}`);
-} else {
+if (Bun.which("micromamba")) installNode();
+else if (!existsSync(NODE))
   console.error(`The tests on Node.js are left out: micromamba, which installs ${NODE_VERSION}, is not on the PATH.`);
-}

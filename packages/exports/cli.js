@@ -11,4 +11,5 @@ command -v node >/dev/null && exec node "$0" "$@"
 echo 'Hibana runs on Bun, Deno or Node.js, and found none. To add Bun to this project: npm install bun' >&2
 exit 127
 */;
+import "./supported.js";
 import "#cli";

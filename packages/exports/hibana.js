@@ -1,4 +1,5 @@
-// First, so that a restart comes before the engine has been read.
+import "./supported.js";
+// Early, so that a restart comes before the engine has been read.
 import "#autoload";
 
 export * from "#hibana";

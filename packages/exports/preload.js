@@ -1,1 +1,2 @@
+import "./supported.js";
 import "#preload";

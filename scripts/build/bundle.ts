@@ -14,7 +14,7 @@ const DIST_MARKER = "<dist>";
 const EXTERNAL = Object.keys(dependencies).filter((name) => !/^@?effect\b/.test(name));
 
 function entryPoints(): string[] {
-  const entries = filesIn(PACKAGES, "*/src/{index,autoload,preload}.ts");
+  const entries = filesIn(PACKAGES, "*/src/{index,autoload,preload,vitest}.ts");
   for (const file of filesIn(PACKAGES, "*/src/**/*.ts")) {
     const code = readFileSync(join(PACKAGES, file), "utf8").replace(/^\s*(\/\/|\/?\*).*/gm, "");
     for (const [, , path] of code.matchAll(BY_PATH)) entries.push(join(dirname(file), `${path}.ts`));

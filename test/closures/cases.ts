@@ -177,7 +177,12 @@ export const cases = {
     const limits = { price: new Decimal("0.1"), rates: new Map([["eur", new Big("1.25")]]) };
     const day = dayjs("2024-03-01");
     const time = DateTime.fromISO("2024-03-01T12:00", { zone: "Asia/Tokyo", locale: "fr" });
-    const date = (globalThis.Temporal ?? Polyfill).PlainDate.from("2024-02-29");
+    // Node.js 24 has none built in.
+    const isBuiltIn = await sc
+      .range(0, 1)
+      .map(() => "Temporal" in globalThis)
+      .first();
+    const date = ((isBuiltIn && globalThis.Temporal) || Polyfill).PlainDate.from("2024-02-29");
     await same(sc, (x) => [String(limits.price.plus(x)), String(limits.rates.get("eur").times(x))], 2);
     await same(sc, () => [day.add(1, "day").format(), time.weekNumber, time.monthLong, time.toISO()]);
     await same(sc, () => String(date.add({ years: 1 })));

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { installFromCondaForge } from "./servers.ts";
 
 const ROOT = join(import.meta.dirname, "../..");
 
@@ -7,6 +8,11 @@ const ROOT = join(import.meta.dirname, "../..");
 export const NODE_VERSION = "24.16.0";
 export const NODE = join(ROOT, `.cache/node-${NODE_VERSION}/bin/node`);
 export const DENO = join(ROOT, "node_modules/.bin/deno");
+
+/** Gives the path of its executable. */
+export function installNode(version = NODE_VERSION): string {
+  return join(installFromCondaForge(`node-${version}`, "node", `nodejs=${version}`), "node");
+}
 
 /** The command that runs a script on each. Node.js is left out where it could not be installed. */
 export const RUNTIMES: Record<string, string[]> = {

@@ -23,7 +23,7 @@ function findId(prototype: object, kind: ObjectKind | undefined): string {
   const origin = prototypeOrigin(prototype);
   const copyId = copyIds.get(prototype);
   const isShippedHere = origin === undefined && copyId === undefined;
-  if (isShippedHere && classSource && instrumentation.files.length === 0) {
+  if (isShippedHere && classSource && Object.keys(instrumentation.files).length === 0) {
     if (kind) kindOfInstances(prototype);
     throw new Refusal(
       "declared inside a callback or hidden inside a package",

@@ -6,7 +6,7 @@ import { refuseIdentityTests } from "./identity.ts";
 import { PROXY } from "./instances.ts";
 import { Bytes, NONE, SpecialKind } from "./kinds.ts";
 import { SERIAL_PIN } from "./members.ts";
-import { isObject, ownConstructor } from "./origins.ts";
+import { isObject, knownOrigin, ownConstructor } from "./origins.ts";
 import { type Parts, Prototype } from "./parts.ts";
 import { symbolId } from "./symbols.ts";
 import { CONSTANTS, PropertyFlag, TAG_BITS, WireTag, Writer } from "./wire.ts";
@@ -160,7 +160,7 @@ export class Encoder {
 
   private partsOf(object: object, isPrototype: boolean): Parts {
     try {
-      if (types.isProxy(object)) throw new Refusal(...PROXY);
+      if (types.isProxy(object) && !knownOrigin(object)) throw new Refusal(...PROXY);
       const parts = this.source.partsOf(object, isPrototype);
       const portable = parts.closure?.portable;
       // A helper may assign on a path that no task takes, so helpers are stopped only when they do.

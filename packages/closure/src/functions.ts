@@ -4,9 +4,16 @@ import { orElse, runtime } from "@hibana/runtime";
 import type { Callable } from "./code.ts";
 import { Refusal, refusedCapture, UnshippableError } from "./errors.ts";
 import { ANY_GLOBAL, addedGlobalsAmong } from "./globals.ts";
-import { instrumentation, isInstrumented, type ProbeReport, textOf, type UserFile } from "./instrumentation.ts";
+import {
+  instrumentation,
+  isInstrumented,
+  isUnderVitest,
+  type ProbeReport,
+  textOf,
+  type UserFile,
+} from "./instrumentation.ts";
 import { PRELOAD_ENTRY } from "./locations.ts";
-import { COMMONJS_EXPORTS, require, WHOLE_NAMESPACE } from "./modules.ts";
+import { COMMONJS_EXPORTS, isNamespace, require, WHOLE_NAMESPACE } from "./modules.ts";
 import { knownOrigin, Origin, resolveModule, STANDARD_GLOBALS, threadModule } from "./origins.ts";
 import { shipAs } from "./shipment.ts";
 import type { Capture, Portable } from "./transform/portable.ts";
@@ -43,11 +50,14 @@ function probe(fn: Callable): ProbeReport | undefined {
 }
 
 function preloadAdvice(): string {
+  if (isUnderVitest() && instrumentation.lateBecause !== undefined)
+    return 'Hibana must instrument the files that Vitest compiles. Add `plugins: [import("hibana/vitest")]` to vitest.config.ts.';
+  const why = runtime.whyUntransformed?.();
+  if (why) return why;
   if (instrumentation.isTransforming && instrumentation.lateBecause === undefined) {
     return (
-      runtime.whyUntransformed?.() ??
       "A package made it, or eval did. Move the call that made it into the callback, or into " +
-        "executorLocal(() => …) to make it once in each thread. If it is your own, load its file after hibana/preload."
+      "executorLocal(() => …) to make it once in each thread. If it is your own, load its file after hibana/preload."
     );
   }
   const cause = instrumentation.lateBecause ? ` (${instrumentation.lateBecause})` : "";
@@ -101,8 +111,7 @@ function narrowed(value: unknown, { members, calledMembers }: Capture): unknown 
   const isData = (key: string): boolean =>
     !(key in value) || "value" in (Object.getOwnPropertyDescriptor(value, key) ?? {});
   const isCallable = (key: string): boolean => portableOf(Reflect.get(value, key))?.usesThis === false;
-  if (!types.isModuleNamespaceObject(value) && !(members.every(isData) && calledMembers.every(isCallable)))
-    return value;
+  if (!isNamespace(value) && !(members.every(isData) && calledMembers.every(isCallable))) return value;
   return Object.fromEntries(members.map((key) => [key, Reflect.get(value, key)]));
 }
 

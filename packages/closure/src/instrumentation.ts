@@ -19,6 +19,17 @@ export interface UserFile {
   readonly source: string;
   /** The `import.meta.resolve` of an ES module. */
   resolve?: (specifier: string) => string;
+  /** Whether a test runner loads it, and so hands it stand-ins for the modules that it imports. */
+  readonly isAdopted?: boolean;
+}
+
+/** What instrumenting a file has noted, for when another process runs it. */
+export interface FileNotes {
+  readonly id: number;
+  readonly file: UserFile;
+  readonly sites: Record<number, Site>;
+  readonly requires: readonly string[];
+  readonly hasPackages: boolean;
 }
 
 export interface BoundFunction {
@@ -48,6 +59,10 @@ export function isInstrumented(fn: unknown): boolean {
   return textOf(fn).includes(`${HOOKS}.report(`);
 }
 
+export function isUnderVitest(): boolean {
+  return "__vitest_worker__" in globalThis;
+}
+
 /** Satisfies any destructuring pattern, so that no default value is evaluated. */
 const anything: unknown = new Proxy(
   {},
@@ -69,7 +84,9 @@ class Instrumentation {
   /** Why files were loaded before the transform, if they were. */
   lateBecause: string | undefined;
   isTransforming = false;
-  readonly files: UserFile[] = [];
+  /** Files and sites are numbered from one series. */
+  nextId = 0;
+  readonly files: Record<number, UserFile> = {};
   readonly classes = new WeakMap<object, ProbeReport>();
   /** The latest class that each declaration made, so that a stored record can find its class by name. */
   readonly declared = new Map<string, object>();
@@ -89,7 +106,7 @@ class Instrumentation {
   /** The options that each `Intl` formatter was given. */
   readonly formatterOptions = new WeakMap<object, object>();
   /** The statements that may set up a package, and whether any file loads one. */
-  readonly sites: Site[] = [];
+  readonly sites: Record<number, Site> = {};
   hasPackages = false;
   private recorder: typeof import("./setup/record.ts") | undefined;
   private readonly noted = new WeakSet<Namespace>();
@@ -100,6 +117,8 @@ class Instrumentation {
 
   /** Gives what a statement that may set up a package should work on in place of `value`. */
   watch(site: number, value: unknown): unknown {
+    // A cycle of imports may call a function before its file has been adopted.
+    if (!(site in this.sites)) return value;
     const { isIndirect, text } = this.sites[site];
     if (isIndirect && (!this.hasPackages || ArrayBuffer.isView(value) || Array.isArray(value))) return value;
     if (!this.hasPackages && !text.includes(".prototype.")) return value;
@@ -157,6 +176,15 @@ class Instrumentation {
       if (isInstrumented(recipe)) this.ingredients.set(recipe, this.probe(recipe)?.thunks.map(frozen) ?? []);
     }
     return value;
+  }
+
+  /** Takes `FileNotes` in base64, where no later transform will find something to replace. */
+  adopt(encoded: string): void {
+    const { id, file, sites, requires, hasPackages }: FileNotes = JSON.parse(Buffer.from(encoded, "base64").toString());
+    this.files[id] ??= file;
+    Object.assign(this.sites, sites);
+    for (const specifier of requires) this.requires.add({ file: this.files[id], specifier });
+    this.hasPackages ||= hasPackages;
   }
 
   started(file: number, resolve: (specifier: string) => string, imports: Imports): void {

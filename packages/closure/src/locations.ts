@@ -11,11 +11,12 @@ const pathPattern = (url: string): string => RegExp.escape(fileURLToPath(url));
 
 export const PRELOAD_ENTRY = fileURLToPath(`${EXPORTS_URL}preload.js`);
 
-/** Matches the path of a script that is the user's: not installed, and not one of Hibana's own sources. */
-export const USER_SCRIPT = new RegExp(
-  `^(?!.*[\\\\/]node_modules[\\\\/])(?!${pathPattern(PACKAGES_URL)}[^\\\\/]+[\\\\/]src[\\\\/])` +
-    `(?!${pathPattern(EXPORTS_URL)}).*\\.(?:[cm]?[jt]s|[jt]sx)$`,
-);
+const OWN_PATH = `${pathPattern(PACKAGES_URL)}(?:[^\\\\/]+[\\\\/]src|chunks)[\\\\/]|${pathPattern(EXPORTS_URL)}`;
+
+export const OWN_SCRIPT = new RegExp(`^(?:${OWN_PATH})`);
+
+/** Matches the path of a script that is the user's: not installed, and not one of Hibana's own. */
+export const USER_SCRIPT = new RegExp(`^(?!.*[\\\\/]node_modules[\\\\/]|${OWN_PATH}).*\\.(?:[cm]?[jt]s|[jt]sx)$`);
 
 /** "@hibana/task" or "@hibana/io/thread" for the URL of one of Hibana's own modules. */
 export function ownModuleName(url: string): string | undefined {

@@ -41,6 +41,14 @@ function requireModule(module: string): unknown {
   return required.get(module);
 }
 
+/** Vitest gives the user's modules as objects that are marked like namespaces. */
+export function isNamespace(value: object): boolean {
+  return (
+    types.isModuleNamespaceObject(value) ||
+    Object.getOwnPropertyDescriptor(value, Symbol.toStringTag)?.value === "Module"
+  );
+}
+
 /** What `import` would have made of a module that was required. */
 function asNamespace(exports: unknown): Namespace {
   const members = exports as Namespace;

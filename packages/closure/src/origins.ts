@@ -116,13 +116,23 @@ function addRequired(module: string, exports: unknown): void {
   else addExport(exports, new Origin({ module, export: COMMONJS_EXPORTS }));
 }
 
+/** A test runner's stand-in for a module is that module in a task, unless it is a mock. */
+function addStandIn(module: string, standIn: Namespace): void {
+  if (module.includes("/node_modules/vitest/")) return;
+  const real = requireExport({ module, export: WHOLE_NAMESPACE }) as Namespace;
+  const isFaithful = Object.keys(real).every((name) => name === "default" || standIn[name] === real[name]);
+  if (standIn !== real && isFaithful && threadModule(module) === module)
+    origins.set(standIn, new Origin({ module, export: WHOLE_NAMESPACE }));
+}
+
 /** Indexes the exports of whatever has been loaded since the last call. Loads no package itself. */
 export function indexNewModules(): void {
   if (origins.size === 0) for (const name of GLOBAL_OBJECTS) addGlobal(name);
   // An optional dependency may be missing, and a mocked module may have no file.
   for (const { file, specifier, namespace } of instrumentation.imports.splice(0)) {
     const module = orElse(() => resolveModule(file, specifier, "import"));
-    if (module) namespaces.set(module, namespace);
+    if (module && file.isAdopted) orElse(() => addStandIn(module, namespace));
+    else if (module) namespaces.set(module, namespace);
   }
   for (const call of instrumentation.requires) {
     const module = orElse(() => resolveModule(call.file, call.specifier, "require"));

@@ -1,4 +1,3 @@
-import { types } from "node:util";
 import {
   encodeValue,
   heldConstants,
@@ -29,6 +28,7 @@ import {
   SpecialKind,
 } from "./kinds.ts";
 import type { ModuleRef } from "./modules.ts";
+import { isNamespace } from "./modules.ts";
 import { driverOnly, knownOrigin, Origin, ownConstructor, searchOrigin } from "./origins.ts";
 import { epochOf, packageFolderOf } from "./setup/journal.ts";
 
@@ -237,7 +237,7 @@ export function partsOf(value: object): Parts {
   if (origin) return referenceParts(origin);
   if (Object.hasOwn(value, "constructor") && ownConstructor(value)) return prototypeParts(value);
   const prototype = Object.getPrototypeOf(value);
-  if (prototype !== Object.prototype && types.isModuleNamespaceObject(value)) {
+  if (prototype !== Object.prototype && isNamespace(value)) {
     return { ...dataParts(value, plainKind, null), keys: Object.keys(value) };
   }
   const typed = KINDS_BY_PROTOTYPE.has(prototype) ? undefined : typedParts(value, prototype);

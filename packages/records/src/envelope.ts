@@ -1,4 +1,4 @@
-import { constants, crc32, zstdCompressSync, zstdDecompressSync } from "node:zlib";
+import zlib from "node:zlib";
 import { aligned } from "./buffers.ts";
 
 /**
@@ -10,6 +10,8 @@ export const ENVELOPE_HEADER_BYTES = 16;
 const COMPRESSED = 1;
 const CHECKSUMMED = 2;
 const HEADER_SALT = 0x48424e41;
+// Not imported by name, which would fail on an old Node.js before Hibana could say which version it needs.
+const { constants, crc32, zstdCompressSync, zstdDecompressSync } = zlib;
 const FASTEST_LEVEL = { params: { [constants.ZSTD_c_compressionLevel]: 1 } };
 
 export interface EnvelopeOptions {

@@ -33,6 +33,7 @@ export const bun: Runtime = {
     if (process.platform !== "win32") process.execve?.(process.execPath, argv, process.env);
   },
   obstacleToRestart(hasEffects) {
+    if (Bun.main.startsWith("/$bunfs/")) return "this is a compiled executable";
     if (isTestRunner()) return "this is `bun test`";
     const config = existsSync("bunfig.toml") ? Bun.TOML.parse(readFileSync("bunfig.toml", "utf8")) : {};
     if ("preload" in config || process.execArgv.some((flag) => PRELOAD_FLAG.test(flag)))

@@ -8,6 +8,10 @@ import { collectGarbage } from "./v8.ts";
 
 const PRELOAD_FLAG = /^(--require|--import|--(experimental-)?loader|-r)(=|$)/;
 
+function flags(): string[] {
+  return [...process.execArgv, ...(process.env.NODE_OPTIONS?.split(" ") ?? [])];
+}
+
 function pathOf(url: string | undefined): string {
   return url?.startsWith("file:") ? fileURLToPath(url) : "";
 }
@@ -79,12 +83,15 @@ export const node: Runtime = {
     // A restart would close the channel.
     if (process.send) return "a parent process is listening to this one";
     if (process.execArgv.includes("--test")) return "`node --test` runs every file in this process";
-    const flags = [...process.execArgv, ...(process.env.NODE_OPTIONS?.split(" ") ?? [])];
-    return flags.some((flag) => PRELOAD_FLAG.test(flag)) ? "a preload script had run" : undefined;
+    return flags().some((flag) => PRELOAD_FLAG.test(flag)) ? "a preload script had run" : undefined;
   },
 
   transformModules,
   lowerModules,
+  whyUntransformed() {
+    const [, loader] = /\b(tsx|ts-node)\b/.exec(flags().join(" ")) ?? [];
+    return loader && `${loader} compiles your files out of Hibana's sight. Run with \`hibana run FILE\` in its place.`;
+  },
   findFile: (specifier, importer) =>
     orElse(() => createRequire(importer).resolve(specifier)) ?? fileURLToPath(resolveFrom(specifier, importer)),
   resolveFromCwd: (specifier) => resolveFrom(specifier, resolve("shell.ts")),

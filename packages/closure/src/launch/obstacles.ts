@@ -4,6 +4,7 @@ import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import { isMainThread } from "node:worker_threads";
 import { orElse, runtime } from "@hibana/runtime";
+import { isUnderVitest } from "../instrumentation.ts";
 import { ownModuleName, USER_SCRIPT } from "../locations.ts";
 
 const require = createRequire(import.meta.url);
@@ -36,6 +37,7 @@ function firstEvent(path: string, seen: Set<string>): string | undefined {
 
 /** Why restarting the process now could repeat something that it has done, or nothing if it could not. */
 export function obstacleToRestart(): string | undefined {
+  if (isUnderVitest()) return "this is Vitest";
   if (!isMainThread) return "this is a worker thread";
   const obstacle = runtime.obstacleToRestart((path) => USER_SCRIPT.test(path) && stepsOf(path).includes("effect"));
   if (obstacle) return obstacle;

@@ -33,6 +33,16 @@ export class Edits {
     this.edits.push({ start, end, text: "" });
   }
 
+  /** For edits that only insert: where the characters at these ascending positions end up. */
+  shifted(positions: readonly number[]): number[] {
+    const edits = this.edits.toSorted((a, b) => a.start - b.start);
+    let [next, added] = [0, 0];
+    return positions.map((position) => {
+      while (edits[next]?.start <= position) added += edits[next++].text.length;
+      return position + added;
+    });
+  }
+
   apply(start = 0, end = this.source.length): string {
     const isInsertion = (edit: Edit): number => Number(edit.start === edit.end);
     this.edits.sort((a, b) => a.start - b.start || isInsertion(b) - isInsertion(a) || b.end - a.end);

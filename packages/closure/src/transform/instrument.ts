@@ -55,7 +55,13 @@ function addHeader(edits: Edits, parsed: ParsedFile, fileId: number): void {
     mayTravelByReference(name, instrumentation.files[fileId]),
   );
   const imports = specifiers.map((specifier, i) => [JSON.stringify(specifier), `${HOOKS}${i}`]);
-  const pairs = imports.map((pair) => `[${pair}]`);
+  // Vitest makes another namespace for each import of a module.
+  const named = parsed.statements.flatMap((node) => {
+    if (node.type !== "ImportDeclaration" || isTypeOnly(node) || !specifiers.includes(node.source.value)) return [];
+    const whole = node.specifiers.find(({ type }) => type === "ImportNamespaceSpecifier");
+    return whole && node.attributes.length === 0 ? [[node.source.raw, whole.local.name]] : [];
+  });
+  const pairs = [...imports, ...named].map((pair) => `[${pair}]`);
   const position = afterDirectives(
     parsed.statements,
     edits.source.startsWith("#!") ? edits.source.indexOf("\n") + 1 : -1,
@@ -82,6 +88,8 @@ function noteLoads(edits: Edits, parsed: ParsedFile, fileId: number): void {
   for (const { node } of parsed.references) {
     const specifier = node.type === "ImportExpression" && !node.options ? literalText(node.source) : undefined;
     if (specifier === undefined || !mayTravelByReference(specifier, file)) continue;
+    // Vitest reads the module's name out of `vi.mock(import("name"))`.
+    if (node.parent?.type === "CallExpression" && dottedName(node.parent.callee)?.startsWith("vi.")) continue;
     edits.insert(node.end, `.then((m)=>(${OPTIONAL_HOOKS}.imported(${fileId},${JSON.stringify(specifier)},m),m))`);
   }
 }
@@ -131,16 +139,18 @@ function parseUnlessTooDeep(path: string, source: string): ParsedFile | undefine
  * Gives each function a prologue that, only while it is probed, reports thunks for its free variables. No line moves,
  * and the program means what it meant. `outerNames` are variables that may hold anything that was imported elsewhere.
  */
-export function instrument(
+export function instrumentInPasses(
   path: string,
   original: string,
   textQuery?: string,
   outerNames: readonly string[] = [],
-): string {
-  const source = rememberSchemas(path, original, outerNames);
+): readonly Edits[] {
+  const recipes = rememberSchemas(path, original, outerNames);
+  const source = recipes.apply();
   const parsed = parseUnlessTooDeep(path, source);
-  if (parsed === undefined) return source;
-  const fileId = instrumentation.files.push({ path, source }) - 1;
+  if (parsed === undefined) return [recipes];
+  const fileId = instrumentation.nextId++;
+  instrumentation.files[fileId] = { path, source };
   const edits = new Edits(source);
   const closeBodies = keepCallSites(edits, parsed.units);
   parsed.units.forEach((unit, index) => {
@@ -155,5 +165,10 @@ export function instrument(
   noteEnums(edits, parsed, fileId);
   watchSetup(edits, parsed, fileId, outerNames);
   closeBodies();
-  return edits.apply();
+  return [recipes, edits];
+}
+
+export function instrument(...args: Parameters<typeof instrumentInPasses>): string {
+  const passes = instrumentInPasses(...args);
+  return passes[passes.length - 1].apply();
 }

@@ -1,7 +1,7 @@
-import { isBuiltin } from "node:module";
 import { HOOKS } from "../instrumentation.ts";
 import { Edits } from "./edits.ts";
 import { bindingsOf } from "./patterns.ts";
+import { isOwnOrBuiltIn } from "./setup.ts";
 import { childrenOf, literalText, type Node, type NodeOf, parse, requiredSpecifier } from "./syntax.ts";
 import { dottedName, isRecipeCall, memberName } from "./usage.ts";
 
@@ -68,7 +68,7 @@ function importedNames(statements: readonly Node[]): Record<"builders" | "utilit
     if (node.type !== "ImportDeclaration") continue;
     const from = node.source.value;
     if (/^(node:)?util$/.test(from)) for (const { local } of node.specifiers) utilities.add(local.name);
-    if (isBuiltin(from) || /^(bun:|@?hibana(\/|$))/.test(from)) continue;
+    if (isOwnOrBuiltIn(from)) continue;
     for (const specifier of node.specifiers) {
       const isSchema = "imported" in specifier && "name" in specifier.imported && specifier.imported.name === "Schema";
       (LIBRARY.test(from) || isSchema ? builders : others).add(specifier.local.name);
@@ -81,13 +81,13 @@ function importedNames(statements: readonly Node[]): Record<"builders" | "utilit
  * A schema, its decoder or a promisified function is made of a package's closures, which cannot be read. So each call
  * that may build one becomes a function that is run at once and remembered, and that threads run again. No line moves.
  */
-export function rememberSchemas(path: string, source: string, outerNames: readonly string[]): string {
+export function rememberSchemas(path: string, source: string, outerNames: readonly string[]): Edits {
   const program = outerNames.length > 0 || WORTH_PARSING.test(source) ? parse(path, source)?.program : undefined;
-  if (!program) return source;
+  const edits = new Edits(source);
+  if (!program) return edits;
   const { builders, utilities, others } = importedNames(program.body);
   for (const name of outerNames) builders.add(name);
   const libraries = new Set([...builders, ...utilities]);
-  const edits = new Edits(source);
   function isAdapter(call: Node): boolean {
     const [root, ...members] = dottedName(innerOf(call) as Node)?.split(".") ?? [];
     return libraries.has(root) && ADAPTER.test(members.at(-1) ?? root);
@@ -118,5 +118,5 @@ export function rememberSchemas(path: string, source: string, outerNames: readon
     if (name && builders.has(rootOf(node) ?? "")) builders.add(name);
   }
   for (const statement of program.body) visit(statement, program, false);
-  return edits.apply();
+  return edits;
 }

@@ -16,8 +16,9 @@ const ASSIGNING_CALL = /^(Object\.(assign|definePropert(y|ies))|Reflect\.(set|de
 /** A module that adds itself to its package, though it may have exports too. */
 const SELF_INSTALLING = /\/(locales?|lang|i18n)\//;
 
-function isOwnOrBuiltIn(specifier: string): boolean {
-  return isBuiltin(specifier) || /^(bun:|@?hibana(\/|$))/.test(specifier);
+/** Vitest counts too: no task loads it, and it moves only those calls of `vi.mock` that stand as they were written. */
+export function isOwnOrBuiltIn(specifier: string): boolean {
+  return isBuiltin(specifier) || /^(bun:|(@?hibana|vitest)(\/|$))/.test(specifier);
 }
 
 export function isPackage(specifier: string): boolean {
@@ -167,7 +168,8 @@ export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, out
     const file = instrumentation.files[fileId].path;
     const isTopLevel = !isInside(node, /Function|Class/);
     const statement = source.slice(whole.start, whole.end).replace(/\s+/g, "");
-    return instrumentation.sites.push({ file, line, text, statement, isTopLevel, isIndirect }) - 1;
+    instrumentation.sites[instrumentation.nextId] = { file, line, text, statement, isTopLevel, isIndirect };
+    return instrumentation.nextId++;
   }
   function watch(root: Node): void {
     const statement = settingUp(root);

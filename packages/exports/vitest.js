@@ -1,0 +1,3 @@
+import "./supported.js";
+
+export * from "#vitest";

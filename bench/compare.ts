@@ -1,5 +1,5 @@
 // Runs the workloads on Hibana and on Spark in turn, checks that the answers are equal, and prints a table.
-// Usage: bun bench/compare.ts [--scale 1] [--seed 1] [--runs 3] [--data DIR] [--cluster] [--deno] [--duckdb] [WORKLOAD...]
+// Usage: bun bench/compare.ts [--scale 1] [--seed 1] [--runs 3] [--data DIR] [--cluster] [--deno] [--node] [--duckdb] [WORKLOAD...]
 import { parseArgs } from "node:util";
 import {
   assertSameAnswer,
@@ -10,6 +10,7 @@ import {
   hibanaOnBun,
   inputs,
   measure,
+  onNode,
   type Peer,
   printHeader,
   printRow,
@@ -27,6 +28,7 @@ const { values: options, positionals } = parseArgs({
     data: { type: "string" },
     cluster: { type: "boolean" },
     deno: { type: "boolean" },
+    node: { type: "boolean" },
     duckdb: { type: "boolean" },
   },
 });
@@ -43,9 +45,11 @@ const deno: Peer = {
   command: [here("../node_modules/.bin/deno"), "run", "-A", here("hibana-peer.ts")],
 };
 const duckdb: Peer = { name: "DuckDB", command: [process.execPath, here("duckdb-peer.ts")] };
-const others = [...(options.deno ? [deno] : []), ...(options.duckdb ? [duckdb] : [])];
+const node = options.node ? [onNode("Hibana on Node.js", "hibana-peer.ts")] : [];
+const others = [...(options.deno ? [deno] : []), ...node, ...(options.duckdb ? [duckdb] : [])];
 
 const ratios: number[] = [];
+const againstBun = new Map(others.filter((peer) => peer !== duckdb).map((peer): [Peer, number[]] => [peer, []]));
 printHeader([...COMPARISON_TITLES, ...others.map((peer) => `${peer.name} (s)`)]);
 for (const name of names) {
   const ours = await measure(hibanaOnBun, dir, runs, name);
@@ -55,14 +59,17 @@ for (const name of names) {
   for (const peer of others) {
     const other = peer === duckdb && !SQL_WORKLOADS.includes(name) ? undefined : await measure(peer, dir, runs, name);
     if (other) assertSameAnswer(name, ours, peer, other);
+    if (other && DATA_WORKLOADS.includes(name)) againstBun.get(peer)?.push(other.seconds / ours.seconds);
     cells.push(other?.seconds.toFixed(2) ?? "");
   }
   printRow(cells);
   if (DATA_WORKLOADS.includes(name)) ratios.push(theirs.seconds / ours.seconds);
 }
 if (ratios.length > 1) {
-  const mean = ratios.reduce((product, ratio) => product * ratio) ** (1 / ratios.length);
+  const mean = (all: number[]): string =>
+    (all.reduce((product, each) => product * each) ** (1 / all.length)).toFixed(2);
   console.log(
-    `\nAll answers are equal. Geometric mean of the ${ratios.length} data workloads: ${mean.toFixed(2)} times as fast.`,
+    `\nAll answers are equal. Geometric mean of the ${ratios.length} data workloads: ${mean(ratios)} times as fast.`,
   );
+  for (const [{ name }, all] of againstBun) console.log(`${name} takes ${mean(all)} times as long as on Bun.`);
 }

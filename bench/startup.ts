@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { packCopy } from "../scripts/build/copy.ts";
 import { ROOT } from "../scripts/build/files.ts";
+import { installNode } from "../test/support/runtimes.ts";
 import { printRow } from "./peers.ts";
 
 /** The `startup` workload of SparkPeer.scala. */
@@ -25,13 +26,14 @@ function seconds(cwd: string, [command, ...args]: readonly string[]): number {
 
 try {
   mkdirSync(project);
-  writeFileSync(join(project, "package.json"), "{}");
+  writeFileSync(join(project, "package.json"), '{ "type": "module" }');
   await Bun.$`${process.execPath} add --silent ${await packCopy(copy)}`.cwd(project);
   for (const place of [project, copy]) writeFileSync(join(place, "job.ts"), JOB);
   const ways = [
     ["`bun job.ts`", project, [process.execPath]],
     ["`hibana run job.ts`", project, [join(project, "node_modules/.bin/hibana"), "run"]],
     ["`deno run -A job.ts`", project, [join(ROOT, "node_modules/deno/deno"), "run", "-A"]],
+    ["`node job.ts`", project, [installNode()]],
     ["`bun job.ts`, from the sources", copy, [process.execPath]],
   ] as const;
   printRow(["Command", "Best", "Median"]);

@@ -1,10 +1,11 @@
 // Runs the table queries on Hibana (Bun and Deno), Spark SQL and DuckDB in turn, checks that the answers are equal, and
 // prints a table for each set of eight. `--data` names a folder that has the files of the queries that are run.
-// Usage: bun bench/tables/compare.ts [--scale 1] [--seed 1] [--runs 5] [--data DIR] [--no-spark] [first|further|QUERY...]
+// Usage: bun bench/tables/compare.ts [--scale 1] [--seed 1] [--runs 5] [--data DIR] [--no-spark] [--node]
+//   [first|further|QUERY...]
 import { execFileSync } from "node:child_process";
 import { existsSync, renameSync } from "node:fs";
 import { parseArgs } from "node:util";
-import { here, measure, type Peer, printHeader, printRow } from "../peers.ts";
+import { here, measure, onNode, type Peer, printHeader, printRow } from "../peers.ts";
 import { firstQueries, furtherQueries } from "./workloads.ts";
 
 const { values: options, positionals } = parseArgs({
@@ -15,6 +16,7 @@ const { values: options, positionals } = parseArgs({
     seed: { type: "string", default: "1" },
     runs: { type: "string", default: "5" },
     data: { type: "string" },
+    node: { type: "boolean" },
     spark: { type: "boolean", default: true },
   },
 });
@@ -26,6 +28,7 @@ if (unknown) throw new Error(`There is no query "${unknown}". Choose from ${Obje
 const hibana: Peer = { name: "Hibana", command: [process.execPath, here("tables/hibana-peer.ts")] };
 const others: Peer[] = [
   { name: "Deno", command: [here("../node_modules/.bin/deno"), "run", "-A", here("tables/hibana-peer.ts")] },
+  ...(options.node ? [onNode("Node.js", "tables/hibana-peer.ts")] : []),
   ...(options.spark ? [{ name: "Spark SQL", command: [here("tables/spark-sql-peer")] }] : []),
   { name: "DuckDB", command: [process.execPath, here("tables/duckdb-peer.ts")] },
 ];

@@ -91,6 +91,13 @@ test("every library is a declared dependency, and Effect is imported a module at
   expect(breaches.map(shown)).toEqual([]);
 });
 
+test("a library whose files are loaded by their paths is pinned, since any release may move them", () => {
+  const texts = sources.map((file) => readFileSync(join(PACKAGES, file), "utf8")).join("\n");
+  const reached = Object.keys(dependencies).filter((name) => new RegExp(`"${name}/(src|lib|dist)/`).test(texts));
+  expect(reached).toContain("hyparquet");
+  expect(reached.filter((name) => !/^\d/.test(dependencies[name]))).toEqual([]);
+});
+
 test("task threads load no Effect", () => {
   const threadCode = [
     "{runtime,records,closure,task}/src/**/*.ts",

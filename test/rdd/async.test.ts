@@ -2,7 +2,7 @@ import { afterAll, describe, expect, test } from "bun:test";
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Effect, Exit, Fiber } from "effect";
-import { executorLocal, TaskContext, TaskFailedError } from "hibana";
+import { executorLocal, RangePartitioner, TaskContext, TaskFailedError } from "hibana";
 import { failureOf, observe, sharedApplication } from "../support/rdd.ts";
 import { until } from "../support/scheduling.ts";
 
@@ -110,6 +110,87 @@ describe("mapAsync", () => {
     expect((await failure)._tag).toBe("JobCancelledError");
     await until(() => seen.aborted === 3);
     expect(await rdd.collect()).toEqual(range(20));
+  });
+
+  test.each([
+    ["sortBy", (rdd) => rdd.sortBy((n) => -n).collect()],
+    [
+      "sortByKey",
+      (rdd) =>
+        rdd
+          .map((n) => [n, new URL("http://a")])
+          .filter(Boolean)
+          .sortByKey()
+          .count(),
+    ],
+    [
+      "two sorts",
+      (rdd) =>
+        rdd
+          .sortBy((n) => n % 7)
+          .sortBy((n) => n)
+          .collect(),
+    ],
+    [
+      "zipWithIndex",
+      (rdd) =>
+        rdd
+          .zipWithIndex()
+          .sortBy(([, index]) => index)
+          .collect(),
+    ],
+    ["a union's zipWithIndex", (rdd) => sc.range(3).union(rdd).zipWithIndex().count()],
+    ["takeSample", (rdd) => rdd.takeSample(false, 3)],
+    ["histogram", (rdd) => rdd.histogram(3)],
+    [
+      "a RangePartitioner",
+      (rdd) => {
+        const pairs = rdd.keyBy((n) => n);
+        return pairs.reduceByKey(Math.max, new RangePartitioner(3, pairs)).count();
+      },
+    ],
+  ])("calls once for each record before %s, and leaves the RDD uncached", async (_, read) => {
+    const { seen, call } = service();
+    const counted = sc.accumulator(0);
+    const rdd = sc.range(0, 30, 1, 3).mapAsync((n, signal) => call(n, signal).finally(() => counted.add(1)));
+    await read(rdd);
+    expect([seen.calls.length, counted.value]).toEqual([30, 30]);
+    await rdd.count();
+    expect(seen.calls).toHaveLength(60);
+  });
+
+  test("tries again only what retryIf lets it, five times in all by default", async () => {
+    const { seen, call } = service((n) => (n === 2 ? n : undefined));
+    const refuse = (n, signal) => call(n, signal).catch((error) => Promise.reject(n === 0 ? { status: 400 } : error));
+    const retryIf = async ({ status }) => status >= 500 && 0;
+    const onError = ({ status }) => status;
+    expect(await sc.range(3).mapAsync(refuse, { retryIf, onError }).collect()).toEqual([400, 503, 2]);
+    expect(seen.calls.map(({ n }) => n).sort()).toEqual([0, 1, 1, 1, 1, 1, 2]);
+    const broken = sc.range(1).mapAsync(refuse, { retryIf: (error) => error.response.status, onError: "skip" });
+    expect((await failureOf(broken.count())).cause.name).toBe("TypeError");
+    expect((await failureOf(sc.range(1).mapAsync(call, { retryIf: 503 }).count())).message).toContain("retryIf must");
+  });
+
+  test("waits for as long as retryIf or Retry-After says", async () => {
+    const { seen, call } = service((n, tries) => (tries > 1 ? n : undefined));
+    const reply = (after) => new Response("", { status: 429, headers: { "Retry-After": after } });
+    const refusal = (n) =>
+      [
+        { waitMs: 600 },
+        reply("1"),
+        { response: { headers: { "retry-after": "0.6" } } },
+        new Error("busy", { cause: reply(new Date(Date.now() + 1700).toUTCString()) }),
+      ][n];
+    const limited = (n, signal) => call(n, signal).catch(() => Promise.reject(refusal(n)));
+    expect(
+      await sc
+        .range(4)
+        .mapAsync(limited, { retryIf: (error) => error.waitMs ?? true })
+        .collect(),
+    ).toEqual(range(4));
+    for (const [first, second] of Map.groupBy(seen.calls, ({ n }) => n).values()) {
+      expect(second.at - first.at).toBeGreaterThan(590);
+    }
   });
 
   test("makes no more calls than take needs", async () => {

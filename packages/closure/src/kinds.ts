@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { inspect, types } from "node:util";
-import { nanosOf, preciseDate } from "@hibana/records";
+import { KeyMap, nanosOf, preciseDate } from "@hibana/records";
 import { FORMATTER_KINDS } from "./formatters.ts";
 import { bytesOf } from "./wire.ts";
 
@@ -156,6 +156,7 @@ export const BUILT_IN_KINDS: readonly ObjectKind[] = [
   irregularArrayKind,
   arrayKind,
   mapKind,
+  { ...mapKind, prototype: KeyMap.prototype, create: () => new KeyMap() },
   setKind,
   errorKind,
   {

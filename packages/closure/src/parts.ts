@@ -223,7 +223,8 @@ function typedParts(value: object, prototype: object | null): Parts | undefined 
       keys: NONE,
     };
   }
-  if (!valueTypeOf(prototype)?.name) return undefined;
+  // A library's value is not watched for changes, and a map must be.
+  if (!valueTypeOf(prototype)?.name || value instanceof Map) return undefined;
   try {
     return libraryParts(value, false);
   } catch (error) {

@@ -19,6 +19,7 @@ export { digestValue } from "./digest/values.ts";
 export * from "./envelope.ts";
 export * from "./frame.ts";
 export * from "./generate.ts";
+export { KeyMap } from "./keys/key-map.ts";
 export { firstRows, KeyTable } from "./keys/key-table.ts";
 export { hashKey, hashKeys, mixHash } from "./keys/packed.ts";
 export { compareValues, sortKeyOf } from "./order/compare.ts";

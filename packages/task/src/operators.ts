@@ -5,6 +5,7 @@ export { group } from "./keyed/group.ts";
 export { broadcastJoin, join, joinWhole } from "./keyed/join.ts";
 export { route } from "./keyed/routing.ts";
 export { settleKeys, settleOrder, sort } from "./keyed/sort.ts";
+export { topByKey } from "./keyed/top.ts";
 export { mapAsync } from "./operators/map-async.ts";
 export * from "./operators/partitions.ts";
 export { pipe } from "./operators/pipe.ts";

@@ -1,31 +1,26 @@
-import { copyValue, decodeBatch, KeyTable, keyColumn, pairsOf, preview, valuesOf } from "@hibana/records";
+import { copyValue, decodeBatch, KeyMap, pairsOf, preview, recordsOf } from "@hibana/records";
 import { seededRandom, sink } from "@hibana/task";
+import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
 import { checkBoolean, checkCount, checkFunction } from "../driver/checks.ts";
 import { collectFrames, recordsIn, runJob, runJobThen, type Target } from "../driver/jobs.ts";
 import { attemptAfter, Misuse, now, snapshot, type Work } from "../driver/origin.ts";
+import { computedOnce } from "../lineage/computed-once.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { randomSeed, sample } from "../lineage/sampled.ts";
 import { type Action, action, command } from "./action.ts";
+import { tableOf } from "./show.ts";
 
 export function collect<T>(target: Target): Work<T[]> {
   return attemptAfter(target.origin, collectFrames(target), (frames) => recordsIn(frames) as T[]);
 }
 
-/** Keys that are equal by structure share one entry, which a `Map` alone would not see to. */
+/** Keys that are equal by structure share one entry, and find it. With primitives, a plain `Map` sees to that. */
 function mapOf<K, V>(frames: readonly Uint8Array[]): Map<K, V> {
-  const table = new KeyTable(false);
-  const firstKeys: unknown[] = [];
-  const map = new Map<unknown, unknown>();
-  for (const frame of frames) {
-    const batch = pairsOf(decodeBatch(frame));
-    const [keys, values] = [valuesOf(batch.keys), valuesOf(batch.values)];
-    table.intern(keyColumn(batch)).forEach((id, row) => {
-      if (id === firstKeys.length) firstKeys.push(keys[row]);
-      map.set(firstKeys[id], values[row]);
-    });
-  }
-  return map as Map<K, V>;
+  const entries = frames.flatMap((frame) => recordsOf(pairsOf(decodeBatch(frame))) as [K, V][]);
+  const types = new Set(entries.map(([key]) => (key === null ? "null" : typeof key)));
+  const isByIdentity = !types.has("object") && !(types.has("number") && types.has("bigint"));
+  return isByIdentity ? new Map(entries) : new KeyMap(entries);
 }
 
 export function toMap<K, V>(operation: string, dataset: Dataset): Action<Map<K, V>> {
@@ -57,14 +52,26 @@ export function take<T>({ origin, dataset }: Target, wanted: number): Work<T[]> 
   });
 }
 
+export function show(dataset: Dataset, count: number): Action<void> {
+  return command("show", dataset.driver, (origin) => {
+    checkCount("the number of records", count, 0);
+    const records = Effect.flatMap(dataset.resolve(), () => take({ origin, dataset }, count + 1));
+    return Effect.flatMap(
+      attemptAfter(origin, records, (some) => tableOf(some, count)),
+      Console.log,
+    );
+  });
+}
+
 export function onlyValue<T>(values: readonly T[]): T {
   if (values.length === 0) throw new Misuse("the RDD is empty.");
   return values[0];
 }
 
-export function takeSample<T>(target: Target, withReplacement: boolean, wanted: number, seed?: number): Work<T[]> {
+export function takeSample<T>(given: Target, withReplacement: boolean, wanted: number, seed?: number): Work<T[]> {
   checkBoolean("withReplacement", withReplacement);
   checkCount("the number of records", wanted, 0);
+  const target = { ...given, dataset: computedOnce(given.origin, given.dataset) };
   return Effect.gen(function* () {
     const total = wanted === 0 ? 0 : yield* count(target, true);
     const random = seededRandom(seed === undefined ? randomSeed() : seed, -1);

@@ -14,6 +14,7 @@ import * as Effect from "effect/Effect";
 import { checkCount } from "../driver/checks.ts";
 import { runJobThen, type Target } from "../driver/jobs.ts";
 import { attemptAfter, Misuse, type Work } from "../driver/origin.ts";
+import { computedOnce } from "../lineage/computed-once.ts";
 
 export interface Stats {
   readonly count: number;
@@ -68,8 +69,9 @@ function checkEdges(edges: readonly number[]): number[] {
 
 const MAX_BUCKETS = 10_000_000;
 
-export function histogram(target: Target, buckets: number | readonly number[]): Work<[number[], number[]]> {
+export function histogram(given: Target, buckets: number | readonly number[]): Work<[number[], number[]]> {
   if (typeof buckets === "number") checkCount("the number of buckets", buckets, 1, MAX_BUCKETS);
+  const target = typeof buckets === "number" ? { ...given, dataset: computedOnce(given.origin, given.dataset) } : given;
   const chosen =
     typeof buckets === "number"
       ? attemptAfter(target.origin, moments(target, true), (range) => evenEdges(buckets, range))

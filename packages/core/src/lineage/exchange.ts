@@ -12,7 +12,7 @@ type Placement = Pick<Partitioning, "numPartitions" | "routing" | "custom">;
 /** What a map task must digest, for a second run to be told from the first. */
 function printedOf(parent: Dataset, partitioner: Placement["custom"]): PrintScope {
   const { compute, dependencies } = parent;
-  const isCombined = compute.kind === "combine" && compute.options.phase === "map";
+  const isCombined = (compute.kind === "combine" || compute.kind === "topByKey") && compute.options.phase === "map";
   const { determinism } = isCombined ? dependencies[0].parent : parent;
   if (parent.isSteady && determinism === "determinate" && !partitioner) return "nothing";
   return isCombined && isSteadyCall(compute) ? "input" : "output";

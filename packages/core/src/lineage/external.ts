@@ -2,6 +2,7 @@ import { preview } from "@hibana/records";
 import { type Callback, operator } from "@hibana/task";
 import { checkCount, checkFunction, checkOptions } from "../driver/checks.ts";
 import { Misuse, snapshot } from "../driver/origin.ts";
+import type { Awaitable } from "../services/files.ts";
 import type { Dataset } from "./dataset.ts";
 import { narrow } from "./narrow.ts";
 
@@ -12,8 +13,11 @@ export interface MapAsyncOptions<T = unknown, Fallback = unknown> {
   readonly concurrency?: number | undefined;
   /** The most calls started each second, over all executors, retries included. */
   readonly ratePerSecond?: number | undefined;
-  /** Further tries for a record whose call fails, after a growing delay. The default is 0. */
+  /** Further tries for a record whose call fails, after a growing delay. The default is 0, or 4 with `retryIf`. */
   readonly retries?: number | undefined;
+  /** Given what a call threw, says whether to try again, or after how many milliseconds. */
+  // biome-ignore lint/suspicious/noExplicitAny: as in a promise's `catch`, so that `error.status` needs no cast
+  readonly retryIf?: ((error: any) => Awaitable<boolean | number | undefined>) | undefined;
   /** Aborts the signal of a call that takes longer, and counts it as failed. */
   readonly timeoutMs?: number | undefined;
   /** What to do with a record that has used up its tries: fail the job (the default), drop it, or give a substitute. */
@@ -21,6 +25,8 @@ export interface MapAsyncOptions<T = unknown, Fallback = unknown> {
 }
 
 const DEFAULT_CONCURRENCY = 16;
+/** With none, a `retryIf` would mean nothing. */
+const DEFAULT_CHOSEN_RETRIES = 4;
 
 function checkPositive(name: string, value: number | undefined): number {
   if (value === undefined || (typeof value === "number" && value > 0)) return value ?? Infinity;
@@ -29,8 +35,12 @@ function checkPositive(name: string, value: number | undefined): number {
 
 export function mapAsync(parent: Dataset, callback: unknown, given: MapAsyncOptions<never> = {}): Dataset {
   return narrow("mapAsync", [parent], () => {
-    checkOptions(given, ["concurrency", "ratePerSecond", "retries", "timeoutMs", "onError"]);
-    const { concurrency = DEFAULT_CONCURRENCY, ratePerSecond, retries = 0, timeoutMs, onError = "fail" } = given;
+    checkOptions(given, ["concurrency", "ratePerSecond", "retries", "retryIf", "timeoutMs", "onError"]);
+    const { concurrency = DEFAULT_CONCURRENCY, ratePerSecond, retryIf, timeoutMs, onError = "fail" } = given;
+    const { retries = retryIf ? DEFAULT_CHOSEN_RETRIES : 0 } = given;
+    if (retryIf !== undefined && typeof retryIf !== "function") {
+      throw new Misuse(`retryIf must be a function of the error, but is ${preview(retryIf)}.`);
+    }
     if (onError !== "fail" && onError !== "skip" && typeof onError !== "function") {
       throw new Misuse(`onError must be "fail", "skip" or a function, but is ${preview(onError)}.`);
     }
@@ -40,7 +50,7 @@ export function mapAsync(parent: Dataset, callback: unknown, given: MapAsyncOpti
       retries: checkCount("retries", retries, 0),
       timeoutMs: checkPositive("timeoutMs", timeoutMs),
     };
-    const args = { callback: checkFunction(callback), onError: onError as "fail" | "skip" | Callback };
+    const args = { callback: checkFunction(callback), retryIf, onError: onError as "fail" | "skip" | Callback };
     return operator("mapAsync", options, snapshot(args));
   });
 }

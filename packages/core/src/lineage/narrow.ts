@@ -1,8 +1,9 @@
 import { type OperatorCall, operator, type StepKind, sink, stepOperator } from "@hibana/task";
-import { checkFunction, checkOptions, checkUnary, isAsync } from "../driver/checks.ts";
+import { checkCount, checkFunction, checkOptions, checkUnary, isAsync } from "../driver/checks.ts";
 import { runJobThen } from "../driver/jobs.ts";
 import { Misuse, now, type Origin, snapshot } from "../driver/origin.ts";
 import { oneToOne } from "../graph.ts";
+import { computedOnce } from "./computed-once.ts";
 import { Dataset, type Layout } from "./dataset.ts";
 
 /** Each partition is computed from the same partition of every parent. */
@@ -64,6 +65,10 @@ export function glom(parent: Dataset): Dataset {
   return narrow("glom", [parent], () => operator("glom"));
 }
 
+export function batched(parent: Dataset, size: number): Dataset {
+  return narrow("batched", [parent], () => operator("batched", checkCount("the size of a batch", size, 1)));
+}
+
 export function zip(left: Dataset, right: Dataset): Dataset {
   return narrow("zip", [left, right], () => operator("zip"));
 }
@@ -85,7 +90,8 @@ export function zipWithUniqueId(parent: Dataset): Dataset {
 export function zipWithIndex(parent: Dataset): Dataset {
   return parent.derive("zipWithIndex", (origin) => {
     const partitions = Array.from({ length: Math.max(0, parent.numPartitions - 1) }, (_, index) => index);
-    const job = { origin, dataset: parent, sink: sink("count"), partitions, isRehearsal: true };
-    return runJobThen(job, (sizes) => numbered(parent, startsOf(sizes), 1));
+    const dataset = partitions.length > 0 ? computedOnce(origin, parent) : parent;
+    const job = { origin, dataset, sink: sink("count"), partitions, isRehearsal: true };
+    return runJobThen(job, (sizes) => numbered(dataset, startsOf(sizes), 1));
   });
 }

@@ -6,13 +6,22 @@ import { checkPartitionCount } from "../driver/checks.ts";
 import { runJob } from "../driver/jobs.ts";
 import { attempt, Misuse, matchesSnapshot, now, type Origin, snapshot, type Work } from "../driver/origin.ts";
 import type { Partitioning } from "../graph.ts";
+import { computedOnce } from "./computed-once.ts";
 import type { Dataset } from "./dataset.ts";
 
 /** A number of partitions, or a partitioner. */
 export type Partitions<Key = never> = number | Partitioner<Key>;
 
+/** `inputFor` gives what must be read in place of a parent, which its sampling may have left a copy of. */
+export interface Chosen {
+  readonly partitioning: Partitioning;
+  inputFor(parent: Dataset): Dataset;
+}
+
+const unsampled = (partitioning: Partitioning): Chosen => ({ partitioning, inputFor: (parent) => parent });
+
 /** Settles a partitioning, once the parents are resolved. */
-export type Choose = (origin: Origin, parents: readonly Dataset[]) => Work<Partitioning>;
+export type Choose = (origin: Origin, parents: readonly Dataset[]) => Work<Chosen>;
 
 function partitioningOf(partitioner: Partitioner, identity: unknown, routing: Routing): Partitioning {
   const numPartitions = checkPartitionCount(partitioner.numPartitions);
@@ -65,13 +74,14 @@ function boundsOf(samples: readonly KeySample[], count: number, ascending: boole
   return bounds;
 }
 
-function byRange(origin: Origin, partitioner: RangePartitioner): Work<Partitioning> {
+function byRange(origin: Origin, partitioner: RangePartitioner): Work<Chosen> {
   return Effect.gen(function* () {
     const { ascending } = partitioner;
     const source = (partitioner.source?.pairs as { dataset?: Dataset } | undefined)?.dataset;
     const count = yield* attempt(origin, () => checkPartitionCount(partitioner.numPartitions));
+    let dataset: Dataset | undefined;
     if (!partitioner.bounds && source && count > 1) {
-      const dataset = yield* source.resolve();
+      dataset = computedOnce(origin, yield* source.resolve());
       const size = Math.ceil((3 * Math.min(SAMPLES_PER_PARTITION * count, MAX_SAMPLES)) / (dataset.numPartitions || 1));
       const samples = yield* runJob({ origin, dataset, sink: sink("sampleKeys", size), isRehearsal: true });
       partitioner.bounds ??= yield* attempt(origin, () => boundsOf(samples, count, ascending));
@@ -81,13 +91,14 @@ function byRange(origin: Origin, partitioner: RangePartitioner): Work<Partitioni
     return yield* attempt(origin, () => {
       const bounds = encodeValue(partitioner.bounds, "bounds");
       const identity = `${count} ${ascending} ${hash("sha256", bounds)}`;
-      return partitioningOf(partitioner, identity, { by: "range", bounds, ascending });
+      const partitioning = partitioningOf(partitioner, identity, { by: "range", bounds, ascending });
+      return { partitioning, inputFor: (parent: Dataset) => (parent === source && dataset) || parent };
     });
   });
 }
 
 export function choosePartitioning(partitions: Partitions | undefined): Choose {
-  if (partitions === undefined) return (origin, parents) => attempt(origin, () => byDefault(parents));
+  if (partitions === undefined) return (origin, parents) => attempt(origin, () => unsampled(byDefault(parents)));
   if (partitions?.constructor === RangePartitioner) return (origin) => byRange(origin, partitions as RangePartitioner);
   const chosen = now(() => {
     if (typeof partitions === "number") return byHash(partitions);
@@ -95,7 +106,7 @@ export function choosePartitioning(partitions: Partitions | undefined): Choose {
     const isPlainHash = (partitioner?.constructor as unknown) === HashPartitioner;
     return isPlainHash ? byHash(partitioner.numPartitions) : byCustom(partitioner);
   });
-  return (origin) => attempt(origin, chosen);
+  return (origin) => attempt(origin, () => unsampled(chosen()));
 }
 
 /** Ranges that are sampled from the parent. Only a `RangePartitioner` of the same direction can stand in for them. */

@@ -8,7 +8,7 @@ import {
   operator,
 } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import { checkBoolean, checkPartitionCount, checkSynchronous } from "../driver/checks.ts";
+import { checkBoolean, checkCount, checkPartitionCount, checkSynchronous, checkUnary } from "../driver/checks.ts";
 import { collectFrames } from "../driver/jobs.ts";
 import { attempt, now, type Origin, snapshot, type Work } from "../driver/origin.ts";
 import { Dataset, type Layout } from "./dataset.ts";
@@ -22,7 +22,9 @@ function keyed(operation: string, parents: readonly Dataset[], choose: Choose, d
   const described = now(describe);
   return Dataset.define(parents[0].driver, operation, parents, (origin) => {
     const compute = described();
-    return Effect.flatMap(choose(origin, parents), (partitioning) => byKey(origin, parents, partitioning, compute));
+    return Effect.flatMap(choose(origin, parents), ({ partitioning, inputFor }) =>
+      byKey(origin, parents.map(inputFor), partitioning, compute),
+    );
   });
 }
 
@@ -45,13 +47,31 @@ export function combineByKey(
     return snapshot(combiner as Combiner);
   });
   const builtIn = typeof combiner === "string" ? combiner : undefined;
+  return combining(operation, parent, partitions, (phase, settlesKeys = false) =>
+    operator("combine", { phase, builtIn, settlesKeys }, args()),
+  );
+}
+
+export function topByKey(parent: Dataset, count: number, keyOf: unknown, partitions?: Partitions): Dataset {
+  const args = now(() => (keyOf === undefined ? undefined : snapshot(checkUnary("topByKey", keyOf, true))));
+  return combining("topByKey", parent, partitions, (phase) =>
+    operator("topByKey", { phase, count: checkCount("the number of values", count, 0) }, args()),
+  );
+}
+
+/** Combines before the shuffle and after it, or once if the parent needs none. */
+function combining(
+  operation: string,
+  given: Dataset,
+  partitions: Partitions | undefined,
+  combine: (phase: CombinePhase, settlesKeys?: boolean) => OperatorCall,
+): Dataset {
   const choose = choosePartitioning(partitions);
-  return parent.derive(operation, (origin) => {
-    const functions = args();
-    const combine = (phase: CombinePhase, settlesKeys = false): OperatorCall =>
-      operator("combine", { phase, builtIn, settlesKeys }, functions);
-    return Effect.flatMap(choose(origin, [parent]), (partitioning) => {
-      if (isPlaced(parent, partitioning)) return byKey(origin, [parent], partitioning, combine("whole"));
+  return given.derive(operation, (origin) => {
+    const whole = combine("whole");
+    return Effect.flatMap(choose(origin, [given]), ({ partitioning, inputFor }) => {
+      const parent = inputFor(given);
+      if (isPlaced(parent, partitioning)) return byKey(origin, [parent], partitioning, whole);
       // A broadcast would change the order in which keys arrive, so they get one that does not depend on it.
       const settlesKeys = followsSmallJoin(parent);
       const combined = attempt(origin, () => inner(origin, parent, combine("map", settlesKeys)));

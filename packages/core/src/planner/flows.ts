@@ -158,6 +158,7 @@ function describe(call: Compute, inputs: number, origin: Origin): Flow {
     case "settleKeys":
     case "sort":
       return moving(RECORD, keyed);
+    case "batched":
     case "glom":
       return moving(list(RECORD));
     case "zip":

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import type * as Stream from "effect/Stream";
 import { type Action, action } from "../actions/action.ts";
 import { fold, leaders } from "../actions/fold.ts";
-import { collect, count, forEach, onlyValue, take, takeSample } from "../actions/gather.ts";
+import { collect, count, forEach, onlyValue, show, take, takeSample } from "../actions/gather.ts";
 import { iterate, partitionReader, stream } from "../actions/iterate.ts";
 import { countApproxDistinct, histogram, type Stats, stats, sum } from "../actions/statistics.ts";
 import { attemptAfter } from "../driver/origin.ts";
@@ -38,6 +38,14 @@ export abstract class ActionRDD<T> extends BaseRDD<T> {
    */
   take(n: number): Action<T[]> {
     return action("take", this.dataset, (target) => take<T>(target, n));
+  }
+
+  /**
+   * Prints the first `n` records as a table, with long cells cut and control characters escaped.
+   * @example await sc.csv("orders.csv").show(5)
+   */
+  show(n = 20): Action<void> {
+    return show(this.dataset, n);
   }
 
   /**

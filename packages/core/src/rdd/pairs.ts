@@ -6,7 +6,7 @@ import type { Dataset } from "../lineage/dataset.ts";
 import { project, step } from "../lineage/narrow.ts";
 import { choosePartitioning, chooseRanges, type Partitions } from "../lineage/partitioning.ts";
 import { sampleByKey } from "../lineage/sampled.ts";
-import { broadcastJoin, combineByKey, group, join, partitionBy, sortWithin } from "../lineage/shuffled.ts";
+import { broadcastJoin, combineByKey, group, join, partitionBy, sortWithin, topByKey } from "../lineage/shuffled.ts";
 import type { RDD } from "./rdd.ts";
 import { SavingRDD } from "./saves.ts";
 import type { Inferred, Of, Ordered, Pairs, Total } from "./types.ts";
@@ -102,6 +102,21 @@ export abstract class PairRDD<T> extends SavingRDD<T> {
     n?: Partitions<K>,
   ): RDD<[K, U]> {
     return like(this, combineByKey("combineByKey", this.dataset, { create, add, merge }, n));
+  }
+
+  /**
+   * Each key with its `count` largest values, largest first. No more than those are held, however large the group.
+   * @example purchases.topByKey(3, (purchase) => purchase.cents)
+   */
+  topByKey<K, V, By extends Inferred>(
+    this: Pairs<K, V>,
+    count: number,
+    key: (value: V) => By & Ordered<By>,
+    n?: Partitions<K>,
+  ): RDD<[K, V[]]>;
+  topByKey<K, V>(this: Pairs<K, V & Ordered<V>>, count: number, key?: undefined, n?: Partitions<K>): RDD<[K, V[]]>;
+  topByKey(count: number, key?: unknown, n?: Partitions): RDD<unknown> {
+    return like(this, topByKey(this.dataset, count, key, n));
   }
 
   /**

@@ -3,6 +3,7 @@ import { toMap } from "../actions/gather.ts";
 import { type Coalescer, cartesian, coalesce, union } from "../lineage/combined.ts";
 import { type MapAsyncOptions, mapAsync, type PipeOptions, pipe } from "../lineage/external.ts";
 import {
+  batched,
   glom,
   keyForSorting,
   mapPartitions,
@@ -94,6 +95,14 @@ export class RDD<T> extends PairRDD<T> {
    */
   glom(): RDD<T[]> {
     return new RDD(glom(this.dataset));
+  }
+
+  /**
+   * Arrays of `size` neighbours. The last of each partition may be shorter.
+   * @example texts.batched(100).mapAsync(embedAll).flatMap((vectors) => vectors)
+   */
+  batched(size: number): RDD<T[]> {
+    return new RDD(batched(this.dataset, size));
   }
 
   /**

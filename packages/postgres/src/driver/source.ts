@@ -65,6 +65,7 @@ function sourceOf(server: Server, snapshot: Snapshot, found: Survey, options: Po
   return {
     ...reading(columns, "true"),
     numPartitions: conditions.length,
+    bytes: storage?.bytes,
     release: snapshot.release,
     narrow({ fields, filter }, comparisons) {
       checkComparisons(comparisons, typeAt, label);

@@ -1,3 +1,4 @@
+import { KeyMap } from "../keys/key-map.ts";
 import { preciseDate } from "../precise-date.ts";
 import type { Foreign, LibraryType } from "./value-type.ts";
 
@@ -9,6 +10,15 @@ const url: LibraryType = {
   split: (value) => [value.href],
   join: (href) => new URL(href),
   order: (value) => value.href,
+};
+
+const keyMap: LibraryType = {
+  name: "KeyMap",
+  isImmutable: false,
+  recognizes: (prototype) => prototype === KeyMap.prototype,
+  builtIn: () => KeyMap,
+  split: (value) => [new Map(value)],
+  join: (entries) => new KeyMap(entries),
 };
 
 /** Polyfills bear the same tags as the runtime's own classes. */
@@ -71,6 +81,7 @@ const duration: LibraryType = {
 
 export const STANDARD_TYPES: readonly LibraryType[] = [
   url,
+  keyMap,
   duration,
   temporalType("Instant", byInstant),
   temporalType("ZonedDateTime", byInstant),

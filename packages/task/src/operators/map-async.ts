@@ -7,6 +7,7 @@ import type { CallLimits } from "../contract/permits.ts";
 import { isThenable, wait } from "../cursor.ts";
 import { RetriesExhausted } from "../failures.ts";
 import { Permits } from "./permits.ts";
+import { retryDelay } from "./retry-delay.ts";
 
 interface Options extends CallLimits {
   readonly retries: number;
@@ -15,11 +16,10 @@ interface Options extends CallLimits {
 
 interface Args {
   readonly callback: Callback;
+  readonly retryIf: Callback | undefined;
   readonly onError: "fail" | "skip" | Callback;
 }
 
-const FIRST_BACKOFF_MS = 50;
-const MAX_BACKOFF_MS = 30_000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Results wait for earlier ones, so this many records for each permit may be under way. */
@@ -48,20 +48,21 @@ class Caller {
   }
 
   async resultOf(record: unknown): Promise<unknown> {
-    const { onError } = this.args;
+    const { onError, retryIf } = this.args;
     for (let tries = 1; ; tries++) {
+      let delayMs: number | undefined;
       await this.permits.acquire();
       try {
         return await this.call(record).finally(() => this.permits.release());
       } catch (error) {
         if (this.isStopped) throw error;
-        if (tries > this.options.retries) {
+        if (tries <= this.options.retries) delayMs = retryDelay(retryIf ? await retryIf(error) : true, error, tries);
+        if (delayMs === undefined) {
           if (onError === "fail") throw error;
           return onError === "skip" ? SKIPPED : await onError(error, record);
         }
       }
-      const backoffMs = Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (tries - 1)) * (1 + Math.random() / 2);
-      await this.abortable((signal) => sleep(backoffMs, undefined, { signal }));
+      await this.abortable((signal) => sleep(Math.min(delayMs, MAX_TIMER_MS), undefined, { signal }));
     }
   }
 

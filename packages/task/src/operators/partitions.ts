@@ -28,6 +28,20 @@ export function* glom({ inputs, partition }: Operation): Cursor {
   yield rows([all]);
 }
 
+export function* batched({ inputs, partition, options: size, wants }: Operation<number>): Cursor {
+  let open: unknown[] = [];
+  yield* expand(inputs[0].read(partition, { limit: wants.limit && wants.limit * size }), (batch) => {
+    const full: unknown[][] = [];
+    for (const record of recordsOf(batch)) {
+      if (open.push(record) < size) continue;
+      full.push(open);
+      open = [];
+    }
+    return [rows(full)];
+  });
+  if (open.length > 0) yield rows([open]);
+}
+
 export function* zip({ task, inputs, partition }: Operation): Cursor {
   const right = yield* synchronousRecords(task, inputs[1], partition);
   const unequal = (longer: string): PermanentError =>

@@ -63,6 +63,7 @@ const OPERATORS: { readonly [Kind in keyof BuiltIn]: Described<BuiltIn[Kind]> } 
   pipe: { ...plain, effects: "outside", waits: true },
   foldPartition: { ...plain, effects: "callbacks" },
   glom: positional,
+  batched: positional,
   zip: positional,
   zipWithNumbers: positional,
   sample: { ...positional, keepsPartitioning: true },
@@ -73,6 +74,7 @@ const OPERATORS: { readonly [Kind in keyof BuiltIn]: Described<BuiltIn[Kind]> } 
   // The order follows the size of batches, which a cache can change.
   cartesian: { ...plain, determinism: "unordered" },
   combine: ({ builtIn }) => (builtIn ? hashed : { ...hashed, effects: "callbacks" }),
+  topByKey: { ...hashed, effects: "callbacks" },
   group: hashed,
   join: hashed,
   joinWhole: { ...hashed, keepsPartitioning: false },

@@ -6,6 +6,7 @@ import { storageLayer } from "@hibana/storage";
 import { digestsOf, framesOf, StorageRig } from "@hibana/testkit";
 import * as Layer from "effect/Layer";
 import * as fc from "fast-check";
+import { until } from "../support/scheduling.ts";
 
 // The budget is 1 MB, of which blocks may take three quarters. A block of `FIFTH` takes a little under a fifth.
 const KB = 1024;
@@ -105,6 +106,39 @@ test("a replica goes to the next peer when one cannot be reached", async () => {
   await rig.stopExecutor("1", false);
   await rig.succeed([cache(id(0), "DISK_ONLY_2")]);
   expect(rig.master.locations(0, 0)).toEqual(["0", "2"]);
+});
+
+test("a replica that is lost with its executor is replaced, at once or when another executor comes", async () => {
+  await using rig = await start({ executors: 3 });
+  await rig.succeed([cache(id(0), "MEMORY_ONLY_2"), cache(id(1), "MEMORY_ONLY")]);
+  const heldBy = (...executors) => until(() => String(rig.master.locations(0, 0)) === String(executors));
+  await rig.stopExecutor("1");
+  await heldBy("0", "2");
+  expect(rig.master.locations(1, 0)).toEqual(["0"]);
+  await rig.stopExecutor("0");
+  await rig.addExecutor("3", "host-3");
+  await heldBy("2", "3");
+  await rig.stopExecutor("2");
+  expect(await rig.read(id(0), "3")).toEqual(digestsOf(FIFTH));
+});
+
+test("a damaged replica is replaced", async () => {
+  await using rig = await start({ executors: 2 });
+  await rig.succeed([cache(id(0), "DISK_ONLY_2")]);
+  truncateSync(rig.files()[0], 100);
+  expect(await rig.read(id(0))).toEqual(digestsOf(FIFTH));
+  await until(() => String(rig.master.locations(0, 0)) === "1,0");
+  await rig.stopExecutor("1");
+  expect(await rig.read(id(0))).toEqual(digestsOf(FIFTH));
+});
+
+test("a dataset that is unpersisted while a replica is being replaced leaves nothing behind", async () => {
+  await using rig = await start({ executors: 3 });
+  await rig.succeed([0, 1].map((partition) => cache(id(0, 2 * partition), "DISK_ONLY_2")));
+  await rig.stopExecutor("1");
+  await rig.use(rig.master.removeRdd(0));
+  await rig.read(id(1), "2");
+  expect([tiers(rig), rig.files().filter((path) => !path.includes("executor-1"))]).toEqual([{}, []]);
 });
 
 test("a block that fails part-way is dropped and reported as lost", async () => {

@@ -7,6 +7,7 @@ interface Holders {
   readonly executors: Set<string>;
   /** An `OFF_HEAP` block belongs to a host, and any executor there can serve it. */
   readonly hosts: Set<string>;
+  replicas: number;
 }
 
 /** Where every persisted partition is. It does no I/O. */
@@ -37,14 +38,19 @@ export class BlockDirectory {
   }
 
   /** Gives `false` for old news, such as a late report from an executor that has been removed. */
-  update({ executorId, block, tier }: BlockUpdate): boolean {
+  update({ executorId, block, tier, replicas }: BlockUpdate): boolean {
     const executor = this.executors.get(executorId);
     if (!executor) return false;
     if (tier === null) {
       this.holders.get(block)?.hosts.delete(executor.host);
       return this.forget(block, executorId);
     }
-    const holders = cached(this.holders, block, (): Holders => ({ executors: new Set(), hosts: new Set() }));
+    const holders = cached(
+      this.holders,
+      block,
+      (): Holders => ({ executors: new Set(), hosts: new Set(), replicas: 1 }),
+    );
+    holders.replicas = replicas ?? holders.replicas;
     if (tier === "offHeap") {
       holders.hosts.add(executor.host);
       const datasets = cached(this.offHeap, executor.host, () => new Map());
@@ -81,6 +87,17 @@ export class BlockDirectory {
     if (holders.hosts.size === 0) return [...holders.executors];
     const neighbours = [...this.executors].filter(([, { host }]) => holders.hosts.has(host)).map(([id]) => id);
     return [...new Set([...holders.executors, ...neighbours])];
+  }
+
+  /** Whether it has a copy, but fewer than its level asks for and the executors could hold. */
+  isShortOfCopies(block: BlockId): boolean {
+    const wanted = Math.min(this.holders.get(block)?.replicas ?? 0, this.executors.size);
+    const count = wanted > 1 ? this.locations(block).length : 0;
+    return count > 0 && count < wanted;
+  }
+
+  shortOfCopies(): BlockId[] {
+    return this.holders.blocks().filter((block) => this.isShortOfCopies(block));
   }
 
   nearestFirst(block: BlockId, asker: string): string[] {

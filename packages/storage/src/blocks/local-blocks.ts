@@ -1,7 +1,7 @@
 import type { BlockData, BlockId, BlockStore, SharedBlockStore, TaskCaller } from "@hibana/core";
 import type { StorageLevel } from "@hibana/task";
 import * as Effect from "effect/Effect";
-import type * as Scope from "effect/Scope";
+import * as Scope from "effect/Scope";
 import { BlockTable } from "../stores/block-table.ts";
 import type { BlockCopy, BlockUpdate, Tier } from "./protocol.ts";
 
@@ -11,12 +11,15 @@ interface Entry {
   readonly length: number;
   readonly stamp: number;
   readonly wasWrittenToPages: boolean;
+  /** Unknown for a block that another executor left in shared memory. */
+  readonly level: StorageLevel | undefined;
 }
 
 export interface OpenCopy {
   readonly copy: BlockCopy;
   readonly data: BlockData;
   readonly isPristine: boolean;
+  readonly level: StorageLevel | undefined;
 }
 
 type Stores = Record<Tier, BlockStore> & { readonly offHeap: SharedBlockStore };
@@ -35,9 +38,9 @@ export class LocalBlocks {
   private readonly report: Report;
   /** Changes to one block wait for one another. */
   private readonly locks = new BlockTable<{ readonly turn: Effect.Semaphore; users: number }>();
-  /** Ticks of `clock` at which tasks first looked for a block, and at which datasets were last dropped. */
-  private readonly firstSeen = new WeakMap<TaskCaller, number>();
-  private readonly droppedAt = new Map<number, number>();
+  /** For each running task that has looked for a block, the datasets that have been dropped since. */
+  private readonly watchers = new Set<Set<number>>();
+  private readonly droppedDuring = new WeakMap<TaskCaller, Set<number>>();
   private clock = 0;
 
   constructor(stores: Stores, report: Report) {
@@ -45,21 +48,28 @@ export class LocalBlocks {
     this.report = report;
   }
 
-  noteTask(caller: TaskCaller): void {
-    if (!this.firstSeen.has(caller)) this.firstSeen.set(caller, this.clock++);
+  noteTask(caller: TaskCaller): Effect.Effect<void> {
+    if (this.droppedDuring.has(caller)) return Effect.void;
+    const dropped = new Set<number>();
+    this.droppedDuring.set(caller, dropped);
+    this.watchers.add(dropped);
+    return Scope.addFinalizer(
+      caller.scope,
+      Effect.sync(() => this.watchers.delete(dropped)),
+    );
   }
 
   /** A task that was already running when a dataset was unpersisted must not bring its blocks back. */
   wasDroppedDuring(caller: TaskCaller, rddId: number): boolean {
-    return (this.droppedAt.get(rddId) ?? -1) > (this.firstSeen.get(caller) ?? Infinity);
+    return this.droppedDuring.get(caller)?.has(rddId) ?? false;
   }
 
   /** Stores a block in the first of its level's tiers that has room. A copy that is here already wins. */
   put(block: BlockId, level: StorageLevel, data: BlockData): Effect.Effect<boolean, Error> {
     const store = Effect.suspend(() => {
       const known = this.entries.get(block);
-      if (known) return Effect.as(this.report({ block, tier: known.tier ?? null, bytes: known.length }), true);
-      const entry = this.addEntry(block, undefined, data);
+      if (known) return Effect.as(this.reportEntry(block, known), true);
+      const entry = this.addEntry(block, undefined, data, level);
       return Effect.onError(this.place(block, entry, tiersOf(level), data), () =>
         Effect.sync(() => this.entries.delete(block)),
       );
@@ -73,11 +83,12 @@ export class LocalBlocks {
       const entry = this.entries.get(block);
       const tier = entry?.tier;
       if (!tier) return undefined;
-      const { length, stamp, wasWrittenToPages } = entry;
+      const { length, stamp, wasWrittenToPages, level } = entry;
       const data = yield* this.stores[tier].open(block);
       if (entry.tier !== tier || this.entries.get(block) !== entry) return yield* this.open(block);
       if (data?.length !== length) return yield* Effect.as(this.drop(block), undefined);
-      return { data, copy: { block, length, stamp }, isPristine: wasWrittenToPages && data.resident !== undefined };
+      const isPristine = wasWrittenToPages && data.resident !== undefined;
+      return { data, copy: { block, length, stamp }, isPristine, level };
     });
   }
 
@@ -104,7 +115,7 @@ export class LocalBlocks {
 
   dropRdd(rddId: number): Effect.Effect<void> {
     return Effect.gen(this, function* () {
-      this.droppedAt.set(rddId, this.clock++);
+      for (const dropped of this.watchers) dropped.add(rddId);
       const drops = this.entries.blocksOf(rddId).map((block) => this.drop(block));
       yield* Effect.all(drops, { concurrency: "unbounded", discard: true });
       // Shared memory may also hold blocks from executors that have died.
@@ -112,10 +123,19 @@ export class LocalBlocks {
     });
   }
 
-  private addEntry(block: BlockId, tier: Tier | undefined, { length, resident }: BlockData): Entry {
-    const entry = { tier, length, stamp: this.clock++, wasWrittenToPages: resident !== undefined };
+  private addEntry(
+    block: BlockId,
+    tier: Tier | undefined,
+    { length, resident }: BlockData,
+    level?: StorageLevel,
+  ): Entry {
+    const entry = { tier, length, stamp: this.clock++, wasWrittenToPages: resident !== undefined, level };
     this.entries.set(block, entry);
     return entry;
+  }
+
+  private reportEntry(block: BlockId, { tier, length, level }: Entry): Effect.Effect<void> {
+    return this.report({ block, tier: tier ?? null, bytes: length, replicas: level?.replicas });
   }
 
   /** Also runs when a block is evicted, with the tiers that are left. */
@@ -130,7 +150,7 @@ export class LocalBlocks {
           );
         if (!(yield* this.stores[tier].put(block, data, moveOn))) continue;
         entry.tier = tier;
-        yield* this.report({ block, tier, bytes: data.length });
+        yield* this.reportEntry(block, entry);
         return true;
       }
       this.entries.delete(block);

@@ -39,12 +39,14 @@ const serveReaders = Effect.fnUntraced(function* (local: LocalBlocks, peers: Pee
   yield* env.serveThreads(CloseBlock, (readerId, caller) => readers.close(caller, readerId));
   yield* env.serveThreads(RejectBlock, (readerId, caller) => readers.get(caller, readerId)?.reject ?? Effect.void);
   yield* env.serveThreads(OpenBlock, ({ readerId, block }, caller) =>
-    Effect.flatMap(readers.open(caller, readerId, peers.find(block)), (found) => {
-      local.noteTask(caller);
-      if (!found) return Effect.as(readers.close(caller, readerId), null);
-      const { length, resident, path } = found.data;
-      return Effect.succeed({ length, isPristine: found.isPristine, memory: resident?.share([0, length]), path });
-    }),
+    Effect.flatMap(
+      Effect.tap(readers.open(caller, readerId, peers.find(block)), () => local.noteTask(caller)),
+      (found) => {
+        if (!found) return Effect.as(readers.close(caller, readerId), null);
+        const { length, resident, path } = found.data;
+        return Effect.succeed({ length, isPristine: found.isPristine, memory: resident?.share([0, length]), path });
+      },
+    ),
   );
   yield* env.serveThreads(ReadBlock, ({ readerId, offset }, caller) => {
     const found = readers.get(caller, readerId);
@@ -68,7 +70,7 @@ const serveWriters = Effect.fnUntraced(function* (local: LocalBlocks, peers: Pee
       const data = yield* staged(commit, caller);
       if (local.wasDroppedDuring(caller, block.rddId)) return;
       const isStored = yield* local.put(block, level, data);
-      if (isStored && level.replicas > 1) yield* peers.replicate(block, level);
+      if (isStored && level.replicas > 1) yield* peers.replicate(block);
     }).pipe(Effect.scoped),
   );
 });

@@ -1,11 +1,12 @@
 import { type BlockData, type BlockId, DRIVER, StorageError, Transport } from "@hibana/core";
-import type { StorageLevel } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { LocalBlocks } from "./local-blocks.ts";
 import {
+  AddReplicas,
   type BlockCopy,
   ChoosePeers,
+  CopyRejected,
   DescribeBlock,
   DropBlock,
   DropRdd,
@@ -60,35 +61,40 @@ export const servePeers = Effect.fnUntraced(function* (executorId: string, local
   const find = Effect.fnUntraced(function* (
     block: BlockId,
   ): Effect.fn.Return<FoundBlock | undefined, Error, Scope.Scope> {
+    const rejecting = (drop: Effect.Effect<void>) =>
+      Effect.andThen(drop, () => transport.send(DRIVER, CopyRejected, block));
     const own = yield* local.open(block);
-    if (own) return { ...own, reject: local.drop(block) };
+    if (own) return { ...own, reject: rejecting(local.drop(block)) };
     for (const holder of yield* transport.call(DRIVER, LocateBlock, { executorId, block })) {
       if (holder === executorId) {
         const inherited = yield* local.openOrInherit(block);
-        if (inherited) return { ...inherited, reject: local.drop(block) };
+        if (inherited) return { ...inherited, reject: rejecting(local.drop(block)) };
         continue;
       }
       const forget = Effect.ignore(
         transport.call(DRIVER, UpdateBlock, { executorId: holder, block, tier: null, bytes: 0 }),
       );
       const copy = yield* Effect.orElse(transport.call(holder, DescribeBlock, block), () => Effect.as(forget, null));
-      const reject = Effect.zipRight(Effect.ignore(transport.call(holder, DropBlock, block)), forget);
+      const reject = rejecting(Effect.zipRight(Effect.ignore(transport.call(holder, DropBlock, block)), forget));
       if (copy) return { data: remoteData(holder, copy), isPristine: false, reject };
     }
     return undefined;
   });
 
   /** Places the level's other copies. With too few peers that have room, there are fewer. */
-  const replicate = Effect.fnUntraced(function* (block: BlockId, level: StorageLevel) {
+  const replicate = Effect.fnUntraced(function* (block: BlockId, holders: readonly string[] = [executorId]) {
     const open = yield* local.open(block);
-    if (!open) return;
-    let missing = level.replicas - 1;
+    if (!open?.level) return;
+    const { copy, level } = open;
+    let missing = level.replicas - holders.length;
     for (const peer of yield* transport.call(DRIVER, ChoosePeers, { executorId, block })) {
-      const request = transport.call(peer, Replicate, { copy: open.copy, level, source: executorId });
+      if (missing <= 0) break;
+      if (holders.includes(peer)) continue;
+      const request = transport.call(peer, Replicate, { copy, level, source: executorId });
       if (yield* Effect.orElseSucceed(request, () => false)) missing--;
-      if (missing === 0) break;
     }
   }, Effect.scoped);
+  yield* transport.serve(executorId, AddReplicas, ({ block, holders }) => replicate(block, holders));
 
   return { find, replicate };
 });

@@ -91,6 +91,12 @@ export const Replicate: Endpoint<
   (stored) => typeof stored === "boolean",
 );
 
+/** Asks one of a block's holders to place the copies that its level still lacks. */
+export const AddReplicas: Endpoint<{ readonly block: BlockId; readonly holders: readonly string[] }> = endpoint(
+  "blocks.addReplicas",
+  ({ block, holders }) => isBlock(block) && areIds(holders),
+);
+
 export const DropBlock: Endpoint<BlockId> = endpoint("blocks.drop", isBlock);
 
 export const DropRdd: Endpoint<number> = endpoint("blocks.dropRdd", (rddId) => areCounts(rddId));
@@ -103,12 +109,17 @@ export interface BlockUpdate {
   /** `null` when the executor no longer holds it. */
   readonly tier: Tier | null;
   readonly bytes: number;
+  /** How many copies its level asks for. */
+  readonly replicas?: number | undefined;
 }
 
 export const UpdateBlock: Endpoint<BlockUpdate> = endpoint(
   "blocks.update",
-  (update) => isQuery(update) && areCounts(update.bytes),
+  (update) => isQuery(update) && areCounts(update.bytes, update.replicas ?? 1),
 );
+
+/** Says that a copy was dropped as damaged. One that was evicted is not replaced, as that would only evict another. */
+export const CopyRejected: Endpoint<BlockId> = endpoint("blocks.rejected", isBlock);
 
 export interface BlockQuery {
   readonly executorId: string;

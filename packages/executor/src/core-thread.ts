@@ -1,4 +1,3 @@
-import { receiveMessageOnPort } from "node:worker_threads";
 import { SerialQueue, type TaskCaller } from "@hibana/core";
 import { runtime } from "@hibana/runtime";
 import { type ErrorReport, emptyMetrics, type TaskLaunch, type TaskOutcome, type TaskReport } from "@hibana/task";
@@ -10,6 +9,7 @@ import { Attempt, betweenTasks } from "./attempt.ts";
 import type { Handler } from "./handlers.ts";
 import type { StartedThread } from "./start-thread.ts";
 import { toErrorReport, toPlainError } from "./thread/plain-error.ts";
+import { post, receive } from "./thread/post.ts";
 import { Cell, type FromThread, type Reply, type ThreadRequest, type ToThread } from "./thread/protocol.ts";
 import { waitAtMost } from "./wait.ts";
 
@@ -78,7 +78,7 @@ export class CoreThread {
   }
 
   post(message: ToThread): void {
-    if (!this.retired) this.#thread.worker.postMessage(message);
+    if (!this.retired) post(this.#thread.worker, message);
   }
 
   deal(launches: readonly TaskLaunch[]): void {
@@ -149,7 +149,7 @@ export class CoreThread {
     this.#collect();
     const { worker, ended } = this.#thread;
     if (runtime.canStopBusyThreads) void worker.terminate();
-    else worker.postMessage({ _tag: "Exit" } satisfies ToThread);
+    else post<ToThread>(worker, { _tag: "Exit" });
     this.lingers = !(await waitAtMost(TERMINATE_WAIT_MS, ended));
     this.#collect();
     this.#thread.mail.close();
@@ -177,8 +177,8 @@ export class CoreThread {
 
   #collect(): void {
     const { mail } = this.#thread;
-    for (let received = receiveMessageOnPort(mail); received; received = receiveMessageOnPort(mail)) {
-      const message: FromThread = received.message;
+    for (let received = receive<FromThread>(mail); received; received = receive<FromThread>(mail)) {
+      const message = received;
       this.#turns.add(() => this.#handle(message));
     }
   }
@@ -250,7 +250,7 @@ export class CoreThread {
       ? { value: exit.value }
       : { error: toPlainError(Cause.squash(exit.cause)) };
     try {
-      if (wait === "blocked") this.#thread.mail.postMessage(reply);
+      if (wait === "blocked") post(this.#thread.mail, reply);
       else this.post({ _tag: "Reply", id: wait, reply });
     } catch (uncloneable) {
       this.#reply(wait, Exit.fail(uncloneable));

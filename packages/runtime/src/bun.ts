@@ -9,6 +9,17 @@ const PRELOAD_FLAG = /^(--preload|--require|--import|-r)(=|$)/;
 
 const require = createRequire(import.meta.url);
 const ffi = (): typeof import("bun:ffi") => process.getBuiltinModule("bun:ffi") as typeof import("bun:ffi");
+const jsc = (): typeof import("bun:jsc") => process.getBuiltinModule("bun:jsc") as typeof import("bun:jsc");
+
+let sizeOf: ((value: object) => number) | undefined;
+let bareArrayBytes: number | undefined;
+
+/** An array's shallow size leaves out its items, and grows with any other property. That is checked before it is believed. */
+function isBareArray(array: readonly unknown[]): boolean {
+  sizeOf ??= jsc().estimateShallowMemoryUsageOf;
+  bareArrayBytes ??= sizeOf(Object.assign([], { name: 0 })) > sizeOf(new Array(100).fill(0)) ? sizeOf([]) : -1;
+  return sizeOf(array) === bareArrayBytes;
+}
 
 /** Its arguments look just like those of `bun FILE`, but only the test runner accepts a hook. */
 function isTestRunner(): boolean {
@@ -70,6 +81,7 @@ export const bun: Runtime = {
   honoursEsModuleMark: true,
 
   quicklyListedItems: 16,
+  isBareArray,
   canStopBusyThreads: true,
   relaysThreadOutput: true,
   consoleBypassesStreams: false,
@@ -79,10 +91,10 @@ export const bun: Runtime = {
     process.on("exit", hear);
     return () => void process.off("exit", hear);
   },
-  setTimeZone: (name) => void (process.getBuiltinModule("bun:jsc") as typeof import("bun:jsc")).setTimeZone(name),
+  setTimeZone: (name) => void jsc().setTimeZone(name),
 
   collectGarbage: () => void Bun.gc(true),
-  manualCollector: () => process.getBuiltinModule("bun:jsc") as typeof import("bun:jsc"),
+  manualCollector: jsc,
   libc: {
     open<Functions>(signatures: NativeSignatures) {
       const symbols = Object.entries(signatures).map(([name, { parameters: args, result: returns }]) => [

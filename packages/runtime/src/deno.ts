@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { orElse } from "./or-else.ts";
 import { LIBC, type Libc, type NativeSignatures, type Runtime, type SourceTransform } from "./runtime.ts";
-import { collectGarbage } from "./v8.ts";
+import { collectGarbage, heapUse } from "./v8.ts";
 
 declare const Deno: {
   readonly exitCode: number;
@@ -116,5 +116,6 @@ export const deno: Runtime = {
   setTimeZone: (name) => Deno.env.set("TZ", name),
 
   collectGarbage,
+  heapUse,
   libc,
 };

@@ -4,7 +4,7 @@ import { dirname, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { orElse } from "./or-else.ts";
 import type { Lowering, Runtime, SourceTransform } from "./runtime.ts";
-import { collectGarbage } from "./v8.ts";
+import { collectGarbage, heapUse } from "./v8.ts";
 
 const PRELOAD_FLAG = /^(--require|--import|--(experimental-)?loader|-r)(=|$)/;
 
@@ -115,4 +115,5 @@ export const node: Runtime = {
   },
 
   collectGarbage,
+  heapUse,
 };

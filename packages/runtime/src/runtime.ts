@@ -64,6 +64,8 @@ export interface Runtime {
 
   /** The length up to which `Reflect.ownKeys` lists an array faster than `inspect` lists its named properties. */
   readonly quicklyListedItems: number;
+  /** A far quicker test. If it holds, the array has no property but its items and length. */
+  isBareArray?(array: readonly unknown[]): boolean;
   /** For Hibana's own threads. */
   threadOptions?(): WorkerOptions;
   /** If not, `terminate` reports the end of a thread that in fact runs on. */
@@ -79,6 +81,8 @@ export interface Runtime {
   setTimeZone(name: string): void;
 
   collectGarbage(): void;
+  /** For a runtime that ends the process when this thread's heap reaches a limit. */
+  heapUse?(): { usedBytes: number; limitBytes: number };
   /** For a collector that paces itself badly among typed arrays. Each gives the heap's size afterwards. */
   manualCollector?(): { edenGC(): number; fullGC(): number };
   /** For a runtime that can call C. */

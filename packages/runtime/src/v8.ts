@@ -6,3 +6,8 @@ export function collectGarbage(): void {
   gc ??= process.getBuiltinModule("node:vm").runInNewContext("gc") as () => void;
   gc();
 }
+
+export function heapUse(): { usedBytes: number; limitBytes: number } {
+  const { used_heap_size, heap_size_limit } = process.getBuiltinModule("node:v8").getHeapStatistics();
+  return { usedBytes: used_heap_size, limitBytes: heap_size_limit };
+}

@@ -1,10 +1,11 @@
-import { copyValue, decodeBatch, KeyMap, pairsOf, preview, recordsOf } from "@hibana/records";
+import { copyValue, KeyMap, pairsOf, preview, recordsOf } from "@hibana/records";
 import { seededRandom, sink } from "@hibana/task";
 import * as Console from "effect/Console";
 import * as Effect from "effect/Effect";
 import { checkBoolean, checkCount, checkFunction } from "../driver/checks.ts";
-import { collectFrames, recordsIn, runJob, runJobThen, type Target } from "../driver/jobs.ts";
+import { collectFrames, runJob, runJobThen, type Target } from "../driver/jobs.ts";
 import { attemptAfter, Misuse, now, snapshot, type Work } from "../driver/origin.ts";
+import { batchesIn, recordsIn } from "../driver/results.ts";
 import { computedOnce } from "../lineage/computed-once.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { randomSeed, sample } from "../lineage/sampled.ts";
@@ -17,7 +18,7 @@ export function collect<T>(target: Target): Work<T[]> {
 
 /** Keys that are equal by structure share one entry, and find it. With primitives, a plain `Map` sees to that. */
 function mapOf<K, V>(frames: readonly Uint8Array[]): Map<K, V> {
-  const entries = frames.flatMap((frame) => recordsOf(pairsOf(decodeBatch(frame))) as [K, V][]);
+  const entries = Array.from(batchesIn(frames), (batch) => recordsOf(pairsOf(batch)) as [K, V][]).flat();
   const types = new Set(entries.map(([key]) => (key === null ? "null" : typeof key)));
   const isByIdentity = !types.has("object") && !(types.has("number") && types.has("bigint"));
   return isByIdentity ? new Map(entries) : new KeyMap(entries);
@@ -45,7 +46,8 @@ export function take<T>({ origin, dataset }: Target, wanted: number): Work<T[]> 
       const estimate = Math.ceil((1.5 * left * scanned) / records.length) || 1;
       const length = Math.min(estimate, Math.max(1, scanned * SCAN_GROWTH), dataset.numPartitions - scanned);
       const partitions = Array.from({ length }, (_, index) => scanned + index);
-      recordsIn(yield* collectFrames({ origin, dataset, partitions, series }, left), records);
+      const frames = collectFrames({ origin, dataset, partitions, series }, left);
+      yield* attemptAfter(origin, frames, (found) => recordsIn(found, records));
       scanned += length;
     }
     return records.slice(0, wanted) as T[];

@@ -1,4 +1,4 @@
-import { decodeBatch, decodeValue, recordsOf } from "@hibana/records";
+import { decodeValue } from "@hibana/records";
 import { type SinkCall, type Snapshot, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as FiberRef from "effect/FiberRef";
@@ -132,9 +132,4 @@ export function collectFrames(request: Omit<JobRequest, "sink">, limit?: number)
   const maxBytes = request.dataset.driver.settings.get("driver.maxResultSize");
   const ignores = limit === undefined ? "cuts" : undefined;
   return runJobThen({ ...request, ignores, sink: sink("collect", { maxBytes, limit }) }, (all) => all.flat());
-}
-
-export function recordsIn(frames: readonly Uint8Array[], into: unknown[] = []): unknown[] {
-  for (const frame of frames) for (const record of recordsOf(decodeBatch(frame))) into.push(record);
-  return into;
 }

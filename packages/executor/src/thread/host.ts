@@ -1,6 +1,7 @@
-import { parentPort, receiveMessageOnPort } from "node:worker_threads";
+import { parentPort } from "node:worker_threads";
 import type { Endpoint, Host } from "@hibana/task";
 import { fromPlainError } from "./plain-error.ts";
+import { post, receive } from "./post.ts";
 import { Cell, type FromThread, type Reply, type ThreadData, type ThreadSetup } from "./protocol.ts";
 
 function unwrap(reply: Reply): never {
@@ -21,7 +22,7 @@ export class MainThreadLink {
 
   /** Leaves a message, which the main thread reads when it next looks. */
   post(message: FromThread): void {
-    this.#data.mail.postMessage(message);
+    post(this.#data.mail, message);
   }
 
   ring(): void {
@@ -78,8 +79,8 @@ export class MainThreadLink {
     for (;;) {
       const seen = Atomics.load(cells, Cell.wake);
       this.#exitIfRetired();
-      const received = receiveMessageOnPort(mail);
-      if (received) return received.message;
+      const reply = receive<Reply>(mail);
+      if (reply) return reply;
       Atomics.wait(cells, Cell.wake, seen);
     }
   }

@@ -3,6 +3,7 @@ import type { Host, TaskRunner, ThreadPartRefs } from "@hibana/task";
 import { MainThreadLink } from "./host.ts";
 import { writeOutputDirectly } from "./output.ts";
 import { toErrorReport } from "./plain-error.ts";
+import { type Sealed, unseal } from "./post.ts";
 import type { ToThread } from "./protocol.ts";
 import { OutputRelay } from "./relay.ts";
 
@@ -66,5 +67,5 @@ export function serveExecutor(
   writeOutputDirectly();
   process.on("uncaughtException", crash);
   process.on("unhandledRejection", crash);
-  parentPort?.on("message", (message: ToThread) => void receive(message).catch(crash));
+  parentPort?.on("message", (sealed: Sealed<ToThread>) => void receive(unseal(sealed)).catch(crash));
 }

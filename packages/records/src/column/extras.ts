@@ -27,6 +27,7 @@ const NAMED_ONLY = { maxArrayLength: 0, depth: 0, customInspect: false, colors: 
 /** Listing a long array's keys makes a string of every index, while `inspect` lists the named ones alone. */
 function hasNamedProperties(array: ArrayLike<unknown>): boolean {
   const showHidden = Array.isArray(array);
+  if (showHidden && runtime.isBareArray?.(array)) return false;
   if (array.length <= runtime.quicklyListedItems) {
     return Reflect.ownKeys(array).length !== array.length + Number(showHidden);
   }

@@ -1,0 +1,21 @@
+import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
+
+/**
+ * Deno searches each message that arrives for ports, with a `for…in` that lists every byte of a typed array, at a great
+ * cost in time and garbage. It does not look inside a set.
+ */
+export type Sealed<Message> = ReadonlySet<Message>;
+
+export function post<Message>(port: { postMessage(value: unknown): void }, message: Message): void {
+  port.postMessage(new Set().add(message));
+}
+
+export function unseal<Message>([message]: Sealed<Message>): Message {
+  return message;
+}
+
+/** The port's next message, if one is waiting. */
+export function receive<Message>(port: MessagePort): Message | undefined {
+  const received = receiveMessageOnPort(port);
+  return received && unseal<Message>(received.message);
+}

@@ -71,19 +71,18 @@ export function encodeBatch(batch: Batch, nameClass?: Rename, memory: Memory = H
   return frame;
 }
 
-/** A thread would keep room for its largest frame for ever. */
+/** Up to this size, frames are made in the same memory again and again. */
 const MAX_REUSED_BYTES = 1 << 20;
 const arena = new Arena();
-const reused: Memory = {
-  array(type, length) {
-    arena.reset();
-    return (length > MAX_REUSED_BYTES ? HEAP : arena).array(type, length);
-  },
-};
+const reused: Memory = { array: (type, length) => (length > MAX_REUSED_BYTES ? HEAP : arena).array(type, length) };
 
-/** A frame for a writer that copies it at once. It is valid until this thread encodes another. */
-export function encodeBriefly(batch: Batch): Uint8Array {
-  return encodeBatch(batch, undefined, reused);
+/** Encodes a batch for a writer that copies it at once. */
+export function lendFrame(batch: Batch, write: (frame: Uint8Array) => void): void {
+  arena.reset();
+  const frame = encodeBatch(batch, undefined, reused);
+  write(frame);
+  // Detaching frees it now; the collector might let many pile up.
+  if (frame.length > MAX_REUSED_BYTES) (frame.buffer as ArrayBuffer).transfer(0);
 }
 
 /** The batch's columns are views of the frame, unless it is not aligned to 8 bytes. */

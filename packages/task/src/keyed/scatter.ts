@@ -1,4 +1,14 @@
-import { Arena, type Batch, batchRows, type Column, ColumnStore, recycle, rows, withRoom } from "@hibana/records";
+import {
+  Arena,
+  type Batch,
+  batchRows,
+  type Column,
+  ColumnStore,
+  columnBytes,
+  recycle,
+  rows,
+  withRoom,
+} from "@hibana/records";
 
 /** Row numbers ordered by bucket: bucket `b` owns `rows[starts[b]]` up to `rows[starts[b + 1]]`. */
 export interface Buckets {
@@ -35,6 +45,11 @@ export class Scatter {
   }
 
   add(records: Column, destinations: Int32Array): void {
+    if (records.length === 1 && columnBytes(records) >= MIN_BUFFER_BYTES) {
+      this.flush();
+      this.emit(destinations[0], rows(records));
+      return;
+    }
     const used = this.records.length;
     this.destinations = withRoom(this.destinations, used, used + records.length);
     this.destinations.set(destinations, used);

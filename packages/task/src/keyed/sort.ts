@@ -24,6 +24,7 @@ import { SpillFile } from "./spill-file.ts";
 
 /** Each run that is being merged holds a frame and an open file. */
 const MAX_RUNS_PER_MERGE = 32;
+const LEAST_MERGE_BYTES = 64 << 20;
 
 /** Sorts a partition's pairs by key, stably. Past memory it writes sorted runs and merges them. */
 export function sort({ task, inputs, partition, options }: Operation<{ ascending: boolean }>): Cursor {
@@ -65,7 +66,7 @@ function* sorted(task: Task, input: Cursor, ascending: boolean): Cursor {
       if (!memory.allows(bytes())) runs.push(writeRun(task, drainSorted(records, ascending)));
     });
     memory.settle(Math.max(bytes(), runs[0]?.bytes ?? 0));
-    while (runs.length > MAX_RUNS_PER_MERGE) runs = mergeNeighbours(task, runs, ascending);
+    while (runs.length > mergeWidth(runs)) runs = mergeNeighbours(task, runs, ascending);
     const last = drainSorted(records, ascending);
     yield* runs.length === 0 ? last : mergeRuns([...runs.map((run) => run.drain()), last], ascending);
   } finally {
@@ -95,11 +96,19 @@ function writeRun(task: Task, batches: Iterable<Batch>): SpillFile {
   return run;
 }
 
+/** How many runs to merge at once. With large records, their frames should take about the room that one run did. */
+function mergeWidth(runs: readonly SpillFile[]): number {
+  const frameBytes = runs.reduce((most, run) => Math.max(most, run.largestFrameBytes), 1);
+  const roomBytes = Math.max(LEAST_MERGE_BYTES, runs[0]?.bytes ?? 0);
+  return Math.max(2, Math.min(MAX_RUNS_PER_MERGE, Math.floor(roomBytes / frameBytes)));
+}
+
 function mergeNeighbours(task: Task, runs: readonly SpillFile[], ascending: boolean): SpillFile[] {
   const merged: SpillFile[] = [];
-  for (let from = 0; from < runs.length; from += MAX_RUNS_PER_MERGE) {
-    const neighbours = runs.slice(from, from + MAX_RUNS_PER_MERGE).map((run) => run.drain());
-    merged.push(writeRun(task, mergeRuns(neighbours, ascending)));
+  const width = mergeWidth(runs);
+  for (let from = 0; from < runs.length; from += width) {
+    const neighbours = runs.slice(from, from + width).map((run) => run.drain());
+    merged.push(neighbours.length === 1 ? runs[from] : writeRun(task, mergeRuns(neighbours, ascending)));
   }
   return merged;
 }

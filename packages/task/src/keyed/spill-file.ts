@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { type Batch, decodeBatch, encodeBriefly, openFrames, sealFrame } from "@hibana/records";
+import { type Batch, decodeBatch, lendFrame, openFrames, sealFrame } from "@hibana/records";
 import type { Task } from "../contract/operator.ts";
 import { FileWriter } from "../files/file-writer.ts";
 import { fileSource } from "../files/sources.ts";
@@ -10,6 +10,7 @@ import { fileSource } from "../files/sources.ts";
 export class SpillFile {
   bytes = 0;
   rowCount = 0;
+  largestFrameBytes = 0;
   private readonly task: Task;
   private readonly path: string;
   private writer: FileWriter | undefined;
@@ -21,7 +22,10 @@ export class SpillFile {
 
   write(batch: Batch): void {
     this.writer ??= new FileWriter(this.path);
-    this.writer.write(sealFrame(encodeBriefly(batch), { compress: false, checksum: true }));
+    lendFrame(batch, (frame) => {
+      this.writer?.write(sealFrame(frame, { compress: false, checksum: true }));
+      this.largestFrameBytes = Math.max(this.largestFrameBytes, frame.length);
+    });
     this.rowCount += batch.length;
   }
 

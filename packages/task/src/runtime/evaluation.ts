@@ -1,5 +1,5 @@
 import { requireExport } from "@hibana/closure";
-import { decodeBatch, digestRows, encodeBriefly, recordColumn, rows } from "@hibana/records";
+import { decodeBatch, digestRows, lendFrame, recordColumn, rows } from "@hibana/records";
 import type { Callback } from "../callbacks.ts";
 import { askDriver, MayCache } from "../contract/host.ts";
 import type { BatchOrWait, Cursor, Input, Operator, Sink, Task, Waiting, Wants } from "../contract/operator.ts";
@@ -107,7 +107,7 @@ export class Evaluation {
         }
         // Readers get their own copy, as they would from the cache.
         const records = recordColumn(step);
-        writer.write(encodeBriefly(rows(records)));
+        lendFrame(rows(records), (frame) => writer.write(frame));
         print?.add(digestRows(records));
         yield rows(records);
       }

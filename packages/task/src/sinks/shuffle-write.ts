@@ -1,8 +1,8 @@
 import {
   type Batch,
   digestRows,
-  encodeBriefly,
   hashKeys,
+  lendFrame,
   type PairBatch,
   pairsOf,
   recordColumn,
@@ -60,7 +60,9 @@ export function* shuffleWrite(operation: ShuffleWrite): Waiting<MapOutput> {
   const sift = sifter(options.sieve?.words);
   const route = routerFor(operation);
   const writer = task.plugins.shuffle.writer(task, options.shuffleId, options.numReducers);
-  const scatter = new Scatter(options.numReducers, (reducer, batch) => writer.write(reducer, encodeBriefly(batch)));
+  const scatter = new Scatter(options.numReducers, (reducer, batch) =>
+    lendFrame(batch, (frame) => writer.write(reducer, frame)),
+  );
   const print = new MapPrinter();
   let sizes: Float64Array | undefined;
   try {

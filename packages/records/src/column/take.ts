@@ -18,7 +18,7 @@ export function take(column: Column, rows: Int32Array, memory: Memory = HEAP): C
     case Layout.ragged:
       return takeRagged(column, rows, memory);
     case Layout.union:
-      return takeUnion(column, rows);
+      return takeUnion(column, rows, memory);
   }
 }
 
@@ -143,17 +143,26 @@ function copyAscii(
   }
 }
 
-function takeUnion(column: Column, rows: Int32Array): Column {
+function takeUnion(column: Column, rows: Int32Array, memory: Memory): Column {
   const source = column.indexes;
-  const indexes = new Int32Array(rows.length * 2);
+  const counts = new Int32Array(column.children.length);
+  const indexes = memory.array(Int32Array, rows.length * 2);
+  // Variants are numbered as they first appear, and those that do not are left out.
   const newTags = new Int32Array(column.children.length).fill(-1);
-  const groups: { readonly child: Column; readonly rows: number[] }[] = [];
+  const oldTags: number[] = [];
   for (let i = 0; i < rows.length; i++) {
     const tag = source[rows[i] * 2];
-    if (newTags[tag] < 0) newTags[tag] = groups.push({ child: column.children[tag], rows: [] }) - 1;
+    if (newTags[tag] < 0) newTags[tag] = oldTags.push(tag) - 1;
     indexes[i * 2] = newTags[tag];
-    indexes[i * 2 + 1] = groups[newTags[tag]].rows.push(source[rows[i] * 2 + 1]) - 1;
+    indexes[i * 2 + 1] = counts[newTags[tag]]++;
   }
-  const children = groups.map((group) => take(group.child, new Int32Array(group.rows)));
+  const starts = new Int32Array(oldTags.length + 1);
+  for (let tag = 0; tag < oldTags.length; tag++) starts[tag + 1] = starts[tag] + counts[tag];
+  const childRows = memory.array(Int32Array, rows.length);
+  for (let i = 0; i < rows.length; i++)
+    childRows[starts[indexes[i * 2]] + indexes[i * 2 + 1]] = source[rows[i] * 2 + 1];
+  const children = oldTags.map((old, tag) =>
+    take(column.children[old], childRows.subarray(starts[tag], starts[tag + 1]), memory),
+  );
   return children.length === 1 ? children[0] : new Column(Kind.union, rows.length, indexes, children);
 }

@@ -47,9 +47,9 @@ function typesOf(root: Column, part: Resolved): ValueType[] | undefined {
   if ("items" in part) return ["object"];
   if ("constant" in part) return [typeOfValue(part.constant)];
   if ("from" in part) {
-    const { values, mayBeNull, mayBeOrphan } = fieldAt(root, part.from);
+    const { values, mayBeNull, mayBeUndefined } = fieldAt(root, part.from);
     const own = TYPES.get(values.kind);
-    return own && [own, ...(mayBeNull ? ["null" as const] : []), ...(mayBeOrphan ? ["undefined" as const] : [])];
+    return own && [own, ...(mayBeNull ? ["null" as const] : []), ...(mayBeUndefined ? ["undefined" as const] : [])];
   }
   const choices = choicesOf(part)?.map((choice) => typesOf(root, choice));
   if (choices) return choices.includes(undefined) ? undefined : (choices.flat() as ValueType[]);
@@ -122,7 +122,7 @@ const factsOf = (type: ValueType): ColumnFacts =>
 function isMarked(root: Column, part: Resolved | undefined, mark: string): boolean {
   if (typeof part !== "object") return false;
   const field = "from" in part ? fieldAt(root, part.from) : undefined;
-  const isTuple = field?.values.kind === Kind.tuple && !field.mayBeNull && !field.mayBeOrphan;
+  const isTuple = field?.values.kind === Kind.tuple && !field.mayBeNull && !field.mayBeUndefined;
   const length = "items" in part && !part.names ? part.items.length : isTuple ? field.values.children.length : -1;
   return length === 2 || (length >= 0 && mark === "[array]");
 }

@@ -15,7 +15,7 @@ import {
 import { cached } from "@hibana/runtime";
 import type { FieldPath } from "../plan/demand.ts";
 import type { Formula } from "../plan/moves.ts";
-import { codesOf, type Field, fieldAt, ORPHAN_CODE } from "./fields.ts";
+import { codesOf, type Field, fieldAt, UNDEFINED_CODE } from "./fields.ts";
 
 /** The rows of a batch that are still wanted. */
 export interface Selection {
@@ -144,10 +144,12 @@ export class Kernel {
     if ("constant" in formula)
       return new CodedColumn(this.only(formula.constant), memory.array(Int32Array, count).fill(0));
     const field = this.expression === "field0" ? fieldAt(root, operands[0].path) : undefined;
-    if (field && "from" in formula && !field.mayBeOrphan) {
-      const { values, isCoded, mayBeNull, isShared } = field;
-      const all = isCoded ? new CodedColumn(values, codesAt(selection, formula.from), mayBeNull, isShared) : values;
-      return rows ? take(all, rows, memory) : all;
+    if (field && "from" in formula) {
+      const { column, values, layers, mayBeNull, mayBeUndefined, isShared } = field;
+      const isOwn = layers.length === 0 || layers[0] === column;
+      const coded = (): Column => new CodedColumn(values, codesAt(selection, formula.from), mayBeNull, isShared);
+      const all = isOwn && !isShared ? column : mayBeUndefined ? isOwn && column : coded();
+      if (all) return rows ? take(all, rows, memory) : all;
     }
     if (!field?.isShared) return asColumn(this.values(selection));
     const places = memory.array(Int32Array, count);
@@ -169,7 +171,7 @@ export class Kernel {
       const field = fieldAt(root, path);
       if (!table) return asNumber ? numberCode(code, field.values) : code.of(field.values);
       const entries = table.entriesFor(field, memory);
-      return code.of(entries, [], `${code.input(codesAt(selection, path))}[row] + ${-ORPHAN_CODE}`);
+      return code.of(entries, [], `${code.input(codesAt(selection, path))}[row] + ${-UNDEFINED_CODE}`);
     });
     const key = `${store} ${!rows} ${reads}`;
     if (this.latest?.key !== key) {
@@ -197,8 +199,8 @@ function codesAt({ root, memory, codes }: Selection, path: FieldPath): Int32Arra
 }
 
 function placesOf(codes: Int32Array, rows: Int32Array | undefined, places: Int32Array): void {
-  if (rows) for (let i = 0; i < places.length; i++) places[i] = codes[rows[i]] - ORPHAN_CODE;
-  else for (let i = 0; i < places.length; i++) places[i] = codes[i] - ORPHAN_CODE;
+  if (rows) for (let i = 0; i < places.length; i++) places[i] = codes[rows[i]] - UNDEFINED_CODE;
+  else for (let i = 0; i < places.length; i++) places[i] = codes[i] - UNDEFINED_CODE;
 }
 
 /** A formula of one field, for each of the field's codes: `undefined`, `null`, and then its dictionary's values. */
@@ -208,9 +210,9 @@ class Table {
   private readonly missing: (readonly [unknown] | undefined)[];
   private shared: { readonly dictionary: Column; readonly entries: Lane; column?: Column } | undefined;
 
-  constructor({ values, mayBeNull, mayBeOrphan }: Field, formula: Formula) {
+  constructor({ values, mayBeNull, mayBeUndefined }: Field, formula: Formula) {
     this.kernel = new Kernel(values, formula);
-    this.missing = [mayBeOrphan ? undefined : false, mayBeNull ? null : false].map((value) => {
+    this.missing = [mayBeUndefined ? undefined : false, mayBeNull ? null : false].map((value) => {
       if (value === false) return undefined;
       const column = fromValues([value]);
       try {

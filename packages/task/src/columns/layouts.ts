@@ -36,8 +36,8 @@ function entriesOf(root: Column, layout: Resolved | undefined): [string, Resolve
   if (typeof layout !== "object") return undefined;
   if ("items" in layout) return layout.names?.map((name, index) => [name, layout.items[index]]);
   if (!("from" in layout)) return undefined;
-  const { values, mayBeNull, mayBeOrphan } = fieldAt(root, layout.from);
-  if (mayBeNull || mayBeOrphan || !isPlainObject(values)) return undefined;
+  const { values, mayBeNull, mayBeUndefined } = fieldAt(root, layout.from);
+  if (mayBeNull || mayBeUndefined || !isPlainObject(values)) return undefined;
   return namesOf(values.fields).map((name) => [name, { from: [...layout.from, name] }]);
 }
 

@@ -113,10 +113,10 @@ export class Totals {
 /** Whether every row has just the arrays and objects of a shape, whatever their leaves hold. */
 function hasShape(column: Column, shape: Shape): boolean {
   if (shape === "computed") return true;
-  const { values, mayBeNull } = fieldAt(column, []);
+  const { values, mayBeNull, mayBeUndefined } = fieldAt(column, []);
   const fits = shape.names
     ? isPlainObject(values) && values.fields === JSON.stringify(shape.names)
     : values.kind === Kind.tuple;
-  if (mayBeNull || !fits || values.children.length !== shape.items.length) return false;
+  if (mayBeNull || mayBeUndefined || !fits || values.children.length !== shape.items.length) return false;
   return shape.items.every((item, index) => hasShape(values.children[index], item));
 }

@@ -147,9 +147,10 @@ class Aggregation {
     if (this.size === 0) this.columns = picks ? new Picks(picks) : totals && new Totals(totals);
     if (this.size === 0 && isMerging && merge && (batch.values as Column).kind !== Kind.number)
       this.columns ??= new Singles(merge);
-    const ids = (print ? this.table : this.keys).intern(keyColumn(batch));
-    const values = print && merge ? valuesOf(batch.values) : batch.values;
-    print?.addPairs(ids.length, this.table.latestHashes, merge && (values as unknown[]));
+    const ids = this.keys.intern(keyColumn(batch));
+    const numbers = print && batch.values instanceof Column && batch.values.kind === Kind.number && batch.values.data;
+    const values = print && merge && !numbers ? valuesOf(batch.values) : batch.values;
+    print?.addPairs(ids.length, this.keys.hashes, merge && (numbers || (values as unknown[])));
     if (!merge) return;
     if (this.columns instanceof Picks || this.columns instanceof Singles) {
       const results = this.columns.add(ids, values, merge);

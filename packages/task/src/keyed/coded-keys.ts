@@ -8,6 +8,7 @@ import {
   Kind,
   memoized,
   take,
+  withRoom,
 } from "@hibana/records";
 
 const MAX_COMBINATIONS = 1 << 18;
@@ -35,9 +36,21 @@ export class CodedKeys {
   /** For each combination of codes, its key's id plus one. */
   private known: Int32Array | undefined;
   private ids: Int32Array = new Int32Array(0);
+  /** The ids just given, unless the table gave them, and the hash for each such id. */
+  private latest: Int32Array | undefined;
+  private hashById: Int32Array = new Int32Array(0);
 
   constructor(table: KeyTable) {
     this.table = table;
+  }
+
+  /** The hashes of the keys just given. */
+  get hashes(): Int32Array {
+    const { latest, hashById } = this;
+    if (!latest) return this.table.latestHashes;
+    const hashes = new Int32Array(latest.length);
+    for (let row = 0; row < latest.length; row++) hashes[row] = hashById[latest[row]];
+    return hashes;
   }
 
   /** Call it when the table is cleared. */
@@ -47,6 +60,7 @@ export class CodedKeys {
 
   /** The ids last until the next call. */
   intern(keys: Column): Int32Array {
+    this.latest = undefined;
     const parts = partsOf(keys);
     if (!parts?.every(({ isShared }) => isShared)) return this.table.intern(keys);
     const size = parts.reduce((product, { dictionary }) => product * (dictionary.length + 1), 1);
@@ -59,6 +73,7 @@ export class CodedKeys {
     this.known ??= new Int32Array(size);
     if (this.ids.length < keys.length) this.ids = new Int32Array(keys.length);
     const ids = this.ids.subarray(0, keys.length);
+    this.latest = ids;
     const inputs = parts.map(({ codes }) => codes);
     const bases = parts.map(({ dictionary }) => dictionary.length + 1);
     const find = finders(String(parts.length));
@@ -76,7 +91,12 @@ export class CodedKeys {
       fresh.push(row);
     }
     const ids = this.table.intern(take(keys, Int32Array.from(fresh)));
-    for (let index = 0; index < fresh.length; index++) known[~found[fresh[index]]] = ids[index] + 1;
+    const hashes = this.table.latestHashes;
+    this.hashById = withRoom(this.hashById, this.hashById.length, this.table.size);
+    for (let index = 0; index < fresh.length; index++) {
+      known[~found[fresh[index]]] = ids[index] + 1;
+      this.hashById[ids[index]] = hashes[index];
+    }
   }
 }
 

@@ -21,7 +21,7 @@ export class MapPrinter implements MapPrint {
   }
 
   /** Takes pairs that are about to be combined. Most values are numbers, whose bits need no digest of their own. */
-  addPairs(count: number, keyHashes: Int32Array, values: readonly unknown[] | undefined): void {
+  addPairs(count: number, keyHashes: Int32Array, values: ArrayLike<unknown> | undefined): void {
     let { ordered, unordered } = this;
     for (let row = 0; row < count; row++) {
       const value = values === undefined ? 1 : values[row];

@@ -97,7 +97,7 @@ function look(stores: Stores, written: string, options: ListOptions): Effect.Eff
 }
 
 function lookAtAll(stores: Stores, paths: readonly string[], options: ListOptions): Effect.Effect<Sight[], FileError> {
-  const lists = Effect.forEach(paths, (path) => look(stores, path, options), CONCURRENT);
+  const lists = Effect.forEach(paths, (path) => look(stores, path, options), paths.length > 1 ? CONCURRENT : undefined);
   return Effect.map(lists, (sights) => sights.flat());
 }
 
@@ -178,10 +178,11 @@ export function listInputs(stores: Stores, paths: Paths, options: ListOptions = 
     const deadline = (yield* Effect.clockWith((clock) => clock.currentTimeMillis)) + 2 * LEASE_MS;
     for (let first = yield* pass, tries = 0; ; tries++) {
       const left = deadline - (yield* Effect.clockWith((clock) => clock.currentTimeMillis));
-      const settled = yield* Effect.timeoutFail(
+      const settle = Effect.timeoutFail(
         Effect.forEach(first.traces, ({ volume, entries }) => settleCommits(volume, stagingsIn(entries))),
         { duration: Math.max(left, LEASE_MS), onTimeout: () => new FileError({ path: all[0], message }) },
       );
+      const settled = first.traces.some(({ entries }) => stagingsIn(entries).length > 0) ? yield* settle : [];
       const inputs: Either.Either<Input[], FileError> | false =
         !settled.includes(true) && (yield* Effect.either(withManifests(first)));
       const isPlain =

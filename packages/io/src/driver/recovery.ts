@@ -6,7 +6,7 @@ import { childOf, nameOf, parentOf } from "../paths.ts";
 import { conclude, hasJournal, readJournal, removalsOf, withdrawDraft } from "./journal.ts";
 import { type Holder, hold, LEASE_MS, LOCK, outwait } from "./lock.ts";
 import { isAbandoned, Owners, stagingOf } from "./owner.ts";
-import { CONCURRENT, exists, markersIn, type Place, realPath, remove, type Volume } from "./volume.ts";
+import { CONCURRENT, concurrencyOn, exists, markersIn, type Place, realPath, remove, type Volume } from "./volume.ts";
 
 const WAIT_FOR_VERSION_1 = Schedule.spaced("50 millis").pipe(Schedule.upTo(LEASE_MS));
 
@@ -115,6 +115,6 @@ export function markersAbove(volume: Volume, paths: readonly string[]): Effect.E
         matters,
       );
     });
-  const lists = Effect.forEach(folders, ([folder, isNear]) => (isNear ? near : far)(folder), CONCURRENT);
+  const lists = Effect.forEach(folders, ([folder, isNear]) => (isNear ? near : far)(folder), concurrencyOn(volume));
   return Effect.map(lists, (entries) => entries.flat());
 }

@@ -13,6 +13,10 @@ import { connect, type StoreRef } from "../stores/connect.ts";
 /** How many requests the driver makes of a store at once. */
 export const CONCURRENT = { concurrency: 16 } as const;
 
+/** Fibers would only slow down a store that never waits. */
+export const concurrencyOn = ({ ref }: Volume): typeof CONCURRENT | undefined =>
+  ref === "local" ? undefined : CONCURRENT;
+
 export type Stores = Readonly<Record<string, StoreRef>>;
 
 /** A file system, as the driver uses it. */
@@ -38,10 +42,14 @@ export function attempt<Value>(
   path: string,
   run: () => Awaitable<Value>,
 ): Effect.Effect<Value, FileError> {
-  return Effect.tryPromise({
-    try: async () => run(),
-    catch: (cause) => new FileError({ path, message: `Cannot ${action} ${path}: ${messageOf(cause)}`, cause }),
-  });
+  const failure = (cause: unknown): FileError =>
+    new FileError({ path, message: `Cannot ${action} ${path}: ${messageOf(cause)}`, cause });
+  // The local store answers at once, and a listing makes thousands of calls.
+  return Effect.flatMap(Effect.try({ try: run, catch: failure }), (value) =>
+    typeof (value as PromiseLike<Value> | undefined)?.then === "function"
+      ? Effect.tryPromise({ try: () => value as PromiseLike<Value>, catch: failure })
+      : Effect.succeed(value as Value),
+  );
 }
 
 export function locate(stores: Stores, written: string): Effect.Effect<Place, FileError> {
@@ -118,7 +126,7 @@ export function walk({ volume, path: root }: Place, route: Route): Effect.Effect
   return Effect.gen(function* () {
     const levels: FileEntry[][] = [];
     for (let folders = [root]; folders.length > 0; ) {
-      const entries = (yield* Effect.forEach(folders, list, CONCURRENT)).flat();
+      const entries = (yield* Effect.forEach(folders, list, concurrencyOn(volume))).flat();
       levels.push(entries);
       const entered = entries.filter((entry) => entry.isFolder && route.enters(relativeTo(root, entry.path), entry));
       folders = entered.map(({ path }) => path);

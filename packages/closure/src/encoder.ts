@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import { constantOf, isConstant } from "@hibana/records";
 import { changedCapture, Refusal, refusedCapture, UnshippableError } from "./errors.ts";
-import type { Closure } from "./functions.ts";
+import { type Closure, helperClosures } from "./functions.ts";
 import { refuseIdentityTests } from "./identity.ts";
 import { PROXY } from "./instances.ts";
 import { Bytes, NONE, SpecialKind } from "./kinds.ts";
@@ -75,9 +75,11 @@ export class Encoder {
     this.out.word(0);
     const entryOf = (value: unknown): EncodedObject | undefined =>
       this.entries[this.captured.get(value as object) ?? -1];
+    // A class travels whole, so its methods have no entries.
+    const methodClosure = helperClosures();
     const copies = {
       isCopied: (value: unknown) => entryOf(value)?.isCopied === true,
-      closureOf: (fn: unknown) => entryOf(fn)?.parts?.closure,
+      closureOf: (fn: unknown) => entryOf(fn)?.parts?.closure ?? methodClosure(fn),
     };
     for (const callback of this.callbacks) refuseIdentityTests(callback, copies);
     return this.out.finish();

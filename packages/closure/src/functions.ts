@@ -1,5 +1,5 @@
 import { types } from "node:util";
-import { orElse, runtime } from "@hibana/runtime";
+import { cached, orElse, runtime } from "@hibana/runtime";
 
 import type { Callable } from "./code.ts";
 import { Refusal, refusedCapture, UnshippableError } from "./errors.ts";
@@ -147,6 +147,15 @@ function capturedValue(file: UserFile, capture: Capture, thunk: () => unknown): 
   if (settings) return Object.fromEntries(settings.map((name) => [name, settingNamed(name)]));
   const [, setting] = /^process\.env\.(.*)/.exec(capture.text) ?? [];
   return setting ? settingNamed(setting) : narrowed(value, capture);
+}
+
+/** Gives a lookup of the user's functions and methods, for reading what they do. It takes each apart once. */
+export function helperClosures(): (fn: unknown) => Closure | undefined {
+  const closures = new Map<unknown, Closure | undefined>();
+  return (fn) =>
+    typeof fn === "function" && isUserCode(fn) && !isClass(fn)
+      ? cached(closures, fn, () => orElse(() => closureOf(fn)))
+      : undefined;
 }
 
 export function closureOf(fn: Callable): Closure {

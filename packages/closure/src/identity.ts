@@ -1,3 +1,4 @@
+import { types } from "node:util";
 import { cached } from "@hibana/runtime";
 import { UnshippableError } from "./errors.ts";
 import type { Closure } from "./functions.ts";
@@ -16,8 +17,11 @@ export interface Copies {
   closureOf(fn: unknown): Closure | undefined;
 }
 
-function ownValue(holder: unknown, key: string): unknown {
-  return isObject(holder) ? Object.getOwnPropertyDescriptor(holder, key)?.value : undefined;
+/** Its own or an inherited one. No getter or trap runs. */
+function memberOf(holder: unknown, key: string): unknown {
+  if (!isObject(holder) || types.isProxy(holder)) return undefined;
+  const property = Object.getOwnPropertyDescriptor(holder, key);
+  return property ? property.value : memberOf(Object.getPrototypeOf(holder), key);
 }
 
 /** Whether it is a collection with members, all of which pass. A map's members are its keys. */
@@ -43,10 +47,10 @@ function leadsOnlyTo(
       returns.some((result) => leadsOnlyTo(helper.values[i], [...result, ...rest], passes, copies, calls + 1)),
     );
   }
-  if (path[0] !== ANY_MEMBER) return leadsOnlyTo(ownValue(value, path[0]), rest, passes, copies, calls);
+  if (path[0] !== ANY_MEMBER) return leadsOnlyTo(memberOf(value, path[0]), rest, passes, copies, calls);
   if (typeof value !== "object" || value === null || value instanceof Map || ArrayBuffer.isView(value)) return false;
   const isList = Array.isArray(value) || value instanceof Set;
-  const members = isList ? value : Object.keys(value).map((key) => ownValue(value, key));
+  const members = isList ? value : Object.keys(value).map((key) => memberOf(value, key));
   return holdsOnly(members, (member) => leadsOnlyTo(member, rest, passes, copies, calls));
 }
 
@@ -83,7 +87,7 @@ export function futileTestIn(callback: Closure, copies: Copies): FutileTest | un
     function testsInHelper({ callee, position, path, from, resultTests }: Handover): IdentityTest[] {
       if (!from.some(isRecord) && resultTests.length === 0) return [];
       const holder = values[portable.captures.findIndex(({ text }) => text === callee[0])];
-      const uses = closureOf(callee.slice(1).reduce(ownValue, holder))?.portable.parameters[position];
+      const uses = closureOf(callee.slice(1).reduce(memberOf, holder))?.portable.parameters[position];
       const inside = uses?.identityTests.map((test) => ({ ...test, argument: from[test.argument] as number })) ?? [];
       const onResult = (uses?.returns ?? []).flatMap((result) =>
         resultTests.map((test) => ({ ...test, path: [...result, ...test.path] })),
@@ -104,7 +108,7 @@ export function futileTestIn(callback: Closure, copies: Copies): FutileTest | un
         };
       }
       for (const { path, from } of helperCalls) {
-        const helper = from.some(isRecord) ? closureOf(path.reduce(ownValue, values[i])) : undefined;
+        const helper = from.some(isRecord) ? closureOf(path.reduce(memberOf, values[i])) : undefined;
         if (helper) for (const [inner, argument] of from.entries()) if (isRecord(argument)) yield* visit(helper, inner);
       }
     }

@@ -9,11 +9,11 @@ import {
   unpackValue,
   valueTypeOf,
 } from "@hibana/records";
-import { cached, orElse } from "@hibana/runtime";
+import { orElse } from "@hibana/runtime";
 import type { Callable } from "./code.ts";
 import { holdEnums } from "./enums.ts";
 import { Refusal } from "./errors.ts";
-import { type Closure, closureOf, isClass, isUserCode } from "./functions.ts";
+import { type Closure, closureOf, helperClosures, isClass, isUserCode } from "./functions.ts";
 import { type Copies, comparesAny, futileTestIn, ownTests } from "./identity.ts";
 import { kindOfInstances, prototypeOrigin } from "./instances.ts";
 import { instrumentation, textOf } from "./instrumentation.ts";
@@ -81,7 +81,6 @@ export function holdNewConstants(): void {
 
 /** Picks out the user's objects that are static members, or those that are not. */
 function objectsThatAre(constant: boolean): Copies {
-  const helpers = new Map<unknown, Closure | undefined>();
   let isHeld = false;
   return {
     isCopied(value) {
@@ -90,8 +89,7 @@ function objectsThatAre(constant: boolean): Copies {
       isHeld ||= !isConstant(value);
       return isConstant(value) === constant;
     },
-    closureOf: (fn) =>
-      typeof fn === "function" && isUserCode(fn) && !isClass(fn) ? cached(helpers, fn, () => closureOf(fn)) : undefined,
+    closureOf: helperClosures(),
   };
 }
 

@@ -100,6 +100,18 @@ export const refusalCases = {
       if (first) picked = kinds.a;
       return picked;
     }
+    class Picker {
+      static first() {
+        return kinds.a;
+      }
+      isFirst(x) {
+        return x === kinds.a;
+      }
+    }
+    const picker = new Picker();
+    refused((x) => x === Picker.first(), "Picker", /identity/);
+    refused((x) => picker.isFirst(x), "kinds", /identity/);
+    await same(thread, () => picker.isFirst(Picker.first()));
     const from = (table, key) => table[key];
     refused((x) => x === pick(true), "pick", /identity/);
     refused((x) => x === pickLater(true), "pickLater", /identity/);

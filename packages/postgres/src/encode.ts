@@ -18,15 +18,20 @@ function bool(out: Output, value: unknown): boolean {
   return typeof value === "boolean";
 }
 
-function integer(bytes: 2 | 4 | 8): Encode {
-  const end = 2 ** (8 * bytes - 1);
-  return (out, value) => {
-    const whole = value as number;
-    if (!(typeof value === "bigint" || Number.isSafeInteger(value)) || whole < -end || whole >= end) return false;
+function int64(out: Output, value: unknown): boolean {
+  if (typeof value === "bigint" ? BigInt.asIntN(64, value) !== value : !Number.isSafeInteger(value)) return false;
+  out.setInt64(out.field(8), value as number | bigint);
+  return true;
+}
+
+function integer(bytes: 2 | 4): Encode {
+  const spare = 32 - 8 * bytes;
+  return (out, given) => {
+    const value = typeof given === "bigint" ? Number(given) : given;
+    if (typeof value !== "number" || (value << spare) >> spare !== value) return false;
     const at = out.field(bytes);
-    if (bytes === 8) out.setInt64(at, whole);
-    else if (bytes === 4) out.view.setInt32(at, Number(whole));
-    else out.view.setInt16(at, Number(whole));
+    if (bytes === 4) out.view.setInt32(at, value);
+    else out.view.setInt16(at, value);
     return true;
   };
 }
@@ -75,14 +80,14 @@ const EPOCH_MILLIS = EPOCH_DAYS * MILLIS_PER_DAY;
 
 /** A date or a timestamp: ticks since the epoch, which must be a multiple of `step`. */
 function instant(size: 4 | 8, nanosPerTick: bigint, step: number): Encode {
-  const write = integer(size);
+  const write = size === 8 ? int64 : integer(size);
   const end = 2n ** BigInt(8 * size - 1);
   const microsPerTick = Number(nanosPerTick) / 1000;
+  const millisPerStep = Math.max(1, (microsPerTick * step) / 1000);
   return (out, value) => {
-    if (value instanceof Date && nanosOf(value) === 0) {
-      const micros = (value.getTime() - EPOCH_MILLIS) * 1000;
-      if (Number.isSafeInteger(micros))
-        return micros % (microsPerTick * step) === 0 && write(out, micros / microsPerTick);
+    const millis = value instanceof Date && nanosOf(value) === 0 ? value.getTime() - EPOCH_MILLIS : Number.NaN;
+    if (Number.isSafeInteger(millis * 1000)) {
+      return Number.isInteger(millis / millisPerStep) && write(out, (millis * 1000) / microsPerTick);
     }
     const sign = infinitySign(value);
     if (sign !== 0) return write(out, sign > 0 ? end - 1n : -end);
@@ -93,8 +98,7 @@ function instant(size: 4 | 8, nanosPerTick: bigint, step: number): Encode {
 }
 
 function time(step: number): Encode {
-  const write = integer(8);
-  return (out, value) => write(out, value) && Number(value) % step === 0;
+  return (out, value) => int64(out, value) && Number(value) % step === 0;
 }
 
 function interval(step: number): Encode {
@@ -167,7 +171,7 @@ export function encoderOf(type: Type): Encode {
     case "int4":
       return integer(4);
     case "int8":
-      return integer(8);
+      return int64;
     case "float4":
       return float(4);
     case "float8":

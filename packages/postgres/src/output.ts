@@ -50,22 +50,29 @@ export class Output {
 
   /** Writes a field of UTF-8. PostgreSQL's text holds no NUL, and UTF-8 no half of a surrogate pair. */
   text(value: string): boolean {
-    const { length } = value;
-    if (length <= SHORT_TEXT) {
-      const at = this.field(length);
-      const { bytes } = this;
-      let index = 0;
-      for (; index < length; index++) {
-        const code = value.charCodeAt(index);
-        if (code === 0 || code >= 0x80) break;
-        bytes[at + index] = code;
-      }
-      if (index === length) return true;
-      this.length = at - 4;
-    }
+    if (value.length <= SHORT_TEXT && this.shortText(value)) return true;
     if (value.includes("\0") || !value.isWellFormed()) return false;
     const at = this.field(Buffer.byteLength(value));
     this.bytes.write(value, at);
+    return true;
+  }
+
+  /** Spares short text of one or two bytes a character the cost of a native call. */
+  private shortText(value: string): boolean {
+    const start = this.field(2 * value.length);
+    const { bytes } = this;
+    let at = start;
+    for (let index = 0; index < value.length; index++) {
+      const code = value.charCodeAt(index);
+      if (code === 0 || code >= 0x800) {
+        this.length = start - 4;
+        return false;
+      }
+      if (code >= 0x80) bytes[at++] = 0xc0 | (code >> 6);
+      bytes[at++] = code < 0x80 ? code : 0x80 | (code & 0x3f);
+    }
+    this.view.setInt32(start - 4, at - start);
+    this.length = at;
     return true;
   }
 

@@ -22,7 +22,12 @@ const VALUES = {
   numeric: { 10000: 1e4, "0.30000000000000004": 0.1 + 0.2, "1e30": 1e30, "-1.5e-25": -1.5e-25, Infinity: Infinity },
   money: { 12.5: 12.5 },
   "money[]": { "{1.25}": [1.25] },
-  text: { "": "", "tab\t\\N 'é' \"😀\"\n": "tab\t\\N 'é' \"😀\"\n", ["x".repeat(99)]: "x".repeat(99) },
+  text: {
+    "": "",
+    "Zürich, Київ": "Zürich, Київ",
+    "tab\t\\N 'é' \"😀\"\n": "tab\t\\N 'é' \"😀\"\n",
+    ["x".repeat(99)]: "x".repeat(99),
+  },
   "char(3)": { a: "a  " },
   "varchar(2)": { "😀😀": "😀😀" },
   size: { large: "large" },

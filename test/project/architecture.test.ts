@@ -132,8 +132,8 @@ test("only a runtime's own file uses its globals, and only the file that chooses
     /process\.(versions|isBun|release)|userAgent|["']?\b(Bun|Deno)["']|(typeof |\.)(Bun|Deno)\b|runtime\.description\s*[.=!]/;
   expect(users(check)).toEqual([
     "runtime/src/bun.ts",
+    "runtime/src/current.ts",
     "runtime/src/deno.ts",
-    "runtime/src/index.ts",
     "runtime/src/node.ts",
   ]);
 });

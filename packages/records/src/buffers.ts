@@ -1,3 +1,5 @@
+import { advise } from "@hibana/runtime";
+
 export type NumericArray = Uint8Array | Uint16Array | Int32Array | Float64Array | BigInt64Array;
 
 export interface ArrayType<Values> {
@@ -24,6 +26,8 @@ export function viewOf(array: ArrayBufferView): DataView {
 }
 
 const SMALLEST_POOLED_BYTES = 1 << 16;
+const SMALLEST_HUGE_BYTES = 16 << 20;
+const MAX_FORESEEN_BYTES = 1 << 30;
 
 /** Large buffers are reused, because touching fresh pages costs more than most of the work done on them. */
 const spare: ArrayBuffer[] = [];
@@ -41,13 +45,27 @@ export function limitSpareBytes(bytes: number): void {
   }
 }
 
+/** Whether an array of this size is a small matter, given the memory that this thread has. */
+export function isSmallArray(bytes: number): boolean {
+  return bytes <= spareLimitBytes / 8;
+}
+
+/** A larger one would push out all the others. */
+const isWorthKeeping = (bytes: number): boolean => bytes <= spareLimitBytes / 2;
+
+function freshBuffer(bytes: number): ArrayBuffer {
+  const buffer = new ArrayBuffer(bytes);
+  if (bytes >= SMALLEST_HUGE_BYTES) advise(buffer, 0, bytes, "useHugePages");
+  return buffer;
+}
+
 /** A long-lived array with arbitrary contents. Hand it to `recycle` afterwards. */
 export function allocate<Values extends NumericArray>(type: ArrayType<Values>, length: number): Values {
   const bytes = length * type.BYTES_PER_ELEMENT;
   if (bytes < SMALLEST_POOLED_BYTES) return new type(length);
   const capacity = 2 ** Math.ceil(Math.log2(bytes));
   const index = spare.findLastIndex((buffer) => buffer.byteLength === capacity);
-  if (index < 0) return new type(new ArrayBuffer(capacity), 0, length);
+  if (index < 0) return new type(freshBuffer(capacity), 0, length);
   spareBytes -= capacity;
   return new type(spare.splice(index, 1)[0], 0, length);
 }
@@ -55,8 +73,10 @@ export function allocate<Values extends NumericArray>(type: ArrayType<Values>, l
 /** The array must come from `allocate` or `withRoom`, and no view of it may be used again. */
 export function recycle(array: NumericArray): void {
   if (array.byteLength < SMALLEST_POOLED_BYTES) return;
-  spare.push(array.buffer as ArrayBuffer);
-  spareBytes += array.buffer.byteLength;
+  const buffer = array.buffer as ArrayBuffer;
+  if (isWorthKeeping(buffer.byteLength)) spare.push(buffer);
+  else spare.unshift(buffer);
+  spareBytes += buffer.byteLength;
   limitSpareBytes(spareLimitBytes);
 }
 
@@ -68,7 +88,13 @@ export function withRoom<Values extends NumericArray>(
   type: ArrayType<Values> = typeOf(array),
 ): Values {
   if (needed <= array.length && type === typeOf(array)) return array;
-  const larger = allocate(type, 2 ** Math.ceil(Math.log2(Math.max(needed, 16))));
+  const length = 2 ** Math.ceil(Math.log2(Math.max(needed, 16)));
+  const bytes = length * type.BYTES_PER_ELEMENT;
+  const isHuge = bytes >= SMALLEST_HUGE_BYTES && !isWorthKeeping(bytes);
+  if (isHuge && type === typeOf(array) && bytes <= array.buffer.byteLength) return new type(array.buffer, 0, length);
+  // Pages cost nothing until they are touched, so a huge array gets room to grow where it is.
+  const foreseen = Math.max(bytes, Math.min(4 * bytes, MAX_FORESEEN_BYTES));
+  const larger = isHuge ? new type(freshBuffer(foreseen), 0, length) : allocate(type, length);
   larger.set(array.subarray(0, used) as never);
   recycle(array);
   return larger;

@@ -1,5 +1,6 @@
 import { heapStats } from "bun:jsc";
 import { expect, test } from "bun:test";
+import { advise } from "@hibana/runtime";
 import { spannedBytes } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import * as fc from "fast-check";
@@ -7,7 +8,7 @@ import { PAGE_BYTES, SpanCursor } from "../src/memory/addresses.ts";
 import { Arena } from "../src/memory/arena.ts";
 import { limitsFor } from "../src/memory/budget.ts";
 import { PagePool } from "../src/memory/page-pool.ts";
-import { canReturnPages, createSlab, returnPages, SLAB_BYTES, viewOf } from "../src/memory/slabs.ts";
+import { canReturnPages, createSlab, SLAB_BYTES, viewOf } from "../src/memory/slabs.ts";
 
 const SLAB = 16 * PAGE_BYTES;
 
@@ -46,7 +47,7 @@ test("hands out used pages before fresh ones, in one piece once neighbours are f
 test.if(canReturnPages())("gives pages back to the operating system, and touches nothing around them", () => {
   for (const slab of [createSlab(4 << 20), new SharedArrayBuffer(4 << 20)]) {
     const bytes = viewOf(slab, 0, 4 << 20).fill(7);
-    returnPages(slab, 100, 2 << 20);
+    advise(slab, 100, 2 << 20, "giveBack");
     // A page that the kernel took back reads as zeros.
     expect([bytes[99], bytes[1 << 20], bytes[(2 << 20) + 100]]).toEqual([7, 0, 7]);
   }

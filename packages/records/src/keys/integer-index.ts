@@ -1,4 +1,4 @@
-import { allocate, recycle } from "../buffers.ts";
+import { allocate, isSmallArray, recycle } from "../buffers.ts";
 
 /** The least and the greatest of some integers. */
 export class Extent {
@@ -18,7 +18,8 @@ export class Extent {
 
   /** Whether a place for each integer in it takes about as much memory as a hash table of so many keys, or little. */
   isDense(keys: number): boolean {
-    return this.greatest - this.least < Math.min(1 << 27, Math.max(16 * keys, Math.min(64 * keys, 1 << 20)));
+    const places = this.greatest - this.least;
+    return places < Math.min(1 << 27, (isSmallArray(4 * places) ? 64 : 16) * keys);
   }
 }
 

@@ -1,7 +1,8 @@
 import { invariant, StorageError } from "@hibana/core";
+import { advise } from "@hibana/runtime";
 import { pushSpan, type Spans } from "@hibana/task";
 import { SLAB_STRIDE, viewAt } from "./addresses.ts";
-import { createSlab, releaseSlab, returnPages, type Slab } from "./slabs.ts";
+import { createSlab, releaseSlab, type Slab } from "./slabs.ts";
 
 /** Free addresses, as spans in order, with neighbours merged. */
 class FreeList {
@@ -82,7 +83,7 @@ export class PagePool {
     const spans: number[] = [];
     this.warm.take(Math.min(bytes, this.warm.bytes), spans);
     for (let i = 0; i < spans.length; i += 2) {
-      returnPages(this.slabs[Math.floor(spans[i] / SLAB_STRIDE)], spans[i] % SLAB_STRIDE, spans[i + 1]);
+      advise(this.slabs[Math.floor(spans[i] / SLAB_STRIDE)], spans[i] % SLAB_STRIDE, spans[i + 1], "giveBack");
       this.cold.add(spans[i], spans[i + 1]);
     }
   }

@@ -107,7 +107,22 @@ function foldInto(
       else results.push(start(${value}));
     }
   }`);
+  if (results.length > CACHED_RESULTS && typeof results[0] === "number") touch(results, ids);
   loop(code.inputs, results, ids, start, merge, from);
+}
+
+/** So many numbers stay in the processor's cache. */
+const CACHED_RESULTS = 1 << 16;
+
+/** Written so that the loads which only warm the cache are not optimised away. */
+const touched = new Int32Array(1);
+
+/** Loads the results in a loop with no branch, where their cache misses overlap. */
+function touch(results: readonly unknown[], ids: Int32Array): void {
+  const { length } = results;
+  let zeros = 0;
+  for (let row = 0; row < ids.length; row++) zeros += +(results[ids[row] & ((ids[row] - length) >> 31)] === 0);
+  touched[0] = zeros;
 }
 
 const keep = (value: unknown): unknown => value;

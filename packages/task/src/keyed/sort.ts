@@ -25,6 +25,8 @@ import { SpillFile } from "./spill-file.ts";
 /** Each run that is being merged holds a frame and an open file. */
 const MAX_RUNS_PER_MERGE = 32;
 const LEAST_MERGE_BYTES = 64 << 20;
+/** A sort holds only columns, which are at most doubled while they grow. */
+const HEADROOM = 2.5;
 
 /** Sorts a partition's pairs by key, stably. Past memory it writes sorted runs and merges them. */
 export function sort({ task, inputs, partition, options }: Operation<{ ascending: boolean }>): Cursor {
@@ -56,7 +58,7 @@ function settled(task: Task, input: Cursor, identityOf: (records: Column) => Col
 }
 
 function* sorted(task: Task, input: Cursor, ascending: boolean): Cursor {
-  const memory = new Reservation(task);
+  const memory = new Reservation(task, HEADROOM);
   const records = new ColumnStore();
   const bytes = (): number => records.bytes + records.length * SORT_BYTES_PER_ROW;
   let runs: SpillFile[] = [];

@@ -126,7 +126,7 @@ test.each([
   [GetObject, "broadcast", shipment, { ...shipment, bytes: "text" }],
   [GetObject, "frames", [shipment.bytes], ["text"]],
   [GetLineage, { planKey: "plan", rddId: 0 }, [node], [{ ...node, inputs: [{}] }]],
-  [GetPartitionData, { planKey: "plan", rddId: 0, index: 0 }, shipment.bytes, "text"],
+  [GetPartitionData, { planKey: "plan", rddId: 0, index: 0 }, shipment.bytes, ["text"]],
   [
     FetchShuffle,
     { shuffleId: 0, reducer: 0, mapIds: [0], offset: 0, maxBytes: 1 },

@@ -95,8 +95,8 @@ export interface SourceSpec {
   readonly compute: OperatorCall;
   /** Its size, roughly. */
   readonly bytes?: number | undefined;
-  /** Plain data for one partition, which its task fetches with `partitionData(operation)`. */
-  readonly partitionData?: ((partition: number) => unknown) | undefined;
+  /** Plain data for one partition, which its task fetches with `partitionData(operation)`. A cluster carries no other. */
+  readonly partitionData?: ((partition: number) => Uint8Array | string | readonly object[]) | undefined;
   readonly preferredLocations?: ((partition: number) => readonly Location[]) | undefined;
   /** The folders that its records came from, if they are read from files. */
   readonly folders?: readonly string[] | undefined;

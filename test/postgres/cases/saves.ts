@@ -24,11 +24,13 @@ describe("a save", () => {
   const contract = destinationContract(sc, newTable, orders);
   test.each(Object.keys(contract))("keeps the contract: %s", (rule) => contract[rule]());
 
-  test("writes each row once through speculation and an executor that is killed as it copies", async () => {
-    const name = await table("id int, item text");
+  test("copies a table, each row once, through speculation and an executor that is killed as it copies", async () => {
+    const [source, name] = [await table("id int, item text"), await table("id int, item text")];
+    await save(orders, source);
     const conf = { speculation: true, "speculation.quantile": 0.5, "speculation.interval": "10ms" };
     await using cluster = await createContext({ master: "local-cluster[2,1,256]", conf });
-    const troubled = cluster.parallelize(orders, 4).mapPartitionsWithIndex(async function* (index, items) {
+    const rows = cluster.postgres(url, { table: source, partitions: 4 });
+    const troubled = rows.mapPartitionsWithIndex(async function* (index, items) {
       yield* items;
       const { attemptNumber, signal } = TaskContext.get();
       if (index === 0 && attemptNumber === 0) process.kill(process.pid, "SIGKILL");
@@ -37,6 +39,8 @@ describe("a save", () => {
     const { value, tasks } = await observe(cluster, troubled.saveToPostgres(url, name));
     expect([value.records, value.bytes > 800 * 4000, tasks.length >= 6]).toEqual([4000, true, true]);
     expect(await rowsOf(name)).toEqual(orders);
+    const few = cluster.postgres(url, { query: `TABLE ${name}`, partitionColumn: "id", partitions: 2 });
+    expect(await few.filter(({ id }) => id < 3).count()).toBe(2);
   });
 
   test("gives a field that a record lacks its default, and null to one that is null", async () => {

@@ -113,8 +113,8 @@ const Plan = Struct({ nodes: Lineage, sink: Call, modules: Modules });
 const replyChecks = checksOf([
   [GetObject, Schema.Union(Schema.Undefined, Plan, Shipment, Schema.Array(Bytes))],
   [GetLineage, Schema.UndefinedOr(Lineage)],
-  // Encoded records, which have a checksum of their own, or a list of splits.
-  [GetPartitionData, Schema.Union(Schema.Undefined, Bytes, Schema.Array(Schema.Object))],
+  // Encoded records, which have a checksum of their own, a condition in SQL, or a list of splits.
+  [GetPartitionData, Schema.Union(Schema.Undefined, Bytes, Text, Schema.Array(Schema.Object))],
   [FetchShuffle, Schema.Array(Schema.Union(Struct({ bytes: Bytes, total: Int }), Struct({ lost: Text })))],
   [GetShuffleBlocks, Schema.NullOr(Schema.declare(areBlockLocations))],
   [MayCommit, Schema.Boolean],

@@ -92,6 +92,20 @@ describe("connections", () => {
       }
     }
   });
+
+  test("show no password from a URL in the wrong place", async () => {
+    for (const work of [
+      sc.postgres(url, url).count(),
+      sc.postgres(url, { table: url }).count(),
+      sc.postgres(url, { table: { url } }).count(),
+      sc.range(1).saveToPostgres(url, url),
+      sc.range(1).saveToPostgres(url, numbers, url),
+    ]) {
+      const failure = await failureOf(work);
+      expect(failure.message).toContain("but holds a URL");
+      expect(inspect(failure, { depth: 9 })).not.toMatch(/only.{1,3}for/);
+    }
+  });
 });
 
 test.each(Object.keys(RUNTIMES))(

@@ -7,10 +7,14 @@ import { preview } from "@hibana/records";
 const isText = (value: unknown): boolean =>
   typeof value === "string" && value !== "" && value.isWellFormed() && !value.includes("\0");
 
+/** A name that the server lacks is shown in the error, so a URL, with its password, must not pass for one. */
+const isName = (value: unknown): boolean => isText(value) && !/^postgres(ql)?:\/\//.test(value as string);
+
 function check(name: string, value: unknown, isRight: (value: never) => boolean, must: string): void {
   if (value === undefined || isRight(value as never)) return;
+  const shown = preview(value);
   // A URL in the wrong place must not be shown.
-  throw new Misuse(`${name} must be ${must}, but is ${String(value).includes("://") ? "a URL" : preview(value)}.`);
+  throw new Misuse(`${name} must be ${must}, but ${shown.includes("://") ? "holds a URL" : `is ${shown}`}.`);
 }
 
 function checkChoice(name: string, value: unknown, choices: readonly string[]): void {
@@ -18,13 +22,15 @@ function checkChoice(name: string, value: unknown, choices: readonly string[]): 
 }
 
 const isNames = (names: unknown): boolean =>
-  Array.isArray(names) && names.length > 0 && names.every(isText) && new Set(names).size === names.length;
+  Array.isArray(names) && names.length > 0 && names.every(isName) && new Set(names).size === names.length;
 
 export function checkRead(options: PostgresOptions): void {
+  check("the second argument", options, hasFields, "options, such as { table: … }");
   checkOptions(options, ["table", "query", "partitionColumn", "partitions", "columns", "decimals", "timestamps"]);
   const { table, query, partitions } = options;
   if ((table === undefined) === (query === undefined)) throw new Misuse("give either a table or a query.");
-  for (const name of ["table", "query", "partitionColumn"] as const) check(name, options[name], isText, "text");
+  for (const name of ["table", "partitionColumn"] as const) check(name, options[name], isName, "a name");
+  check("query", query, isText, "text");
   if (partitions !== undefined) checkPartitionCount(partitions);
   check("columns", options.columns, isNames, "a list of distinct names");
   checkChoice("decimals", options.decimals, ["number", "string"]);
@@ -39,12 +45,13 @@ function isReplace(entries: unknown): boolean {
 }
 
 export function checkSave(table: string, options: PostgresSaveOptions): void {
-  check("the table", table ?? null, isText, "its name");
+  check("the table", table ?? null, isName, "its name");
+  check("the third argument", options, hasFields, "options, such as { mode: … }");
   const { mode, key, replace, stagingSchema } = checkOptions(options, ["mode", "key", "replace", "stagingSchema"]);
   checkChoice("mode", mode, ["append", "overwrite", "upsert"]);
   if ((mode === "upsert") !== (key !== undefined)) throw new Misuse('mode "upsert" and key must be given together.');
   check("key", key, (given) => isNames([given].flat()), "a column's name, or a list of them");
   if (replace !== undefined && mode !== "overwrite") throw new Misuse('replace needs mode "overwrite".');
   check("replace", replace, isReplace, 'a list of objects with the same fields, such as [{ day: "2027-01-03" }]');
-  check("stagingSchema", stagingSchema, isText, "text");
+  check("stagingSchema", stagingSchema, isName, "a name");
 }

@@ -69,6 +69,8 @@ const ACTIONS = [
   ".glom().collect()",
   ".getNumPartitions()",
   ".zipWithIndex().collect()",
+  ".saveAsTextFile(folder()).then(partsOf)",
+  ".saveAsTextFile(folder()).then(partsOf)",
 ];
 
 /** One that `isWide` has partitions enough for many small blocks. */
@@ -84,7 +86,9 @@ export function programOf({ below, pick, chance }, isWide) {
         : `sc.range(0, ${2000 + below(3000)}, 1, ${count()})`;
     return `${numbers}.map((n) => [${pick(KEYS)(pick([7, 60, 500]))}, n])`;
   };
-  const small = () => `sc.range(0, ${pick([0, 5, 40, 400])}, 1, ${1 + below(3)}).map((n) => [n % 300, n + 1])`;
+  const placed = () => pick(["", "", "", "", ".reduceByKey((a, b) => a + b)", ".partitionBy(3)"]);
+  const small = () =>
+    `sc.range(0, ${pick([0, 5, 40, 400])}, 1, ${1 + below(3)}).map((n) => [n % 300, n + 1])${placed()}`;
   const distinctKeys = () => `sc.range(0, 3000, 1, ${count()}).map((n) => [n, n + 2])`;
 
   function joined(depth) {
@@ -106,5 +110,5 @@ export function programOf({ below, pick, chance }, isWide) {
   const rdd = pairs(isWide || chance(0.6) ? 1 : 2 + below(2));
   const action = () => `() => rdd${chance(0.5) && !isWide ? pick(BY_KEY)("") : ""}${pick(ACTIONS)}`;
   const actions = Array.from({ length: 1 + below(3) }, action);
-  return `({ sc, packed, seen, kept, TaskContext }) => {\n  const rdd = ${rdd};\n  return [${actions.join(", ")}];\n}`;
+  return `({ sc, packed, seen, kept, folder, partsOf, TaskContext }) => {\n  const rdd = ${rdd};\n  return [${actions.join(", ")}];\n}`;
 }

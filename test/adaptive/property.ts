@@ -1,8 +1,8 @@
 // Runs random programs with adaptation on and off, and compares all that they can see.
 // As a script: bun test/adaptive/property.ts [programs] [seed]
-import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { createContext, TaskContext } from "hibana";
 import { randomOf } from "../planner/random.ts";
@@ -15,8 +15,10 @@ async function outcomeOf(sc, dir, program) {
   const persisted = [];
   const kept = (rdd) => persisted[persisted.push(rdd.cache()) - 1];
   const packed = () => sc.textFile(join(dir, "numbers.gz"));
+  const folder = () => join(mkdtempSync(join(dir, "save-")), "out");
+  const partsOf = ({ files }) => files.map((file) => [basename(file), readFileSync(file, "utf8")]);
   const results = [];
-  for (const action of program({ sc, packed, seen, kept, TaskContext })) {
+  for (const action of program({ sc, packed, seen, kept, folder, partsOf, TaskContext })) {
     const result = await action().catch((error) => {
       if (error.message.includes("is empty")) return "empty";
       throw error;

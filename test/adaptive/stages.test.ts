@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { TaskContext } from "hibana";
@@ -97,6 +97,13 @@ describe("a join with a small side", () => {
     expect(await joined.explain()).toContain(`its ${side} side, of 1 KiB, is broadcast`);
   });
 
+  test("that is partitioned already is broadcast too", async () => {
+    const { sc, heard } = await start();
+    const sums = small(sc).reduceByKey((a, b) => a + b);
+    expect(await large(sc).join(sums).count()).toBe(MATCHES.length);
+    expect(shuffled(heard)).toBe(20);
+  });
+
   test("is shuffled if it measures more than optimizer.broadcastSize", async () => {
     const { sc, heard } = await start({ conf: { "optimizer.broadcastSize": "10k" } });
     const grown = small(sc).flatMap(([key]) => Array.from({ length: 1000 }, (_, index) => [key + 10 * index, 0.5]));
@@ -160,6 +167,46 @@ describe("a join with a small side", () => {
     expect((await joined.collect()).map(([, [n]]) => n).sort((a, b) => a - b)).toEqual(MATCHES);
     expect(shuffled(heard)).toBeLessThan(ROWS / 10);
     expect(await joined.explain()).toContain("drops rows of its left side");
+  });
+});
+
+test("combines, sorts, joins and repartitions read merged blocks", async () => {
+  const { sc, heard } = await start();
+  const pairs = sc.range(0, 600, 1, 190).map((n) => [n % 300, [n]]);
+  const expected = upTo(300).map((key) => [key, [key, key + 300]]);
+  expect(
+    await pairs
+      .reduceByKey((a, b) => a.concat(b))
+      .sortByKey()
+      .collect(),
+  ).toEqual(expected);
+  expect(await pairs.join(pairs).repartition(190).count()).toBe(1200);
+  expect(stagesWith(heard, "merges the small")).toHaveLength(5);
+});
+
+describe("a save after a skewed join", () => {
+  const hot = (sc) =>
+    sc
+      .range(0, ROWS, 1, 6)
+      .map((n) => [n % 20 ? 0 : n % 1000, n])
+      .join(
+        sc.range(1000).map((key) => [key, 1]),
+        3,
+      );
+  const linesOf = ({ files }) => files.map((file) => readFileSync(file, "utf8").split("\n").slice(0, -1));
+
+  test("is computed in pieces, and has a part for each partition", async () => {
+    const { sc, dir, heard } = await start();
+    const numbers = hot(sc).map(([, [n]]) => String(n));
+    expect(linesOf(await numbers.saveAsTextFile(join(dir, "out")))).toEqual(await numbers.glom().collect());
+    expect(stagesWith(heard, "are split")).toHaveLength(1);
+  });
+
+  test("still takes records that no shuffle could carry", async () => {
+    const { sc, dir } = await start();
+    const records = hot(sc).map(([, [n]]) => ({ toJSON: () => ({ n }) }));
+    const lines = linesOf(await records.saveAsJsonLines(join(dir, "out"))).flat();
+    expect(total(lines.map((line) => JSON.parse(line).n))).toBe(total(upTo(ROWS)));
   });
 });
 

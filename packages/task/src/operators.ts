@@ -3,7 +3,7 @@ export { checkAddends } from "./keyed/addends.ts";
 export { combine } from "./keyed/aggregate.ts";
 export { group } from "./keyed/group.ts";
 export { broadcastJoin, join, joinWhole } from "./keyed/join.ts";
-export { route } from "./keyed/routing.ts";
+export { route, unroute } from "./keyed/routing.ts";
 export { settleKeys, settleOrder, sort } from "./keyed/sort.ts";
 export { topByKey } from "./keyed/top.ts";
 export { mapAsync } from "./operators/map-async.ts";

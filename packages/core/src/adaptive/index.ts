@@ -18,6 +18,8 @@ export function runAdapted<Result>(request: JobRequest<Result>, run: RunPlan): W
     const adapter = new Adapter(probe, yield* dataset.driver.defaultParallelism);
     const freedom = freedomOfJob(request);
     const adapted = Effect.gen(function* () {
+      if (request.sink.kind === "save" && !request.partitions)
+        return yield* run({ ...request, dataset: yield* adapter.regrouped(origin, dataset, request.sink) });
       const last = yield* adapter.stage(dataset, freedom);
       const results = yield* run({ ...request, dataset: last.dataset });
       const sums = last.form ? freedom?.sums : undefined;

@@ -11,7 +11,8 @@ export function estimateOf({ bytes, numPartitions, compute, dependencies = [] }:
   if (dependencies.length === 0) return bytes ?? numPartitions * PARTITION_BYTES;
   const inputs = dependencies.map(({ parent }) => (parent as Dataset).estimatedBytes);
   if (compute.kind === "union") return inputs.reduce((sum, each) => sum + each, 0);
-  const share = compute.kind === "filter" || compute.kind === "sample" ? FILTERED_SHARE : 1;
+  const isReduced = compute.kind === "combine" && compute.options.phase !== "map";
+  const share = isReduced || compute.kind === "filter" || compute.kind === "sample" ? FILTERED_SHARE : 1;
   return share * inputs.reduce((most, each) => Math.max(most, each), 0);
 }
 
@@ -30,7 +31,7 @@ export const MATCHED_SIDES: Readonly<Record<JoinKind, readonly number[]>> = {
 };
 
 /** The side that looks less than half as large as the other, which is large. */
-export function smallerSide(sides: readonly Dataset[]): number | undefined {
+function smallerSide(sides: readonly Dataset[]): number | undefined {
   return [1, 0].find(
     (side) => isLarge(sides[1 - side]) && 2 * sides[side].estimatedBytes <= sides[1 - side].estimatedBytes,
   );
@@ -41,8 +42,10 @@ export function shuffledJoin({ compute, dependencies }: Dataset): JoinKind | und
   return compute.kind === "join" && dependencies.every(({ kind }) => kind === "shuffle") ? compute.options : undefined;
 }
 
-export function smallSideOf(join: Dataset): number | undefined {
-  return shuffledJoin(join) && smallerSide(join.dependencies.map(({ parent }) => parent as Dataset));
+/** For a join that shuffles its large side. */
+export function smallSideOf({ compute, dependencies }: Dataset): number | undefined {
+  const side = compute.kind === "join" ? smallerSide(dependencies.map(({ parent }) => parent as Dataset)) : undefined;
+  return side !== undefined && dependencies[1 - side].kind === "shuffle" ? side : undefined;
 }
 
 /** Whether only per-record operators lie between it and a join that may be broadcast. */

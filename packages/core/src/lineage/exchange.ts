@@ -1,4 +1,4 @@
-import { type OperatorCall, operator, type PrintScope, sink, stepOperator } from "@hibana/task";
+import { type OperatorCall, operator, type PrintScope, sink } from "@hibana/task";
 import { attempt, attemptAfter, type Origin, type Work } from "../driver/origin.ts";
 import { type Dependency, oneToOne, type Partitioning, type ShuffleDependency } from "../graph.ts";
 import { Dataset, isSteadyCall, type Layout } from "./dataset.ts";
@@ -18,7 +18,7 @@ function printedOf(parent: Dataset, partitioner: Placement["custom"]): PrintScop
   return isCombined && isSteadyCall(compute) ? "input" : "output";
 }
 
-function shuffle(
+export function shuffle(
   origin: Origin,
   parent: Dataset,
   placement: Placement,
@@ -49,19 +49,18 @@ function hasManySmallBlocks({ numPartitions: maps, estimatedBytes }: Dataset, re
  */
 function merged(origin: Origin, parent: Dataset, { numPartitions, routing }: Placement): Dataset {
   const width = 2 * Math.ceil(Math.sqrt(numPartitions));
-  const after = (dependency: ShuffleDependency): Dataset =>
-    Dataset.resolved(parent.driver, origin, {
-      numPartitions: dependency.numReducers,
-      dependencies: [dependency],
-      compute: operator("passThrough"),
-    });
+  const { driver } = parent;
   const numbered = inner(origin, parent, operator("route", { ...routing, numReducers: numPartitions }));
   const runs = { numPartitions: Math.ceil(numPartitions / width), routing: { by: "number", width } } as const;
-  const mergers = after(shuffle(origin, numbered, runs, printedOf(parent, undefined)));
+  const mergers = Dataset.resolved(driver, origin, {
+    numPartitions: runs.numPartitions,
+    dependencies: [shuffle(origin, numbered, runs, printedOf(parent, undefined))],
+    compute: operator("passThrough"),
+  });
   mergers.notes = [`merges the small blocks of ${parent.numPartitions} maps for ${numPartitions} reducers`];
   // If its input changes, the first shuffle's print has it rolled back.
-  const reducers = after(shuffle(origin, mergers, { numPartitions, routing: { by: "number", width: 1 } }, "nothing"));
-  return inner(origin, reducers, stepOperator("values"));
+  const dependencies = [shuffle(origin, mergers, { numPartitions, routing: { by: "number", width: 1 } }, "nothing")];
+  return Dataset.resolved(driver, origin, { numPartitions, dependencies, compute: operator("unroute") });
 }
 
 /** Partition `i` of the child gets the parent's records for reducer `i`. */

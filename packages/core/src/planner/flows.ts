@@ -155,6 +155,8 @@ function describe(call: Compute, inputs: number, origin: Origin): Flow {
       return moving(RECORD, call.args ? keyed : PRESENCE);
     case "route":
       return moving(tuple(UNKNOWN, RECORD), "numMaps" in call.options ? PRESENCE : keyed);
+    case "unroute":
+      return moving(VALUE, PAIRED);
     case "settleKeys":
     case "sort":
       return moving(RECORD, keyed);

@@ -8,6 +8,7 @@ import {
   pairsOf,
   preview,
   recordColumn,
+  rows,
   valuesOf,
 } from "@hibana/records";
 import type { Cursor, Operation } from "../contract/operator.ts";
@@ -24,8 +25,8 @@ export type Routing =
   | { readonly by: "number"; readonly width: number }
   /** Deals any records out in turn. */
   | { readonly by: "turns"; readonly numMaps: number }
-  /** Sends all of a partition's records one way, neighbours together. */
-  | { readonly by: "neighbours"; readonly numMaps: number };
+  /** Sends all of a partition's records one way: neighbours together, or to its place in `homes`. */
+  | { readonly by: "neighbours"; readonly numMaps: number; readonly homes?: readonly number[] };
 
 type Routed = Operation<Routing & { numReducers: number }, Partitioner | undefined>;
 
@@ -71,7 +72,8 @@ export function routerFor({ options, args, partition }: Routed): Router {
       };
     case "turns":
     case "neighbours": {
-      let next = Math.floor((partition * count) / options.numMaps);
+      const home = options.by === "neighbours" ? options.homes?.[partition] : undefined;
+      let next = home ?? Math.floor((partition * count) / options.numMaps);
       return (batch) => new Int32Array(batch.length).map(() => (options.by === "turns" ? next++ % count : next));
     }
   }
@@ -86,4 +88,9 @@ export function route(operation: Routed): Cursor {
     const records = recordColumn(batch);
     return [pairs(new Column(Kind.number, batch.length, reducersOf(batch, records)), records)];
   });
+}
+
+/** Takes the numbers off again. */
+export function unroute({ inputs, partition }: Operation): Cursor {
+  return expand(inputs[0].read(partition), (batch) => [rows(pairsOf(batch).values)]);
 }

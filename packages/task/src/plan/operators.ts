@@ -83,6 +83,7 @@ const OPERATORS: { readonly [Kind in keyof BuiltIn]: Described<BuiltIn[Kind]> } 
   sort: { ...inPlace, isSorted: true },
   settleKeys: inPlace,
   route: plain,
+  unroute: plain,
   settleOrder: { ...inPlace, determinism: "settled" },
 };
 

@@ -97,6 +97,8 @@ export async function createTaskRunner(host: Host, parts: ThreadPartRefs): Promi
     await prepare(stage.plan.modules);
     limitSpareBytes(stage.plan.spareBytes);
     allowGarbage(stage.plan.spareBytes);
+    // What is kept, such as a broadcast side's table, is outside the memory budget.
+    for (const older of stages.values()) older.kept.clear();
     stages.set(key, stage);
     return stage;
   }

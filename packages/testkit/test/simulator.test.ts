@@ -91,8 +91,7 @@ test("random scenarios bring every kind of fault on every kind of adapted stage 
     for (const seen of simulate(scenario, { invariants: [invariants.correctResults] }).observations) {
       if (seen._tag === "FaultBegan") {
         kinds.add(seen.fault.kind);
-        for (const { operation } of [...running.values()].flat())
-          met.add(`${operation} ${seen.fault.kind}`);
+        for (const { operation } of [...running.values()].flat()) met.add(`${operation} ${seen.fault.kind}`);
       }
       if (seen._tag !== "Step") continue;
       for (const { stageId } of eventsOf(seen, "StageEnded")) running.delete(stageId);

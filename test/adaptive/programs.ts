@@ -26,6 +26,11 @@ const WATCHING_STEPS = [
   ".sample(false, 0.8, 7)",
 ];
 
+const PACKED = "packed().map((line) => Number(line))";
+
+/** Its tasks are long enough to stop combining. A few keys come several times, in both of them. */
+const LONG = "sc.range(0, 40000, 1, 2).map((n) => [n % 50 ? n : n % 300, n])";
+
 const JOINS = ["join", "join", "join", "leftOuterJoin", "rightOuterJoin", "fullOuterJoin", "subtractByKey"];
 
 const BY_KEY = [
@@ -34,6 +39,11 @@ const BY_KEY = [
   (n) => `.reduceByKey((a, b) => a${n})`,
   (n) => `.reduceByKey((a, b) => (seen.add(1), a + b)${n})`,
   (n) => `.foldByKey(0, (a, b) => a + b${n})`,
+  // These three show how many tasks met a key.
+  (n) => `.foldByKey(1, (a, b) => a + b${n})`,
+  (n) => `.aggregateByKey(0, (most, v) => Math.max(most, v), (a, b) => a + b${n})`,
+  (n) => `.combineByKey((v) => v + 1, (a, v) => a + v, (a, b) => a + b${n})`,
+  (n) => `.mapValues((v) => String(v % 10)).foldByKey(0, (a, b) => a + b${n}).mapValues((text) => text.length)`,
   (n) =>
     `.mapValues((v) => String(v % 10)).reduceByKey((a, b) => a + b${n}).mapValues((text) => Number(text.slice(-6)))`,
   (n) =>
@@ -46,6 +56,7 @@ const BY_KEY = [
   (n) => `.distinct(${n.slice(2)})`,
   (n) => `.sortByKey(true${n})`,
   (n) => `.partitionBy(${n.slice(2) || 3})`,
+  () => ".partitionBy({ numPartitions: 3, getPartition: (k) => Math.abs(k) % 3 })",
   (n) => `.repartition(${n.slice(2) || 2})`,
 ];
 
@@ -63,14 +74,16 @@ const ACTIONS = [
   ".aggregate(0, (n, [k]) => n + k, (a, b) => a * 2 + b)",
   ".aggregate(0, (n, [k]) => n + ((n + k) % 5), (a, b) => a + b)",
   ".top(5, ([k]) => k % 3)",
+  ".top(0)",
   ".take(30)",
+  ".lookup(3)",
   ".countByKey()",
   ".collectAsMap()",
   ".glom().collect()",
   ".getNumPartitions()",
   ".zipWithIndex().collect()",
   ".saveAsTextFile(folder()).then(partsOf)",
-  ".saveAsTextFile(folder()).then(partsOf)",
+  ".saveAsJsonLines(folder()).then(partsOf)",
 ];
 
 /** One that `isWide` has partitions enough for many small blocks. */
@@ -80,10 +93,9 @@ export function programOf({ below, pick, chance }, isWide) {
   const steps = () => Array.from({ length: below(3) }, () => pick(chance(0.92) ? PURE_STEPS : WATCHING_STEPS)).join("");
   const maybeKept = (source) => (chance(0.04) ? `kept(${source})` : source);
   const large = () => {
-    const numbers =
-      !isWide && chance(0.2)
-        ? "packed().map((line) => Number(line))"
-        : `sc.range(0, ${2000 + below(3000)}, 1, ${count()})`;
+    const range = `sc.range(0, ${2000 + below(3000)}, 1, ${count()})`;
+    const generated = `sc.range(0, 4, 1, 4).flatMap((part) => Array.from({ length: 700 }, (_, n) => part * 700 + n))`;
+    const numbers = isWide ? range : pick([range, range, range, generated, PACKED]);
     return `${numbers}.map((n) => [${pick(KEYS)(pick([7, 60, 500]))}, n])`;
   };
   const placed = () => pick(["", "", "", "", ".reduceByKey((a, b) => a + b)", ".partitionBy(3)"]);
@@ -107,8 +119,9 @@ export function programOf({ below, pick, chance }, isWide) {
     return maybeKept((chance(0.7) ? joined(depth) : pairs(depth - 1) + pick(BY_KEY)(partitions())) + steps());
   }
 
-  const rdd = pairs(isWide || chance(0.6) ? 1 : 2 + below(2));
-  const action = () => `() => rdd${chance(0.5) && !isWide ? pick(BY_KEY)("") : ""}${pick(ACTIONS)}`;
+  const byKeyAtOnce = () => pick([LONG, `${PACKED}.map((n) => [n % 500, n])`]) + pick(BY_KEY)("") + steps();
+  const rdd = !isWide && chance(0.15) ? byKeyAtOnce() : pairs(isWide || chance(0.6) ? 1 : 2 + below(2));
+  const action = () => `() => rdd${chance(0.5) ? pick(BY_KEY)(isWide ? ", 2" : "") : ""}${pick(ACTIONS)}`;
   const actions = Array.from({ length: 1 + below(3) }, action);
   return `({ sc, packed, seen, kept, folder, partsOf, TaskContext }) => {\n  const rdd = ${rdd};\n  return [${actions.join(", ")}];\n}`;
 }

@@ -8,7 +8,14 @@ import { createContext, TaskContext } from "hibana";
 import { randomOf } from "../planner/random.ts";
 import { programOf } from "./programs.ts";
 
-export const ADAPTATIONS = ["is broadcast", "are split", "spread over", "merges the small", "cannot match"];
+export const ADAPTATIONS = [
+  "is broadcast",
+  "are split",
+  "spread over",
+  "merges the small",
+  "cannot match",
+  "stops combining",
+];
 
 async function outcomeOf(sc, dir, program) {
   const seen = sc.accumulator(0);

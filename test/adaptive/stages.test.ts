@@ -12,76 +12,116 @@ const total = (numbers) => numbers.reduce((sum, each) => sum + each, 0);
 
 const large = (sc) => sc.range(0, ROWS, 1, 6).map((n) => [n % 1000, n]);
 const small = (sc) => sc.range(0, 10, 1, 4).map((key) => [key, 2]);
+const hot = (sc) =>
+  sc
+    .range(0, ROWS, 1, 12)
+    .map((n) => [n % 20 ? 0 : n % 1000, n])
+    .join(
+      sc.range(0, 1000, 1, 4).map((key) => [key, 1]),
+      3,
+    );
+const linesOf = ({ files }) => files.map((file) => readFileSync(file, "utf8").split("\n").slice(0, -1));
 const MATCHES = upTo(ROWS).filter((n) => n % 1000 < 10);
 
 const notesOf = ({ stage }) => stage.rdds.flatMap(({ notes = [] }) => notes).join();
 const stagesWith = (heard, note) => heard("StageSubmitted").filter((event) => notesOf(event).includes(note));
 const shuffled = (heard) => total(heard("TaskEnded").map(({ metrics }) => metrics?.shuffleWriteRecords ?? 0));
 
-/** Each gives a job in which one stage has the note, and its answer. */
-const adapted = {
-  "is broadcast": (sc) => [
-    large(sc)
-      .join(small(sc))
-      .map(([, [n, two]]) => n * two)
-      .sum(),
-    2 * total(MATCHES),
-  ],
-  "are split": (sc) => {
-    const hot = sc.range(0, ROWS, 1, 12).map((n) => [n % 20 ? 0 : n % 1000, n]);
-    const joined = hot.join(
-      sc.range(0, 1000, 1, 4).map((key) => [key, 1]),
-      4,
-    );
-    return [
-      joined
-        .map(([, [n]]) => n)
-        .collect()
-        .then(total),
-      total(upTo(ROWS)),
-    ];
-  },
-  "spread over": (sc, dir) => {
-    writeFileSync(join(dir, "numbers.gz"), gzipSync(upTo(ROWS).join("\n")));
-    const sums = sc
-      .textFile(join(dir, "numbers.gz"))
-      .map((line) => [Number(line) % 500, Number(line)])
-      .reduceByKey((a, b) => a + b);
-    return [sums.values().sum(), total(upTo(ROWS))];
-  },
-  "merges the small": (sc) => [
-    sc
-      .range(0, 4000, 1, 200)
-      .map((n) => [n, n])
-      .partitionBy(200)
-      .values()
-      .sum(),
-    total(upTo(4000)),
-  ],
-};
-const conf = { "optimizer.adaptSize": "16k", "scheduler.launchAhead": false };
+const sumOf = (rdd) => rdd.sum();
+const collectedSum = (rdd) => rdd.collect().then(total);
+const ALL = total(upTo(ROWS));
 
-describe.each(Object.keys(adapted))("a stage whose plan says %p", (note) => {
-  test("survives an executor that is lost while it runs", async () => {
+/** Numbers, an action that adds them up, its answer, and the note that a stage of the job then has. */
+const adapted = {
+  broadcast: {
+    numbers: (sc) =>
+      large(sc)
+        .join(small(sc))
+        .map(([, [n]]) => n),
+    add: sumOf,
+    answer: total(MATCHES),
+    note: "is broadcast",
+  },
+  filtered: {
+    numbers: (sc) =>
+      large(sc)
+        .join(small(sc))
+        .map(([, [n]]) => n),
+    add: collectedSum,
+    answer: total(MATCHES),
+    note: "cannot match",
+  },
+  split: { numbers: (sc) => hot(sc).map(([, [n]]) => n), add: collectedSum, answer: ALL, note: "are split" },
+  "split for a save": {
+    numbers: (sc) => hot(sc).map(([, [n]]) => n),
+    add: async (rdd, dir) =>
+      total(
+        linesOf(await rdd.saveAsTextFile(join(dir, "out")))
+          .flat()
+          .map(Number),
+      ),
+    answer: ALL,
+    note: "are split",
+  },
+  spread: {
+    numbers(sc, dir) {
+      writeFileSync(join(dir, "numbers.gz"), gzipSync(upTo(ROWS).join("\n")));
+      const pairs = sc.textFile(join(dir, "numbers.gz")).map((line) => [Number(line) % 500, Number(line)]);
+      return pairs.reduceByKey((a, b) => a + b).values();
+    },
+    add: sumOf,
+    answer: ALL,
+    note: "spread over",
+  },
+  "not combined": {
+    numbers: (sc) =>
+      sc
+        .range(0, 8 * ROWS, 1, 8)
+        .map((n) => [n % 100 ? n : 0, 1])
+        .reduceByKey((a, b) => a + b)
+        .values(),
+    add: sumOf,
+    answer: 8 * ROWS,
+    note: "stops combining",
+  },
+  merged: {
+    numbers: (sc) =>
+      sc
+        .range(0, 4000, 1, 190)
+        .map((n) => [n, n])
+        .partitionBy(190)
+        .values(),
+    add: sumOf,
+    answer: total(upTo(4000)),
+    note: "merges the small",
+  },
+};
+const conf = { "optimizer.adaptSize": "16k", "optimizer.joinFilterSize": "512k", "scheduler.launchAhead": false };
+
+describe.each(Object.keys(adapted))("a stage that is %s", (name) => {
+  const { numbers, add, answer, note } = adapted[name];
+
+  test("survives an executor that is lost while it runs, and explain tells of it", async () => {
     const { sc, dir, heard, crash } = await start({ executors: 3, cores: 1, conf });
     let crashed = null;
     sc.addListener((event) => {
       const [adaptedStage] = stagesWith(heard, note);
       const isItsTask = event._tag === "TaskStarted" && event.task.stageId === adaptedStage?.stage.stageId;
-      // It holds some of the stage's input.
-      if (isItsTask) crashed ??= crash(heard("TaskEnded")[0].task.executorId);
+      // It holds some of the stage's input, or else of its output.
+      const [holder] = heard("TaskEnded");
+      if (isItsTask && holder) crashed ??= crash(holder.task.executorId);
     });
-    const [job, answer] = adapted[note](sc, dir);
-    expect(await job).toBe(answer);
+    const rdd = numbers(sc, dir);
+    expect(await add(rdd, dir)).toBe(answer);
     await crashed;
     expect(heard("ExecutorRemoved")).toHaveLength(1);
     expect(heard("TaskEnded").filter(({ status }) => status !== "succeeded")).not.toEqual([]);
+    expect(await rdd.explain()).toContain(note);
   });
 
   test("is not made with the optimizer off", async () => {
     const { sc, dir, heard } = await start({ conf: { ...conf, "optimizer.enabled": false } });
-    const [job, answer] = adapted[note](sc, dir);
-    expect(await job).toBe(answer);
+    expect(await add(numbers(sc, dir), dir)).toBe(answer);
     expect(heard("JobStarted")).toHaveLength(1);
     expect(stagesWith(heard, note)).toEqual([]);
   });
@@ -184,25 +224,59 @@ test("combines, sorts, joins and repartitions read merged blocks", async () => {
   expect(stagesWith(heard, "merges the small")).toHaveLength(5);
 });
 
-describe("a save after a skewed join", () => {
-  const hot = (sc) =>
-    sc
-      .range(0, ROWS, 1, 6)
-      .map((n) => [n % 20 ? 0 : n % 1000, n])
-      .join(
-        sc.range(1000).map((key) => [key, 1]),
-        3,
-      );
-  const linesOf = ({ files }) => files.map((file) => readFileSync(file, "utf8").split("\n").slice(0, -1));
+test("a join whose blocks would be merged is broadcast, and its keys come in the same order either way", async () => {
+  const outcomes = [];
+  for (const isOn of [true, false]) {
+    const { sc, heard } = await start({ conf: { "optimizer.enabled": isOn } });
+    const joined = sc
+      .range(0, ROWS, 1, 190)
+      .map((n) => [n % 1000, n])
+      .join(small(sc));
+    const sums = joined.map(([, [n, two]]) => [n % 97, two]).reduceByKey((a, b) => a + b, 2);
+    outcomes.push(await sums.collect());
+    expect(stagesWith(heard, "is broadcast")).toHaveLength(Number(isOn));
+  }
+  expect(outcomes[0]).toEqual(outcomes[1]);
+});
 
-  test("is computed in pieces, and has a part for each partition", async () => {
+test("records that a few seeds generate count as many", async () => {
+  const { sc, heard } = await start();
+  const generated = (partitions) =>
+    sc.range(0, partitions, 1, partitions).flatMap(() => Array.from({ length: 100 }, (_, n) => [n, n]));
+  expect(await generated(6).join(small(sc)).count()).toBe(60);
+  expect(stagesWith(heard, "is broadcast")).toHaveLength(1);
+  expect(await generated(190).partitionBy(190).count()).toBe(19_000);
+  expect(stagesWith(heard, "merges the small")).toEqual([]);
+});
+
+describe("after a skewed join", () => {
+  test("aggregateByKey starts from its zero once for each partition, unless that cannot show", async () => {
+    const { sc, heard } = await start();
+    const ones = () => hot(sc).map(() => ["all", 1]);
+    const add = (a, b) => a + b;
+    expect(
+      await ones()
+        .aggregateByKey(0, (most, n) => Math.max(most, n), add)
+        .collect(),
+    ).toEqual([["all", 3]]);
+    expect(await ones().foldByKey(1, add).collect()).toEqual([["all", ROWS + 3]]);
+    expect(stagesWith(heard, "are split")).toEqual([]);
+  });
+
+  test("an action on no partitions measures nothing", async () => {
+    const { sc, heard } = await start();
+    expect(await hot(sc).groupByKey(2).top(0)).toEqual([]);
+    expect(heard("TaskStarted")).toEqual([]);
+  });
+
+  test("a save is computed in pieces, and has a part for each partition", async () => {
     const { sc, dir, heard } = await start();
     const numbers = hot(sc).map(([, [n]]) => String(n));
     expect(linesOf(await numbers.saveAsTextFile(join(dir, "out")))).toEqual(await numbers.glom().collect());
     expect(stagesWith(heard, "are split")).toHaveLength(1);
   });
 
-  test("still takes records that no shuffle could carry", async () => {
+  test("a save still takes records that no shuffle could carry", async () => {
     const { sc, dir } = await start();
     const records = hot(sc).map(([, [n]]) => ({ toJSON: () => ({ n }) }));
     const lines = linesOf(await records.saveAsJsonLines(join(dir, "out"))).flat();
@@ -244,15 +318,11 @@ describe("combining before a shuffle", () => {
     expect(shuffled(heard)).toBeLessThan(2.5 * KEYS);
   });
 
-  test("starts each passed value from the zero", async () => {
+  test("uses a zero once for each key of a partition, and counts and finds distinct keys", async () => {
     const { sc } = await start();
-    const pairs = sc.range(0, ROWS, 1, 1).map((n) => [nearlyDistinct(n), n]);
-    const lists = pairs.aggregateByKey(
-      [],
-      (all, n) => [...all, n],
-      (a, b) => [...a, ...b],
-    );
-    expect(await lists.collect()).toEqual([...Map.groupBy(upTo(ROWS), nearlyDistinct)]);
+    const pairs = sc.range(0, ROWS, 1, 1).map((n) => [nearlyDistinct(n), 0]);
+    const zeros = pairs.foldByKey(1, (a, b) => a + b).values();
+    expect(await zeros.sum()).toBe(ROWS - ROWS / 50);
     expect(await pairs.keys().distinct().count()).toBe(ROWS - ROWS / 50);
     expect((await pairs.countByKey()).get(ROWS - 50)).toBe(2);
   });

@@ -126,3 +126,12 @@ test("forgets the oldest jobs, stages and tasks, and keeps the totals", async ()
     [0, 10],
   ]);
 });
+
+test("a stage's page says how it was adapted", async () => {
+  await using sc = await live();
+  const clicks = sc.range(0, 60_000, 1, 2).map((n) => [n % 200, n]);
+  await clicks.join(sc.parallelize([[7, "Oslo"]])).count();
+  const { stages } = await api(sc, "/jobs/1");
+  const page = await fetch(`${sc.uiUrl}/apps/${sc.applicationId}/stages/${stages.at(-1).key}`);
+  expect(await page.text()).toContain("its right side, of 1 KiB, is broadcast");
+});

@@ -7,6 +7,7 @@ import { isLarge, shuffledJoin } from "../lineage/estimates.ts";
 import { shuffle } from "../lineage/exchange.ts";
 import { inner, partitionwise } from "../lineage/narrow.ts";
 import { isRepeatable } from "../planner/plan.ts";
+import { startsFromRecord } from "./commuting.ts";
 import { type Freedom, freedomOfShuffle } from "./freedom.ts";
 import { broadcast, split } from "./joins.ts";
 import { measure, type Prober } from "./measures.ts";
@@ -18,7 +19,8 @@ const combinesForShuffle = ({ compute }: Dataset): boolean =>
 
 /** The reducer then makes some of a map-side combine's calls, which only a pure function cannot tell. */
 function withBypass(dataset: Dataset): Dataset {
-  if (!combinesForShuffle(dataset) || !isLarge(dataset) || !isRepeatable(dataset)) return dataset;
+  if (!combinesForShuffle(dataset) || !isLarge(dataset)) return dataset;
+  if (!isRepeatable(dataset) || !startsFromRecord(dataset.compute.args)) return dataset;
   const compute = { ...dataset.compute, options: { ...(dataset.compute.options as object), mayStop: true } };
   return noted(dataset.standIn({ compute } as Dataset), "stops combining if keys prove to be nearly all distinct");
 }

@@ -119,12 +119,25 @@ function totalsOf([args, name]: Named, merges: boolean): Total[] | undefined {
   return new Fold(bindings, source.captures, merges).totalsIn(returned, []);
 }
 
+interface Start {
+  readonly zero?: unknown[];
+  readonly create?: unknown;
+}
+
+const startOf = (args: Snapshot): Start => (inspected(args)?.value ?? { create: "unknown" }) as Start;
+
+/** Whether a record is a running result. Otherwise each task starts one afresh, which may show how many tasks there were. */
+export function startsFromRecord(args: Snapshot | undefined): boolean {
+  const { zero = [], create } = args ? startOf(args) : {};
+  return zero.length === 0 && !create;
+}
+
 /**
  * The totals of a fold whose records may come in any order and in any number of partitions, as long as none that is added
  * is text. Without a `zero` beside `add`, a record is a running result.
  */
 export function commutingTotals(add: Named, merge: Named): Total[] | undefined {
-  const { zero = [], create } = (inspected(add[0])?.value ?? {}) as { zero?: unknown[]; create?: unknown };
+  const { zero = [], create } = startOf(add[0]);
   const totals = create ? undefined : totalsOf(add, zero.length === 0);
   if (JSON.stringify(totalsOf(merge, true)) !== JSON.stringify(totals)) return undefined;
   const isNeutral = ({ path, operator }: Total, start: unknown): boolean =>

@@ -3,7 +3,7 @@ import type { JobRequest } from "../driver/jobs.ts";
 import type { ShuffleDependency } from "../graph.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { flowOf } from "../planner/flows.ts";
-import { commutingTotals, type Total } from "./commuting.ts";
+import { commutingTotals, startsFromRecord, type Total } from "./commuting.ts";
 import { holderOf, memoryOf } from "./measures.ts";
 
 /** What the end of a stage cannot notice: where partitions are cut, or even the order of records. */
@@ -49,7 +49,11 @@ export function freedomOfShuffle(shuffle: ShuffleDependency, later?: Freedom): F
   const { compute } = parent as Dataset;
   // Reducers read maps in turn, and a function that combines is associative.
   const cuts: Freedom = { ignores: "cuts", reader, holder };
-  if (compute.kind !== "combine" || compute.options.phase !== "map" || !compute.options.settlesKeys) return cuts;
-  const { args } = compute;
-  return ofTotals(reader, holder, args ? commutingTotals([args, "add"], [args, "merge"]) : []) ?? cuts;
+  if (compute.kind !== "combine" || compute.options.phase !== "map") return cuts;
+  const { args, options } = compute;
+  const isReduce = startsFromRecord(args);
+  if (isReduce && !options.settlesKeys) return cuts;
+  const commuting = ofTotals(reader, holder, args ? commutingTotals([args, "add"], [args, "merge"]) : []);
+  if (!commuting) return isReduce ? cuts : undefined;
+  return options.settlesKeys ? commuting : { ...commuting, ignores: "cuts" };
 }

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import type { Work } from "../driver/origin.ts";
 import { oneToOne, type ShuffleDependency } from "../graph.ts";
 import type { Dataset } from "../lineage/dataset.ts";
-import { isLarge, MATCHED_SIDES, SIDES, smallSideOf } from "../lineage/estimates.ts";
+import { isLarge, MATCHED_SIDES, SIDES, shuffleUnder, smallSideOf } from "../lineage/estimates.ts";
 import { shuffle } from "../lineage/exchange.ts";
 import { whyWrittenOnce } from "../planner/plan.ts";
 import type { Adapter } from "./adapter.ts";
@@ -38,7 +38,7 @@ export function broadcast(
   return Effect.gen(function* () {
     const side = smallSideOf(join);
     if (freedom.ignores !== "order" || side === undefined || !MATCHED_SIDES[kind].includes(side)) return undefined;
-    const large = join.dependencies[1 - side] as ShuffleDependency;
+    const large = shuffleUnder(join.dependencies[1 - side]) as ShuffleDependency;
     const isWide = large.parent.numPartitions >= Math.min(join.numPartitions, adapter.cores);
     // A join that has a second reader is better shuffled, than computed again for each.
     const isFirst = cached(memoryOf(join.original ?? join), "reader", () => freedom.reader) === freedom.reader;

@@ -75,7 +75,9 @@ const loadAdapter = Effect.promise(() => import("../adaptive/index.ts"));
 
 function adaptAndRun<Result>(request: JobRequest<Result>): Work<Result[]> {
   const { isAdaptable, driver } = request.dataset;
-  if (!isAdaptable || !driver.settings.get("optimizer.enabled")) return runPlan(request);
+  // A job of no partitions runs no stage, so nothing may be run to measure it.
+  const isEmpty = request.partitions?.length === 0;
+  if (!isAdaptable || isEmpty || !driver.settings.get("optimizer.enabled")) return runPlan(request);
   return Effect.flatMap(loadAdapter, ({ runAdapted }) => runAdapted(request, runPlan));
 }
 

@@ -1,4 +1,5 @@
 import type { JoinKind } from "@hibana/task";
+import type { Dependency, ShuffleDependency } from "../graph.ts";
 import type { Dataset, Layout } from "./dataset.ts";
 
 // Guesses at sizes, from the lineage alone. They only choose what is worth measuring or trying.
@@ -7,10 +8,16 @@ import type { Dataset, Layout } from "./dataset.ts";
 const PARTITION_BYTES = 64 << 20;
 const FILTERED_SHARE = 0.25;
 
+/** An operator that makes many records of one, and is given no more than this, is taken to generate a partition's data. */
+const SEED_BYTES = 64;
+const GENERATED_BYTES = 1 << 20;
+const GENERATORS: ReadonlySet<string> = new Set(["flatMap", "flatMapValues", "mapPartitions", "pipe"]);
+
 export function estimateOf({ bytes, numPartitions, compute, dependencies = [] }: Layout): number {
   if (dependencies.length === 0) return bytes ?? numPartitions * PARTITION_BYTES;
   const inputs = dependencies.map(({ parent }) => (parent as Dataset).estimatedBytes);
   if (compute.kind === "union") return inputs.reduce((sum, each) => sum + each, 0);
+  if (GENERATORS.has(compute.kind) && inputs[0] <= numPartitions * SEED_BYTES) return numPartitions * GENERATED_BYTES;
   const isReduced = compute.kind === "combine" && compute.options.phase !== "map";
   const share = isReduced || compute.kind === "filter" || compute.kind === "sample" ? FILTERED_SHARE : 1;
   return share * inputs.reduce((most, each) => Math.max(most, each), 0);
@@ -42,10 +49,19 @@ export function shuffledJoin({ compute, dependencies }: Dataset): JoinKind | und
   return compute.kind === "join" && dependencies.every(({ kind }) => kind === "shuffle") ? compute.options : undefined;
 }
 
-/** For a join that shuffles its large side. */
+/** The shuffle that a dependency stands for, as if its blocks were not merged. */
+export function shuffleUnder(dependency: Dependency): ShuffleDependency | undefined {
+  if (dependency.kind === "shuffle") return dependency;
+  const { compute, dependencies } = dependency.parent as Dataset;
+  if (compute.kind !== "unroute") return undefined;
+  const first = dependencies[0].parent.dependencies[0] as ShuffleDependency;
+  return { ...first, parent: first.parent.dependencies[0].parent };
+}
+
+/** For a join that shuffles its large side. The optimizer must not change it, as the order of keys follows it. */
 export function smallSideOf({ compute, dependencies }: Dataset): number | undefined {
   const side = compute.kind === "join" ? smallerSide(dependencies.map(({ parent }) => parent as Dataset)) : undefined;
-  return side !== undefined && dependencies[1 - side].kind === "shuffle" ? side : undefined;
+  return side !== undefined && shuffleUnder(dependencies[1 - side]) ? side : undefined;
 }
 
 /** Whether only per-record operators lie between it and a join that may be broadcast. */

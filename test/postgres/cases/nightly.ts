@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { seededRandom } from "@hibana/task";
 import { useDuckDb } from "../../support/duckdb.ts";
-import { RUNTIMES, usePrograms } from "../../support/programs.ts";
+import { CLI, RUNTIMES, usePrograms } from "../../support/programs.ts";
 import { sql, url } from "../rig.ts";
 
 const example = join(import.meta.dirname, "../../../examples/nightly-etl");
@@ -52,8 +52,10 @@ function deliver(night, days) {
 
 const inSchema = (statement) => sql(`SET LOCAL search_path = nightly; ${statement}`);
 
-async function run(...day) {
-  const argv = [...RUNTIMES.Bun, join(example, "etl.ts"), "inbox", "lake", ...day];
+const ON_CLUSTER = [...RUNTIMES.Bun, CLI, "run", "--master", "local-cluster[2,1,256]"];
+
+async function run(command = RUNTIMES.Bun, ...day) {
+  const argv = [...command, join(example, "etl.ts"), "inbox", "lake", ...day];
   const { code, stdout, stderr } = await folder.run(argv, "", {
     DATABASE_URL: `${url}?options=-csearch_path%3Dnightly`,
   });
@@ -110,7 +112,7 @@ async function versionOf(day) {
   return [files, await inSchema(`SELECT xmin::text FROM daily_totals WHERE day = '${day}'`)];
 }
 
-test("the nightly ETL gives DuckDB's answers on its first night, after a day's rerun, and on its second", async () => {
+test("the nightly ETL gives DuckDB's answers on its first night, after a day's rerun, and on its second, on a cluster", async () => {
   await sql("CREATE SCHEMA nightly");
   await inSchema(`${readFileSync(join(example, "schema.sql"), "utf8")};
     INSERT INTO customers SELECT 'c' || n || '@example.com', 'region ' || n % 4 FROM generate_series(10, 50) n`);
@@ -123,11 +125,11 @@ test("the nightly ETL gives DuckDB's answers on its first night, after a day's r
   await inSchema("UPDATE daily_totals SET region = 'old ' || region, revenue = 0 WHERE day = '2027-01-02'");
   const secondDay = join(folder.dir, "lake/orders/day=2027-01-02");
   cpSync(join(secondDay, readdirSync(secondDay)[0]), join(secondDay, "part-00099.parquet"));
-  expect(await run("2027-01-02")).toMatch(/^4 files, \d{3} bad records, 1 days$/);
+  expect(await run(RUNTIMES.Bun, "2027-01-02")).toMatch(/^4 files, \d{3} bad records, 1 days$/);
   await expectDuckDbsAnswers(2);
 
   deliver("night-2", [2, 3]);
-  expect(await run()).toMatch(/^3 files, \d+ bad records, 2 days$/);
+  expect(await run(ON_CLUSTER)).toMatch(/^3 files, \d+ bad records, 2 days$/);
   await expectDuckDbsAnswers(3);
   expect(await versionOf("2027-01-01")).toEqual(firstDay);
 

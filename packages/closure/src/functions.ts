@@ -27,9 +27,12 @@ export interface Closure {
   readonly addedGlobals?: readonly string[];
 }
 
+let loaded: typeof import("./transform/portable.ts") | undefined;
+
 /** Threads only open shipments, so they never load the parser. */
 function transform(): typeof import("./transform/portable.ts") {
-  return require("./transform/portable.ts");
+  loaded ??= require("./transform/portable.ts") as typeof import("./transform/portable.ts");
+  return loaded;
 }
 
 export function isClass(fn: unknown): boolean {

@@ -1,5 +1,5 @@
 import { SerialQueue, type TaskCaller } from "@hibana/core";
-import { runtime } from "@hibana/runtime";
+import { BoundedMap, runtime } from "@hibana/runtime";
 import { type ErrorReport, emptyMetrics, type TaskLaunch, type TaskOutcome, type TaskReport } from "@hibana/task";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
@@ -10,17 +10,29 @@ import type { Handler } from "./handlers.ts";
 import type { StartedThread } from "./start-thread.ts";
 import { toErrorReport, toPlainError } from "./thread/plain-error.ts";
 import { post, receive } from "./thread/post.ts";
-import { Cell, type FromThread, type Reply, type ThreadRequest, type ToThread } from "./thread/protocol.ts";
+import {
+  Cell,
+  type FromThread,
+  type PlanAhead,
+  type Reply,
+  type ThreadRequest,
+  type ToThread,
+} from "./thread/protocol.ts";
 import { waitAtMost } from "./wait.ts";
 
 /** How long a cancelled task has to stop by itself, and keep its thread. */
 const CANCEL_GRACE_MS = 250;
 /** How long to wait for a terminated thread, which may be inside a system call. */
 const TERMINATE_WAIT_MS = 300;
+/** Most programs exit once their context stops, which is much quicker than taking idle threads apart. */
+const EXIT_FIRST_MS = 30;
+const PLANS_REMEMBERED = 32;
 
 export interface ThreadOwner {
   readonly handlers: ReadonlyMap<string, Handler<TaskCaller>>;
   fork<Value, Failure>(effect: Effect.Effect<Value, Failure>): RuntimeFiber<Value, Failure>;
+  /** The stage's plan, unless it has to be waited for. */
+  planAtHand(key: string): unknown;
   report(report: TaskReport): void;
   /** Takes back tasks that never started. */
   requeue(launches: readonly TaskLaunch[]): void;
@@ -58,10 +70,12 @@ export class CoreThread {
   readonly #thread: StartedThread;
   readonly #owner: ThreadOwner;
   readonly #turns = new SerialQueue();
+  readonly #plansMet = new BoundedMap<string, true>(PLANS_REMEMBERED);
   #dealtCount = 0;
   #lastSeenNext = 0;
   #attempt: Attempt | undefined;
   #cancelled: { readonly taskId: number; readonly timer: ReturnType<typeof setTimeout> } | undefined;
+  #isDisposed = false;
   #onDisposed: (() => void) | undefined;
   #retirement: Promise<void> | undefined;
 
@@ -82,7 +96,7 @@ export class CoreThread {
   }
 
   deal(launches: readonly TaskLaunch[]): void {
-    this.post({ _tag: "Run", first: this.#dealtCount, launches });
+    this.post({ _tag: "Run", first: this.#dealtCount, launches, ahead: this.#planAhead(launches[0].planKey) });
     this.#dealtCount = (this.#dealtCount + launches.length) | 0;
     this.dealt.push(...launches);
   }
@@ -141,6 +155,13 @@ export class CoreThread {
     return this.#retirement;
   }
 
+  #planAhead(key: string): PlanAhead | undefined {
+    if (this.#plansMet.has(key)) return undefined;
+    this.#plansMet.set(key, true);
+    const plan = this.#owner.planAtHand(key);
+    return plan === undefined ? undefined : { key, plan };
+  }
+
   async #terminate(cause: ErrorReport | undefined): Promise<void> {
     this.retired = true;
     this.takeBack();
@@ -148,9 +169,14 @@ export class CoreThread {
     this.#wake();
     this.#collect();
     const { worker, ended } = this.#thread;
-    if (runtime.canStopBusyThreads) void worker.terminate();
-    else post<ToThread>(worker, { _tag: "Exit" });
-    this.lingers = !(await waitAtMost(TERMINATE_WAIT_MS, ended));
+    const end = (): unknown =>
+      runtime.canStopBusyThreads ? worker.terminate() : post<ToThread>(worker, { _tag: "Exit" });
+    if (this.#isDisposed && this.dealt.length === 0) {
+      setTimeout(end, EXIT_FIRST_MS).unref();
+    } else {
+      end();
+      this.lingers = !(await waitAtMost(TERMINATE_WAIT_MS, ended));
+    }
     this.#collect();
     this.#thread.mail.close();
     this.#turns.add(() => this.#endAbruptly(cause));
@@ -196,6 +222,7 @@ export class CoreThread {
         void this.retire(uncaught(message.error));
         break;
       case "Disposed":
+        this.#isDisposed = true;
         this.#onDisposed?.();
     }
     return undefined;

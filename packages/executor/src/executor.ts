@@ -56,11 +56,13 @@ export function makeExecutor<Failure>(
     const transport = yield* Transport;
     const fork = Runtime.runFork(yield* Effect.interruptible(Effect.runtime<never>()));
     const handlers = new Map<string, Handler<TaskCaller>>();
+    const objects = new ObjectCache((key) => fork(transport.call(DRIVER, GetObject, key)));
     const pool = new ThreadPool({
       cores: info.cores,
       threadEntry: options.threadEntry,
       handlers,
       fork,
+      planAtHand: (key) => objects.planAtHand(key),
       onRunaway: options.onRunaway,
       onReports: (reports) => fork(transport.send(DRIVER, TasksEnded, { executorId: info.id, reports })),
     });
@@ -77,7 +79,6 @@ export function makeExecutor<Failure>(
     const blocks = Context.get(services, BlockManager).threadPart;
     pool.open({ executorId: info.id, localDir, parts: { memory, blocks, shuffle: shuffle.threadPart } });
 
-    const objects = new ObjectCache((key) => transport.call(DRIVER, GetObject, key));
     yield* serveThreads(FetchObject, ({ key, keepOnExecutor }) => objects.get(key, keepOnExecutor));
     yield* serveThreads(AskDriver, (ask) =>
       transport.call(DRIVER, endpoint<unknown, unknown>(ask.endpoint), ask.request),

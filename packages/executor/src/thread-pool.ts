@@ -11,7 +11,7 @@ const MAX_DEALT = 256;
 const POLL_MS = 2;
 const DISPOSE_WAIT_MS = 3000;
 
-export interface PoolOptions extends Pick<ThreadOwner, "handlers" | "fork"> {
+export interface PoolOptions extends Pick<ThreadOwner, "handlers" | "fork" | "planAtHand"> {
   readonly cores: number;
   readonly threadEntry: URL | undefined;
   onReports(reports: readonly TaskReport[]): void;

@@ -1,7 +1,5 @@
 export { registerType } from "@hibana/records";
 export { asyncRemedy, type Callback, synchronousResult } from "./callbacks.ts";
-export { signatureOf } from "./columns/fields.ts";
-export { Kernel, type Selection, selectAll } from "./columns/kernel.ts";
 export * from "./contract/host.ts";
 export * from "./contract/messages.ts";
 export * from "./contract/operator.ts";
@@ -39,7 +37,7 @@ export * from "./plan/sinks.ts";
 export * from "./plan/text.ts";
 export { seededRandom } from "./random.ts";
 export { reportError, reviveError } from "./runtime/error-report.ts";
-export { createTaskRunner, type TaskRunner } from "./runtime/runner.ts";
+export type { TaskRunner } from "./runtime/runner.ts";
 export { type Merge, plus, reviveAccumulator } from "./shared/accumulator.ts";
 export { destroyedMessage, reviveBroadcast } from "./shared/broadcast.ts";
 export { type ExecutorLocal, executorLocal, reviveExecutorLocal } from "./shared/executor-local.ts";

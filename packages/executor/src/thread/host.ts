@@ -1,8 +1,8 @@
 import { parentPort } from "node:worker_threads";
-import type { Endpoint, Host } from "@hibana/task";
+import { type Endpoint, FetchObject, type Host, type ObjectRequest } from "@hibana/task";
 import { fromPlainError } from "./plain-error.ts";
 import { post, receive } from "./post.ts";
-import { Cell, type FromThread, type Reply, type ThreadData, type ThreadSetup } from "./protocol.ts";
+import { Cell, type FromThread, type PlanAhead, type Reply, type ThreadData, type ThreadSetup } from "./protocol.ts";
 
 function unwrap(reply: Reply): never {
   if (reply.error) throw fromPlainError(reply.error);
@@ -11,6 +11,8 @@ function unwrap(reply: Reply): never {
 
 /** A thread's line to its executor's main thread. */
 export class MainThreadLink {
+  /** What came with the tasks that are being run. */
+  ahead: PlanAhead | undefined;
   readonly #data: ThreadData;
   readonly #waiting = new Map<number, (reply: Reply) => void>();
   #nextRequest = 0;
@@ -57,6 +59,11 @@ export class MainThreadLink {
       slot,
       localDir,
       call: (endpoint, request) => {
+        const { ahead } = this;
+        if (ahead && endpoint.name === FetchObject.name && (request as ObjectRequest).key === ahead.key) {
+          this.ahead = undefined;
+          return ahead.plan as never;
+        }
         this.#request(endpoint, request, "blocked");
         return unwrap(this.#blockForReply());
       },
@@ -65,13 +72,19 @@ export class MainThreadLink {
           this.#request(endpoint, request, this.#nextRequest);
           this.#waiting.set(this.#nextRequest++, resolve);
         }).then(unwrap),
-      send: (endpoint, request) => this.#request(endpoint, request, "no"),
+      send: (endpoint, request, options) => this.#request(endpoint, request, "no", options?.canWait),
       isCancelled: () => this.isCancelled(),
     };
   }
 
-  #request<Request>(endpoint: Endpoint<Request, unknown>, request: Request, wait: "no" | "blocked" | number): void {
-    this.tell({ _tag: "Request", endpoint: endpoint.name, request, wait });
+  #request<Request>(
+    endpoint: Endpoint<Request, unknown>,
+    request: Request,
+    wait: "no" | "blocked" | number,
+    canWait = false,
+  ): void {
+    this.post({ _tag: "Request", endpoint: endpoint.name, request, wait });
+    if (!canWait) this.ring();
   }
 
   #blockForReply(): Reply {

@@ -1,4 +1,4 @@
-import { createTaskRunner } from "@hibana/task";
+import { createTaskRunner } from "@hibana/task/runtime/runner";
 import { serveExecutor } from "./serve.ts";
 
 serveExecutor(createTaskRunner);

@@ -32,9 +32,20 @@ export interface ThreadSetup {
 
 export type Reply = { readonly value: unknown; readonly error?: undefined } | { readonly error: PlainError };
 
+/** A stage's plan, sent with its first tasks so that the thread need not ask for it. */
+export interface PlanAhead {
+  readonly key: string;
+  readonly plan: unknown;
+}
+
 export type ToThread =
   | { readonly _tag: "Setup"; readonly setup: ThreadSetup }
-  | { readonly _tag: "Run"; readonly first: number; readonly launches: readonly TaskLaunch[] }
+  | {
+      readonly _tag: "Run";
+      readonly first: number;
+      readonly launches: readonly TaskLaunch[];
+      readonly ahead: PlanAhead | undefined;
+    }
   | { readonly _tag: "Abort" }
   | { readonly _tag: "Reply"; readonly id: number; readonly reply: Reply }
   | { readonly _tag: "Forget"; readonly objectKeys: readonly string[] }

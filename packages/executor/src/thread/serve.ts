@@ -27,6 +27,7 @@ export function serveExecutor(
   async function work(): Promise<void> {
     working = true;
     for (let batch = batches.shift(); batch; batch = batches.shift()) {
+      link.ahead = batch.ahead;
       for (const [index, launch] of batch.launches.entries()) {
         if (crashed || !link.claim((batch.first + index) | 0, launch.taskId)) break;
         const report = await runner.run(launch);
@@ -36,6 +37,7 @@ export function serveExecutor(
         if (!crashed) link.post({ _tag: "Report", report });
       }
     }
+    link.ahead = undefined;
     working = false;
     link.ring();
   }

@@ -7,13 +7,11 @@ import {
   type Filter,
   type Formula,
   isDerived,
-  Kernel,
-  type Selection,
-  selectAll,
-  signatureOf,
   type TextLayout,
   type TextStep,
 } from "@hibana/task";
+import { signatureOf } from "@hibana/task/columns/fields";
+import { Kernel, type Selection, selectAll } from "@hibana/task/columns/kernel";
 import { charactersAt, inCase, split, splitAtAny, tested, trimmed, unitCounts } from "./strings.ts";
 import { CONVERSIONS, Converted, Texts } from "./texts.ts";
 import { Lists, Structs, unsupported, Values, type Vector } from "./vectors.ts";

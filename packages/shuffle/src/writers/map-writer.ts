@@ -75,7 +75,7 @@ export abstract class MapWriter implements ShuffleWriter {
     const { host, shuffleId } = this.writing;
     if (!pages?.append([index])) return false;
     const indexStart = pages.length - index.length;
-    host.send(CommitMemory, { shuffleId, written: pages.finish(), indexStart });
+    host.send(CommitMemory, { shuffleId, written: pages.finish(), indexStart }, { canWait: true });
     return true;
   }
 

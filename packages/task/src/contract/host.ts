@@ -34,8 +34,11 @@ export interface Host {
   /** Blocks until the reply arrives, and throws what the handler failed with. */
   call<Request, Reply>(endpoint: Endpoint<Request, Reply>, request: Request): Reply;
   callAsync<Request, Reply>(endpoint: Endpoint<Request, Reply>, request: Request): Promise<Reply>;
-  /** Does not wait, but is handled before later requests and before the task's outcome. */
-  send<Request>(endpoint: Endpoint<Request>, request: Request): void;
+  /**
+   * Does not wait, but is handled before later requests and before the task's outcome. A message that `canWait` until
+   * then does not wake the main thread.
+   */
+  send<Request>(endpoint: Endpoint<Request>, request: Request, options?: { readonly canWait: boolean }): void;
   /** Reads a shared flag, so it is cheap enough to ask for every batch. */
   isCancelled(): boolean;
 }

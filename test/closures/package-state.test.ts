@@ -48,6 +48,30 @@ describe.each(PROGRAM_RUNNERS)("on %s", (_, runProgram) => {
     expect(log).toBe("loaded;");
   });
 
+  test("a utility library's identity tests and counted ids are refused, and its other uses are not", async () => {
+    const files = dependent(
+      "underscore",
+      "big.js",
+      `let count = 0;
+      export const uniqueId = () => String(++count);
+      export const toId = (text) => text.toLowerCase();
+      export const includes = (list, value) => list.includes(value);
+      export const without = (list, ...values) => list.filter((value) => !values.includes(value));`,
+    );
+    const main = `
+      import * as _ from "underscore";
+      import { uniqueId, without } from "underscore";
+      await using sc = await createContext({ master: "local[1]" });
+      const none = { isNone: true };
+      const [markers, names] = [[none], ["a"]];
+      const lists = sc.parallelize([[none]]);
+      for (const test of [(x) => without(x, none), (x) => _.includes(markers, x[0]), (x) => _.includes([none], x[0])])
+        assert.match(await refusal(lists.map(test).collect()), /^CaptureError.*by identity/);
+      assert.match(await refusal(lists.map(() => uniqueId()).collect()), /^CaptureError.*would repeat.*zipWithUniqueId/);
+      await like((x) => [_.includes(names, x[0]), without(x, names[0]), _.toId(x[0])], ["a", "b"]);`;
+    await runProgram(main, files);
+  });
+
   test("set-up on the result of any expression reaches tasks", async () => {
     const main = `
       import Big from "big.js";

@@ -2,8 +2,9 @@ import { types } from "node:util";
 import { cached } from "@hibana/runtime";
 import { UnshippableError } from "./errors.ts";
 import type { Closure } from "./functions.ts";
+import { testsInLibrary } from "./library-tests.ts";
 import { isObject } from "./origins.ts";
-import type { Handover, IdentityTest } from "./transform/identity.ts";
+import type { ArgumentUses, Handover, IdentityTest } from "./transform/identity.ts";
 
 /** In a path, whichever member of a collection or an object. */
 export const ANY_MEMBER = "*";
@@ -24,6 +25,17 @@ function memberOf(holder: unknown, key: string): unknown {
   return property ? property.value : memberOf(Object.getPrototypeOf(holder), key);
 }
 
+/** A value that a function has besides its arguments, and what the function does with it. */
+interface Held extends ArgumentUses {
+  readonly text: string;
+  readonly value: unknown;
+}
+
+function heldBy({ portable, values }: Closure, receiver: unknown): Held[] {
+  const captures = portable.captures.map((capture, i) => ({ ...capture, value: values[i] }));
+  return receiver === undefined ? captures : [...captures, { ...portable.receiver, text: "this", value: receiver }];
+}
+
 /** Whether it is a collection with members, all of which pass. A map's members are its keys. */
 function holdsOnly(collection: unknown, passes: (member: unknown) => boolean): boolean {
   if (Array.isArray(collection)) return collection.length > 0 && collection.every(passes);
@@ -38,16 +50,20 @@ function leadsOnlyTo(
   passes: (value: unknown) => boolean,
   copies: Copies,
   calls = 0,
+  holder?: unknown,
 ): boolean {
   if (path.length === 0) return passes(value);
   const rest = path.slice(1);
   if (path[0] === RESULT) {
     const helper = calls < MAX_CALLS ? copies.closureOf(value) : undefined;
-    return !!helper?.portable.captures.some(({ returns }, i) =>
-      returns.some((result) => leadsOnlyTo(helper.values[i], [...result, ...rest], passes, copies, calls + 1)),
+    return (
+      !!helper &&
+      heldBy(helper, holder).some(({ returns, value }) =>
+        returns.some((result) => leadsOnlyTo(value, [...result, ...rest], passes, copies, calls + 1)),
+      )
     );
   }
-  if (path[0] !== ANY_MEMBER) return leadsOnlyTo(memberOf(value, path[0]), rest, passes, copies, calls);
+  if (path[0] !== ANY_MEMBER) return leadsOnlyTo(memberOf(value, path[0]), rest, passes, copies, calls, value);
   if (typeof value !== "object" || value === null || value instanceof Map || ArrayBuffer.isView(value)) return false;
   const isList = Array.isArray(value) || value instanceof Set;
   const members = isList ? value : Object.keys(value).map((key) => memberOf(value, key));
@@ -64,6 +80,12 @@ export function comparesAny(fn: object, { portable, values }: Closure, copies: C
   );
 }
 
+/** What a test on a list is to one of its members. */
+function onListed({ argument, path, ofMembers }: IdentityTest): IdentityTest[] {
+  if (path[0] === ANY_MEMBER) return [{ argument, path: path.slice(1), ofMembers }];
+  return ofMembers && path.length === 0 ? [{ argument, path, ofMembers: false }] : [];
+}
+
 export interface FutileTest {
   readonly place: string;
   readonly variable: string;
@@ -75,31 +97,35 @@ export interface FutileTest {
 /** A callback's argument is never the very object that it captured, nor is it when handed on to a helper. */
 export function futileTestIn(callback: Closure, copies: Copies): FutileTest | undefined {
   const { isCopied, closureOf } = copies;
-  const visited = new Map<Closure, Set<number | undefined>>();
+  const visited = new Map<Closure, Map<unknown, Set<number | undefined>>>();
   /** With no `position`, every argument is a record. */
-  function* visit(closure: Closure, position?: number): Generator<FutileTest> {
-    const { portable, values } = closure;
-    const positions = cached(visited, closure, () => new Set());
+  function* visit(closure: Closure, position?: number, receiver?: unknown): Generator<FutileTest> {
+    const receivers = cached(visited, closure, () => new Map<unknown, Set<number | undefined>>());
+    const positions = cached(receivers, receiver, () => new Set());
     if (positions.has(position)) return;
     positions.add(position);
+    const held = heldBy(closure, receiver);
     const isRecord = (argument: number | undefined): boolean =>
       argument !== undefined && (position ?? argument) === argument;
-    function testsInHelper({ callee, position, path, from, resultTests }: Handover): IdentityTest[] {
+    function testsInHelper(handover: Handover): IdentityTest[] {
+      const { callee, position, path, from, resultTests } = handover;
       if (!from.some(isRecord) && resultTests.length === 0) return [];
-      const holder = values[portable.captures.findIndex(({ text }) => text === callee[0])];
+      const holder = held.find(({ text }) => text === callee[0])?.value;
       const uses = closureOf(callee.slice(1).reduce(memberOf, holder))?.portable.parameters[position];
-      const inside = uses?.identityTests.map((test) => ({ ...test, argument: from[test.argument] as number })) ?? [];
+      const onArgument = uses?.identityTests ?? testsInLibrary(holder, handover);
+      const tests = handover.isListed ? onArgument.flatMap(onListed) : onArgument;
+      const inside = tests.map((test) => ({ ...test, argument: from[test.argument] as number }));
       const onResult = (uses?.returns ?? []).flatMap((result) =>
         resultTests.map((test) => ({ ...test, path: [...result, ...test.path] })),
       );
       return [...inside, ...onResult].map((test) => ({ ...test, path: [...path, ...test.path] }));
     }
-    for (const [i, { text, identityTests, helperCalls, handovers }] of portable.captures.entries()) {
+    for (const { text, value, identityTests, helperCalls, handovers } of held) {
       for (const { argument, path, ofMembers } of [...identityTests, ...handovers.flatMap(testsInHelper)]) {
         const isFutile = (target: unknown): boolean => isCopied(target) && (!ofMembers || holdsOnly(target, isCopied));
-        if (!isRecord(argument) || !leadsOnlyTo(values[i], path, isFutile, copies)) continue;
+        if (!isRecord(argument) || !leadsOnlyTo(value, path, isFutile, copies)) continue;
         yield {
-          place: portable.place,
+          place: closure.portable.place,
           variable: text,
           what: `${ofMembers ? "the objects in" : "the object"} \`${[text, ...path].join(".").replaceAll(".*", "[…]").replaceAll(".()", "()")}\``,
           remedy: ofMembers
@@ -108,8 +134,10 @@ export function futileTestIn(callback: Closure, copies: Copies): FutileTest | un
         };
       }
       for (const { path, from } of helperCalls) {
-        const helper = from.some(isRecord) ? closureOf(path.reduce(memberOf, values[i])) : undefined;
-        if (helper) for (const [inner, argument] of from.entries()) if (isRecord(argument)) yield* visit(helper, inner);
+        const helper = from.some(isRecord) ? closureOf(path.reduce(memberOf, value)) : undefined;
+        if (!helper) continue;
+        const holder = path.length > 0 ? path.slice(0, -1).reduce(memberOf, value) : undefined;
+        for (const [inner, argument] of from.entries()) if (isRecord(argument)) yield* visit(helper, inner, holder);
       }
     }
   }

@@ -10,7 +10,7 @@ import { type ModuleRef, require } from "./modules.ts";
 import { indexNewModules, Origin, ownConstructor } from "./origins.ts";
 import { holdDeclaredConstants, holdNewConstants, type Parts, Prototype, partsOf, prototypeParts } from "./parts.ts";
 import { recipeHandle } from "./recipes.ts";
-import { packageFolderOf, SETTER_NAME, usePackageOf } from "./setup/journal.ts";
+import { COUNTER_NAME, packageFolderOf, SETTER_NAME, usePackageOf } from "./setup/journal.ts";
 import { type Shipment, type Shippable, shipAs } from "./shipment.ts";
 import { uniqueId } from "./symbols.ts";
 import { hasSetup, preparation } from "./thread-setup.ts";
@@ -39,7 +39,7 @@ export function withClasses<Value>(encode: () => Value): { value: Value; classes
 
 function callsSetter({ portable }: Closure): boolean {
   return portable.captures.some(({ text, helperCalls }) =>
-    helperCalls.some(({ path }) => SETTER_NAME.test(path.at(-1) ?? text)),
+    helperCalls.some(({ path }) => [SETTER_NAME, COUNTER_NAME].some((name) => name.test(path.at(-1) ?? text))),
   );
 }
 

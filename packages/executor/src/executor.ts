@@ -54,7 +54,9 @@ export function makeExecutor<Failure>(
   return Effect.gen(function* () {
     const { info, applicationId, localDir, offHeapDir } = options;
     const transport = yield* Transport;
-    const fork = Runtime.runFork(yield* Effect.interruptible(Effect.runtime<never>()));
+    const runtime = yield* Effect.interruptible(Effect.runtime<never>());
+    // Handlers need no services, and each scope that one opens would copy them all.
+    const fork = Runtime.runFork(Runtime.updateContext(runtime, () => Context.empty()));
     const handlers = new Map<string, Handler<TaskCaller>>();
     const objects = new ObjectCache((key) => fork(transport.call(DRIVER, GetObject, key)));
     const pool = new ThreadPool({

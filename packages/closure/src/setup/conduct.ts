@@ -11,17 +11,23 @@ export interface Conduct {
   readonly setsVariable: boolean;
   /** Whether it stores one in an object of its module. */
   readonly setsMember: boolean;
+  /** Whether it numbers its calls in a variable of its module, and mixes in nothing that differs between threads. */
+  readonly counts: boolean;
   /** Whether it calls nothing but standard functions on data. */
   readonly isSelfContained: boolean;
 }
 
-const UNKNOWN: Conduct = { setsVariable: false, setsMember: false, isSelfContained: false };
+const UNKNOWN: Conduct = { setsVariable: false, setsMember: false, counts: false, isSelfContained: false };
 const STANDARD_CALL = /^Object\.\w+$/;
 const conducts = new WeakMap<object, Conduct>();
 
 /** Counting, as with `++` and `+=`, is bookkeeping rather than configuration. */
 function isStored(use: Node): boolean {
   return isAssigned(use) && use.parent?.type === "AssignmentExpression" && use.parent.operator === "=";
+}
+
+function isCounted({ parent }: Node): boolean {
+  return parent?.type === "UpdateExpression" && parent.parent?.type !== "ExpressionStatement";
 }
 
 function storesMember(use: Node): boolean {
@@ -58,6 +64,7 @@ function read(fn: object): Conduct {
   return {
     setsVariable: uses.some(isStored),
     setsMember: uses.some(storesMember),
+    counts: uses.some(isCounted) && !/random|Date|\bnow\b/i.test(text),
     isSelfContained: nodesIn(unit.node)
       .flatMap((node) => calleeOf(node) ?? [])
       .every(isStandard),

@@ -75,5 +75,7 @@ export function describe({ site }: Pick<SetupStep, "site">): string {
   return `\`${site.text}\` at ${site.file}:${site.line}`;
 }
 
+export const COUNTER_NAME = /I[dD]$|^u?id$/;
+
 export const USE_SETUP =
   "Move it to a module of its own, and name that in createContext({ setup: [url] }), so that each thread runs it once.";

@@ -21,6 +21,8 @@ export interface HelperCall {
 export interface Handover extends HelperCall {
   readonly callee: readonly string[];
   readonly position: number;
+  /** Whether the argument is an array literal, which holds the value. */
+  readonly isListed: boolean;
   /** The tests on what that call gives. */
   readonly resultTests: readonly IdentityTest[];
 }
@@ -98,6 +100,15 @@ export function ownNameUses(nodes: readonly Node[]): Node[] {
   return nodes.filter((node) => node !== id && isOwn(node) && isVariable(node));
 }
 
+/** Where a method names the object that it is called on. An arrow function's `this` is a capture. */
+export function receiverUses(nodes: readonly Node[]): Node[] {
+  const ownerOf = (node: Node | null | undefined): Node | null | undefined =>
+    !node || /^(Function|Class)(Declaration|Expression)$/.test(node.type) ? node : ownerOf(node.parent);
+  return testsInstance(nodes[0])
+    ? []
+    : nodes.filter((use) => use.type === "ThisExpression" && ownerOf(use) === nodes[0]);
+}
+
 /** For each parameter of the function that `nodes` make up, its uses. */
 export function parameterUses(nodes: readonly Node[]): Node[][] {
   return parametersOf(nodes[0]).map((node) => (node.type === "Identifier" ? usesOf(node, 0, nodes) : []));
@@ -134,6 +145,16 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
       if (other?.type !== "Literal") found.compared.push(at);
       if (argument !== undefined) found.identityTests.push({ argument, path: at, ofMembers });
     };
+    const handOver = (
+      call: NodeOf<"CallExpression">,
+      argument: Node,
+      resultTests: readonly IdentityTest[] = [],
+    ): void => {
+      const callee = (calledName(call.callee) ?? "").split(".");
+      const position = (call.arguments as Node[]).indexOf(argument);
+      const from = call.arguments.map(positionOf);
+      found.handovers.push({ path, callee, position, isListed: argument !== outer, from, resultTests });
+    };
     const access = accessOn(node);
     if (isResultOf(outer, nodes[0])) {
       found.returns.push(path);
@@ -147,6 +168,9 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
       const search = accessOn(parent);
       if (search && isCalled(search) && SEARCHES.includes(memberName(search) ?? ""))
         test((inContext(search)[1] as NodeOf<"CallExpression">).arguments[0]);
+      if (parent.parent?.type === "CallExpression") handOver(parent.parent, parent);
+    } else if (parent?.type === "NewExpression" && parent.callee === outer) {
+      follow(parent, [...path, "prototype"], { ...noUses(), helperCalls: found.helperCalls });
     } else if (parent?.type === "VariableDeclarator" && parent.init === outer) {
       const isConstant = Reflect.get(parent.parent ?? {}, "kind") === "const";
       followBinding(parent.id, outer, path, isConstant ? found : onlyResults(found));
@@ -180,8 +204,7 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
       } else {
         const ofResult = noUses();
         follow(parent, [], ofResult);
-        const from = parent.arguments.map(positionOf);
-        found.handovers.push({ path, callee: callee.split("."), position, from, resultTests: ofResult.identityTests });
+        handOver(parent, outer, ofResult.identityTests);
         found.compared.push(path);
       }
     } else if (access) {

@@ -8,7 +8,14 @@ import { changesAnyOf, mayChangeObjects, nodesIn, writtenNames, yieldsOnlyNew } 
 import { Edits } from "./edits.ts";
 import { eraseTypes } from "./erase-types.ts";
 import { escapingParts } from "./escapes.ts";
-import { type ArgumentUses, argumentUsesIn, ownNameUses, parameterUses, testsInstance } from "./identity.ts";
+import {
+  type ArgumentUses,
+  argumentUsesIn,
+  ownNameUses,
+  parameterUses,
+  receiverUses,
+  testsInstance,
+} from "./identity.ts";
 import { keepFrame } from "./keep-frame.ts";
 import { forgetSchemas } from "./schemas.ts";
 import type { Unit } from "./scopes.ts";
@@ -43,6 +50,8 @@ export interface Portable {
   readonly testsInstance: boolean;
   /** What it does with each parameter and the others. */
   readonly parameters: readonly ArgumentUses[];
+  /** The same for the object that it is called on. */
+  readonly receiver: ArgumentUses;
   /** The parts of itself that a class compares. */
   readonly comparedStatics: ArgumentUses["compared"];
   readonly globals: readonly string[];
@@ -188,6 +197,7 @@ function makePortable({ path, source }: UserFile, file: ParsedFile, unit: Unit):
     captures: slots.map((slot) => captureOf(slot, unit, argumentUses(slot.uses))),
     testsInstance: testsInstance(node),
     parameters: parameterUses(nodes).map(argumentUses),
+    receiver: argumentUses(receiverUses(nodes)),
     comparedStatics: isClassNode(node) ? argumentUses(ownNameUses(nodes)).compared : [],
     globals: [...globals, ...keys.map((key) => dottedName(key) as string)],
     freeNames: unit.free.map(({ name }) => name),

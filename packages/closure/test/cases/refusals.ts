@@ -112,6 +112,28 @@ export const refusalCases = {
     refused((x) => x === Picker.first(), "Picker", /identity/);
     refused((x) => picker.isFirst(x), "kinds", /identity/);
     await same(thread, () => picker.isFirst(Picker.first()));
+    refused((x) => new Picker().isFirst(x), "kinds", /identity/);
+    const holder = {
+      marker: kinds.a,
+      name: "a",
+      is(x) {
+        return x === this.marker;
+      },
+      isNot(x) {
+        return !this.is(x);
+      },
+      marked() {
+        return this.marker;
+      },
+    };
+    const named = { ...holder, marker: "a" };
+    refused((x) => holder.is(x), "this", /`this.marker` by identity/);
+    refused((x) => named.isNot(x) && holder.isNot(x), "this", /identity/);
+    refused((x) => x === holder.marked(), "holder", /identity/);
+    await same(thread, (x) => named.is(x) || x === named.marked());
+    const isAmong = (list, x) => list.includes(x);
+    refused((x) => isAmong([kinds.a, kinds.b], x), "kinds", /identity/);
+    await same(thread, (x) => isAmong([holder.name], x));
     const from = (table, key) => table[key];
     refused((x) => x === pick(true), "pick", /identity/);
     refused((x) => x === pickLater(true), "pickLater", /identity/);

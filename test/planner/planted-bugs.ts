@@ -24,11 +24,7 @@ const BUGS = {
   "a second reader's rows are skipped": [`${PLANNER}/wants.ts`, "or(a.rows, b.rows)", "a.rows"],
   "null fails every comparison, as in SQL": ["task/src/plan/filter.ts", "mayBeNull && passes(null)", "false"],
   "strings are ordered by their bytes": ["task/src/plan/filter.ts", "!/[\\ud800-\\uffff]/.test(constant)", "true"],
-  "a filter's kept rows are not taken": [
-    "task/src/columns/steps.ts",
-    "kept[count++] = row;",
-    "kept[count] = count++;",
-  ],
+  "a filter's kept rows are not taken": ["task/src/columns/steps.ts", "kept[count++] = row;", "kept[count] = count++;"],
 };
 
 const chosen = Object.entries(BUGS).filter(([name]) => process.argv.length === 2 || process.argv.includes(name));

@@ -36,8 +36,8 @@ async function outcomeOf(sc, tables, program) {
 const isMistake = (error) => error?.includes("never ===");
 
 function agree(on, off, source) {
-  // If both sides of a join fail, either may do so first.
-  if (on.error && off.error && /join|subtract/i.test(source)) return shown(on.results) === shown(off.results);
+  // If both sides of a join or cogroup fail, either may do so first.
+  if (on.error && off.error && /join|subtract|cogroup/i.test(source)) return shown(on.results) === shown(off.results);
   if (shown(on.results) !== shown(off.results)) return false;
   return on.error === off.error || (on.error && off.error && (isMistake(on.error) || isMistake(off.error)));
 }

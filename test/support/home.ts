@@ -2,8 +2,6 @@ import { join } from "node:path";
 
 // Tests record their runs here, and not in the developer's own history.
 process.env.HIBANA_HOME ??= join(import.meta.dirname, "../../.cache/home");
-// Node.js would otherwise strip the types from the sources in every process and thread.
-process.env.NODE_COMPILE_CACHE ??= join(import.meta.dirname, "../../.cache/node-compiled");
 
 // Nor do they use the developer's AWS identity, or the machine's.
 for (const name of Object.keys(process.env)) if (name.startsWith("AWS_")) delete process.env[name];

@@ -14,11 +14,17 @@ export function installNode(version = NODE_VERSION): string {
   return join(installFromCondaForge(`node-${version}`, "node", `nodejs=${version}`), "node");
 }
 
+/**
+ * Node.js would otherwise strip the types from the sources in every process and thread. Bun must not inherit it: it
+ * would start more slowly, and run a program's CommonJS files before Hibana's autoloader.
+ */
+const COMPILE_CACHE = `NODE_COMPILE_CACHE=${join(ROOT, ".cache/node-compiled")}`;
+
 /** The command that runs a script on each. Node.js is left out where it could not be installed. */
 export const RUNTIMES: Record<string, string[]> = {
   Bun: [process.execPath],
   Deno: [DENO, "run", "-A"],
-  ...(existsSync(NODE) && { "Node.js": [NODE] }),
+  ...(existsSync(NODE) && { "Node.js": ["/usr/bin/env", COMPILE_CACHE, NODE] }),
 };
 
 /** Those that the tests themselves do not run on. */

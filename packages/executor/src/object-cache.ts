@@ -13,7 +13,7 @@ type Fetch = Fiber.RuntimeFiber<unknown, Error>;
 export class ObjectCache {
   readonly #start: (key: string) => Fetch;
   readonly #kept = new Map<string, Fetch>();
-  /** Least recently used first. Nobody says when a plan is finished with. */
+  /** Least recently used first. The driver says only of large plans that they are finished with. */
   readonly #plans = new BoundedMap<string, Fetch>(PLANS_KEPT);
 
   constructor(start: (key: string) => Fetch) {

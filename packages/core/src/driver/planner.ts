@@ -14,6 +14,9 @@ const TABLE_SIZE = 32;
 
 const MAX_SPARE_BYTES = 256 << 20;
 
+/** Executors keep their latest plans, which may each hold a model, so they are told when one this large is done with. */
+const LARGE_PLAN_BYTES = 1 << 20;
+
 /** The URLs of modules that every thread imports before its first task. */
 export class SetupModules extends Context.Reference<SetupModules>()("hibana/SetupModules", {
   defaultValue: (): readonly string[] => [],
@@ -53,6 +56,10 @@ function tableFrom(root: Dataset, known: Map<number, Dataset>): PlanNode[] {
   return Array.from(table, planNode);
 }
 
+function bytesIn({ nodes, sink }: StagePlan): number {
+  return [...nodes.map(({ compute }) => compute), sink].reduce((sum, { args }) => sum + (args?.bytes.length ?? 0), 0);
+}
+
 export const stagePlannerLayer: Layer.Layer<StagePlanner, never, SharedObjects | Config | Transport> = Layer.scoped(
   StagePlanner,
   Effect.gen(function* () {
@@ -82,7 +89,12 @@ export const stagePlannerLayer: Layer.Layer<StagePlanner, never, SharedObjects |
         const plan: StagePlan = { nodes: tableFrom(root, known), sink: forThreads(sink), modules, setup, spareBytes };
         objects.set(key, plan);
         offered.set(key, known);
-        return { key, withdraw: () => objects.delete(key) && offered.delete(key) };
+        function withdraw(): void {
+          if (offered.delete(key) && bytesIn(plan) > LARGE_PLAN_BYTES)
+            root.driver.inBackground(root.driver.dropObject(key));
+          objects.delete(key);
+        }
+        return { key, withdraw };
       },
     });
   }),

@@ -121,5 +121,10 @@ export async function createTaskRunner(host: Host, parts: ThreadPartRefs): Promi
     return { taskId: launch.taskId, outcome, metrics: attempt.metrics };
   }
 
-  return { run, abort: () => currentAttempt()?.abort(), forget: forgetBroadcasts, dispose: disposeExecutorLocals };
+  function forget(keys: readonly string[]): void {
+    for (const key of keys) stages.delete(key);
+    forgetBroadcasts(keys);
+  }
+
+  return { run, abort: () => currentAttempt()?.abort(), forget, dispose: disposeExecutorLocals };
 }

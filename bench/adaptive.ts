@@ -22,23 +22,27 @@ function costly(seed: number): number {
 
 type Job = () => Promise<unknown>;
 
+interface Measurement {
+  readonly seconds: number;
+  readonly answer: unknown;
+}
+
 interface Case {
   readonly target: number;
   readonly hard: Job;
-  /** A job, or the seconds to compare with. */
-  readonly easy: Job | number;
+  /** A job with the same answer, or what to compare with. */
+  readonly easy: Job | Measurement;
 }
 
-function skew(): Case {
-  const [rows, keys] = [400_000, 100_000];
-  // Folding in order rules out a broadcast, so this measures the split.
-  const job = (hotShare: number) => () =>
-    sc
-      .range(0, rows, 1, 8)
-      .map((n) => [n % 100 < hotShare ? 0 : n % keys, n])
-      .join(sc.range(0, keys, 1, 8).map((key) => [key, key]))
-      .map(([, [a, b]]) => costly(a + b))
-      .reduce((a, b) => Math.max(a, b));
+/** It collects in order, which rules out a broadcast, so this measures the split. */
+function skew(hotIsLeft: boolean): Case {
+  const [rows, keys] = [200_000, 50_000];
+  const job = (hotShare: number) => async () => {
+    const events = sc.range(0, rows, 1, 8).map((n) => [n % 100 < hotShare ? 0 : n % keys, n]);
+    const users = sc.range(0, keys, 1, 8).map((key) => [key, key]);
+    const joined = hotIsLeft ? events.join(users) : users.join(events);
+    return (await joined.map(([, [a, b]]) => costly(a + b)).collect()).length;
+  };
   return { target: 1.1, hard: job(95), easy: job(0) };
 }
 
@@ -92,11 +96,12 @@ function smallBlocks(): Case {
       .map((n) => [n, 1])
       .partitionBy(side)
       .count();
-  return { target: 1, hard, easy: side * side * 1e-6 };
+  return { target: 1, hard, easy: { seconds: side * side * 1e-6, answer: 2 * side * side } };
 }
 
 const cases: Readonly<Record<string, () => Case>> = {
-  skew,
+  skewLeft: () => skew(true),
+  skewRight: () => skew(false),
   smallRight: () => smallSide(false),
   smallLeft: () => smallSide(true),
   gzip,
@@ -104,11 +109,10 @@ const cases: Readonly<Record<string, () => Case>> = {
   smallBlocks,
 };
 
-async function secondsOf(job: Job | number): Promise<number> {
-  if (typeof job === "number") return job;
+async function measured(job: Job): Promise<Measurement> {
   const start = performance.now();
-  await job();
-  return (performance.now() - start) / 1000;
+  const answer = await job();
+  return { seconds: (performance.now() - start) / 1000, answer };
 }
 
 console.log("| Case | Seconds | Easy form (s) | Ratio | Target |\n|---|---|---|---|---|");
@@ -118,8 +122,10 @@ try {
     const { target, hard, easy } = cases[name]();
     let [slow, fast] = [Infinity, Infinity];
     for (let run = 0; run < Number(flags.runs); run++) {
-      slow = Math.min(slow, await secondsOf(hard));
-      fast = Math.min(fast, await secondsOf(easy));
+      const first = await measured(hard);
+      const second = typeof easy === "function" ? await measured(easy) : easy;
+      if (first.answer !== second.answer) throw new Error(`${name} gives ${first.answer}, and not ${second.answer}.`);
+      [slow, fast] = [Math.min(slow, first.seconds), Math.min(fast, second.seconds)];
     }
     console.log(`| ${name} | ${slow.toFixed(3)} | ${fast.toFixed(3)} | ${(slow / fast).toFixed(2)} | ${target} |`);
   }

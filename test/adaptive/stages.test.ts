@@ -263,6 +263,21 @@ describe("after a skewed join", () => {
     expect(stagesWith(heard, "are split")).toEqual([]);
   });
 
+  test.each(["join", "rightOuterJoin"])(
+    "%s is split in order if the hot key is on a larger right side",
+    async (kind) => {
+      const outcomes = [];
+      for (const isOn of [true, false]) {
+        const { sc, heard } = await start({ conf: { "optimizer.enabled": isOn } });
+        const twice = sc.range(0, 1000, 1, 2).map((n) => [n % 500, n]);
+        const clicks = sc.range(0, ROWS, 1, 6).map((n) => [n % 20 ? 0 : n % 1000, n]);
+        outcomes.push(JSON.stringify(await twice[kind](clicks).collect()));
+        expect(stagesWith(heard, "are split")).toHaveLength(Number(isOn));
+      }
+      expect(outcomes[0]).toBe(outcomes[1]);
+    },
+  );
+
   test("an action on no partitions measures nothing", async () => {
     const { sc, heard } = await start();
     expect(await hot(sc).groupByKey(2).top(0)).toEqual([]);

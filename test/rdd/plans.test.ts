@@ -39,7 +39,7 @@ test("a job can be read as data, from its sink back to its sources", async () =>
   const joined = lengths.leftOuterJoin(pairs.reduceByKey((a, b) => a + b, 2));
   const [{ sink, rdd }] = await jobsOf(joined.top(2, ([key]) => key));
   expect(sink).toMatchObject({ kind: "leaders", options: { count: 2, ascending: false } });
-  expect(rdd.compute.options).toBe("left");
+  expect(rdd.compute.options).toEqual({ kind: "left", heldIsLeft: false });
   expect(kindsOf(rdd)).toEqual([
     "join",
     ["shuffleWrite", ["keyBy", ["scan"]]],

@@ -5,7 +5,7 @@ declare const callback: Snapshot<Callback>;
 declare const node: RddNode;
 
 operator("glom");
-operator("join", "left");
+operator("join", { kind: "left", heldIsLeft: false });
 operator("mapPartitions", { operation: "f", withIndex: false, isAsync: false, keepsPartitioning: true }, callback);
 // @ts-expect-error: there is no such operator
 operator("mapp");
@@ -14,7 +14,7 @@ operator("glom", { size: 1 });
 // @ts-expect-error: its options are missing
 operator("sort");
 // @ts-expect-error: there is no such join
-operator("join", "outer");
+operator("join", { kind: "outer", heldIsLeft: false });
 // @ts-expect-error: its function is missing
 sink("foreach", undefined);
 // @ts-expect-error: a fold needs more than a function

@@ -16,7 +16,7 @@ export { taskScratchDir } from "./files/scratch.ts";
 export * from "./files/sources.ts";
 export { addsNumbers, ORDER_MATTERS } from "./keyed/addends.ts";
 export type { BuiltInCombiner, CombinePhase, Combiner } from "./keyed/aggregate.ts";
-export type { JoinKind } from "./keyed/join.ts";
+export type { JoinKind, JoinOptions } from "./keyed/join.ts";
 export { MapPrinter } from "./keyed/map-printer.ts";
 export { Reservation } from "./keyed/reservation.ts";
 export type { Routing } from "./keyed/routing.ts";

@@ -76,7 +76,7 @@ test("grouping past memory keeps each side's values in order", () =>
     );
   }));
 
-function joined(kind, left, right) {
+function joined({ kind }, left, right) {
   const [lefts, rights] = [byKey(left), byKey(right)];
   const lonelyLeft = left.filter(([key]) => !rights.has(text(key)));
   if (kind === "subtract") return lonelyLeft;
@@ -88,34 +88,37 @@ function joined(kind, left, right) {
   ];
 }
 
-const KINDS = ["inner", "left", "right", "full", "subtract"];
+const JOINS = [
+  ...["inner", "left", "right", "full", "subtract"].map((kind) => [kind, "right"]),
+  ...["inner", "right"].map((kind) => [kind, "left"]),
+].map(([kind, held]) => [`${kind} join that holds its ${held} side`, { kind, heldIsLeft: held === "left" }]);
 
-test.each(KINDS)("the %s join past memory, whichever side is larger", (kind) => {
+test.each(JOINS)("the %s, past memory, whichever side is larger", (_, options) => {
   const sides = [dataset(1, 15_000, 30_000, KEY_SHAPES[2]), dataset(2, 30_000, 30_000, KEY_SHAPES[2])];
   for (const [left, right] of [sides, sides.toReversed()]) {
-    const result = run(join, [left, right], kind);
+    const result = run(join, [left, right], options);
     expect(result.spilled).toBe(true);
-    expect(unordered(result.records)).toEqual(unordered(joined(kind, left, right)));
+    expect(unordered(result.records)).toEqual(unordered(joined(options, left, right)));
   }
 });
 
-test.each(KINDS)("the %s join with 90% of its rows on one key, on either side", (kind) => {
+test.each(JOINS)("the %s, with 90% of its rows on one key, on either side", (_, options) => {
   const skewed = dataset(3, 50_000, 1000, (n) => (n < 900 ? 7 : n));
   const other = dataset(4, 600, 1200, (n) => n).concat([[7, "hot"]]);
   for (const [left, right] of [
     [skewed, other],
     [other, skewed],
   ]) {
-    expect(unordered(run(join, [left, right], kind).records)).toEqual(unordered(joined(kind, left, right)));
+    expect(unordered(run(join, [left, right], options).records)).toEqual(unordered(joined(options, left, right)));
   }
 });
 
-test.each(KINDS)("the %s join of one key that fits on neither side", (kind) => {
+test.each(JOINS)("the %s, of one key that fits on neither side", (_, options) => {
   const large = (side) => Array.from({ length: 40 }, (_, i) => ["hot", [`${side}${i}`, "x".repeat(60_000)]]);
   const small = (side) => Array.from({ length: 3 }, (_, i) => [`${side}${i}`, [side, ""]]);
   const [left, right] = ["l", "r"].map((side) => [...large(side), ...small(side), ["both", [side, ""]]]);
   const brief = (records) => records.map((record) => text(record).replaceAll("x".repeat(60_000), "")).sort();
-  expect(brief(run(join, [left, right], kind).records)).toEqual(brief(joined(kind, left, right)));
+  expect(brief(run(join, [left, right], options).records)).toEqual(brief(joined(options, left, right)));
 });
 
 test.each([true, false])(

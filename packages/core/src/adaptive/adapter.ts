@@ -44,7 +44,7 @@ export class Adapter {
       const { compute, dependencies } = dataset;
       if (freedom && dataset.isAdaptable && !dataset.level && isRepeatable(dataset)) {
         if (compute.kind === "join") {
-          const shared = yield* broadcast(this, dataset, compute.options, freedom);
+          const shared = yield* broadcast(this, dataset, compute.options.kind, freedom);
           if (shared || shuffledJoin(dataset)) return shared ?? (yield* split(this, dataset, compute.options, freedom));
         } else if (compute.kind === "coalesce" && dataset.gathersParts && isRepeatable(parentOf(dependencies[0]))) {
           return yield* this.spread(dataset, compute.options);

@@ -1,5 +1,5 @@
 import { cached } from "@hibana/runtime";
-import { type JoinKind, operator } from "@hibana/task";
+import { type JoinKind, type JoinOptions, operator } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type { Work } from "../driver/origin.ts";
 import { oneToOne, type ShuffleDependency } from "../graph.ts";
@@ -63,7 +63,7 @@ export function broadcast(
 }
 
 /** Shuffles both sides, and gives a skewed partition several tasks. */
-export function split(adapter: Adapter, dataset: Dataset, kind: JoinKind, freedom: Freedom): Work<Adapted> {
+export function split(adapter: Adapter, dataset: Dataset, options: JoinOptions, freedom: Freedom): Work<Adapted> {
   return Effect.gen(function* () {
     const { probe, cores } = adapter;
     const own = dataset.dependencies as readonly ShuffleDependency[];
@@ -71,8 +71,10 @@ export function split(adapter: Adapter, dataset: Dataset, kind: JoinKind, freedo
     const join = yield* sifted(probe, withInputs(dataset, sides));
     const mayReorder = freedom.ignores === "order";
     const form = `${freedom.ignores} of ${sides.map(({ shuffleId }) => shuffleId)}`;
-    // Rows come in the order of the left side.
-    const cuttable = MATCHED_SIDES[kind].map((side) => 1 - side).filter((side) => side === 0 || mayReorder);
+    const streamed = options.heldIsLeft ? 1 : 0;
+    const cuttable = MATCHED_SIDES[options.kind]
+      .map((side) => 1 - side)
+      .filter((side) => side === streamed || mayReorder);
     const cut = Effect.map(measure(probe, join, sides), (all) => all && piecesOf(all, cuttable, cores));
     const maySplit = cores > 1 && cuttable.some((side) => isLarge(parentOf(own[side])));
     const pieces = maySplit ? yield* remembered(holderOf(sides[0]), form, cut) : undefined;

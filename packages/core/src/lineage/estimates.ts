@@ -38,7 +38,7 @@ export const MATCHED_SIDES: Readonly<Record<JoinKind, readonly number[]>> = {
 };
 
 /** The side that looks less than half as large as the other, which is large. */
-function smallerSide(sides: readonly Dataset[]): number | undefined {
+export function smallerSide(sides: readonly Dataset[]): number | undefined {
   return [1, 0].find(
     (side) => isLarge(sides[1 - side]) && 2 * sides[side].estimatedBytes <= sides[1 - side].estimatedBytes,
   );
@@ -46,7 +46,8 @@ function smallerSide(sides: readonly Dataset[]): number | undefined {
 
 /** The kind of a join that shuffles both its sides. */
 export function shuffledJoin({ compute, dependencies }: Dataset): JoinKind | undefined {
-  return compute.kind === "join" && dependencies.every(({ kind }) => kind === "shuffle") ? compute.options : undefined;
+  const isShuffled = dependencies.every(({ kind }) => kind === "shuffle");
+  return compute.kind === "join" && isShuffled ? compute.options.kind : undefined;
 }
 
 /** The shuffle that a dependency stands for, as if its blocks were not merged. */

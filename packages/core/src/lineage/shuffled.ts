@@ -12,7 +12,7 @@ import { checkBoolean, checkCount, checkPartitionCount, checkSynchronous, checkU
 import { collectFrames } from "../driver/jobs.ts";
 import { attempt, now, type Origin, snapshot, type Work } from "../driver/origin.ts";
 import { Dataset, type Layout } from "./dataset.ts";
-import { followsSmallJoin } from "./estimates.ts";
+import { followsSmallJoin, MATCHED_SIDES, smallerSide } from "./estimates.ts";
 import { byKey, exchange, isPlaced } from "./exchange.ts";
 import { inner, partitionwise, project } from "./narrow.ts";
 import { type Choose, choosePartitioning, type Partitions } from "./partitioning.ts";
@@ -88,8 +88,17 @@ export function group(operation: string, parents: readonly Dataset[], partitions
   return keyed(operation, parents, choosePartitioning(partitions), () => operator("group"));
 }
 
+/** A small left side is held, so that the large one streams past it and can be cut without changing the order. */
 export function join(operation: string, kind: JoinKind, parents: readonly Dataset[], partitions?: Partitions): Dataset {
-  return keyed(operation, parents, choosePartitioning(partitions), () => operator("join", kind));
+  const choose = choosePartitioning(partitions);
+  return Dataset.define(parents[0].driver, operation, parents, (origin) =>
+    Effect.flatMap(choose(origin, parents), ({ partitioning, inputFor }) => {
+      const sides = parents.map(inputFor);
+      const isLeftSmall = smallerSide(sides) === 0 && !isPlaced(sides[1], partitioning);
+      const heldIsLeft = isLeftSmall && MATCHED_SIDES[kind].includes(0);
+      return byKey(origin, sides, partitioning, operator("join", { kind, heldIsLeft }));
+    }),
+  );
 }
 
 export function sortWithin(operation: string, parent: Dataset, choose: Choose, ascending: boolean): Dataset {

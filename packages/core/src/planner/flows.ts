@@ -174,7 +174,7 @@ function describe(call: Compute, inputs: number, origin: Origin): Flow {
       return moving(tuple(KEY, inputs === 1 ? groups[0] : tuple(...groups)), keyed);
     }
     case "join":
-      return moving(tuple(KEY, call.options === "subtract" ? VALUE : tuple(VALUE, input("1", "1"))), keyed);
+      return moving(tuple(KEY, call.options.kind === "subtract" ? VALUE : tuple(VALUE, input("1", "1"))), keyed);
     case "broadcastJoin":
       return moving(tuple(KEY, tuple(VALUE, UNKNOWN)), keyed);
     case "mapPartitions": {

@@ -11,6 +11,12 @@ import type { SpillFile } from "./spill-file.ts";
 /** `subtract` keeps the left pairs whose key is not on the right. */
 export type JoinKind = "inner" | "left" | "right" | "full" | "subtract";
 
+/** Rows come in the order of the side that is not held. */
+export interface JoinOptions {
+  readonly kind: JoinKind;
+  readonly heldIsLeft: boolean;
+}
+
 function shapeOf(kind: JoinKind, heldIsLeft: boolean): JoinShape {
   const left = kind === "left" || kind === "full" || kind === "subtract";
   const right = kind === "right" || kind === "full";
@@ -22,10 +28,11 @@ function shapeOf(kind: JoinKind, heldIsLeft: boolean): JoinShape {
   };
 }
 
-/** Holds the right side and streams the left. Past memory, both are split by key and the smaller part is held. */
-export function join({ task, inputs, partition, options }: Operation<JoinKind>): Cursor {
+/** Holds one side and streams the other. Past memory, both are split by key and the smaller part is held. */
+export function join({ task, inputs, partition, options }: Operation<JoinOptions>): Cursor {
   const [left, right] = inputs.map((input) => input.read(partition, { pairs: true }));
-  return new HashJoin(task, options, false, 0).run(right, left);
+  const [held, streamed] = options.heldIsLeft ? [left, right] : [right, left];
+  return new HashJoin(task, options.kind, options.heldIsLeft, 0).run(held, streamed);
 }
 
 class HashJoin {
@@ -123,7 +130,7 @@ export function broadcastJoin(operation: Operation<{ key: string }>): Cursor {
 }
 
 /** Every partition of `inputs[1]` is the whole of the small side. */
-export function joinWhole(operation: Operation<{ kind: JoinKind; heldIsLeft: boolean }>): Cursor {
+export function joinWhole(operation: Operation<JoinOptions>): Cursor {
   const { inputs, partition, options } = operation;
   return probeKept(operation, shapeOf(options.kind, options.heldIsLeft), () => inputs[1].read(partition));
 }

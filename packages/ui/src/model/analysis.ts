@@ -83,7 +83,7 @@ function adviceOnKeys({ rdds }: StageSummary["info"]): string {
   const cause = "A few keys hold most of the records.";
   if (!rdds.some(({ operation }) => /join$|^subtract/i.test(operation)))
     return `${cause} Combine before the shuffle, with reduceByKey or aggregateByKey.`;
-  return `${cause} A join's partition is split if those keys are on its left side, the functions after it are pure, and nothing in the stage depends on its partitions.`;
+  return `${cause} A join's partition is split if those keys are on its larger side, the functions after it are pure, and nothing in the stage depends on its partitions.`;
 }
 
 function skew({ totals, info }: StageSummary, tasks: TaskTable): Found {

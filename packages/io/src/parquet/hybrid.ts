@@ -31,6 +31,33 @@ function unpackerOf(width: number): Unpack {
 
 const unpackers: Unpack[] = [];
 
+/** As `Unpack`, for any number of values, and with no read past them. */
+function unpackRun(
+  bytes: Uint8Array,
+  view: DataView,
+  at: number,
+  width: number,
+  highest: number,
+  out: Int32Array,
+  from: number,
+  to: number,
+): number {
+  if (at + Math.ceil(((to - from) * width) / 8) > bytes.length) throw new Error("a page ends too soon");
+  unpackers[width] ??= unpackerOf(width);
+  const unpack = unpackers[width];
+  // The last groups are copied, to make room for the loads. What pads them may be anything.
+  const groups = Math.min((to - from) >> 3, Math.max(0, Math.floor((bytes.length - at - 4) / (width || Infinity))));
+  const middle = from + groups * 8;
+  const room = unpack(view, at, highest, out, from, middle);
+  if (width === 0) out.fill(0, middle, to);
+  if (width === 0 || middle === to) return room;
+  return room | unpackLast(unpack, bytes.subarray(at + groups * width), highest, out.subarray(middle, to));
+}
+
+export function unpackBits(bytes: Uint8Array, out: Int32Array, count: number): void {
+  unpackRun(bytes, viewOf(bytes), 0, 1, 1, out, 0, count);
+}
+
 /** Decodes `count` values of `width` bits, none of which may be above `highest`, and says whether all equal that. */
 export function decodeHybrid(
   bytes: Uint8Array,
@@ -41,8 +68,6 @@ export function decodeHybrid(
 ): boolean {
   if (width > 32) throw new Error(`a page has values of ${width} bits`);
   const view = viewOf(bytes);
-  unpackers[width] ??= unpackerOf(width);
-  const unpack = unpackers[width];
   let isAllHighest = true;
   let room = 0;
   for (let n = 0, at = 0; n < count; ) {
@@ -53,14 +78,7 @@ export function decodeHybrid(
     }
     const end = Math.min(count, n + (header >>> 1) * (header & 1 ? 8 : 1));
     if (header & 1) {
-      if (at + Math.ceil(((end - n) * width) / 8) > bytes.length) throw new Error("a page ends too soon");
-      // The last groups are copied, to make room for the loads. What pads them may be anything.
-      const groups = Math.min((end - n) >> 3, Math.max(0, Math.floor((bytes.length - at - 4) / (width || Infinity))));
-      const middle = n + groups * 8;
-      room |= unpack(view, at, highest, out, n, middle);
-      if (width === 0) out.fill(0, middle, end);
-      else if (middle < end)
-        room |= unpackLast(unpack, bytes.subarray(at + groups * width), highest, out.subarray(middle, end));
+      room |= unpackRun(bytes, view, at, width, highest, out, n, end);
       at += (header >>> 1) * width;
       isAllHighest = false;
     } else {

@@ -4,6 +4,9 @@ import { countPresent, type Page, pagesOf, type Stored } from "./pages.ts";
 import type { Leaf } from "./schema.ts";
 import type { ColumnMetaData } from "./thrift.ts";
 
+/** How much of one column's text a batch may stand for. */
+const MAX_TEXT_BYTES = 1 << 20;
+
 /** Levels `from` to `to` of a page, and the values among them. */
 interface Piece {
   readonly page: Page;
@@ -52,7 +55,11 @@ export class LeafReader {
   available(): number {
     const page = this.#current();
     if (!page) throw new Error("a column has too few rows");
-    return page.repetitions ? Infinity : page.length - this.#at;
+    if (page.repetitions) return Infinity;
+    // A dictionary's values may be far longer than the file's size suggests.
+    const { length, offsets } = page.stored;
+    const most = offsets?.[length] ? Math.ceil((MAX_TEXT_BYTES * length) / offsets[length]) : Infinity;
+    return Math.min(most, page.length - this.#at);
   }
 
   /** Moves on to the next batch. */
@@ -98,12 +105,13 @@ export class LeafReader {
   #flatRows(page: Page, rows: number, memory: Memory): Piece {
     const levels = this.leaf.isOptional ? page.definitions?.subarray(this.#at, this.#at + rows) : undefined;
     this.places = undefined;
-    if (!levels) return this.#takeUpTo(page, this.#at + rows);
-    const { definition } = this.leaf.levels;
+    if (!levels && !page.presence) return this.#takeUpTo(page, this.#at + rows);
     const codes = page.codes?.subarray(this.#value) ?? ordinals(rows + 1);
     const places = memory.array(Int32Array, rows);
-    const count = definition === 1 ? placeAll(levels, codes, places) : placeNested(levels, definition, codes, places);
-    this.places = definition === 1 ? places : places.subarray(0, placed);
+    const [filled, count] = levels
+      ? placeNested(levels, this.leaf.levels.definition, codes, places)
+      : [rows, page.presence?.place(codes, places)];
+    this.places = places.subarray(0, filled);
     return this.#takeUpTo(page, this.#at + rows, count);
   }
 
@@ -143,22 +151,13 @@ function ordinals(length: number): Int32Array {
   return counting;
 }
 
-// Nulls come at random, so these loops have no branch on them. `NULL_CODE` has every bit set. Each counts the values.
-
-function placeAll(levels: Int32Array, codes: Int32Array, places: Int32Array): number {
-  let count = 0;
-  for (let row = 0; row < levels.length; row++) {
-    const level = levels[row];
-    places[row] = codes[count] | (level - 1);
-    count = (count + level) | 0;
-  }
-  return count;
-}
-
-/** How many rows the last call of `placeNested` filled. */
-let placed = 0;
-
-function placeNested(levels: Int32Array, definition: number, codes: Int32Array, places: Int32Array): number {
+/** Nulls come at random, so there is no branch on them. `NULL_CODE` has every bit set. */
+function placeNested(
+  levels: Int32Array,
+  definition: number,
+  codes: Int32Array,
+  places: Int32Array,
+): [rows: number, values: number] {
   let count = 0;
   let row = 0;
   for (let i = 0; i < levels.length; i++) {
@@ -167,6 +166,5 @@ function placeNested(levels: Int32Array, definition: number, codes: Int32Array, 
     count = (count + 1 + (depth >> 31)) | 0;
     row = (row + 1 + ((depth + 1) >> 31)) | 0;
   }
-  placed = row;
-  return count;
+  return [row, count];
 }

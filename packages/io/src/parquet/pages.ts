@@ -5,7 +5,8 @@ import type { CompressionCodec } from "hyparquet";
 import { CompressionCodecs, Encodings } from "hyparquet/src/constants.js";
 import { readDataPage } from "hyparquet/src/datapage.js";
 import { decompressLz4, decompressLz4Raw } from "hyparquet-compressors";
-import { decodeHybrid } from "./hybrid.ts";
+import { decodeHybrid, unpackBits } from "./hybrid.ts";
+import { Presence } from "./presence.ts";
 import type { Leaf } from "./schema.ts";
 import { unsnappy } from "./snappy.ts";
 import { type ColumnMetaData, type PageHeader, readStruct, viewOf } from "./thrift.ts";
@@ -24,6 +25,8 @@ export interface Page {
   /** `undefined` if no value is missing, or if none repeats. */
   readonly definitions: Int32Array | undefined;
   readonly repetitions: Int32Array | undefined;
+  /** In place of `definitions`, if only the leaf itself can be missing. */
+  readonly presence: Presence | undefined;
   /** With `codes`, this is the chunk's dictionary. */
   readonly stored: Stored;
   /** One for each value, and a spare one, so that a loop may read it for the nulls at the end. */
@@ -95,18 +98,45 @@ function plain(bytes: Uint8Array, count: number, { physical, width }: Leaf["stor
   if (count < 0 || bytes.length < least) throw new Error("a page ends too soon");
   if (physical === "BYTE_ARRAY") return plainArrays(bytes, count, memory);
   if (physical !== "BOOLEAN") return storedOf(count, bytes);
-  const flags = memory.array(Uint8Array, count);
-  for (let i = 0; i < count; i++) flags[i] = (bytes[i >> 3] >> (i & 7)) & 1;
-  return storedOf(count, flags);
+  return storedOf(
+    count,
+    Uint8Array.from({ length: count }, (_, i) => (bytes[i >> 3] >> (i & 7)) & 1),
+  );
 }
 
 /** The rarer encodings are the library's. */
-function encoded(bytes: Uint8Array, num_values: number, encoding: string, { physical, width }: Leaf["stored"]): Stored {
+function encoded(
+  bytes: Uint8Array,
+  num_values: number,
+  encoding: unknown,
+  { physical, width }: Leaf["stored"],
+): Stored {
   const column = { type: physical, element: { type_length: width }, schemaPath: [] };
   const values = readDataPage(bytes, { num_values, encoding } as never, column as never).dataPage;
-  if (physical === "BOOLEAN") return storedOf(num_values, Uint8Array.from(values as number[]));
   if (Array.isArray(values)) return storedArrays(values);
   return storedOf(num_values, new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
+}
+
+/** Booleans are read as codes of this dictionary. */
+const FLAGS = storedOf(2, Uint8Array.of(0, 1));
+
+function valuesOf(
+  bytes: Uint8Array,
+  count: number,
+  encoding: string | undefined,
+  layout: Leaf["stored"],
+  dictionary: Stored,
+  memory: Memory,
+): [Stored, Int32Array?] {
+  const isCoded = encoding?.endsWith("_DICTIONARY");
+  if (!isCoded && layout.physical !== "BOOLEAN")
+    return [encoding === "PLAIN" ? plain(bytes, count, layout, memory) : encoded(bytes, count, encoding, layout)];
+  const codes = memory.array(Int32Array, count + 1);
+  if (isCoded) decodeHybrid(bytes.subarray(1), bytes[0], dictionary.length - 1, codes, count);
+  else if (encoding === "RLE") decodeHybrid(bytes.subarray(4), 1, 1, codes, count);
+  else if (encoding === "PLAIN") unpackBits(bytes, codes, count);
+  else throw new Error(`a page of booleans is encoded as ${encoding}`);
+  return [isCoded ? dictionary : FLAGS, codes];
 }
 
 export function countPresent(definitions: Int32Array, highest: number): number {
@@ -167,17 +197,12 @@ export function* pagesOf(bytes: Uint8Array, chunk: ColumnMetaData, leaf: Leaf, m
       return isAllHighest && use === "definitions" ? undefined : out;
     };
     const repetitions = decodeLevels("repetitions", repetitionBytes, levels.repetition);
-    const depths = decodeLevels("definitions", definitionBytes, levels.definition);
-    const count = depths ? countPresent(depths, levels.definition) : length;
-    const definitions = count < length ? depths : undefined;
+    const flags = leaf.isOptional && levels.definition === 1 ? new Presence(definitionBytes, length) : undefined;
+    const depths = flags ? undefined : decodeLevels("definitions", definitionBytes, levels.definition);
+    const count = flags?.count ?? (depths ? countPresent(depths, levels.definition) : length);
+    const [definitions, presence] = count < length ? [depths, flags] : [];
     const encoding = count === 0 ? "PLAIN" : Encodings[first?.field_2 ?? second?.field_4 ?? 0];
-    const codes = encoding?.endsWith("_DICTIONARY") ? memory.array(Int32Array, count + 1) : undefined;
-    if (codes) decodeHybrid(values.subarray(1), values[0], dictionary.length - 1, codes, count);
-    const own = codes
-      ? dictionary
-      : encoding === "PLAIN"
-        ? plain(values, count, stored, memory)
-        : encoded(values, count, encoding, stored);
-    yield { length, definitions, repetitions, stored: own, codes };
+    const [own, codes] = valuesOf(values, count, encoding, stored, dictionary, memory);
+    yield { length, definitions, repetitions, presence, stored: own, codes };
   }
 }

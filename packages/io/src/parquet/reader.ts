@@ -72,7 +72,7 @@ function* readGroups(source: OpenFile, { root, metadata }: Footer, selection: Se
     return [chunks, fetchRanges(source, ranges)];
   }
   // A job that uses only some fields makes few objects of them, so it gains from longer batches.
-  const scale = selection.fields === true ? 1 : 16;
+  const scale = selection.fields === true ? 1 : 64;
   let rows = 0;
   const groups = metadata.field_4
     .map((group) => {
@@ -89,7 +89,7 @@ function* readGroups(source: OpenFile, { root, metadata }: Footer, selection: Se
       chunks.reduce((sum, chunk) => sum + Number(chunk[size]), 0);
     const readsAhead = fetch.isRemote && index + 1 < groups.length && bytesOf("field_7") <= MAX_AHEAD_BYTES;
     ahead = readsAhead ? fetchGroup(groups[index + 1].group) : undefined;
-    const step = scale * batchRows((scale * bytesOf("field_6")) / (endRow - firstRow));
+    const step = scale * batchRows((Math.min(scale, 16) * bytesOf("field_6")) / (endRow - firstRow));
     for (let row = firstRow; row < endRow; ) {
       const records = decoding(source, () => nextBatch(Math.min(step, endRow - row)));
       yield* selection.emit(records, row);

@@ -40,18 +40,21 @@ export const selectAll = (root: Column, memory: Memory): Selection => ({
 /** The formula that gives 1 or 0 for a test. */
 export const FLAG = "+!!$0";
 
-/** Each loop gives its count, or -1 at a value that its array cannot hold. Rows pass at random, so `kept` has no branch. */
+/** Each loop gives how many rows it kept, or -1 at a value that its array cannot hold. Rows pass at random, so `kept` has no branch. */
 const STORES = {
-  kept: "out[next] = row; next += +!!value;",
-  flags: "out[next++] = value;",
+  kept: "out[next] = row; next = (next + +!!value) | 0;",
+  flags: "out[i] = value;",
   integers: `if (typeof value !== "number" || (value | 0) !== value || 1 / value === -Infinity) return -1;
-    out[next++] = value;`,
-  floats: `if (typeof value !== "number") return -1; out[next++] = value;`,
-  anything: "out[next++] = value;",
+    out[i] = value;`,
+  floats: `if (typeof value !== "number") return -1; out[i] = value;`,
+  anything: "out[first + i] = value;",
 };
 type Store = keyof typeof STORES;
 type Output = Int32Array | Float64Array | unknown[];
-type Loop = (inputs: unknown[], given: unknown[], rows: unknown, count: number, out: Output, next: number) => number;
+type Loop = (inputs: unknown[], given: unknown[], rows: unknown, count: number, out: Output, first: number) => number;
+
+/** A loop over more arrays runs out of registers, and may be several times slower than two loops. */
+const MAX_ARRAYS = 5;
 
 const loops = memoized((source) => generate<Loop>("column-loop", source));
 
@@ -141,7 +144,7 @@ export class Kernel {
   column(selection: Selection): Column {
     const { formula, operands } = this;
     const { root, rows, count, memory } = selection;
-    if ("constant" in formula)
+    if ("constant" in formula && typeof formula.constant !== "number")
       return new CodedColumn(this.only(formula.constant), memory.array(Int32Array, count).fill(0));
     const field = this.expression === "field0" ? fieldAt(root, operands[0].path) : undefined;
     if (field && "from" in formula) {
@@ -152,8 +155,7 @@ export class Kernel {
       if (all) return rows ? take(all, rows, memory) : all;
     }
     if (!field?.isShared) return asColumn(this.values(selection));
-    const places = memory.array(Int32Array, count);
-    placesOf(codesAt(selection, operands[0].path), rows, places);
+    const places = placesOf(codesAt(selection, operands[0].path), selection);
     return new CodedColumn((operands[0].table as Table).columnFor(field), places);
   }
 
@@ -164,21 +166,26 @@ export class Kernel {
     return this.constantColumn;
   }
 
-  private run(selection: Selection, store: Store, out: Output, next: number): number {
+  private run(selection: Selection, store: Store, out: Output, first: number): number {
     const { root, rows, count, memory } = selection;
     const code = new RowCode();
+    const arrays = this.operands.reduce((sum, { table }) => sum + (table ? 2 : 1), rows ? 2 : 1);
     const reads = this.operands.map(({ path, asNumber, table }) => {
       const field = fieldAt(root, path);
       if (!table) return asNumber ? numberCode(code, field.values) : code.of(field.values);
       const entries = table.entriesFor(field, memory);
-      return code.of(entries, [], `${code.input(codesAt(selection, path))}[row] + ${-UNDEFINED_CODE}`);
+      const codes = codesAt(selection, path);
+      if (arrays <= MAX_ARRAYS || !(entries instanceof Column))
+        return code.of(entries, [], `(${code.input(codes)}[row] + ${-UNDEFINED_CODE}) | 0`);
+      return code.of(take(entries, placesOf(codes, selection), memory), [], "i");
     });
     const key = `${store} ${!rows} ${reads}`;
     if (this.latest?.key !== key) {
       const { constants } = this;
-      const loop = loops(`(inputs, given, rows, count, out, next) => {
+      const loop = loops(`(inputs, given, rows, count, out, first) => {
         ${code.declarations}
         ${joined(constants.length, (i) => `const given${i} = given[${i}]; // ${typeof constants[i]}`, "\n")}
+        let next = 0;
         for (let i = 0; i < count; i++) {
           const row = ${rows ? "rows[i]" : "i"};
           const value = ${this.expression.replace(/field(\d+)/g, (_, index) => reads[index])};
@@ -188,7 +195,8 @@ export class Kernel {
       }`);
       this.latest = { key, loop };
     }
-    return this.latest.loop(code.inputs, this.constants, rows, count, out, next);
+    const rest = first > 0 && !Array.isArray(out) ? out.subarray(first) : out;
+    return this.latest.loop(code.inputs, this.constants, rows, count, rest, first);
   }
 }
 
@@ -198,9 +206,12 @@ function codesAt({ root, memory, codes }: Selection, path: FieldPath): Int32Arra
   return cached(codes, JSON.stringify(path), () => codesOf(fieldAt(root, path), memory));
 }
 
-function placesOf(codes: Int32Array, rows: Int32Array | undefined, places: Int32Array): void {
+/** Each selected row's place in a `Table`. */
+function placesOf(codes: Int32Array, { rows, count, memory }: Selection): Int32Array {
+  const places = memory.array(Int32Array, count);
   if (rows) for (let i = 0; i < places.length; i++) places[i] = codes[rows[i]] - UNDEFINED_CODE;
   else for (let i = 0; i < places.length; i++) places[i] = codes[i] - UNDEFINED_CODE;
+  return places;
 }
 
 /** A formula of one field, for each of the field's codes: `undefined`, `null`, and then its dictionary's values. */

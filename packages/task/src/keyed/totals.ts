@@ -18,14 +18,7 @@ import type { FieldPath } from "../plan/demand.ts";
 import type { Shape } from "../plan/moves.ts";
 
 /** Gives the row at which a result was not all numbers, or -1. */
-type TotalLoop = (
-  inputs: unknown[],
-  parts: Float64Array[],
-  ids: Int32Array,
-  size: number,
-  start: unknown,
-  add: Callback,
-) => number;
+type TotalLoop = (inputs: unknown[], ids: Int32Array, size: number, start: unknown, add: Callback) => number;
 
 const loopsByCallbacks = memoized(() => memoized((source) => generate<TotalLoop>("total-loop", source)));
 
@@ -96,17 +89,16 @@ export class Totals {
     const keep = (call: string): string => `const result = ${call};
       ${each((i, member) => `const number${i} = result${member};`)}
       if (${each((i) => `typeof number${i} !== "number"`, " || ")}) return row;
-      ${each((i) => `part${i}[id] = number${i};`)}`;
-    return loopsByCallbacks(codeKey([start, add]))(`(inputs, parts, ids, size, start, add) => {
+      ${each((i) => `input${i}[id] = number${i};`)}`;
+    // The parts are the first inputs. Known keys have a loop of their own, out of which the JIT can move its checks.
+    return loopsByCallbacks(codeKey([start, add]))(`(inputs, ids, size, start, add) => {
       ${code.declarations}
-      ${each((i) => `const part${i} = parts[${i}];`)}
-      for (let row = 0; row < ids.length; row++) {
-        const id = ids[row];
-        if (id < size) { ${keep(`add(${held}, ${value})`)} }
-        else { ${keep(start ? `start(${value})` : value)} size++; }
+      for (let row = 0, id = 0; ; row++, size++) {
+        for (; row < ids.length && (id = ids[row]) < size; row++) { ${keep(`add(${held}, ${value})`)} }
+        if (row === ids.length) return -1;
+        ${keep(start ? `start(${value})` : value)}
       }
-      return -1;
-    }`)(code.inputs, this.parts, ids, this.size, start, add);
+    }`)(code.inputs, ids, this.size, start, add);
   }
 }
 

@@ -8,7 +8,7 @@ let folders = 0;
 export function* batchesIn(
   format,
   bytes,
-  { fields = true, textSteps, chunkBytes = 65536, onBadRecord = "keep", folder = `/${folders++}`, ...options },
+  { fields = true, filter, textSteps, chunkBytes = 65536, onBadRecord = "keep", folder = `/${folders++}`, ...options },
 ) {
   const store = {
     open(_, start) {
@@ -30,7 +30,7 @@ export function* batchesIn(
       store,
       metrics: emptyMetrics(),
       readers: new Set(),
-      needs: { fields },
+      needs: { fields, filter },
       textSteps,
     },
     options: { encoding: "utf-8", limit: { bytes: 2 ** 24 }, ...options },

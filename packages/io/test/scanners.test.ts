@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { isDeepStrictEqual } from "node:util";
 import { Column, recordsOf } from "@hibana/records";
-import { demandOf, seededRandom } from "@hibana/task";
+import { couldPass, demandOf, seededRandom } from "@hibana/task";
 import { csv } from "../src/formats/csv.ts";
 import { jsonLines } from "../src/formats/json-lines.ts";
 import { batchesIn, outcomeOf } from "./read-bytes.ts";
@@ -45,9 +45,25 @@ function pruned(value, demand) {
   return kept.map(([name, field]) => [name, pruned(field, demand[name])]).concat([["is", "an object"]]);
 }
 
+const valueAt = (record, path) => path.reduce((value, name) => value?.[name], record);
+
+/** Keeps the rows that have, or that lack, a value which some demanded field has in the file. */
+function filterOf(d, records, demand) {
+  const path = [];
+  for (let inner = demand; Object.keys(inner).length > 0; inner = inner[path.at(-1)])
+    path.push(d.pick(Object.keys(inner)));
+  const value = valueAt(d.pick(records), path);
+  const isPrimitive = path.length > 0 && Object(value) !== value && !path.includes("[]");
+  return isPrimitive ? { is: "oneOf", path, values: [value], not: d.chance(0.3) } : undefined;
+}
+
 /** Compares with the library's reading, and gives the share of records that it made none of, as far as that shows. */
 function compare(format, bytes, fields, options, seed) {
-  const [expected, actual] = [true, fields].map((demand) => outcomeOf(format, bytes, { ...options, fields: demand }));
+  const [expected, actual] = [{ filter: undefined }, { fields }].map((needs) =>
+    outcomeOf(format, bytes, { ...options, ...needs }),
+  );
+  const passes = (record) => couldPass(options.filter, (path) => ({ values: [valueAt(record, path)] }));
+  for (const outcome of [expected, actual]) outcome.records = outcome.records.filter(passes);
   const visible = (record) => (record?.badRecord ? { ...record.badRecord, path: "" } : pruned(record, fields));
   const wrong = expected.records.findIndex(
     (record, at) => at >= actual.records.length || !isDeepStrictEqual(visible(record), visible(actual.records[at])),
@@ -238,8 +254,10 @@ test.each([
     const [bytes, demand, options] = makeCase(d);
     const reading = {
       chunkBytes: d.pick([700, 4096, 9999]),
-      onBadRecord: d.pick(["keep", "keep", "keep", "skip", "fail"]),
+      onBadRecord: d.pick(["keep", "keep", "keep", "skip", "fail", "fail"]),
     };
+    if (reading.onBadRecord === "fail")
+      reading.filter = filterOf(d, outcomeOf(format, bytes.subarray(0, 9000), options).records, demand);
     scanned += compare(format, bytes, demand, { ...options, ...reading }, seed);
   }
   expect(scanned / CASES).toBeGreaterThan(0.2);
@@ -278,6 +296,16 @@ describe("a scanner", () => {
     expect(batches.slice(2).filter(({ values }) => !(values instanceof Column))).toEqual([]);
     expect(batches.flatMap(recordsOf).at(-1)).toEqual({ a: "id 59999", b: "2" });
     compare(csv, bytes, { a: true, b: true }, {}, 0);
+  });
+
+  test("yields columns of a field that is only compared, and drops the rows that it rules out", () => {
+    const bytes = lines(20_000, (n) => JSON.stringify({ user: { plan: ["pro", "free", "", null][n % 4] }, n }));
+    const fields = { user: { plan: {} }, n: true };
+    const filter = { is: "oneOf", path: ["user", "plan"], values: ["pro"] };
+    const { values } = [...batchesIn(jsonLines, bytes, { fields, filter })].at(-1);
+    expect(values).toBeInstanceOf(Column);
+    expect(new Set(recordsOf({ values }).map(({ user }) => user.plan))).toEqual(new Set(["pro", null]));
+    compare(jsonLines, bytes, fields, { filter }, 0);
   });
 
   test("is given up where the library does most of the work", () => {

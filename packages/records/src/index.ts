@@ -4,6 +4,7 @@ export { type ArrayType, aligned, allocate, limitSpareBytes, recycle, sequence, 
 export { type ClassRegistry, classRegistry, useClassRegistry } from "./classes.ts";
 export { CodedColumn, NULL_CODE } from "./column/coded.ts";
 export { Column, columnBytes, Kind, tupleColumn, undefinedColumn } from "./column/column.ts";
+export { numbersOfAscii, ROWS_PER_CALL, readDecimals } from "./column/decimals.ts";
 export { trustArrays } from "./column/extras.ts";
 export { fromValues } from "./column/from-values.ts";
 export { RowCode } from "./column/row-code.ts";

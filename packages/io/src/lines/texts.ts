@@ -1,7 +1,7 @@
-import { fromValues, type Lane } from "@hibana/records";
+import { fromValues, type Lane, readDecimals } from "@hibana/records";
 import type { ColumnFacts } from "@hibana/task";
 import { CR, LF } from "../read/blocks.ts";
-import { joinedBytes, numberColumn, packedStrings, readDecimals, type Spans } from "../scan/values.ts";
+import { joinedBytes, numberColumn, packedStrings, type Spans } from "../scan/values.ts";
 import type { Block } from "./block.ts";
 import { factsOfType, gathered, unsupported, Vector } from "./vectors.ts";
 

@@ -5,6 +5,7 @@ import { Refusal } from "../schema.ts";
 import { PADDING_BYTES, type Progress, type RecordGrammar, type Scanner, WHOLE_BLOCK } from "./grammar.ts";
 import type { Guess } from "./guess.ts";
 import { arraysColumn, objectsLane } from "./lanes.ts";
+import type { Sieve } from "./sieve.ts";
 import { joinedBytes, type Spans } from "./values.ts";
 
 const CAPACITY_BYTES = 1024 * 1024;
@@ -75,12 +76,11 @@ export class HeldRows {
     return finding;
   }
 
-  /** The records between two marks, with a `Refusal` for each blank or bad one. */
-  lane([firstRow, firstMisfit]: Mark, [endRow, endMisfit]: Mark): Lane {
+  /** The records between two marks, with a `Refusal` for each blank or bad one. A sieve may drop some. */
+  lane([firstRow, firstMisfit]: Mark, [endRow, endMisfit]: Mark, sieve?: Sieve): Lane {
     const misfits = this.#misfits.slice(firstMisfit, endMisfit);
-    const scanned = this.#scanned(firstRow, endRow);
-    if (misfits.length === 0) return scanned;
-    const values = valuesOf(scanned);
+    if (misfits.length === 0) return this.#scanned(firstRow, endRow, sieve);
+    const values = valuesOf(this.#scanned(firstRow, endRow));
     const records: unknown[] = [];
     let row = firstRow;
     for (const [rowsBefore, record] of misfits) {
@@ -117,7 +117,7 @@ export class HeldRows {
     return record;
   }
 
-  #scanned(firstRow: number, endRow: number): Lane {
+  #scanned(firstRow: number, endRow: number, sieve?: Sieve): Lane {
     if (!this.scanner || firstRow === endRow) return [];
     const { fields, width, arrayLength } = this.scanner;
     const { spelling } = this.#grammar;
@@ -127,7 +127,7 @@ export class HeldRows {
       return spelling.parseValues(this.#decode(joined));
     };
     const spans = this.#spans.subarray(firstRow * width);
-    const rows = {
+    const all = {
       bytes: this.#bytes,
       view: this.#view,
       spans,
@@ -137,6 +137,8 @@ export class HeldRows {
       parse,
       memory: this.#memory,
     };
+    const rows = sieve?.passing(all, fields) ?? all;
+    if (rows.length === 0) return [];
     return arrayLength ? arraysColumn(rows, fields, arrayLength) : objectsLane(rows, fields);
   }
 }

@@ -96,10 +96,15 @@ function wholeLane(rows: ScannedRows, slot: Slot, found: Spans): Lane {
     if (next === found.count || spans[row * width + slot.index] !== found.starts[next]) codes[row] = NULL_CODE;
     else codes[row] = inner ? inner[next++] : next++;
   }
-  if (lane instanceof Column) return new CodedColumn(lane instanceof CodedColumn ? lane.dictionary : lane, codes, true);
+  if (lane instanceof CodedColumn) return new CodedColumn(lane.dictionary, codes, true);
+  if (lane instanceof Column) return new CodedColumn(lane, codes, true, false);
   const values = new Array<unknown>(length);
   for (let row = 0; row < length; row++) values[row] = codes[row] === NULL_CODE ? null : lane[codes[row]];
   return values;
+}
+
+export function fieldLane(rows: ScannedRows, slot: Slot, found = gather(rows, slot)): Lane {
+  return slot.fields && found.objects > 0 ? prunedLane(rows, slot, slot.fields, found) : wholeLane(rows, slot, found);
 }
 
 /** A field whose objects have only some fields demanded. Its other values are whole. */
@@ -113,7 +118,7 @@ function prunedLane(rows: ScannedRows, { index }: Slot, fields: readonly Slot[],
   if (lane instanceof Column && others.length === 0) {
     const codes = rows.memory.array(Int32Array, length);
     for (let row = 0; row < length; row++) codes[row] = firstByte(row) === OPEN_OBJECT ? row : NULL_CODE;
-    return new CodedColumn(lane, codes, true);
+    return new CodedColumn(lane, codes, true, false);
   }
   const values = valuesOf(lane) as unknown[];
   for (let row = 0, next = 0; row < length; row++) {
@@ -131,7 +136,7 @@ function presenceOf({ spans, width, length }: ScannedRows, { index }: Slot): Col
 /** An array for each row, with `undefined` for the items that are not demanded. */
 export function arraysColumn(rows: ScannedRows, fields: readonly Slot[], length: number): Column {
   const items = new Array<Column>(length).fill(undefinedColumn(rows.length));
-  for (const slot of fields) items[Number(slot.name)] = columnOf(wholeLane(rows, slot, gather(rows, slot)));
+  for (const slot of fields) items[Number(slot.name)] = columnOf(fieldLane(rows, slot));
   return tupleColumn(rows.length, items);
 }
 
@@ -140,7 +145,7 @@ export function objectsLane(rows: ScannedRows, fields: readonly Slot[], count = 
   const made = fields.flatMap((slot) => {
     const found = gather(rows, slot);
     if (found.present === 0) return [];
-    const lane = slot.fields ? prunedLane(rows, slot, slot.fields, found) : wholeLane(rows, slot, found);
+    const lane = fieldLane(rows, slot, found);
     return [{ name: slot.name, lane, presence: found.present < count ? presenceOf(rows, slot) : undefined }];
   });
   if (made.every(({ lane, presence }) => lane instanceof Column && !presence)) {

@@ -8,6 +8,7 @@ import type { TextBlocks } from "../read/text-blocks.ts";
 import type { Grammar } from "./grammar.ts";
 import { guessFor } from "./guess.ts";
 import { HeldRows, type Mark } from "./held-rows.ts";
+import { Sieve } from "./sieve.ts";
 
 const BATCH_ROWS = 3000;
 const BATCH_BYTES = 400 * 1024;
@@ -29,11 +30,16 @@ export function* readDemanded(split: OpenSplit, blocks: TextBlocks, grammar: Gra
   const decode = contentDecoder(options.encoding);
   const isValid =
     contentEncoding(options.encoding) === "utf-8" ? isUtf8 : (bytes: Buffer) => decode(bytes) !== undefined;
+  // A record that has the path's field is an error, whether or not it passes.
+  const sieve = needs.filter && options.pathField === undefined ? new Sieve(needs.filter) : undefined;
   let held: HeldRows | undefined;
   let batchBytes = 0;
 
   function* release(mark = held?.mark): Cursor {
-    if (held && mark && mark[0] + mark[1] > 0) yield* split.emit(held.lane(NOTHING, mark) as Column | unknown[], 0);
+    if (!held || !mark) return;
+    const lane = held.lane(NOTHING, mark, sieve);
+    split.metrics.inputRecords += mark[0] + mark[1] - lane.length;
+    if (lane.length > 0) yield* split.emit(lane as Column | unknown[], 0);
   }
 
   function* flush(): Cursor {

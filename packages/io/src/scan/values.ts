@@ -1,5 +1,5 @@
 import { isAscii } from "node:buffer";
-import { Column, Kind, type Memory } from "@hibana/records";
+import { Column, Kind, type Memory, readDecimals } from "@hibana/records";
 import type { PaddedText, Spelling } from "./grammar.ts";
 
 /** Where some values of one field start and end. */
@@ -16,9 +16,6 @@ export type ParseSpans = (spans: Spans) => unknown[];
 const SLACK_BYTES = 4;
 /** So many bytes of a string are copied whatever its length, since a loop over them would be mispredicted. */
 const HEAD_BYTES = 12;
-/** A decimal of this many digits is exact as an integer, and so is rounded only once, by the division. */
-const EXACT_DIGITS = 15;
-const POWERS = Float64Array.from({ length: EXACT_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
 
 export function totalBytes({ starts, ends, count }: Spans): number {
   let total = 0;
@@ -40,59 +37,6 @@ export function joinedBytes(spans: Spans, separator: number): Buffer {
     joined[filled++] = separator;
   }
   return joined.subarray(0, filled);
-}
-
-/** At `length`, which bytes of a span's last word but one belong to it, and at `length + 4` of its last. */
-const TAIL_MASKS = Int32Array.of(0, 0, 0, 0, 0, 0xff << 24, 0xffff << 16, 0xffffff << 8, -1, -1, -1, -1, -1);
-
-const fourDigits = (word: number): number => {
-  const pairs = (Math.imul(word, 10) + (word >> 8)) & 0x00ff00ff;
-  return (pairs & 0xff) * 100 + (pairs >> 16);
-};
-
-/** The value of up to eight digits that end at a position past the eighth, with no branch on their number. Or -1. */
-function eightDigits(view: DataView, end: number, length: number): number {
-  const high = (view.getInt32(end - 8, true) ^ 0x30303030) & TAIL_MASKS[length];
-  const low = (view.getInt32(end - 4, true) ^ 0x30303030) & TAIL_MASKS[length + 4];
-  const others = (high + 0x76767676) | high | (low + 0x76767676) | low;
-  return (others & 0x80808080) === 0 ? fourDigits(high) * 10_000 + fourDigits(low) : -1;
-}
-
-/** Digits with at most one point among them, or -1. */
-function decimal(bytes: Uint8Array, start: number, end: number): number {
-  let value = 0;
-  let point = -1;
-  for (let at = start; at < end; at++) {
-    const digit = bytes[at] - 48;
-    if (digit >= 0 && digit <= 9) value = value * 10 + digit;
-    else if (digit === -2 && point < 0 && end - start > 1) point = end - at - 1;
-    else return -1;
-  }
-  return point > 0 ? value / POWERS[point] : value;
-}
-
-/** Reads the spans that are short decimals with no exponent. It puts the other rows in `odd`, and gives their number. */
-export function readDecimals(spans: Spans, numbers: Float64Array, odd: Int32Array, takesPoints = true): number {
-  const { bytes, view, starts, ends, count } = spans;
-  let oddCount = 0;
-  for (let row = 0; row < count; row++) {
-    const end = ends[row];
-    const minus = Number(bytes[starts[row]] === 45);
-    const start = starts[row] + minus;
-    const length = end - start;
-    let value = -1;
-    if (length > 0 && length <= EXACT_DIGITS) {
-      if (end >= 16) value = eightDigits(view, end, Math.min(length, 8));
-      if (length > 8 && value >= 0) {
-        const high = eightDigits(view, end - 8, length - 8);
-        value = high < 0 ? -1 : high * 1e8 + value;
-      }
-      if (value < 0 && (takesPoints || !bytes.subarray(start, end).includes(46))) value = decimal(bytes, start, end);
-    }
-    if (value < 0) odd[oddCount++] = row;
-    numbers[row] = value * (1 - 2 * minus);
-  }
-  return oddCount;
 }
 
 /** Of four bytes each, if all are small integers. */

@@ -9,6 +9,7 @@ import {
   type Lane,
   type Memory,
   memoized,
+  numbersOfAscii,
   RowCode,
   take,
 } from "@hibana/records";
@@ -80,10 +81,12 @@ function ofValues(formula: Formula): Formula {
   return "of" in formula ? { ...formula, of: formula.of.map(ofValues) } : "from" in formula ? { from: [] } : formula;
 }
 
-function numberCode(code: RowCode, column: Column): string {
+function numberCode(code: RowCode, column: Column, memory: Memory): string {
   const { kind, length, data } = column.kind === Kind.preciseDate ? column.children[0] : column;
   if (kind === Kind.number || kind === Kind.date) return code.of(new Column(Kind.number, length, data));
   if (kind === Kind.boolean) return `${code.input(data)}/* flag */[row]`;
+  if (kind === Kind.string && column.children[0].data instanceof Uint8Array)
+    return code.of(new Column(Kind.number, length, numbersOfAscii(column, memory)));
   if (kind !== Kind.bigint) return `Number(${code.of(column)})`;
   const words = code.input(new Int32Array(data.buffer, data.byteOffset, 2 * length));
   return `(${words}[2 * row + 1] * 4294967296 + (${words}[2 * row] >>> 0))`;
@@ -172,7 +175,7 @@ export class Kernel {
     const arrays = this.operands.reduce((sum, { table }) => sum + (table ? 2 : 1), rows ? 2 : 1);
     const reads = this.operands.map(({ path, asNumber, table }) => {
       const field = fieldAt(root, path);
-      if (!table) return asNumber ? numberCode(code, field.values) : code.of(field.values);
+      if (!table) return asNumber ? numberCode(code, field.values, memory) : code.of(field.values);
       const entries = table.entriesFor(field, memory);
       const codes = codesAt(selection, path);
       if (arrays <= MAX_ARRAYS || !(entries instanceof Column))

@@ -25,6 +25,7 @@ const BUGS = {
   "null fails every comparison, as in SQL": ["task/src/plan/filter.ts", "mayBeNull && passes(null)", "false"],
   "strings are ordered by their bytes": ["task/src/plan/filter.ts", "!/[\\ud800-\\uffff]/.test(constant)", "true"],
   "a filter's kept rows are not taken": ["task/src/columns/steps.ts", "kept[count++] = row;", "kept[count] = count++;"],
+  "a scanner drops the wrong rows": ["io/src/scan/sieve.ts", "Number(could(value))", "Number(!could(value))"],
 };
 
 const chosen = Object.entries(BUGS).filter(([name]) => process.argv.length === 2 || process.argv.includes(name));

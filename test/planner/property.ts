@@ -48,7 +48,12 @@ export async function checkPlanner({ firstSeed, seeds }) {
   const context = (enabled) =>
     createContext({
       master: "local[1]",
-      conf: { "optimizer.enabled": enabled, "optimizer.joinFilterSize": 0, "eventLog.enabled": false },
+      conf: {
+        "optimizer.enabled": enabled,
+        "optimizer.joinFilterSize": 0,
+        "optimizer.textScanSize": 0,
+        "eventLog.enabled": false,
+      },
     });
   const [optimized, plain] = [await context(true), await context(false)];
   const counts = { cases: 0, failing: 0, on: 0, off: 0 };

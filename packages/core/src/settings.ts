@@ -28,7 +28,10 @@ export const coreSettings = declareSettings({
   "driver.maxResultSize": size("1g", "The most that one action may bring to the driver. 0 means no limit."),
   "optimizer.enabled": flag(true, "Read and shuffle only what a job uses, and adapt its stages to the data."),
   "optimizer.joinFilterSize": size("8m", "A join's side that looks this large drops rows that the other cannot match."),
-  "optimizer.textScanSize": size("8m", "Text files this large in all have their lines split and parsed as bytes."),
+  "optimizer.textScanSize": size(
+    "8m",
+    "Text files this large in all have their lines split and parsed as bytes. At 0, so do the smallest CSV and JSON files.",
+  ),
   "optimizer.adaptSize": size("256k", "Stages are adapted only after a shuffle whose input looks this large."),
   "optimizer.broadcastSize": size(
     derived("16m, or a 64th of executor.memory if less", (settings): number =>

@@ -38,7 +38,8 @@ export function sourceOf(
   const isCheapToCut = ({ scheme, file }: Split): boolean =>
     stores[scheme] === "local" && !isStream(file.path, options);
   const skimBytes = format.skimmable && splits.every(isCheapToCut) ? skimmableBytes(partitions) : undefined;
-  const plan: ReadPlan = { ...forTasks, stores: used, options, columnTypes: survey?.columnTypes, skimBytes };
+  const scansAll = config.get("optimizer.textScanSize") === 0;
+  const plan: ReadPlan = { ...forTasks, stores: used, options, columnTypes: survey?.columnTypes, skimBytes, scansAll };
   const isAsync = ({ scheme, file }: Split): boolean =>
     stores[scheme] !== "local" || (!format.ownsCompression && isStream(file.path, { ...options, encoding: "utf-8" }));
   const waits = format.waits || schema !== undefined || typeof onBadRecord === "function" || splits.some(isAsync);

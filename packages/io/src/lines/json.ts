@@ -36,8 +36,8 @@ export class JsonParser {
   readonly #held: HeldRows;
 
   /** `place` tells it from calls on text of another shape. */
-  constructor(place: string, demand: Demand) {
-    this.#guess = guessFor(JSON.stringify([place, demand]));
+  constructor(place: string, demand: Demand, scansAll?: boolean) {
+    this.#guess = guessFor(JSON.stringify([place, demand]), scansAll);
     this.#held = new HeldRows(strictGrammar(demand), this.#guess, contentDecoder("utf-8") as () => string);
   }
 

@@ -71,7 +71,8 @@ class Advance {
 
   #parse(texts: Texts, place: string, demand: Demand = true): Lane {
     if (demand === true) unsupported();
-    const parser = cached(this.#parsers, place, () => new JsonParser(place + parentOf(this.#split.file.path), demand));
+    const { file, scansAll } = this.#split;
+    const parser = cached(this.#parsers, place, () => new JsonParser(place + parentOf(file.path), demand, scansAll));
     return parser.parse(texts, texts === this.#lines ? texts.bytes.subarray(0, texts.block.length) : undefined);
   }
 }

@@ -28,6 +28,7 @@ export interface ReadPlan extends TaskFormat {
   readonly columnTypes?: ColumnTypes | undefined;
   /** The mean size of a partition, if its files can be skimmed. */
   readonly skimBytes?: number | undefined;
+  readonly scansAll?: boolean;
   /** The planner adds these two for each action. */
   readonly needs?: Needs;
   readonly comparisons?: readonly Comparison[];
@@ -59,6 +60,7 @@ export function* read(operation: Operation<ReadPlan, RecordArgs>): Cursor {
       metrics: task.metrics,
       readers,
       needs,
+      scansAll: plan.scansAll,
       textSteps: operation.wants.textSteps,
       declareTypes: (typeAt) => checkComparisons(validate ? [] : comparisons, typeAt, listed.file.path),
       skips(rows, describe) {

@@ -37,6 +37,8 @@ export interface OpenSplit<Options = object> extends Split, OpenFile {
   readonly needs: Needs;
   /** For the reader of lines: steps that it may run itself. */
   readonly textSteps?: readonly TextStep[] | undefined;
+  /** Whether even text that is too small to repay it is scanned as bytes. */
+  readonly scansAll?: boolean | undefined;
   /** Tells the engine each column's type, where it has one, so that a `===` with another type fails the job. */
   declareTypes(typeAt: (path: FieldPath) => ValueType | undefined): void;
   /** Whether some rows, of which this much is known, need not be read. If so, they are counted as skipped. */

@@ -12,12 +12,16 @@ const MAX_LESSONS_PER_BLOCK = 256;
 export class Guess {
   scanner: Scanner | undefined;
   #learner: Learner | undefined;
-  #restBytes = SMALL_BYTES;
+  #restBytes: number;
   #triedBytes = 0;
   #libraryBytes = 0;
   #lessons = 0;
   #lessonsInBlock = 0;
   #lessonsNeeded = 1;
+
+  constructor(scansAll: boolean) {
+    this.#restBytes = scansAll ? 0 : SMALL_BYTES;
+  }
 
   /** Whether to scan the next block, which is of this size. */
   tries(bytes: number): boolean {
@@ -58,6 +62,6 @@ export class Guess {
 
 const guesses = new BoundedMap<string, Guess>(8);
 
-export function guessFor(key: string): Guess {
-  return cached(guesses, key, () => new Guess());
+export function guessFor(key: string, scansAll = false): Guess {
+  return cached(guesses, key, () => new Guess(scansAll));
 }

@@ -26,7 +26,7 @@ export function* readDemanded(split: OpenSplit, blocks: TextBlocks, grammar: Gra
     return;
   }
   const table = parentOf(file.path).replace(/=[^/]*/g, "=");
-  const guess = guessFor(JSON.stringify([table, grammar.key, options.encoding, needs.fields]));
+  const guess = guessFor(JSON.stringify([table, grammar.key, options.encoding, needs.fields]), split.scansAll);
   const decode = contentDecoder(options.encoding);
   const isValid =
     contentEncoding(options.encoding) === "utf-8" ? isUtf8 : (bytes: Buffer) => decode(bytes) !== undefined;

@@ -3,7 +3,7 @@
 // By their keys in `process.versions`. All of them claim a version of Node.js too.
 const OLDEST = [
   ["bun", "Bun", "1.4.0"],
-  ["deno", "Deno", "2.9.0"],
+  ["deno", "Deno", "2.9.1"],
   ["node", "Node.js", "24.3.0"],
 ];
 
@@ -12,7 +12,7 @@ if (isCompiled || !String(import.meta.url).endsWith("/exports/supported.js")) {
   throw new Error(
     "Hibana cannot be part of a bundle or a compiled executable, since its threads load its files by path. " +
       "Leave packages out, with `bun build --target=bun --packages=external` or " +
-      "`esbuild --bundle --platform=node --packages=external`, and install them beside the bundle.",
+      "`esbuild --bundle --platform=node --packages=external`, and no `--compile`. Install them beside the bundle.",
   );
 }
 

@@ -1,21 +1,20 @@
 // Installs Hibana in empty projects outside the checkout, and runs the files that docs/install.md shows.
 import { beforeAll, describe, expect, test } from "bun:test";
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { blocksOf } from "../support/manual.ts";
 import { getJson, until } from "../support/programs.ts";
-import { DENO, manifest, ROOT, RUNTIMES, useOutside } from "./package.ts";
-
-const INSTALL_MS = 600_000;
-const NPM = ["npm", "install", "--prefer-offline", "--no-audit", "--no-fund"];
+import { HAS_NODE, NODE } from "../support/runtimes.ts";
+import { testShellBlocks } from "./cases/shell-blocks.ts";
+import { testTools } from "./cases/tools.ts";
+import { testVersions } from "./cases/versions.ts";
+import { DENO, INSTALL_MS, manifest, ROOT, RUNTIMES, shown, useOutside } from "./package.ts";
 
 const { project, tarball, gitUrl } = useOutside();
-const blocks = blocksOf("install.md", readFileSync(join(ROOT, "docs/install.md"), "utf8"));
-const shown = Object.fromEntries(blocks.filter(({ file }) => file).map(({ file, code }) => [file, code]));
 const entries = readdirSync(join(ROOT, "packages")).filter((name) => existsSync(join(ROOT, "packages", name, "src")));
 
 const files = {
   ...shown,
+  "imports.js": 'import "hibana";',
   "entries.ts": `${entries.map((name, n) => `import * as entry${n} from "hibana/${name}";`).join("\n")}
     console.log(JSON.stringify([${entries.map((_, n) => `Object.keys(entry${n}).sort()`)}]));`,
   "types.ts": `import type { Conf, HibanaContext } from "hibana";
@@ -32,8 +31,12 @@ const files = {
 };
 
 const ways = {
-  "npm, from the tarball": async () => [...NPM, await packed],
-  "npm, from git": async () => [...NPM, `bun@${manifest.devDependencies.bun}`, await url],
+  "npm, from the tarball": async () => ["npm", "install", await packed],
+  // The quick start makes its own folder, whose contents then take the project's place.
+  "npm, from git": async () => {
+    const typed = shown["install.sh"].replace("git+file:///path/to/hibana", await url);
+    return ["bash", "-ec", `rm package.json; cd "$(mktemp -d -p ..)"; ${typed} mv * ${projects["npm, from git"].dir}`];
+  },
   "Bun, from the tarball": async () => ["bun", "add", await packed],
   "Bun, from git": async () => ["bun", "add", "--trust", await url],
   "Bun, from git, unbuilt": async () => ["bun", "add", await url],
@@ -44,7 +47,11 @@ const installs = {};
 /** For a machine with no Bun of its own: the first on its PATH only fails. */
 const { dir: decoy } = project();
 writeFileSync(join(decoy, "bun"), "#!/bin/sh\nexit 127", { mode: 0o755 });
-const onlyNode = { PATH: decoy + delimiter + process.env.PATH };
+const onlyNode = {
+  PATH: decoy + delimiter + process.env.PATH,
+  npm_config_prefer_offline: "true",
+  npm_config_audit: "false",
+};
 
 let packed = null;
 let url = null;
@@ -53,7 +60,7 @@ let url = null;
 beforeAll(() => {
   [packed, url] = [tarball(), gitUrl()];
   for (const [way, command] of Object.entries(ways)) {
-    installs[way] = command().then((argv) => projects[way].output(argv, argv[0] === "npm" ? onlyNode : {}));
+    installs[way] = command().then((argv) => projects[way].output(argv, argv[0] === "bun" ? {} : onlyNode));
   }
   return Promise.allSettled(Object.values(installs));
 }, INSTALL_MS);
@@ -77,7 +84,9 @@ describe.each(Object.keys(ways))("installed by %s", (way) => {
 
   if (way.endsWith("unbuilt")) return;
 
-  test("a job runs on Deno", async () => expect(await output([...DENO, "job.ts"])).toBe(shown["output.txt"]));
+  test.each(RUNTIMES.slice(1))("a job runs on %s", async (_, command) => {
+    expect(await output([...command, "job.ts"])).toBe(shown["output.txt"]);
+  });
 
   test("the declarations check a program", async () => {
     // Stands for `@types/bun`, which only refers to this package.
@@ -87,10 +96,30 @@ describe.each(Object.keys(ways))("installed by %s", (way) => {
   });
 });
 
-test("the quick start needs only Node.js", async () => {
-  const { output } = projects["npm, from git"];
-  expect(await output(["npx", "--no-install", "hibana", "run", "job.ts"], onlyNode)).toBe(shown["output.txt"]);
+describe("the quick start", () => {
+  const { script } = projects["npm, from git"];
+
+  test("needs only Node.js", async () => expect(await script(shown["run.sh"], onlyNode)).toBe(shown["output.txt"]));
+
+  test.skipIf(!HAS_NODE)("runs in each of the other ways", async () => {
+    expect(await script(shown["other-ways.sh"])).toBe(shown["output.txt"].repeat(4));
+  });
+
+  test(
+    "in the README counts words in a clone",
+    async () => {
+      const [line] = shown["clone.sh"].split("\n");
+      expect(
+        await project().script(`git clone ${(await url).slice("git+".length)} clone; cd clone; ${line}`, onlyNode),
+      ).toMatch(/\bthe\b/);
+    },
+    INSTALL_MS,
+  );
 });
+
+testShellBlocks(projects["npm, from the tarball"]);
+testVersions(project, projects["npm, from the tarball"]);
+testTools(project, () => packed);
 
 describe("the tarball", () => {
   const { dir, output, start, hibana } = projects["npm, from the tarball"];
@@ -103,23 +132,23 @@ describe("the tarball", () => {
     expect(existsSync(join(path, "../dist"))).toBe(false);
   });
 
-  test.each([
-    ["Bun", [hibana]],
-    ["Deno", [...DENO, hibana]],
-  ])("serves the history of a run on %s, with every asset", async (runtime, command) => {
-    await output([...command, "run", "--name", runtime, "job.ts"]);
-    const [url] = await start([...command, "history", "--port", "0"]).says(/http\S+(?=\n)/);
-    const { id } = await until(async () => (await getJson(url, "/apps")).find(({ name }) => name === runtime));
-    expect((await getJson(url, `/apps/${id}/stages/0`)).stage.status).toBe("succeeded");
-    const pending = new Set(["/", `/apps/${id}/jobs/0`]);
-    for (const path of pending) {
-      const response = await fetch(url + path);
-      expect([path, response.status]).toEqual([path, 200]);
-      for (const [, name] of (await response.text()).matchAll(/"(?:\/assets|\.)\/([\w.]+)"/g))
-        pending.add(`/assets/${name}`);
-    }
-    expect([...pending]).toEqual(expect.arrayContaining(["/assets/page.css", "/assets/uplot.js"]));
-  });
+  test.each([["Bun", [hibana]], ...RUNTIMES.slice(1).map(([name, command]) => [name, [...command, hibana]])])(
+    "serves the history of a run on %s, with every asset",
+    async (runtime, command) => {
+      await output([...command, "run", "--name", runtime, "job.ts"]);
+      const [url] = await start([...command, "history", "--port", "0"]).says(/http\S+(?=\n)/);
+      const { id } = await until(async () => (await getJson(url, "/apps")).find(({ name }) => name === runtime));
+      expect((await getJson(url, `/apps/${id}/stages/0`)).stage.status).toBe("succeeded");
+      const pending = new Set(["/", `/apps/${id}/jobs/0`]);
+      for (const path of pending) {
+        const response = await fetch(url + path);
+        expect([path, response.status]).toEqual([path, 200]);
+        for (const [, name] of (await response.text()).matchAll(/"(?:\/assets|\.)\/([\w.]+)"/g))
+          pending.add(`/assets/${name}`);
+      }
+      expect([...pending]).toEqual(expect.arrayContaining(["/assets/page.css", "/assets/uplot.js"]));
+    },
+  );
 
   test.each(RUNTIMES)("reads and writes every format, and runs the Effect example, on %s", async (runtime, command) => {
     for (const file of ["test/fixtures/round-trip.ts", "examples/effect-program.ts"]) {
@@ -176,10 +205,15 @@ describe("the tarball", () => {
     expect(await output([hibana, "shell"], { input })).toContain("42");
   });
 
-  test("has a command that falls back to Deno, and says what to install if there is neither", async () => {
+  test("has a command that falls back to Node.js and Deno, and says what to install if there is none", async () => {
     const { dir: bin } = project();
     const env = { PATH: bin, HOME: bin, BUN_INSTALL: undefined, DENO_INSTALL: undefined };
     await expect(output([hibana, "run", "job.ts"], env)).rejects.toThrow(/exited with 127:\n.*npm install bun/);
+    if (HAS_NODE) {
+      symlinkSync(NODE, join(bin, "node"));
+      expect(await output([hibana, "run", "job.ts"], env)).toBe(shown["output.txt"]);
+      rmSync(join(bin, "node"));
+    }
     symlinkSync((await output(["deno", "eval", "console.log(Deno.execPath())"])).trim(), join(bin, "deno"));
     expect(await output([hibana, "run", "job.ts"], env)).toBe(shown["output.txt"]);
   });

@@ -3,19 +3,31 @@ import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { findNatsServer } from "../../packages/cluster/src/local/nats-server.ts";
 import { copyCheckout, packCopy } from "../../scripts/build/copy.ts";
+import { blocksOf } from "../support/manual.ts";
 import { usePrograms } from "../support/programs.ts";
+import { HAS_NODE, NODE } from "../support/runtimes.ts";
 
 export const ROOT = join(import.meta.dir, "../..");
 export const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+export const INSTALL_MS = 600_000;
+
+/** The files that the README and docs/install.md show, by their names. */
+export const shown = Object.fromEntries(
+  ["README.md", "docs/install.md"]
+    .flatMap((page) => blocksOf(page, readFileSync(join(ROOT, page), "utf8")))
+    .flatMap(({ file, code }) => (file ? [[file, code]] : [])),
+);
 
 export const DENO = ["deno", "run", "-A"];
-export const RUNTIMES = [
-  ["Bun", ["bun"]],
-  ["Deno", DENO],
-];
+export const RUNTIMES = [["Bun", ["bun"]], ["Deno", DENO], ...(HAS_NODE ? [["Node.js", ["node"]]] : [])];
 
 /** What a user's machine has: the runtimes, and a NATS server. */
-const PATH = [join(ROOT, "node_modules/.bin"), dirname(findNatsServer() ?? "/"), process.env.PATH].join(delimiter);
+export const PATH = [
+  join(ROOT, "node_modules/.bin"),
+  dirname(NODE),
+  dirname(findNatsServer() ?? "/"),
+  process.env.PATH,
+].join(delimiter);
 
 /** Gives a test file projects outside the checkout, and a package to install in them. */
 export function useOutside() {
@@ -36,6 +48,7 @@ export function useOutside() {
     return {
       dir,
       output,
+      script: (code, variables) => output(["bash", "-ec", code], variables),
       start: (argv, variables) => start(argv, { ...env, ...variables }),
       hibana: join(dir, "node_modules/.bin/hibana"),
     };

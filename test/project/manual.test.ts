@@ -8,6 +8,7 @@
 //   value; // => 3      Must be deeply equal.
 //
 // The script's folder is a fresh one, with copies of README.md, docs/ and examples/.
+// Shell blocks are run by test/install/cases/shell-blocks.ts.
 import { describe, expect, test } from "bun:test";
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -16,7 +17,7 @@ import { RUNTIMES, usePrograms } from "../support/programs.ts";
 
 const root = join(import.meta.dir, "../..");
 const place = usePrograms();
-const ALSO_ON_DENO = ["README.md", "docs/guide.md"];
+const ON_EVERY_RUNTIME = ["README.md", "docs/guide.md"];
 
 async function run(runtime, blocks) {
   const { script, places } = scriptOf(blocks.filter((block) => block.runs));
@@ -39,7 +40,7 @@ describe.each(["README.md", ...new Bun.Glob("docs/**/*.md").scanSync(root)].sort
   const fragments = blocks.filter((block) => block.language === "ts" && !block.runs);
 
   if (blocks.some((block) => block.runs)) {
-    const runtimes = ALSO_ON_DENO.includes(page) ? ["Bun", "Deno"] : ["Bun"];
+    const runtimes = ON_EVERY_RUNTIME.includes(page) ? Object.keys(RUNTIMES) : ["Bun"];
     test.each(runtimes)("runs on %s, with the results that it shows", (runtime) => run(runtime, blocks));
   }
   if (fragments.length > 0) {

@@ -17,7 +17,15 @@ export function blocksOf(page, text) {
     const [language, flag] = match[3] ? ["ts"] : match[1].split(" ");
     const line = text.slice(0, match.index).split("\n").length + 1;
     const file = flag?.match(/^file=(.+)/)?.[1];
-    return { page, line, language, code: match[2] ?? match[4], file, runs: language === "ts" && flag === undefined };
+    return {
+      page,
+      line,
+      language,
+      flag,
+      code: match[2] ?? match[4],
+      file,
+      runs: language === "ts" && flag === undefined,
+    };
   });
 }
 

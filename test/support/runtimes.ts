@@ -7,6 +7,7 @@ const ROOT = join(import.meta.dirname, "../..");
 /** The release that `scripts/node.ts` installs. It stays off the PATH, where `npm` keeps the machine's own. */
 export const NODE_VERSION = "24.16.0";
 export const NODE = join(ROOT, `.cache/node-${NODE_VERSION}/bin/node`);
+export const HAS_NODE = existsSync(NODE);
 export const DENO = join(ROOT, "node_modules/.bin/deno");
 
 /** Gives the path of its executable. */
@@ -24,7 +25,7 @@ const COMPILE_CACHE = `NODE_COMPILE_CACHE=${join(ROOT, ".cache/node-compiled")}`
 export const RUNTIMES: Record<string, string[]> = {
   Bun: [process.execPath],
   Deno: [DENO, "run", "-A"],
-  ...(existsSync(NODE) && { "Node.js": ["/usr/bin/env", COMPILE_CACHE, NODE] }),
+  ...(HAS_NODE && { "Node.js": ["/usr/bin/env", COMPILE_CACHE, NODE] }),
 };
 
 /** Those that the tests themselves do not run on. */

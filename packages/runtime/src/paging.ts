@@ -12,7 +12,7 @@ const ADVICE = { giveBack: 4, useHugePages: 14 };
 
 let opened: [Paging | undefined] | undefined;
 
-/** Nothing without glibc, as on Alpine, or on a runtime that cannot call it. */
+/** Nothing where the C library cannot be opened, or the runtime cannot call it. */
 export function paging(): Paging | undefined {
   const open = (): Paging | undefined =>
     runtime.libc?.open({

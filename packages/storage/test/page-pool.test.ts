@@ -53,6 +53,16 @@ test.if(canReturnPages())("gives pages back to the operating system, and touches
   }
 });
 
+test("slabs are shared buffers where the C library cannot be opened", async () => {
+  const source = `import { runtime } from "@hibana/runtime";
+    import { canReturnPages, createSlab, releaseSlab } from "../src/memory/slabs.ts";
+    runtime.libc.open = () => require("bun:ffi").dlopen("absent.so", { getpagesize: {} });
+    const slab = createSlab(1 << 20);
+    releaseSlab(slab, 1 << 20);
+    console.log(slab.constructor.name, String(canReturnPages()));`;
+  expect(await Bun.$`${process.execPath} -e ${source}`.cwd(import.meta.dir).text()).toBe("SharedArrayBuffer false\n");
+});
+
 test.if(canReturnPages())("idle pages are given back when execution needs their room", async () => {
   const arena = new Arena(limitsFor(4 << 20, 0.5, 1, true));
   const fill = Effect.map(arena.allocate({ kind: "cache", id: 0 }, 3 << 20), (block) => block.views(0, 3 << 20)[0]);

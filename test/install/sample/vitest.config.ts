@@ -1,1 +1,0 @@
-export default { plugins: [import("hibana/vitest")] };

@@ -1,6 +1,10 @@
 // Writes random programs over the tables of tables.ts. A shape gives each field's type, so that most of them succeed.
 import { CONSTANTS, TABLE_KINDS, TABLE_SHAPE } from "./tables.ts";
 
+const SPREAD = ["variance", "stdev", "sampleVariance", "sampleStdev"].map(
+  (name) => `${name}: all.${name}.toPrecision(10)`,
+);
+
 const isStruct = (type) => typeof type === "object" && !Array.isArray(type);
 
 export class Program {
@@ -311,7 +315,8 @@ export class Program {
       () => `${values()}.collect()`,
       () => `${values()}.glom().collect()`,
       () => `${values()}.take(3)`,
-      () => `${numbers()}.stats()`,
+      // An adapted stage may group the numbers otherwise, which moves the last digits of their spread.
+      () => `${numbers()}.stats().then((all) => ({ ...all, ${SPREAD} }))`,
       () => `${numbers()}.sum()`,
       () => `${code}.aggregate(0, (sum, row) => sum + ${this.number("row", shape)}, (a, b) => a + b)`,
       () => `${code}.keyBy((row) => ${this.key("row", shape)}).countByKey()`,

@@ -22,13 +22,23 @@ interface Run {
 }
 
 // No checkpoint falls into a run.
-const { url, port, stop } = await startPostgres({ max_wal_size: "8GB", autovacuum: "off", ssl: "off" });
+const { url, port, stop } = await startPostgres({
+  min_wal_size: "2GB",
+  max_wal_size: "8GB",
+  autovacuum: "off",
+  ssl: "off",
+});
 const admin = await new pg.Client(url).connect();
+// A server that has run a while reuses its log's files after a checkpoint. A new one would have the first engine make them.
+await admin.query(
+  "CREATE TABLE filler AS SELECT repeat('x', 1000) FROM generate_series(1, 1000000); DROP TABLE filler",
+);
 for (let run = 0; run < RUNS; run++) {
   await admin.query(`CREATE TABLE hibana_${run} (${COLUMNS}); CREATE TABLE spark_${run} (${COLUMNS})`);
 }
 
 async function runHibana(): Promise<Run[]> {
+  await admin.query("CHECKPOINT");
   await using sc = await createContext({ master: "local[2]" });
   const cities = ["Lagos", "São Paulo", "Zürich", "Paris, Texas"];
   const orderOf = (n: number) => ({

@@ -87,8 +87,12 @@ const mapKind: ObjectKind = {
   prototype: Map.prototype,
   create: () => new Map(),
   items(map: Map<unknown, unknown>) {
-    const items: unknown[] = [];
-    Map.prototype.forEach.call(map, (value, key) => items.push(key, value));
+    const items = new Array<unknown>(2 * Reflect.get(Map.prototype, "size", map));
+    let at = 0;
+    Map.prototype.forEach.call(map, (value, key) => {
+      items[at++] = key;
+      items[at++] = value;
+    });
     return items;
   },
   fill(map: Map<unknown, unknown>, items) {

@@ -161,8 +161,9 @@ class Decoder {
   }
 
   private values(variable: string | undefined): unknown[] {
-    const values: unknown[] = [];
-    for (let count = this.input.word(); count > 0; count--) values.push(this.value(variable));
+    const count = this.input.word();
+    const values = new Array<unknown>(count);
+    for (let i = 0; i < count; i++) values[i] = this.value(variable);
     return values;
   }
 

@@ -27,6 +27,11 @@ function totalLength(pieces: readonly Uint8Array[]): number {
   return pieces.reduce((sum, piece) => sum + piece.length, 0);
 }
 
+/** The larger the heap, the more garbage may pile up by itself, and each row of a table leaves some. */
+function collectYoungGarbage(chunks: number): void {
+  if (chunks % 8 === 0) runtime.manualCollector?.().edenGC();
+}
+
 export class Writer {
   private words = new Int32Array(64);
   private length = 0;
@@ -92,6 +97,7 @@ export class Writer {
     this.chunks.push(Buffer.from(JSON.stringify(this.strings)));
     this.strings = [];
     this.characters = 0;
+    collectYoungGarbage(this.chunks.length);
   }
 }
 
@@ -140,6 +146,7 @@ export class Reader {
       this.strings = JSON.parse(utf8(this.sections[this.nextChunk++]));
       this.nextString = 0;
       if (this.nextChunk % this.chunksPerCollection === 0) runtime.manualCollector?.().fullGC();
+      else collectYoungGarbage(this.nextChunk);
     }
     return this.strings[this.nextString++];
   }

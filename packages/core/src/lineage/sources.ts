@@ -1,5 +1,6 @@
 import { usesThis, withClasses } from "@hibana/closure";
 import { batchRows, copyValue, encodeBatch, encodeValue, meanBytes, preview, rows } from "@hibana/records";
+import { runtime } from "@hibana/runtime";
 import { EVERYTHING, type Filter, type Needs, operator } from "@hibana/task";
 import { readyLocalsOf } from "@hibana/task/shared/executor-local";
 import * as Effect from "effect/Effect";
@@ -14,6 +15,9 @@ import { EmptyPartitions } from "./empty-partitions.ts";
 
 /** A collection up to this size travels with the plan. */
 const MAX_INLINE_BYTES = 256 * 1024;
+
+/** Beside a large array, the collector would let as much garbage pile up again, in memory that is slow to touch. */
+const FRAMES_PER_COLLECTION = 128;
 
 /** A number of a range is taken to become a pair. */
 const PAIR_BYTES = 16;
@@ -30,6 +34,7 @@ function framesOf(all: readonly unknown[]): { frames: Uint8Array[]; starts: numb
     const to = Math.min(all.length, from + 4 * batchRows(4 * meanBytes(all.slice(from, from + 64), 4)));
     frames.push(encodeBatch(rows(all.slice(from, to))));
     starts.push(to);
+    if (frames.length % FRAMES_PER_COLLECTION === 0) runtime.manualCollector?.().edenGC();
   }
   return { frames, starts };
 }

@@ -61,6 +61,25 @@ test("carries plain data of any size, in order", async () => {
   expect((await connection.call("x", "notes", null)).right).toEqual(numbers);
 });
 
+test("a shuffle's large chunks arrive in buffers of their own, in their places and between other messages", async () => {
+  await using peer = await server();
+  const chunkOf = (length) => ({ bytes: new Uint8Array(randomBytes(length)), total: length + 1 });
+  const chunks = [chunkOf(10), chunkOf(3e6), chunkOf(7), chunkOf(1 << 16), { lost: "gone" }];
+  await peer.run(peer.local.serve("x", FetchShuffle, () => Effect.succeed(chunks)));
+  const connection = await peer.connect();
+  const request = { shuffleId: 0, reducer: 0, mapIds: [0], offset: 0, maxBytes: 1 };
+  const fetch = () => connection.call("x", FetchShuffle.name, request);
+  const replies = await Promise.all([fetch(), connection.call("x", "echo", 1), fetch()]);
+  expect(
+    Bun.deepEquals(
+      replies.map(({ right }) => right),
+      [chunks, 1, chunks],
+      true,
+    ),
+  ).toBe(true);
+  expect(replies[0].right[1].bytes.buffer.byteLength).toBe(3e6);
+});
+
 test("tells a handler's failure from a peer that is gone", async () => {
   await using peer = await server();
   const connection = await peer.connect();

@@ -261,13 +261,13 @@ export class CoreThread {
         return handler(request, attempt ?? betweenTasks(endpoint, this.slot));
       }),
     );
-    fiber.addObserver((exit) => this.#reply(wait, exit));
+    fiber.addObserver((exit) => this.#reply(wait, exit, handler));
     if (wait === "no") return fiber;
     attempt?.own(fiber);
     return undefined;
   }
 
-  #reply(wait: ThreadRequest["wait"], exit: Exit.Exit<unknown, unknown>): void {
+  #reply(wait: ThreadRequest["wait"], exit: Exit.Exit<unknown, unknown>, handler?: Handler<TaskCaller>): void {
     if (this.retired) return;
     if (wait === "no") {
       if (Exit.isFailure(exit)) this.#owner.fork(Effect.logError("a task's message was not handled:", exit.cause));
@@ -277,7 +277,8 @@ export class CoreThread {
       ? { value: exit.value }
       : { error: toPlainError(Cause.squash(exit.cause)) };
     try {
-      if (wait === "blocked") post(this.#thread.mail, reply);
+      if (wait === "blocked")
+        post(this.#thread.mail, reply, Exit.isSuccess(exit) ? handler?.movable?.(exit.value) : undefined);
       else this.post({ _tag: "Reply", id: wait, reply });
     } catch (uncloneable) {
       this.#reply(wait, Exit.fail(uncloneable));

@@ -2,7 +2,9 @@ import type { Endpoint } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 
-export type Handler<Caller = void> = (request: unknown, caller: Caller) => Effect.Effect<unknown, Error>;
+export interface Handler<Caller = void> extends Pick<Endpoint<unknown, unknown>, "movable"> {
+  (request: unknown, caller: Caller): Effect.Effect<unknown, Error>;
+}
 
 /** Keeps a handler in a table until the scope closes. */
 export function register<Request, Reply, Caller>(
@@ -13,7 +15,8 @@ export function register<Request, Reply, Caller>(
   return Effect.acquireRelease(
     Effect.sync(() => {
       if (table.has(endpoint.name)) throw new Error(`"${endpoint.name}" is already served.`);
-      table.set(endpoint.name, handler as Handler<Caller>);
+      const handle = (request: unknown, caller: Caller) => handler(request as Request, caller);
+      table.set(endpoint.name, Object.assign(handle, { movable: endpoint.movable }));
     }),
     () => Effect.sync(() => table.delete(endpoint.name)),
   );

@@ -63,7 +63,19 @@ export const NextBlocks: Endpoint<
     readonly maps?: IndexRange | undefined;
   },
   Deliveries | FetchFailed
-> = endpoint("shuffle.next");
+> = {
+  ...endpoint("shuffle.next"),
+  movable: (reply) => ("deliveries" in reply ? reply.deliveries.flatMap(ownBuffer) : []),
+};
+
+/** A smaller buffer is copied faster than it is moved. */
+const MIN_MOVED_BYTES = 1 << 14;
+
+function ownBuffer(delivery: Delivery): ArrayBuffer[] {
+  if (delivery.kind !== "remote") return [];
+  const { buffer, length } = delivery.bytes;
+  return length >= MIN_MOVED_BYTES && buffer instanceof ArrayBuffer && buffer.byteLength === length ? [buffer] : [];
+}
 
 export const CloseReader: Endpoint<number> = endpoint("shuffle.close");
 

@@ -1,12 +1,14 @@
-import { type Settings, type Transport, TransportError } from "@hibana/core";
+import { FetchShuffle, type Settings, type Transport, TransportError } from "@hibana/core";
 import { decodeValue, encodeValue } from "@hibana/records";
 import { endpoint } from "@hibana/task";
+import { isNonEmptyReadonlyArray } from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Runtime from "effect/Runtime";
 import * as Schema from "effect/Schema";
 import type { Tls } from "../access.ts";
 import { messageOf } from "../attempt.ts";
+import { attachChunks, detachChunks } from "./attachments.ts";
 import type { FramedSocket } from "./frames.ts";
 import { isWellFormed, isWellFormedReply, malformedReply } from "./requests.ts";
 import { dial, MAX_FRAME_BYTES, type Pass, type Place } from "./sockets.ts";
@@ -16,6 +18,11 @@ const Message = Schema.Union(
   Schema.TaggedStruct("Send", addressed),
   Schema.TaggedStruct("Call", { id: Schema.Number, ...addressed }),
   Schema.TaggedStruct("Reply", { id: Schema.Number, value: Schema.Unknown }),
+  Schema.TaggedStruct("Chunks", {
+    id: Schema.Number,
+    value: Schema.Unknown,
+    attached: Schema.NonEmptyArray(Schema.Int),
+  }),
   Schema.TaggedStruct("Failure", { id: Schema.Number, message: Schema.String, unreachable: Schema.Boolean }),
   Schema.TaggedStruct("Ping", {}),
 );
@@ -128,17 +135,38 @@ export class Connection {
       Runtime.runFork(this.#side.runtime, this.#answer(message));
     } else if (message._tag === "Reply") {
       this.#settle(message.id, Either.right(message.value));
+    } else if (message._tag === "Chunks") {
+      this.#receiveChunks(message);
     } else if (message._tag === "Failure") {
       const { id, unreachable } = message;
       this.#settle(id, Either.left(new TransportError({ message: message.message, unreachable })));
     }
   }
 
+  #receiveChunks({ id, value, attached }: Extract<Message, { _tag: "Chunks" }>): void {
+    const frames: Uint8Array[] = [];
+    this.#peer.listen((frame) => {
+      if (frames.push(frame) < attached.length) return;
+      this.#settle(id, Either.right(attachChunks({ value, attached, frames })));
+      this.#peer.listen((next) => this.#receive(next));
+    });
+  }
+
+  /** Gives the problem, if the reply cannot be sent. */
+  #reply(id: number, name: string, reply: unknown): string | undefined {
+    const detached = name === FetchShuffle.name && Array.isArray(reply) ? detachChunks(reply) : undefined;
+    if (!detached || !isNonEmptyReadonlyArray(detached.attached))
+      return this.#write({ _tag: "Reply", id, value: reply });
+    const problem = this.#write({ _tag: "Chunks", id, value: detached.value, attached: detached.attached });
+    if (!problem) for (const frame of detached.frames) this.#peer.write(frame);
+    return problem;
+  }
+
   #answer({ id, to, name, request }: Extract<Message, { _tag: "Call" }>): Effect.Effect<unknown> {
     return Effect.match(this.#side.local.call(to, endpoint<unknown, unknown>(name), request), {
       onFailure: ({ message, unreachable }) => this.#write({ _tag: "Failure", id, message, unreachable }),
       onSuccess: (value) => {
-        const problem = this.#write({ _tag: "Reply", id, value });
+        const problem = this.#reply(id, name, value);
         if (problem) this.#write({ _tag: "Failure", id, message: problem, unreachable: false });
       },
     });

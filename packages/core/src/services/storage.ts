@@ -115,7 +115,10 @@ export interface ShuffleFetch {
 /** Part of a block and the length of all of it, or why it cannot be read. */
 export type ShuffleChunk = { readonly bytes: Uint8Array; readonly total: number } | { readonly lost: string };
 
-/** Served at an executor's address. The reply has a chunk for each block in turn, until `maxBytes` is reached. */
+/**
+ * Served at an executor's address. The reply has a chunk for each block in turn, until `maxBytes` is reached. Whoever
+ * serves it gives up the chunks' bytes.
+ */
 export const FetchShuffle: Endpoint<ShuffleFetch, readonly ShuffleChunk[]> = endpoint("shuffle.fetch");
 
 /** One executor's persisted partitions. */

@@ -6,8 +6,12 @@ import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
  */
 export type Sealed<Message> = ReadonlySet<Message>;
 
-export function post<Message>(port: { postMessage(value: unknown): void }, message: Message): void {
-  port.postMessage(new Set().add(message));
+interface Port {
+  postMessage(value: unknown, moved: ArrayBuffer[]): void;
+}
+
+export function post<Message>(port: Port, message: Message, moved: ArrayBuffer[] = []): void {
+  port.postMessage(new Set().add(message), moved);
 }
 
 export function unseal<Message>([message]: Sealed<Message>): Message {

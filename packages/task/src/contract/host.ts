@@ -8,6 +8,8 @@ export interface Endpoint<Request, Reply = void> {
   readonly accepts?: ((request: Request) => boolean) | undefined;
   /** The same for a reply. */
   acceptsReply?(reply: Reply): boolean;
+  /** The buffers of a reply to a thread that nothing else uses, which are then moved rather than copied. */
+  movable?(reply: Reply): ArrayBuffer[];
   /** Never set: it only carries the types. */
   readonly signature?: (request: Request) => Reply;
 }

@@ -96,13 +96,33 @@ describe("a read's snapshot", () => {
     "VACUUM FULL $",
     "ALTER TABLE $ ALTER id TYPE int8",
     "DROP TABLE $; CREATE TABLE $ (id int)",
+    "ALTER TABLE $ RENAME TO $_old; ALTER TABLE $_next RENAME TO $",
   ])("takes no lock, and fails where %s would hide rows from it", async (statement) => {
     const name = await table("id int", "SELECT generate_series(1, 10)");
+    await sql(`CREATE TABLE ${name}_next (id int)`);
     const rdds = [sc.postgres(url, { table: name }), sc.postgres(url, { query: `SELECT id FROM ${name}` })];
     for (const rdd of rdds) expect(await rdd.count()).toBe(10);
     await sql(statement.replaceAll("$", name));
-    for (const rdd of rdds)
-      expect(await messageOf(rdd.count())).toContain(`${name} was truncated, rewritten or replaced`);
+    for (const rdd of rdds) expect(await messageOf(rdd.count())).toContain(`${name} was truncated, rewritten`);
+  });
+
+  test.each([
+    "DROP TABLE $.low",
+    "ALTER TABLE $.whole DETACH PARTITION $.low",
+    "ALTER TABLE $.whole ATTACH PARTITION $.high FOR VALUES IN (2)",
+    "CREATE OR REPLACE VIEW $.live AS TABLE $.high",
+  ])("fails once %s is committed, and not if it is rolled back", async (statement) => {
+    const schema = await table("");
+    const run = (text) => sql(text.replaceAll("$", schema));
+    await run(`CREATE SCHEMA $; CREATE TABLE $.whole (id int) PARTITION BY LIST (id); CREATE VIEW $.live AS TABLE $.whole;
+      CREATE TABLE $.low PARTITION OF $.whole FOR VALUES IN (1); INSERT INTO $.low VALUES (1);
+      CREATE TABLE $.high AS SELECT 2 AS id`);
+    const rdd = sc.postgres(url, { table: `${schema}.live` });
+    expect(await rdd.collect()).toEqual([{ id: 1 }]);
+    await run(`BEGIN; ${statement}; ROLLBACK; ANALYZE $.whole; GRANT SELECT ON $.live, $.low TO PUBLIC`);
+    expect(await rdd.collect()).toEqual([{ id: 1 }]);
+    await run(statement);
+    expect(await messageOf(rdd.collect())).toContain("replaced or repartitioned after this RDD took its snapshot");
   });
 
   test("outlives a new index", async () => {

@@ -30,13 +30,23 @@ const IN_STORED_ORDER = [
   "SET LOCAL synchronize_seqscans = off",
 ];
 
+/** Whether a catalogue's row, which the snapshot sees, has since been changed. `xmax` is the low half of a transaction's id. */
+const IS_OUTDATED = `CASE WHEN xmax <> 0 THEN txid_status(next + ((xmax::text::int8 - next) << 32 >> 32)) = 'committed' END`;
+
 /**
- * A snapshot does not protect against TRUNCATE or a rewrite, after which it would see no rows, or see them in other
- * places. Of the tables that are locked, these have another file now than the snapshot's catalogue says.
+ * A query's names, views, partitions and files are always the newest, whatever the snapshot. Of the relations that are
+ * locked, these are no longer as the snapshot's catalogue says, so rows would be missed, added or found in other places.
  */
-const REPLACED = `SELECT relation::regclass::text AS name FROM pg_locks LEFT JOIN pg_class ON pg_class.oid = relation
-  WHERE pid = pg_backend_pid() AND locktype = 'relation' AND pg_get_indexdef(relation) IS NULL
-    AND (relkind IS NULL OR (relkind IN ('r', 'm') AND relfilenode NOT IN (0, pg_relation_filenode(relation))))`;
+const CHANGED = `SELECT relation::regclass::text AS name
+  FROM txid_snapshot_xmax(txid_current_snapshot()) AS next, pg_locks
+    LEFT JOIN pg_class ON pg_class.oid = relation LEFT JOIN pg_namespace ON pg_namespace.oid = relnamespace
+  WHERE pid = pg_backend_pid() AND locktype = 'relation' AND pg_get_indexdef(relation) IS NULL AND (
+    relkind IS NULL
+    OR (relkind IN ('r', 'm') AND relfilenode NOT IN (0, pg_relation_filenode(relation)))
+    OR format('%I.%I', nspname, relname) <> (pg_identify_object('pg_class'::regclass, relation, 0)).identity
+    OR (NOT relispartition AND pg_partition_root(relation) <> relation)
+    OR EXISTS (SELECT FROM pg_inherits WHERE inhparent = relation AND ${IS_OUTDATED})
+    OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = relation AND ${IS_OUTDATED}))`;
 
 const START_AGAIN = "Call sc.postgres again for a new snapshot.";
 
@@ -53,10 +63,10 @@ function* begin(connection: TaskConnection, { server, snapshot, isStored }: Read
   }
   // This takes the query's locks, so that nothing is replaced after the check.
   yield* connection.wait(connection.rows(`${query} LIMIT 0`));
-  const [replaced] = yield* connection.wait(connection.rows<{ name: string }>(REPLACED));
-  if (replaced) {
+  const [changed] = yield* connection.wait(connection.rows<{ name: string }>(CHANGED));
+  if (changed) {
     throw new PermanentError(
-      `The table ${replaced.name} was truncated, rewritten or replaced after this RDD took its snapshot. ${START_AGAIN}`,
+      `The table ${changed.name} was truncated, rewritten, replaced or repartitioned after this RDD took its snapshot. ${START_AGAIN}`,
     );
   }
   if (isStored) yield* connection.wait(connection.run(...IN_STORED_ORDER));

@@ -4,13 +4,16 @@ import { cached } from "@hibana/runtime";
 import { PermanentError } from "@hibana/task";
 import { type Encode, encodeNullable, encoderOf } from "./encode.ts";
 import { Output } from "./output.ts";
-import type { Column } from "./types.ts";
+import { type Column, type Type, valueTypeOf } from "./types.ts";
 
 export interface TargetColumn extends Column {
   /** Its type as the table declares it. */
   readonly declared: string;
   /** Whether a record that lacks the field differs from one in which it is null. */
   readonly tellsAbsence: boolean;
+  readonly isGenerated: boolean;
+  /** Whether no row can be inserted without it. */
+  readonly isNeeded: boolean;
   /** Why it may not be null, if it may not. */
   readonly required?: string | undefined;
 }
@@ -23,6 +26,14 @@ export interface Target {
 /** The first column of a staged row: which attempt wrote it, and which of that attempt's shapes it has. */
 export function partOf(writer: number, shape: number): bigint {
   return (BigInt(writer) << 32n) + BigInt(shape);
+}
+
+/** Text is not taken for a number or a boolean, nor these for text, though they may look as if they fit. */
+function advice(type: Type, value: unknown): string {
+  const wanted = valueTypeOf(type, {});
+  const isMixed = (wanted === "string") !== (typeof value === "string") && typeof value !== "object";
+  const mayTakeBoth = type.kind === "numeric" || wanted === "date";
+  return isMixed && !mayTakeBoth && wanted !== "object" ? `. It takes a ${wanted}, but this is a ${typeof value}` : "";
 }
 
 /** Encodes records as rows of a staging table, which has the part and then every column of the target. */
@@ -69,7 +80,8 @@ export class StagedRows {
         this.refuse(index, `${required}, but is ${value} in ${preview(record)}`);
       }
       if (!encodeNullable(out, encoders[index], value)) {
-        this.refuse(index, `is of type ${columns[index].declared}, which cannot hold ${preview(value)} exactly`);
+        const { declared, type } = columns[index];
+        this.refuse(index, `is of type ${declared}, which cannot hold ${preview(value)} exactly${advice(type, value)}`);
       }
     }
     this.count++;

@@ -112,6 +112,47 @@ describe("a save", () => {
     ]);
   });
 
+  test("upserts some fields of a row whose others may not be null", async () => {
+    const name = await table("id int PRIMARY KEY, name text NOT NULL, score int", "VALUES (1, 'Ada', 1)");
+    const upsert = (...records) => save(records, name, { mode: "upsert", key: "id" });
+    await upsert({ id: 1, score: 5 }, { id: 2, name: "Bo" });
+    expect(await messageOf(upsert({ id: 1, score: 6 }, { id: 3, score: 6 }))).toContain('null value in column "name"');
+    expect(await rowsOf(name)).toEqual([
+      { id: 1, name: "Ada", score: 5 },
+      { id: 2, name: "Bo", score: null },
+    ]);
+  });
+
+  test.each([{ mode: "overwrite" }, { mode: "upsert", key: "id" }])(
+    "takes back rows with identity and generated columns: %j",
+    async (options) => {
+      const name = await table(
+        "id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int, twice int GENERATED ALWAYS AS (2 * n) STORED",
+        "(n) VALUES (1)",
+      );
+      const changed = sc.postgres(url, { table: name }).map((row) => ({ ...row, n: 5 }));
+      await changed.saveToPostgres(url, name, options);
+      expect(await rowsOf(name)).toEqual([{ id: 1, n: 5, twice: 10 }]);
+    },
+  );
+
+  test("refuses an overwrite that a foreign key would carry to other rows, by any way", async () => {
+    await sql(`CREATE TABLE tree (id int PRIMARY KEY, parent int REFERENCES tree ON DELETE CASCADE);
+      CREATE VIEW roots AS SELECT * FROM tree WHERE parent IS NULL;
+      CREATE TABLE whole (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE VIEW all_pieces AS TABLE whole;
+      CREATE TABLE piece PARTITION OF whole DEFAULT; CREATE TABLE notes (id int REFERENCES piece ON DELETE SET NULL)`);
+    for (const [name, replace, dependent] of [
+      ["tree", [{ id: 1 }], "tree"],
+      ["roots", undefined, "tree"],
+      ["whole", undefined, "notes"],
+      ["all_pieces", undefined, "notes"],
+    ]) {
+      const message = await messageOf(save([{ id: 1 }], name, { mode: "overwrite", replace }));
+      expect(message).toContain(`would delete or change the rows of ${dependent}`);
+    }
+    expect((await save([{ id: 1 }], "tree", { mode: "overwrite" })).records).toBe(1);
+  });
+
   test("takes names and values as they are, never as SQL", async () => {
     const [name, column, value] = ['x"; DROP TABLE kept; --.$1', "it's $1 \\", "'); DROP TABLE kept; --\\\n\\.\n"];
     await sql(`CREATE TABLE kept (); CREATE SCHEMA "My Schema";

@@ -135,6 +135,7 @@ describe("types", () => {
     ["bigint", [-(2 ** 53) + 1, 5], ["-9007199254740991", "5"]],
     ["date", ["2027-01-03"], ["03.01.2027"]],
     ["timestamp", ["2027-01-03T01:00:00+01:00"], ["03.01.2027 00:00:00"]],
+    ["timestamp", ["2027-01-03 01:00:00-05", "2027-01-03T06:00+0545"], ["03.01.2027 06:00:00", "03.01.2027 00:15:00"]],
     ["jsonb", [{ id: 2n ** 60n }, [1], "null"], ['{"id": 1152921504606846976}', "[1]", "null"]],
     ["text[]", [new Set(["a"])], ["{a}"]],
   ])("a %s also takes other forms of its values", async (type, values, texts) => {
@@ -172,6 +173,8 @@ describe("types", () => {
   });
 
   test.each([
+    ["integer", "7", "cannot hold '7' exactly. It takes a number, but this is a string."],
+    ["text", 7, "cannot hold 7 exactly. It takes a string, but this is a number."],
     ["size", "huge", 'invalid input value for enum size: "huge", in the column value'],
     ["jsonb", "{", "invalid input syntax for type json, in the column value"],
     ["cents", -1, 'violates check constraint "cents_check"'],

@@ -15,7 +15,7 @@ export const SHORT_DECIMAL = 1e15;
 export const MAX_EXACT_SCALE = 22;
 
 const NANOS_PER_400_YEARS = 146_097n * NANOS_PER_DAY;
-const ISO_TIME = /^([+-]?\d{4,6}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)?)?$/;
+const ISO_TIME = /^([+-]?\d{4,6}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:\.(\d{1,9}))?(Z|[+-]\d\d(?::?\d\d)?)?)?$/;
 
 export function decimalText(unscaled: bigint, scale: number): string {
   const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, "0");
@@ -84,7 +84,9 @@ export function epochNanos(value: unknown): bigint | undefined {
   const near = `${year - 400 * eras}${day.slice(-6)}`;
   // Date would take 30 February for a day in March.
   if (!new Date(`${near}T00:00Z`).toJSON()?.startsWith(near)) return undefined;
-  const seconds = epochNanos(new Date(`${near}T${time}${zone}`));
+  // PostgreSQL and DuckDB write +01, and strftime +0100.
+  const offset = zone === "Z" ? zone : `${zone.slice(0, 3)}:${zone.slice(3).slice(-2) || "00"}`;
+  const seconds = epochNanos(new Date(`${near}T${time}${offset}`));
   if (seconds === undefined) return undefined;
   return seconds + BigInt(eras) * NANOS_PER_400_YEARS + BigInt(fraction.padEnd(9, "0"));
 }

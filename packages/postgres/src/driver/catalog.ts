@@ -20,6 +20,9 @@ export interface Attribute {
   readonly declared: string;
   /** Whether the server fills it in when it is left out. */
   readonly hasDefault: boolean;
+  readonly isNotNull: boolean;
+  /** Whether the server computes it from the other columns. */
+  readonly isGenerated: boolean;
 }
 
 interface TypeRow {
@@ -41,7 +44,7 @@ const TYPE = `SELECT CASE typnamespace WHEN 'pg_catalog'::regnamespace THEN typn
   FROM pg_type WHERE oid = $1`;
 
 const ATTRIBUTES = `SELECT attname AS name, atttypid AS oid, atttypmod AS modifier,
-    format_type(atttypid, atttypmod) AS declared,
+    format_type(atttypid, atttypmod) AS declared, attnotnull AS "isNotNull", attgenerated <> '' AS "isGenerated",
     atthasdef OR attidentity <> '' OR typdefault IS NOT NULL AS "hasDefault"
   FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
   WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`;

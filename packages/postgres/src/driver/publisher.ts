@@ -13,11 +13,17 @@ const DRIVER = -1;
 const MAX_SCANS = 8;
 const NO_UNIQUE_INDEX = "42P10";
 
-/** Tables whose rows a DELETE from this one would remove or change. */
-const DEPENDENTS = `SELECT conrelid::regclass::text AS name FROM pg_constraint
-  WHERE contype = 'f' AND confrelid = $1 AND conrelid <> $1 AND confdeltype IN ('c', 'n', 'd')`;
+/**
+ * Tables whose rows the DELETE just planned would remove or change. Its locks show what it reaches through views and
+ * partitions. If it empties those tables, their references to each other do not count.
+ */
+const DEPENDENTS = `WITH reached AS (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock')
+  SELECT conrelid::regclass::text AS name FROM pg_constraint WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd')
+    AND confrelid IN (TABLE reached) AND NOT ($1 AND conrelid IN (TABLE reached))`;
 
 const namesOf = (columns: readonly TargetColumn[]): string => columns.map(({ name }) => quoteName(name)).join(", ");
+
+const oldValue = ({ name }: TargetColumn): string => `old.${quoteName(name)}`;
 
 /** A staged value, as the table's type. */
 function stagedValue({ name, type }: TargetColumn, alias = "staged"): string {
@@ -48,8 +54,9 @@ export class Publisher {
     const table = await catalog.table(name);
     const key = [options.key ?? []].flat();
     const columns = (await catalog.columns(await catalog.attributes(table.oid))).map(
-      ({ name, type, declared, hasDefault }) => ({
-        ...{ name, type, declared },
+      ({ name, type, declared, hasDefault, isNotNull, isGenerated }) => ({
+        ...{ name, type, declared, isGenerated },
+        isNeeded: isNotNull && !hasDefault,
         tellsAbsence: hasDefault || options.mode === "upsert" || table.kind === "v",
         // A null conflicts with nothing, so each run would add its row again.
         required: key.includes(name) ? "is in the upsert's key" : undefined,
@@ -62,14 +69,16 @@ export class Publisher {
   async check(staging: Staging): Promise<void> {
     const { connection, table, options, target } = this;
     await connection.run("SAVEPOINT trial");
-    const given = target.columns.flatMap((column, index) => (this.key.includes(column) ? index : []));
+    const isGiven = (column: TargetColumn): boolean => this.key.includes(column) || column.isNeeded;
+    const given = target.columns.flatMap((column, index) => (isGiven(column) ? index : []));
     await connection.rows(`EXPLAIN ${this.insert(staging, given, [])}`).catch((error) => {
       if (stateOf(error) !== NO_UNIQUE_INDEX) throw error;
       throw new Error(`an upsert needs a primary key or a unique index on (${namesOf(this.key)}) of ${target.label}.`);
     });
     if (options.mode === "overwrite") {
       await connection.rows(`EXPLAIN DELETE FROM ${table.sql}`);
-      const [dependent] = await connection.rows<{ name: string }>(DEPENDENTS, [table.oid]);
+      const empties = !options.replace && table.kind !== "v";
+      const [dependent] = await connection.rows<{ name: string }>(DEPENDENTS, [empties]);
       if (dependent) {
         throw new Error(
           `overwriting ${target.label} would delete or change the rows of ${dependent.name} that refer to it. Use mode "upsert".`,
@@ -94,25 +103,30 @@ export class Publisher {
     if (options.replace) await this.stageReplacements(staging, winners);
     if (options.mode === "overwrite") {
       // Readers go on, and see the old rows or the new. TRUNCATE would block them, and show a snapshot neither.
-      const only = options.replace
-        ? `AS old WHERE ${this.isReplaced(staging, ({ name }) => `old.${quoteName(name)}`)}`
-        : "";
+      const only = options.replace ? `AS old WHERE ${this.isReplaced(staging, oldValue)}` : "";
       await connection.run(`LOCK ${table.sql} IN SHARE ROW EXCLUSIVE MODE`, `DELETE FROM ${table.sql} ${only}`);
     }
     if (partsByShape.size > MAX_SCANS) await staging.index(connection);
     for (const [given, parts] of partsByShape) await connection.run(this.insert(staging, JSON.parse(given), parts));
   }
 
-  private rowsOf(staging: Staging, parts: readonly bigint[]): string {
-    return `FROM ${staging.sql} AS staged WHERE staged.${PART} = ANY ('{${parts.join()}}')`;
+  private rowsOf(staging: Staging, parts: readonly bigint[], join = ""): string {
+    return `FROM ${staging.sql} AS staged ${join} WHERE staged.${PART} = ANY ('{${parts.join()}}')`;
   }
 
   /** Columns that are not given get their defaults, and in an upsert keep their values. */
   private insert(staging: Staging, given: readonly number[], parts: readonly bigint[]): string {
-    const { key } = this;
-    const columns = given.map((index) => this.target.columns[index]);
-    const into = `INSERT INTO ${this.table.sql} ${columns.length > 0 ? `(${namesOf(columns)})` : ""}`;
-    const select = `SELECT ${columns.map((column) => stagedValue(column)).join(", ")} ${this.rowsOf(staging, parts)}`;
+    const { key, table, target } = this;
+    const columns = given.map((index) => target.columns[index]).filter(({ isGenerated }) => !isGenerated);
+    // The server checks NOT NULL before it looks for a conflict, so an upsert offers it the old row's values.
+    const kept = target.columns.filter((column) => key.length > 0 && column.isNeeded && !columns.includes(column));
+    const isOld = key.map((column) => `${oldValue(column)} = ${stagedValue(column)}`).join(" AND ");
+    const join = kept.length > 0 ? `LEFT JOIN ${table.sql} AS old ON ${isOld}` : "";
+    const values = [...columns.map((column) => stagedValue(column)), ...kept.map(oldValue)];
+    const names = values.length > 0 ? `(${namesOf([...columns, ...kept])})` : "";
+    // An identity column takes a record's value, as it does from COPY.
+    const into = `INSERT INTO ${table.sql} ${names} OVERRIDING SYSTEM VALUE`;
+    const select = `SELECT ${values.join(", ")} ${this.rowsOf(staging, parts, join)}`;
     if (key.length === 0) return `${into} ${select}`;
     const changes = columns
       .filter((column) => !key.includes(column))

@@ -86,6 +86,15 @@ test("random programs on lines of text see no difference between the optimizer o
   expect(planned).toBeGreaterThan(CASES / 2);
 }, 9_999_999);
 
+/** How many of a program's steps the reader runs on each block. */
+async function stepsDone(rdd, bytes, options = {}) {
+  await rdd.explain();
+  const textSteps = [];
+  const planned = Effect.runSync(trialPlan({ dataset: rdd.dataset, origin: rdd.dataset }));
+  for (const { compute } of planned.lineage) if (compute.onText) textSteps.unshift(compute.onText);
+  return Array.from(batchesIn(text, bytes, { textSteps, ...options }), (batch) => batch.stepsDone);
+}
+
 const cellsOf = (line) => line.split(",");
 const total = ([, , count, price]) => Number(count) * parseFloat(price);
 function eventOrNull(line) {
@@ -165,12 +174,17 @@ test.each([
 ])("the reader itself runs the first steps of common programs: %#", async (sample, program, steps) => {
   const bytes = Buffer.from(sample.repeat(400_000 / sample.length));
   const rdd = program(optimized.textFile(written("sample.txt", bytes), 1));
-  await rdd.explain();
-  const textSteps = [];
-  const planned = Effect.runSync(trialPlan({ dataset: rdd.dataset, origin: rdd.dataset }));
-  for (const { compute } of planned.lineage) if (compute.onText) textSteps.unshift(compute.onText);
-  const done = Array.from(batchesIn(text, bytes, { textSteps }), (batch) => batch.stepsDone);
-  expect(done.at(-1)).toBe(steps);
+  expect((await stepsDone(rdd, bytes)).at(-1)).toBe(steps);
+});
+
+test("JSON.parse stays on the scanner, however large the block that it was learnt from", async () => {
+  const bytes = Buffer.from(JSON_LINES.repeat(40_000));
+  const rdd = optimized
+    .textFile(written("sample.txt", JSON_LINES), 1)
+    .map((line) => JSON.parse(line))
+    .map(({ n }) => n);
+  const done = await stepsDone(rdd, bytes, { chunkBytes: 400_000 });
+  expect(done.slice(1)).toEqual([1, 1, 1, 1, 1]);
 });
 
 test.each([

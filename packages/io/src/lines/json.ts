@@ -6,9 +6,7 @@ import { contentDecoder } from "../read/content.ts";
 import type { RecordGrammar } from "../scan/grammar.ts";
 import { type Guess, guessFor } from "../scan/guess.ts";
 import { HeldRows } from "../scan/held-rows.ts";
-import { joinedBytes } from "../scan/values.ts";
 import { Refusal } from "../schema.ts";
-import type { Texts } from "./texts.ts";
 import { unsupported } from "./vectors.ts";
 
 const THROWS = new Refusal("JSON.parse throws");
@@ -41,11 +39,10 @@ export class JsonParser {
     this.#held = new HeldRows(strictGrammar(demand), this.#guess, contentDecoder("utf-8") as () => string);
   }
 
-  /** The result lasts until the next call. `whole` is the block's own bytes, if the texts are all its lines. */
-  parse(texts: Texts, whole: Buffer | undefined): Lane {
+  /** The result lasts until the next call. */
+  parse(bytes: Buffer): Lane {
     const held = this.#held;
-    if (texts.length === 0) return [];
-    const bytes = whole ?? joinedBytes(texts, LF);
+    if (bytes.length === 0) return [];
     held.clear();
     if (!HeldRows.canHold(bytes.length) || !this.#guess.tries(bytes.length)) unsupported();
     held.scanner = this.#guess.scanner;

@@ -1,18 +1,29 @@
 import { isUtf8 } from "node:buffer";
 import { Arena, type Lane, pairs, rows } from "@hibana/records";
 import { cached, orElse } from "@hibana/runtime";
-import type { AdvancedBatch, Cursor, Demand, TextStep } from "@hibana/task";
+import {
+  type AdvancedBatch,
+  type ColumnFacts,
+  type Cursor,
+  couldPass,
+  type Demand,
+  derivedName,
+  type TextStep,
+} from "@hibana/task";
 import { parentOf } from "../paths.ts";
-import { lineBreaks, linesOf } from "../read/blocks.ts";
+import { LF, lineBreaks, linesOf } from "../read/blocks.ts";
 import type { OpenSplit } from "../read/split.ts";
 import { TextBlocks } from "../read/text-blocks.ts";
+import { joinedBytes } from "../scan/values.ts";
 import { Block } from "./block.ts";
 import { StepOnText } from "./evaluate.ts";
 import { JsonParser } from "./json.ts";
 import { Texts } from "./texts.ts";
-import { Lists, Structs, unsupported, Values, type Vector } from "./vectors.ts";
+import { factsOfType, Lists, Structs, unsupported, Values, type Vector } from "./vectors.ts";
 
 const BOM_START = 0xef;
+/** For splits of many blocks. Each block becomes a batch, which a cache keeps as it is, and much work is for each batch. */
+const LARGE_BLOCK_BYTES = 256 * 1024;
 /** A longer line is left as text, since positions in it would take four times its size. */
 const MAX_BLOCK_BYTES = 1 << 20;
 const MAX_RESTING_BLOCKS = 64;
@@ -24,6 +35,19 @@ function isWorthMaking(records: Vector, lines: Texts, used: Demand): boolean {
   return !(records instanceof Texts && records.starts === lines.starts);
 }
 
+const PARSED_LINE = JSON.stringify([derivedName(["JSON.parse"])]);
+const JSON_VALUES = (["null", "boolean", "number", "string", "object"] as const).map(factsOfType);
+
+/** Whether a step is `JSON.parse(line)` and no more. Its scanner then finds the lines too. */
+function onlyParses({ kind, layout, hazards }: TextStep): boolean {
+  const couldThrow = (parsed: ColumnFacts): boolean =>
+    couldPass(hazards, (path) =>
+      path.length === 0 ? factsOfType("string") : JSON.stringify(path) === PARSED_LINE ? parsed : undefined,
+    );
+  const isParsed = kind === "map" && "from" in layout && JSON.stringify(layout.from) === PARSED_LINE;
+  return isParsed && !JSON_VALUES.some(couldThrow);
+}
+
 /** Runs as many steps as it can on blocks of lines. */
 class Advance {
   readonly #split: OpenSplit;
@@ -31,19 +55,27 @@ class Advance {
   readonly #runners: readonly StepOnText[];
   readonly #memory = new Arena();
   readonly #parsers = new Map<string, JsonParser>();
+  readonly #onlyParses: boolean;
   #lines: Texts | undefined;
 
   constructor(split: OpenSplit, steps: readonly TextStep[]) {
     this.#split = split;
     this.#steps = steps;
+    this.#onlyParses = onlyParses(steps[0]);
     this.#runners = steps.map(
       (step, index) =>
-        new StepOnText(step, this.#memory, (texts, path) => this.#parse(texts, index + path, step.parsed[path])),
+        new StepOnText(step, this.#memory, (texts, path) =>
+          this.#parse(this.#bytesOf(texts), index + path, step.parsed[path]),
+        ),
     );
   }
 
   /** The batch lasts until the next call. */
   over(bytes: Buffer): { readonly batch: AdvancedBatch; readonly lineCount: number } {
+    if (this.#onlyParses) {
+      const values = this.#parse(bytes, "", this.#steps[0].parsed[PARSED_LINE]);
+      return { batch: { ...rows(values), stepsDone: 1 }, lineCount: values.length };
+    }
     this.#memory.reset();
     const lines = Texts.linesOf(new Block(bytes, this.#memory));
     this.#lines = lines;
@@ -69,17 +101,23 @@ class Advance {
     for (const parser of this.#parsers.values()) parser.close();
   }
 
-  #parse(texts: Texts, place: string, demand: Demand = true): Lane {
+  #bytesOf(texts: Texts): Buffer {
+    return texts === this.#lines ? texts.bytes.subarray(0, texts.block.length) : joinedBytes(texts, LF);
+  }
+
+  #parse(lines: Buffer, place: string, demand: Demand = true): Lane {
     if (demand === true) unsupported();
     const { file, scansAll } = this.#split;
     const parser = cached(this.#parsers, place, () => new JsonParser(place + parentOf(file.path), demand, scansAll));
-    return parser.parse(texts, texts === this.#lines ? texts.bytes.subarray(0, texts.block.length) : undefined);
+    return parser.parse(lines);
   }
 }
 
 /** Reads a split's lines. A block on which no step can be run is given as its lines, for the user's own functions. */
 export function* readAdvancing(split: OpenSplit, steps: readonly TextStep[]): Cursor {
-  const blocks = yield* TextBlocks.open(split, { start: split.start, midRecord: split.start > 0, breaks: lineBreaks });
+  const from = { start: split.start, midRecord: split.start > 0, breaks: lineBreaks };
+  const isLarge = split.end - split.start >= 8 * LARGE_BLOCK_BYTES;
+  const blocks = yield* TextBlocks.open(split, from, isLarge ? LARGE_BLOCK_BYTES : undefined);
   const advance = new Advance(split, steps);
   let [failures, resting] = [0, 0];
   try {

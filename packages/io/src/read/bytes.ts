@@ -2,8 +2,7 @@ import type { FileEntry, FileStore } from "@hibana/core";
 import { emptyMetrics, type TaskMetrics, type Waiting } from "@hibana/task";
 import { settle } from "../settle.ts";
 
-const LENT_BYTES = 64 * 1024;
-const REFILLED_BYTES = 4 * LENT_BYTES;
+const REFILLED_BYTES = 256 * 1024;
 
 /** Gives a stream's next bytes, or `undefined` at its end. */
 export type Chunks = () => Waiting<Buffer | undefined>;
@@ -29,7 +28,7 @@ export function closeAll(readers: OpenFile["readers"]): void {
 }
 
 /** Reads into one buffer again and again, since fresh memory costs more than filling it. */
-function refilling(fill: (target: Uint8Array) => void, bytesLeft: number): () => Buffer | undefined {
+function refilling(fill: (target: Uint8Array) => void, bytesLeft: number, lentBytes: number): () => Buffer | undefined {
   const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(REFILLED_BYTES, bytesLeft)));
   let [left, filled, taken] = [bytesLeft, 0, 0];
   return () => {
@@ -39,16 +38,19 @@ function refilling(fill: (target: Uint8Array) => void, bytesLeft: number): () =>
       left -= filled;
       fill(buffer.subarray(0, filled));
     }
-    taken += LENT_BYTES;
-    return buffer.subarray(taken - LENT_BYTES, Math.min(taken, filled));
+    taken += lentBytes;
+    return buffer.subarray(taken - lentBytes, Math.min(taken, filled));
   };
 }
 
-/** The file's bytes as they are stored, from `start` on. With `mayLend`, each is valid only until the next is taken. */
-export function* storedChunks(source: OpenFile, start: number, end: number, mayLend = false): Waiting<Chunks> {
+/**
+ * The file's bytes as they are stored, from `start` on. With `lentBytes`, pieces may be of that size, and valid only
+ * until the next is taken.
+ */
+export function* storedChunks(source: OpenFile, start: number, end: number, lentBytes = 0): Waiting<Chunks> {
   const reader = yield* settle(source.store.open(source.file, start, end));
   source.readers.add(reader);
-  const lent = mayLend && reader.fill && refilling(reader.fill.bind(reader), source.file.size - start);
+  const lent = lentBytes > 0 && reader.fill && refilling(reader.fill.bind(reader), source.file.size - start, lentBytes);
   return function* () {
     const chunk = lent ? lent() : yield* settle(reader.read());
     source.metrics.inputBytes += chunk?.length ?? 0;

@@ -64,9 +64,9 @@ export function* unpackedChunks(source: OpenFile, compression: Packing | undefin
 }
 
 /** A file's text from `start` on, decompressed, as bytes in which a line break is always a line break. */
-export function* contentChunks(split: FileToRead, start: number, end: number, mayLend = false): Waiting<Chunks> {
+export function* contentChunks(split: FileToRead, start: number, end: number, lentBytes = 0): Waiting<Chunks> {
   const { file, options } = split;
-  if (!isStream(file.path, options)) return yield* storedChunks(split, start, end, mayLend);
+  if (!isStream(file.path, options)) return yield* storedChunks(split, start, end, lentBytes);
   const chunks = yield* unpackedChunks(split, compressionOf(file.path, options.compression));
   return dropping(start, isAsciiCompatible(options.encoding) ? chunks : transcoded(split, chunks));
 }

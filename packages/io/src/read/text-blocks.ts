@@ -36,6 +36,8 @@ export interface TextBlock {
   readonly text: string;
 }
 
+const BLOCK_BYTES = 64 * 1024;
+
 type Start = Pick<BlockRange, "start" | "midRecord" | "breaks">;
 
 /** A split's text, in blocks of whole records. Lines before the split are counted only if a message needs them. */
@@ -47,9 +49,9 @@ export class TextBlocks {
   #linesPassed = 0;
   #blocksTaken = 0;
 
-  static *open(split: OpenSplit, from: Start): Waiting<TextBlocks> {
+  static *open(split: OpenSplit, from: Start, blockBytes = BLOCK_BYTES): Waiting<TextBlocks> {
     const { end, options } = split;
-    const chunks = yield* contentChunks(split, from.start, end, true);
+    const chunks = yield* contentChunks(split, from.start, end, blockBytes);
     return new TextBlocks(split, new BlockReader(chunks, { ...from, end, maxRecordSize: options.limit.bytes }));
   }
 

@@ -39,7 +39,10 @@ export class Guess {
     }
     // New code starts slow, so each further scanner takes twice as many misfits as the one before.
     if (this.#lessons >= this.#lessonsNeeded) {
-      this.scanner = this.#learner?.scanner();
+      const scanner = this.#learner?.scanner();
+      // The text that the first was learnt from says nothing of whether it pays.
+      if (scanner && !this.scanner) [this.#triedBytes, this.#libraryBytes] = [0, 0];
+      this.scanner = scanner;
       [this.#lessons, this.#lessonsNeeded] = [0, Math.max(FIRST_LESSONS, this.#lessonsNeeded * 2)];
     }
     this.#lessonsInBlock = 0;

@@ -15,6 +15,7 @@ const readers = [
   (point) => [point[0], point[1][2]],
   ([y]) => y,
   ({ 0: y }) => y.toFixed(),
+  (point) => point[0] + point.length,
 ];
 
 const keepers = [
@@ -81,4 +82,16 @@ test("folds, filters and lazy results see their own records", async () => {
       .keys()
       .collect(),
   ).toEqual(vectors);
+});
+
+test("a tuple around a borrowed vector is still each record's own, if it or its other items are kept", async () => {
+  const nested = points.map(([y, x]) => [{ y }, [[y], x], "label"]);
+  const rdd = sc.parallelize(nested, 2);
+  for (const fn of [
+    ([tag, [, x]]) => [tag, x[1]],
+    ([, [own, x]]) => [own, x[1]],
+    ([, inner]) => inner,
+    (record) => (record[1][1][0] % 2 ? record : record[1]),
+  ])
+    expect(await rdd.map(fn).collect()).toEqual(nested.map(fn));
 });

@@ -32,6 +32,18 @@ function isRebuildable(prototype: object | null): boolean {
   return prototype === null || cached(rebuildable, prototype, () => classRegistry.isByFields(prototype));
 }
 
+function areNumbers(items: readonly unknown[]): boolean {
+  for (let i = 0; i < items.length; i++) if (typeof items[i] !== "number") return false;
+  return items.length > 0;
+}
+
+/** V8 boxes the numbers of an array that passes through code for all arrays, and then each sum into it allocates. */
+function copyNumbers(numbers: readonly number[]): number[] {
+  const copied = new Array<number>(numbers.length);
+  for (let i = 0; i < numbers.length; i++) copied[i] = numbers[i];
+  return copied;
+}
+
 function copy(value: unknown, depth: number, isStrict: boolean): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (depth === SUSPECT_DEPTH) {
@@ -40,6 +52,7 @@ function copy(value: unknown, depth: number, isStrict: boolean): unknown {
   }
   const prototype = Object.getPrototypeOf(value);
   if (prototype === Array.prototype && !isMatch(value as unknown[]) && !arrayHasExtras(value as unknown[])) {
+    if (areNumbers(value as unknown[])) return copyNumbers(value as number[]);
     const items = (value as unknown[]).slice();
     for (let i = 0; i < items.length; i++) {
       if (typeof items[i] === "object") items[i] = copy(items[i], depth + 1, isStrict);

@@ -68,6 +68,7 @@ export class RowCode {
   readonly inputs: ArrayLike<unknown>[] = [];
 
   private variables = 0;
+  private reusedCount = 0;
   private readonly isBorrowed: (path: readonly string[]) => boolean;
 
   /** A list of numbers at a path that its user only borrows is not allocated for each row: one array is filled again. */
@@ -87,8 +88,7 @@ export class RowCode {
     if (lane.kind === Kind.bigint) return `${this.input(lane.data)}/* bigint */[${row}]`;
     if (lane.kind === Kind.boolean) return `(${this.input(lane.data)}[${row}] === 1)`;
     if (lane.kind === Kind.date) return `new Date(${this.input(lane.data)}[${row}])`;
-    if (lane.kind === Kind.tuple)
-      return `[${lane.children.map((child, i) => this.of(child, [...path, String(i)], row)).join(", ")}]`;
+    if (lane.kind === Kind.tuple) return this.tuple(lane.children, path, row);
     if (lane.kind === Kind.object && lane.label === "") {
       const names = propertyNames(lane.fields);
       return `{ ${lane.children.map((child, i) => `${names[i].quoted}: ${this.of(child, [...path, names[i].name], row)}`).join(", ")} }`;
@@ -97,6 +97,7 @@ export class RowCode {
     if (arity === undefined) return this.of(toValues(lane), path, row);
     const [items] = lane.children;
     const reused = this.isBorrowed(path) ? [this.input(Array.from(items.data.subarray(0, arity) as Float64Array))] : [];
+    this.reusedCount += reused.length;
     return vectorLiteral([this.numbers(items), arity, ...reused].join("\n"));
   }
 
@@ -108,6 +109,15 @@ export class RowCode {
       for (let row = 0; row < length; row++) values[row] = ${expression};
       return values;
     }`)(this.inputs, length);
+  }
+
+  /** A function that loops over a list is seldom inlined, so the array around that list is filled again too. */
+  private tuple(children: readonly Column[], path: readonly string[], row: string): string {
+    const before = this.reusedCount;
+    const items = children.map((child, i) => this.of(child, [...path, String(i)], row));
+    if (this.reusedCount === before || !this.isBorrowed(path)) return `[${items.join(", ")}]`;
+    const reused = this.input(items.map(() => undefined));
+    return `(${items.map((item, i) => `${reused}[${i}] = ${item}`).join(", ")}, ${reused})`;
   }
 
   private coded(lane: CodedColumn, path: readonly string[], row: string): string {

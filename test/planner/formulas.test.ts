@@ -28,7 +28,12 @@ const TYPES = {
     ["0n", "2n", "9007199254740993n"],
   ],
   text: ["string", (n) => pick(["", "a", "É", "2"]) + (n > 9 ? below(n) : ""), ['""', '"a"', '"2"']],
-  day: ["timestamp", (n) => new Date(below(n) * 86_400_000), ["new Date(86400000)", "new Date(0)"]],
+  day: [
+    "timestamp",
+    (n) => new Date((below(n) - 2) * (n > 9 ? 1_000_003 : 86_400_000)),
+    ["new Date(86400000)", "new Date(0)"],
+  ],
+  far: ["timestamp", (n) => new Date((below(n) - 2) * 4e10), ["new Date(0)"]],
   flag: ["boolean", () => chance(0.5), ["true", "false"]],
 };
 /** Few values get a dictionary, and many do not. */
@@ -46,6 +51,8 @@ function field(types = Object.keys(TYPES)) {
     type,
   ];
 }
+
+const date = () => field(["day", "day", "far"])[0] + pick(["?.", "?.", "."]);
 
 function condition(depth) {
   const [code, type] = field();
@@ -74,7 +81,7 @@ function number(depth) {
       numeric,
       () => `(${numeric()} ?? 0)`,
       () => `Number(${field()[0]})`,
-      () => `${field(["day"])[0]}${pick(["?.", "?.", "."])}${pick(["getTime", "getUTCDate"])}()`,
+      () => `${date()}get${pick(["Time", "UTCDate", "UTCDay", "UTCMonth", "UTCFullYear", "UTCHours"])}()`,
       () => `${field(["text"])[0]}?.length`,
       () => pick(["1", "0.5"]),
     );
@@ -97,6 +104,8 @@ function value() {
     () => number(2),
     () => condition(1),
     () => `\`\${${code}}-\${${field()[0]}}\``,
+    () => `\`\${${number(0)}}/\${row.text4OrNull}/\${row.inner?.flag4}\``,
+    () => `${date()}toISOString().slice(${pick(["0, 10", "0, 7", "5, 11", "0, 13", "-6, -1", "8"])})`,
     () => `${field(["text"])[0]}?.${pick(["toLowerCase()", "slice(0, 1)"])}`,
     () => `(({ ${pick(COLUMNS).name}: it = 7 }) => it)(row.inner ?? row)`,
     () => pick(["null", '"k"', "row.absent"]),
@@ -138,28 +147,31 @@ function reduced(pairs, combine) {
   return Array.from(groups, ([key, all]) => `${key} ${shown(all.map(([, each]) => each).reduce(combine))}`).sort();
 }
 
+async function outcome(run) {
+  try {
+    return shown(await run());
+  } catch (error) {
+    return (error.cause ?? error).name;
+  }
+}
+
+const sc = await createContext({ master: "local[1]", conf: { "eventLog.enabled": false } });
+afterAll(() => sc.stop());
+const records = Array.from({ length: 120 }, () => ({
+  ...values(),
+  inner: maybe({ ...values(), deep: maybe(values()) }),
+}));
+const types = flat(({ type }) => TYPES[type][0]);
+await sc
+  .parallelize(records, 1)
+  .saveAsParquet(join(dir, "table"), { schema: { ...types, inner: { ...types, deep: types } } });
+const table = sc.parquet(join(dir, "table"), { minPartitions: 1 });
+
 test("steps that run on columns give what their functions give", async () => {
-  await using sc = await createContext({ master: "local[1]", conf: { "eventLog.enabled": false } });
-  const records = Array.from({ length: 120 }, () => ({
-    ...values(),
-    inner: maybe({ ...values(), deep: maybe(values()) }),
-  }));
-  const types = flat(({ type }) => TYPES[type][0]);
-  await sc
-    .parallelize(records, 1)
-    .saveAsParquet(join(dir, "table"), { schema: { ...types, inner: { ...types, deep: types } } });
-  const table = sc.parquet(join(dir, "table"), { minPartitions: 1 });
   const sources = Array.from({ length: CASES }, program);
   writeFileSync(join(dir, "programs.mjs"), `export default [\n${sources.join(",\n")}\n];`);
   let succeeded = 0;
   for (const [index, [steps, combine]] of (await import(join(dir, "programs.mjs"))).default.entries()) {
-    const outcome = async (run) => {
-      try {
-        return shown(await run());
-      } catch (error) {
-        return (error.cause ?? error).name;
-      }
-    };
     const expected = await outcome(() => (combine ? reduced(steps(records), combine) : steps(records)));
     const actual = await outcome(async () =>
       combine ? reduced(await steps(table).reduceByKey(combine, 1).collect(), combine) : steps(table).collect(),
@@ -168,4 +180,33 @@ test("steps that run on columns give what their functions give", async () => {
     succeeded += expected.startsWith("[") ? 1 : 0;
   }
   expect(succeeded).toBeGreaterThan(CASES / 2);
+});
+
+test("top, its kin and distinct find on columns what they find on records", async () => {
+  const keyOf = () =>
+    `(row) => ${any(
+      () => field()[0],
+      () => field(["float", "big", "day"])[0],
+      value,
+      () => number(1),
+    )}`;
+  const action = () => {
+    const order = `${pick(["top", "takeOrdered"])}(${pick([1, 3, 20])}`;
+    return any(
+      () => `${order}, ${keyOf()})`,
+      () => `${order}, ${keyOf()})`,
+      () => `map(${keyOf()}).${pick([`${order})`, "distinct(1).collect()", "countByValue()"])}`,
+    );
+  };
+  const sources = Array.from({ length: CASES / 2 }, () => `(rows) => rows.${action()}`);
+  writeFileSync(join(dir, "actions.mjs"), `export default [\n${sources.join(",\n")}\n];`);
+  // The planner cannot see through a library's function.
+  const asRecords = table.map((row) => structuredClone(row));
+  let succeeded = 0;
+  for (const [index, run] of (await import(join(dir, "actions.mjs"))).default.entries()) {
+    const expected = await outcome(() => run(asRecords));
+    expect(await outcome(() => run(table)), sources[index]).toBe(expected);
+    succeeded += expected.endsWith("Error") ? 0 : 1;
+  }
+  expect(succeeded).toBeGreaterThan(CASES / 4);
 });

@@ -25,6 +25,8 @@ const BUGS = {
   "null fails every comparison, as in SQL": ["task/src/plan/filter.ts", "mayBeNull && passes(null)", "false"],
   "strings are ordered by their bytes": ["task/src/plan/filter.ts", "!/[\\ud800-\\uffff]/.test(constant)", "true"],
   "a filter's kept rows are not taken": ["task/src/columns/steps.ts", "kept[count++] = row;", "kept[count] = count++;"],
+  "a row group with a match is skipped": ["io/src/parquet/scout.ts", "isEmpty &&= filter", "isEmpty ||= filter"],
+  "top passes over winners": ["task/src/sinks/leaders.ts", 'ascending ? "$0 > $1" : "$0 < $1"', '"$0 > $1"'],
   "a scanner drops the wrong rows": ["io/src/scan/sieve.ts", "Number(could(value))", "Number(!could(value))"],
 };
 

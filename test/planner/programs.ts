@@ -92,7 +92,11 @@ export class Program {
         () => `${field}?.toUpperCase() === "A"`,
         () => `${field}?.length > 1`,
       ],
-      date: [() => `${field}?.getTime() ${order()} ${constant()}.getTime()`, () => `${field}?.getUTCDate() > 3`],
+      date: [
+        () => `${field}?.getTime() ${order()} ${constant()}.getTime()`,
+        () => `${field}?.getUTCDate() > 3`,
+        () => `${field}?.toISOString().slice(0, 10) > "2024-01-04"`,
+      ],
       number: [() => `${field} * 2 ${order()} ${constant()}`, () => `Math.abs(${field}) > 2`],
       bigint: [() => `Number(${field}) === 3`, () => (chance(0.3) ? `${field} + 1 > 3` : `${field} > 3`)],
     };
@@ -126,6 +130,7 @@ export class Program {
       () => this.field(record, shape, () => true),
       () => [this.number(record, shape), "number"],
       () => [`\`\${${field()[0]}}!\``, "string"],
+      () => [`\`\${${field()[0]}}-\${${field()[0]}}\``, "string"],
       () => [`Boolean(${this.condition(record, shape, 0)})`, "boolean"],
     );
   }
@@ -315,6 +320,8 @@ export class Program {
       () => `${values()}.collect()`,
       () => `${values()}.glom().collect()`,
       () => `${values()}.take(3)`,
+      () => `${code}.${this.random.pick(["top", "takeOrdered"])}(2, (row) => ${this.field("row", shape)[0]})`,
+      () => `${code}.map((row) => ${this.field("row", shape)[0]}).countByValue()`,
       // An adapted stage may group the numbers otherwise, which moves the last digits of their spread.
       () => `${numbers()}.stats().then((all) => ({ ...all, ${SPREAD} }))`,
       () => `${numbers()}.sum()`,

@@ -30,7 +30,7 @@ export const coreSettings = declareSettings({
   "optimizer.joinFilterSize": size("8m", "A join's side that looks this large drops rows that the other cannot match."),
   "optimizer.textScanSize": size(
     "8m",
-    "Text files this large in all have their lines split and parsed as bytes. At 0, so do the smallest CSV and JSON files.",
+    "Text files this large in all have their lines split and parsed as bytes. At 0, the smallest tables are scanned as large ones are.",
   ),
   "optimizer.adaptSize": size("256k", "Stages are adapted only after a shuffle whose input looks this large."),
   "optimizer.broadcastSize": size(

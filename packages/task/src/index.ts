@@ -1,5 +1,6 @@
 export { registerType } from "@hibana/records";
 export { asyncRemedy, type Callback, synchronousResult } from "./callbacks.ts";
+export { ColumnSteps } from "./columns/steps.ts";
 export * from "./contract/host.ts";
 export * from "./contract/messages.ts";
 export * from "./contract/operator.ts";
@@ -43,8 +44,9 @@ export { destroyedMessage, reviveBroadcast } from "./shared/broadcast.ts";
 export { type ExecutorLocal, executorLocal, reviveExecutorLocal } from "./shared/executor-local.ts";
 export { TaskContext } from "./shared/task-context.ts";
 export { addSums, noSum, sumAsNumber, totalOf } from "./sinks/exact-sum.ts";
-export { type FoldArgs, Leaders, type Maybe } from "./sinks/fold.ts";
+export type { FoldArgs, Maybe } from "./sinks/fold.ts";
 export type { KeySample } from "./sinks/gather.ts";
+export { Leaders } from "./sinks/leaders.ts";
 export { estimateDistinct, type Moments, mergeMoments, noMoments } from "./sinks/statistics.ts";
 export * from "./storage-level.ts";
 export { toJson, toText } from "./text.ts";

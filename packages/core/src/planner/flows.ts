@@ -13,7 +13,18 @@ import type { Origin } from "../driver/origin.ts";
 import { ALWAYS, NEVER, or } from "./callbacks/conditions.ts";
 import { termAt, whenAny, whenNoArray, whenNoPair } from "./callbacks/paths.ts";
 import { follow, inspected, type Summary } from "./callbacks/summary.ts";
-import { anyOf, input, list, optionsOf, type Term, trace, tuple, UNKNOWN, whenTruthy } from "./callbacks/terms.ts";
+import {
+  anyOf,
+  input,
+  list,
+  optionsOf,
+  type Term,
+  trace,
+  tuple,
+  UNDEFINED,
+  UNKNOWN,
+  whenTruthy,
+} from "./callbacks/terms.ts";
 import { covers, itemUse, merge, PRESENCE, pairUse, partOf, type Use, useAt } from "./use.ts";
 
 /** What an operator or a sink makes of a record of each input. Paths start with the input's index. */
@@ -70,7 +81,7 @@ function stepFlow({ kind, args }: StepCall, { callSite }: Origin, readsText = fa
   const isPaired = /^(keys|values|mapValues|flatMapValues)$/.test(kind);
   const misfits = isPaired ? whenNoPair(RECORD) : NEVER;
   if (!args) {
-    const result = kind === "asKey" ? tuple(RECORD, UNKNOWN) : kind === "keys" ? KEY : VALUE;
+    const result = kind === "asKey" ? tuple(RECORD, UNDEFINED) : kind === "keys" ? KEY : VALUE;
     return { ...moving(result, isPaired ? PAIRED : PRESENCE), rows: { hazards: misfits, passes: ALWAYS } };
   }
   const callback = follow({ snapshot: args, callSite, readsText }, [isPaired ? VALUE : RECORD]);

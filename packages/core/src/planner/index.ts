@@ -1,11 +1,13 @@
 import { cached } from "@hibana/runtime";
-import { type Comparison, NEVER_EQUAL, type SinkCall, sink } from "@hibana/task";
+import { type Comparison, type Compute, NEVER_EQUAL, type SinkCall, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import type { JobRequest, RunPlan, Target } from "../driver/jobs.ts";
 import { attempt, type Work } from "../driver/origin.ts";
 import type { ShuffleDependency } from "../graph.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { NEVER } from "./callbacks/conditions.ts";
+import { flowOf } from "./flows.ts";
+import { movesOf } from "./moves.ts";
 import { type Plan, type PlanRequest, plan, type ShuffleVersion } from "./plan.ts";
 import { isWhole } from "./use.ts";
 
@@ -74,6 +76,13 @@ function runSparing<Result>(job: JobRequest<Result>, run: RunPlan): Work<Result[
   );
 }
 
+/** Tells `top` and its kin how to find their keys among columns. */
+function withKeyMoves<Result>({ sink: ending, dataset, origin }: JobRequest<Result>): SinkCall<Result> {
+  if (ending.kind !== "leaders" || !ending.args || !dataset.driver.settings.get("optimizer.enabled")) return ending;
+  const moves = movesOf(flowOf({ kind: "map", args: ending.args } as Compute, 1, origin), "map");
+  return { ...ending, options: { ...(ending.options as object), moves } } as SinkCall<Result>;
+}
+
 /** Plans a job and runs it. `run` runs one as it stands. */
 export function runPlanned<Result>(request: JobRequest<Result>, run: RunPlan): Work<Result[]> {
   const { driver } = request.dataset;
@@ -86,6 +95,7 @@ export function runPlanned<Result>(request: JobRequest<Result>, run: RunPlan): W
   return Effect.gen(function* () {
     const made = yield* planWith(request, request.sink, addVersion);
     yield* checkTypes(request, made, run);
-    return yield* runSparing({ ...request, dataset: made.dataset }, run);
+    const ending = yield* attempt(request.origin, () => withKeyMoves(request));
+    return yield* runSparing({ ...request, dataset: made.dataset, sink: ending }, run);
   });
 }

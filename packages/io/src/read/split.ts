@@ -37,7 +37,7 @@ export interface OpenSplit<Options = object> extends Split, OpenFile {
   readonly needs: Needs;
   /** For the reader of lines: steps that it may run itself. */
   readonly textSteps?: readonly TextStep[] | undefined;
-  /** Whether even text that is too small to repay it is scanned as bytes. */
+  /** Whether even a file that is too small to repay it is scanned as a large one is. */
   readonly scansAll?: boolean | undefined;
   /** Tells the engine each column's type, where it has one, so that a `===` with another type fails the job. */
   declareTypes(typeAt: (path: FieldPath) => ValueType | undefined): void;

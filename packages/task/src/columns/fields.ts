@@ -1,6 +1,7 @@
 import { CodedColumn, Column, Kind, type Memory, NULL_CODE } from "@hibana/records";
 import { namesOf } from "../keyed/prune.ts";
 import type { FieldPath } from "../plan/demand.ts";
+import { daysOf } from "./days.ts";
 
 // Finds a record's parts among a batch's columns.
 
@@ -46,7 +47,7 @@ export function childOf(holder: Column, name: string): Column | undefined {
   return isPlainObject(holder) ? holder.children[namesOf(holder.fields).indexOf(name)] : undefined;
 }
 
-/** The path must lead through tuples and plain objects that have its names. */
+/** The path must lead through tuples and plain objects that have its names, and may end in a date's `DAY`. */
 export function fieldAt(root: Column, path: FieldPath): Field {
   const layers: Column[] = [];
   let column = root;
@@ -64,7 +65,7 @@ export function fieldAt(root: Column, path: FieldPath): Field {
     if (depth === path.length)
       return { column, values, layers, isCoded: layers.length > 0, isShared, mayBeNull, mayBeUndefined };
     mayBeUndefined ||= mayBeNull;
-    column = childOf(values, path[depth]) as Column;
+    column = childOf(values, path[depth]) ?? daysOf(values);
   }
 }
 

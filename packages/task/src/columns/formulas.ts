@@ -10,6 +10,7 @@ import {
   type ValueType,
 } from "../plan/filter.ts";
 import type { Formula } from "../plan/moves.ts";
+import { DAY } from "./days.ts";
 import { fieldAt } from "./fields.ts";
 import { isFormula, partAt, type Resolved } from "./layouts.ts";
 
@@ -35,6 +36,9 @@ const TYPES = new Map<Kind, ValueType>([
 const ARITHMETIC = /^(\$0 ([-/%&|^]|\*\*?|<<|>>>?) \$1|[-+~] \$0|Math\..*|Number\(\$0\)|\$0\.getTime\(\))$/;
 const ORDER = /^\$0 [<>]=? \$1$/;
 const EQUALITY = /^\$0 [=!]== \$1$/;
+const PART_OF_DAY = /^\$0\??\.getUTC(FullYear|Month|Date|Day)\(\)$/;
+const ISO_TEXT = /^\$0\??\.toISOString\(\)$/;
+const CUT = /^\$0\??\.(slice|substring)\(\$1,\$2\)$/;
 
 /** The operands of which a formula gives one as it is, if it is of that sort. */
 function choicesOf({ formula, of }: Operation): readonly Formula[] | undefined {
@@ -71,9 +75,28 @@ export function objectsIn(root: Column, formula: Formula): FieldPath[] {
 
 const asNumber = (operand: Formula): Formula => ({ formula: "Number($0)", of: [operand] });
 
+export const isNumber = (root: Column, formula: Formula): boolean => isAmong(root, formula, /number/);
+
+/** The formula as one of a date's day, if it asks no more of the date, and no dictionary answers it already. */
+function byDay(root: Column, formula: Operation): Operation | undefined {
+  const [first, ...limits] = formula.of;
+  const ofDay = (call: Operation, [date] = call.of): Operation | undefined => {
+    const field = "from" in date ? fieldAt(root, date.from) : undefined;
+    const isSuited = field && TYPES.get(field.values.kind) === "date" && !field.isShared;
+    return isSuited && "from" in date ? { ...call, of: [{ from: [...date.from, DAY] }] } : undefined;
+  };
+  if (PART_OF_DAY.test(formula.formula)) return ofDay(formula);
+  const isInDay = (limit: Formula): boolean => "constant" in limit && /^(\d|10)$/.test(String(limit.constant));
+  const isCut = CUT.test(formula.formula) && limits.every(isInDay) && "of" in first && ISO_TEXT.test(first.formula);
+  const text = isCut ? ofDay(first) : undefined;
+  return text && { ...formula, of: [text, ...limits] };
+}
+
 /** The same formula, with `Number` around each field that may be read as one. That spares dates, bigints and nulls. */
 export function withNumbers(root: Column, formula: Formula): Formula {
   if (!("of" in formula)) return formula;
+  const daily = byDay(root, formula);
+  if (daily) return daily;
   const [first, second] = formula.of;
   const isTime = formula.formula === "$0.getTime()" && "from" in first && isAmong(root, first, /date|null|undefined/);
   if (isTime || formula.formula === "Number($0)") return asNumber(withNumbers(root, first));

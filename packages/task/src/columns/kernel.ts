@@ -17,6 +17,8 @@ import { cached } from "@hibana/runtime";
 import type { FieldPath } from "../plan/demand.ts";
 import type { Formula } from "../plan/moves.ts";
 import { codesOf, type Field, fieldAt, UNDEFINED_CODE } from "./fields.ts";
+import { isNumber } from "./formulas.ts";
+import { combine, withoutRepeats } from "./repeats.ts";
 
 /** The rows of a batch that are still wanted. */
 export interface Selection {
@@ -157,9 +159,25 @@ export class Kernel {
       const all = isOwn && !isShared ? column : mayBeUndefined ? isOwn && column : coded();
       if (all) return rows ? take(all, rows, memory) : all;
     }
-    if (!field?.isShared) return asColumn(this.values(selection));
-    const places = placesOf(codesAt(selection, operands[0].path), selection);
-    return new CodedColumn((operands[0].table as Table).columnFor(field), places);
+    if (!field?.isShared) return this.byCombinations(selection) ?? asColumn(this.values(selection));
+    return (operands[0].table as Table).columnAt(field, placesOf(codesAt(selection, operands[0].path), selection));
+  }
+
+  /** Text that is made of a few coded fields, such as `${a}-${b}`, is made once for each combination of them. */
+  private byCombinations(selection: Selection): Column | undefined {
+    const { root, rows, count, memory } = selection;
+    const fields = this.operands.map(({ path }) => fieldAt(root, path));
+    if (fields.length < 2 || !fields.every(({ isShared }) => isShared) || isNumber(root, this.formula))
+      return undefined;
+    const lengths = fields.map(({ values }) => values.length - UNDEFINED_CODE);
+    if (lengths.reduce((product, length) => product * length) > 4 * count) return undefined;
+    const parts = this.operands.map(
+      ({ path }, i) => [placesOf(codesAt(selection, path), selection), lengths[i]] as const,
+    );
+    const firsts = combine(parts, memory);
+    const examples = rows ? firsts.map((index) => rows[index]) : firsts;
+    const values = this.values({ ...selection, memory: HEAP, rows: examples, count: examples.length });
+    return new CodedColumn(asColumn(values), parts[0][0]);
   }
 
   private constantColumn: Column | undefined;
@@ -222,7 +240,7 @@ class Table {
   private readonly kernel: Kernel;
   /** What it gives for the two missing values, where they occur and it does not throw. */
   private readonly missing: (readonly [unknown] | undefined)[];
-  private shared: { readonly dictionary: Column; readonly entries: Lane; column?: Column } | undefined;
+  private shared: { readonly dictionary: Column; readonly entries: Lane; coded?: [Column, Int32Array?] } | undefined;
 
   constructor({ values, mayBeNull, mayBeUndefined }: Field, formula: Formula) {
     this.kernel = new Kernel(values, formula);
@@ -250,10 +268,13 @@ class Table {
     return entries;
   }
 
-  columnFor(field: Field): Column {
+  /** It may change `places`. Equal entries become one, which keeps a key of several parts to few combinations. */
+  columnAt(field: Field, places: Int32Array): Column {
     const entries = this.entriesFor(field, HEAP);
     const shared = this.shared as NonNullable<Table["shared"]>;
-    shared.column ??= asColumn(entries);
-    return shared.column;
+    shared.coded ??= withoutRepeats(entries) ?? [asColumn(entries)];
+    const [dictionary, moved] = shared.coded;
+    if (moved) for (let i = 0; i < places.length; i++) places[i] = moved[places[i]];
+    return new CodedColumn(dictionary, places);
   }
 }

@@ -113,12 +113,13 @@ const TYPED = new Map<string, readonly [type: "string" | "date" | "number", resu
     .flatMap((unit) => [`get${unit}`, `getUTC${unit}`])
     .map((name) => [name, ["date", NUMBER]] as const),
   ["getTime", ["date", NUMBER]],
+  ["toISOString", ["date", STRING]],
 ]);
 
 /** Methods that change nothing, on any built-in type that has them. */
 const READING = new Set(
   words(`split replace replaceAll match matchAll search test exec padStart padEnd repeat normalize localeCompare
-  codePointAt substr toFixed toPrecision toString toISOString toJSON valueOf join has get keys values entries concat flat
+  codePointAt substr toFixed toPrecision toString toJSON valueOf join has get keys values entries concat flat
   hasOwnProperty toLocaleLowerCase toLocaleUpperCase toLocaleString toDateString`),
 );
 
@@ -144,11 +145,14 @@ function membership(run: Interpreter, receiver: Term, name: string, term: Term):
   return exactly(isOneOf(run, term, members), "$1.has($0)", [term, { constant: new Set(members) }]);
 }
 
+const INVALID_DATE = { is: ">=", value: -Infinity, not: true } as const;
+
 function typedMethod(run: Interpreter, receiver: Term, name: string, args: Args, isOptional: boolean): Term {
   const [type, result] = TYPED.get(name) as [type: "string", Term];
   const suits = (arg: Term): boolean => arg.is === "constant" && /^(string|number)$/.test(typeof arg.value);
   const allowed = isOptional ? ofType(type, "null", "undefined") : ofType(type);
   run.hazard(args.every(suits) ? when(receiver, negated(allowed)) : ALWAYS);
+  if (name === "toISOString") run.hazard(and(when(receiver, ofType("date")), when(receiver, INVALID_DATE)));
   useAll(run, [receiver, ...args], name);
   if (name === "getTime" && (receiver.is !== "constant" || isConstant(receiver.value))) return toNumber(run, receiver);
   const prefix = name === "startsWith" && args.length === 1 && args[0].is === "constant" ? args[0].value : undefined;

@@ -49,14 +49,15 @@ export async function startS3() {
     ...keys,
     endpoint: `http://127.0.0.1:${flags["s3.port"]}`,
     region: "us-east-1",
-    maxAttempts: 3,
+    // Under concurrent writes SeaweedFS may close its own inner connection, and answers 500 until it has another.
+    maxAttempts: 8,
     timeoutMs: 30_000,
   };
-  const send = s3Client(options);
+  const [send, probe] = [options, { ...options, maxAttempts: 1 }].map(s3Client);
   for (const deadline = Date.now() + 60_000; ; await sleep(200)) {
     try {
-      await send({ method: "PUT", path: BUCKET, allow: [409] });
-      await send({ method: "PUT", path: `${BUCKET}/ready`, body: Buffer.from("yes") });
+      await probe({ method: "PUT", path: BUCKET, allow: [409] });
+      await probe({ method: "PUT", path: `${BUCKET}/ready`, body: Buffer.from("yes") });
       return { options, send, stop };
     } catch (cause) {
       if (Date.now() < deadline && child.exitCode === null) continue;

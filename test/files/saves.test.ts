@@ -179,6 +179,8 @@ describe("new files only", () => {
     expect(await t.sc.csv(dir, { modifiedAfter: listed[0].modified }).collect()).toEqual([{ n: "22" }]);
     for (const format of ["text", "csv", "jsonLines", "parquet", "object", "binary", "wholeText"])
       expect(await t.sc.read(format, [dir, `${dir}/*.new`], { modifiedAfter: june }).collect()).toEqual([]);
+    expect(await t.sc.listFiles(dir, { modifiedAfter: may })).toEqual([listed[1]]);
+    expect(await messageOf(t.sc.listFiles(dir, { modifiedAfter: "2026-05-01" }))).toContain("a valid Date");
     expect(await t.sc.listFiles(`${dir}/*.new`)).toEqual([]);
     expect(await messageOf(t.sc.listFiles(`${dir}/missing`))).toContain("does not exist");
     expect(await messageOf(t.sc.csv(dir, { modifiedAfter: "2026-05-01" }).count())).toContain("a valid Date");

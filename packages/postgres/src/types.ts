@@ -62,7 +62,7 @@ const KINDS: Readonly<Record<Type["kind"], readonly [ValueType, ColumnType?]>> =
   timestamp: ["date", "timestamp_ntz"],
   timestamptz: ["date", "timestamp"],
   time: ["bigint", "time_ntz"],
-  interval: ["object"],
+  interval: ["object", "interval"],
   array: ["object"],
   composite: ["object"],
 };
@@ -78,6 +78,10 @@ function parquetTypeOf(type: Type): ColumnType | undefined {
   if (type.kind === "array") {
     const item = parquetTypeOf(type.item);
     return item && [item];
+  }
+  if (type.kind === "composite") {
+    const fields = parquetTypesOf(type.fields);
+    return Object.keys(fields).length === type.fields.length ? fields : undefined;
   }
   if (type.kind !== "numeric" || !type.limits) return KINDS[type.kind][1];
   const [precision, scale] = type.limits;

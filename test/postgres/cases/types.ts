@@ -99,6 +99,19 @@ describe("types", () => {
     expect(await sc.parquetSchema(`${dir}/typed`)).toEqual(types);
   });
 
+  test.each([
+    ["1 day", "interval"],
+    ["-0.000001 sec", { months: "double", days: "double", milliseconds: "double" }],
+  ])("a save to Parquet keeps a composite, and an interval of %s", async (text, span) => {
+    const pair = await table("n int2, price numeric(5,2)");
+    const query = `SELECT id, span, (1, 2.5)::${pair} pair FROM (VALUES (1, interval '1 mon'), (2, '${text}')) v (id, span)`;
+    const rows = sc.postgres(url, { query, partitionColumn: "id", partitions: 2 });
+    await rows.saveAsParquet(`${dir}/${pair}`);
+    const types = { id: "int32", span, pair: { n: "int16", price: "decimal(5,2)" } };
+    expect(await sc.parquetSchema(`${dir}/${pair}`)).toEqual(types);
+    expect(await sc.parquet(`${dir}/${pair}`).collect()).toEqual(await rows.collect());
+  });
+
   test("no digit is dropped unless that is asked for", async () => {
     for (const [type, text, option, read] of [
       ["numeric", "12345678901234567.890", "decimals", "12345678901234567.890"],

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import { type Action, action, command } from "../actions/action.ts";
+import { checkOptions } from "../driver/checks.ts";
 import type { Driver } from "../driver/driver.ts";
 import { Misuse } from "../driver/origin.ts";
 import { sourceTypesOf } from "../lineage/source-types.ts";
@@ -149,9 +150,16 @@ export abstract class FileReaders {
    * The files that a reader of these paths would read, in its order.
    * @example await sc.listFiles("logs/*.gz")
    */
-  listFiles(paths: Paths): Action<ListedFile[]> {
+  listFiles(paths: Paths, options: Pick<FileOptions, "modifiedAfter"> = {}): Action<ListedFile[]> {
     const given = Array.isArray(paths) ? [...paths] : paths;
-    return command("listFiles", this.driver, () => this.driver.services.files.list(given));
+    return command("listFiles", this.driver, () => {
+      const { modifiedAfter: after } = checkOptions(options, ["modifiedAfter"]);
+      if (after !== undefined && !(after instanceof Date && after.toJSON())) {
+        throw new Misuse("modifiedAfter must be a valid Date.");
+      }
+      const listed = this.driver.services.files.list(given);
+      return Effect.map(listed, (all) => all.filter(({ modified }) => !after || modified > after));
+    });
   }
 
   /**

@@ -4,7 +4,7 @@ import { createContext } from "hibana";
 import { allPassed } from "../../packages/closure/test/support/report.ts";
 import { project, run } from "../../packages/closure/test/support/run.ts";
 import { CLI } from "../support/programs.ts";
-import { preloadFlag, RUNTIMES } from "../support/runtimes.ts";
+import { HAS_NODE, preloadFlag, RUNTIMES } from "../support/runtimes.ts";
 import { cases } from "./cases.ts";
 
 describe("under bun test", async () => {
@@ -62,4 +62,19 @@ describe.each(Object.entries(RUNTIMES))("on %s", (name, runtime) => {
     const preloaded = await app.run([...runtime, flag, preload, "main.ts"]);
     expect([preloaded.stdout, preloaded.code]).toEqual(["main loaded\njob loaded\n12\n", 0]);
   });
+});
+
+test.skipIf(!HAS_NODE)("on Node.js, the command takes TypeScript as it is written for a bundler", async () => {
+  using app = project({
+    "rates.json": '{ "tax": 2 }',
+    "model/index.ts": "interface Row { n: number }\nenum Size { Small, Large }\nexport { Row, Size };",
+    "legacy.cjs": 'exports.tax = require("./rates.json").tax;',
+    "main.ts": `import { createContext, HibanaContext } from "hibana";
+      import { tax } from "./legacy.cjs";
+      import { Row, Size } from "./model";
+      import rates from "./rates.json";
+      await using sc: HibanaContext = await createContext({ master: "local[1]" });
+      console.log(await sc.parallelize<Row>([{ n: 4 }]).map(({ n }) => n * rates.tax * tax + Size.Large).first());`,
+  });
+  expect(await app.run([...RUNTIMES["Node.js"], CLI, "run", "main.ts"])).toMatchObject({ stdout: "17\n", stderr: "" });
 });

@@ -192,6 +192,14 @@ describe("the tarball", () => {
     for (const part of ["exited with 1", "too big", "fails.js:3", "fails.js:5"]) expect(message).toContain(part);
   });
 
+  test("lets a program end that has loaded its own Effect, and has not stopped its context", async () => {
+    const source = `import "effect/Effect";
+      import { createContext } from "hibana";
+      console.log(await (await createContext()).range(0, 4).count());`;
+    writeFileSync(join(dir, "unstopped.js"), source);
+    expect(await output(["bun", "unstopped.js"])).toBe("4\n");
+  });
+
   test("can be required", async () => {
     const source = `const { createContext } = require("hibana");
       const factor = 7;

@@ -9,12 +9,28 @@ import { CLI, RUNTIMES, usePrograms } from "../support/programs.ts";
 const place = usePrograms();
 const passed = (stdout) => ({ code: 0, stderr: "", stdout });
 
+/** Runtimes differ over the names that these export, and over which value is the default. */
+const COMMONJS = {
+  "node_modules/computed/package.json": '{ "type": "commonjs" }',
+  "node_modules/marked/package.json": '{ "type": "commonjs" }',
+  "node_modules/computed/index.js": 'module.exports = Object.assign(() => 1, { ["tw" + "ice"]: (n) => 2 * n });',
+  "node_modules/marked/index.js": "exports.__esModule = true;\nexports.default = (n) => 3 * n;",
+  "commonjs.ts": `import { deepStrictEqual } from "node:assert";
+    import * as computed from "computed";
+    import { createContext } from "hibana";
+    import marked, * as namespace from "marked";
+    await using sc = await createContext({ master: process.argv[2] });
+    const [twice, thrice] = [computed.twice ?? computed.default.twice, marked.default ?? marked];
+    const use = (n) => [twice(n), thrice(n), (computed.twice ?? twice)(n), typeof marked, typeof namespace.default];
+    deepStrictEqual(await sc.parallelize([5]).map(use).first(), use(5));`,
+};
+
 // Each is a driver once, and a worker once.
 const names = Object.keys(RUNTIMES);
 const pairs = names.map((name, index) => [name, names[(index + 1) % names.length]]);
 
 describe.each(pairs)("a %s driver with %s workers", (driver, workers) => {
-  const { run } = place();
+  const { run } = place(COMMONJS);
   const cluster = (...words) => run([...RUNTIMES[workers], CLI, "cluster", ...words]);
   const drive = (script) => run([...RUNTIMES[driver], CLI, "run", join(import.meta.dir, script), master]);
   let master = "";
@@ -35,6 +51,10 @@ describe.each(pairs)("a %s driver with %s workers", (driver, workers) => {
 
   test("agrees on every key's partition", async () => {
     expect(await drive("placement.ts")).toEqual(passed(`A ${driver} driver agrees with ${workers} executors.\n`));
+  });
+
+  test("agrees on what a CommonJS package exports", async () => {
+    expect(await run([...RUNTIMES[driver], "commonjs.ts", master])).toEqual(passed(""));
   });
 
   test("passes the conformance cases", async () => {

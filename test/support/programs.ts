@@ -1,7 +1,7 @@
 import { afterAll } from "bun:test";
 import { spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RUNTIMES } from "./runtimes.ts";
 
@@ -30,7 +30,10 @@ export function usePrograms(parent = join(ROOT, ".cache")) {
 
   return function place(files = {}) {
     const dir = mkdtempSync(join(root, "case-"));
-    for (const [name, text] of Object.entries(files)) writeFileSync(join(dir, name), text);
+    for (const [name, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(dir, name)), { recursive: true });
+      writeFileSync(join(dir, name), text);
+    }
 
     function start([command, ...args], variables = {}) {
       const env = { ...process.env, HIBANA_HOME: dir, NO_COLOR: "1", ...variables };

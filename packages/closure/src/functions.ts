@@ -4,16 +4,10 @@ import { cached, orElse, runtime } from "@hibana/runtime";
 import type { Callable } from "./code.ts";
 import { Refusal, refusedCapture, UnshippableError } from "./errors.ts";
 import { ANY_GLOBAL, addedGlobalsAmong } from "./globals.ts";
-import {
-  instrumentation,
-  isInstrumented,
-  isUnderVitest,
-  type ProbeReport,
-  textOf,
-  type UserFile,
-} from "./instrumentation.ts";
+import { instrumentation, isInstrumented, type ProbeReport, textOf, type UserFile } from "./instrumentation.ts";
 import { PRELOAD_ENTRY } from "./locations.ts";
-import { COMMONJS_EXPORTS, isNamespace, require, WHOLE_NAMESPACE } from "./modules.ts";
+import { refuseSpies } from "./mocks.ts";
+import { COMMONJS_EXPORTS, isNamespace, isUnderVitest, require, WHOLE_NAMESPACE } from "./modules.ts";
 import { knownOrigin, Origin, resolveModule, STANDARD_GLOBALS, threadModule } from "./origins.ts";
 import { shipAs } from "./shipment.ts";
 import type { Capture, Portable } from "./transform/portable.ts";
@@ -173,6 +167,9 @@ export function closureOf(fn: Callable): Closure {
     } catch (error) {
       throw error instanceof Refusal ? refusedCapture(portable.place, capture.text, error) : error;
     }
+  });
+  portable.captures.forEach(({ text, calledMembers }, i) => {
+    if (knownOrigin(values[i] as object)) refuseSpies(values[i] as object, calledMembers, text, portable.place);
   });
   const throughAliases = portable.captures.flatMap(({ members }, i) =>
     values[i] === globalThis ? (members ?? ANY_GLOBAL) : [],

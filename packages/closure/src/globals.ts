@@ -1,5 +1,6 @@
 import { Refusal, refusedCapture } from "./errors.ts";
 import { instrumentation } from "./instrumentation.ts";
+import { refuseStubbedGlobals } from "./mocks.ts";
 
 /** Among a function's globals, this stands for any that it may look up by a computed name. */
 export const ANY_GLOBAL = "*";
@@ -14,6 +15,7 @@ const ONLY_ON_DRIVER = new Refusal(
 
 /** Refuses the globals that the driver added. Gives those among them that `setup` may have added to threads too. */
 export function addedGlobalsAmong(names: readonly string[], place: string): string[] {
+  refuseStubbedGlobals(names, place);
   // Packages keep their own things under names such as `__registry`.
   const computed = names.includes(ANY_GLOBAL)
     ? instrumentation.addedGlobals().filter((name) => /^[a-z]\w*$/i.test(name))

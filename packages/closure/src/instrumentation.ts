@@ -59,10 +59,6 @@ export function isInstrumented(fn: unknown): boolean {
   return textOf(fn).includes(`${HOOKS}.report(`);
 }
 
-export function isUnderVitest(): boolean {
-  return "__vitest_worker__" in globalThis;
-}
-
 /** Satisfies any destructuring pattern, so that no default value is evaluated. */
 const anything: unknown = new Proxy(
   {},

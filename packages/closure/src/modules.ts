@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
-import { runtime } from "@hibana/runtime";
+import { orElse, runtime } from "@hibana/runtime";
 import { isUserModule, moduleUrl, USER_SCRIPT } from "./locations.ts";
 
 /** Names an export that any thread on any host can load. */
@@ -22,6 +22,13 @@ export const require = createRequire(import.meta.url);
 /** What this thread has loaded by reference, through `import` and through `require`. */
 export const namespaces = new Map<string, Namespace>();
 export const required = new Map<string, unknown>();
+
+export function isUnderVitest(): boolean {
+  return "__vitest_worker__" in globalThis;
+}
+
+/** How `import` reads CommonJS. A thread does as the driver does, whatever its own runtime. */
+export const interop = { honoursEsModuleMark: runtime.honoursEsModuleMark || isUnderVitest() };
 
 let isLowering = false;
 
@@ -49,12 +56,20 @@ export function isNamespace(value: object): boolean {
   );
 }
 
+function defaultOf(exports: Namespace): unknown {
+  return interop.honoursEsModuleMark && exports?.__esModule && "default" in exports ? exports.default : exports;
+}
+
 /** What `import` would have made of a module that was required. */
 function asNamespace(exports: unknown): Namespace {
   const members = exports as Namespace;
-  if (types.isModuleNamespaceObject(exports)) return members;
-  const hasOwnDefault = runtime.honoursEsModuleMark && members?.__esModule && "default" in members;
-  return { ...members, default: hasOwnDefault ? members.default : exports };
+  return types.isModuleNamespaceObject(exports) ? members : { ...members, default: defaultOf(members) };
+}
+
+/** The `module.exports` of a CommonJS file that has been loaded. */
+function commonJsExports(module: string): Namespace | undefined {
+  const exports = orElse(() => require.cache[fileURLToPath(moduleUrl(module))]?.exports);
+  return Object(exports) === exports && !types.isModuleNamespaceObject(exports) ? exports : undefined;
 }
 
 /** Like `loadExport`, but synchronous: a module with top-level `await` must have been loaded before. */
@@ -63,14 +78,18 @@ export function requireExport(ref: ModuleRef): unknown {
   const namespace = namespaces.get(ref.module) ?? asNamespace(requireModule(ref.module));
   namespaces.set(ref.module, namespace);
   if (ref.export === WHOLE_NAMESPACE) return namespace;
-  if (!(ref.export in namespace)) throw new Error(`${ref.module} has no export named "${ref.export}"`);
-  return namespace[ref.export];
+  // Each runtime finds other names in CommonJS.
+  const holder = ref.export in namespace ? namespace : (commonJsExports(ref.module) ?? {});
+  if (!(ref.export in holder)) throw new Error(`${ref.module} has no export named "${ref.export}"`);
+  return holder[ref.export];
 }
 
 export async function loadExport(ref: ModuleRef): Promise<unknown> {
   if (ref.export !== COMMONJS_EXPORTS && !namespaces.has(ref.module)) {
     if (isUserModule(ref.module)) lowerUserFiles();
-    namespaces.set(ref.module, await import(moduleUrl(ref.module)));
+    const namespace = await import(moduleUrl(ref.module));
+    const exports = commonJsExports(ref.module);
+    namespaces.set(ref.module, exports ? { __proto__: exports, ...namespace, default: defaultOf(exports) } : namespace);
   }
   return requireExport(ref);
 }

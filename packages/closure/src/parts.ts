@@ -27,6 +27,7 @@ import {
   refineKind,
   SpecialKind,
 } from "./kinds.ts";
+import { isMock, MOCK } from "./mocks.ts";
 import type { ModuleRef } from "./modules.ts";
 import { isNamespace } from "./modules.ts";
 import { driverOnly, knownOrigin, Origin, ownConstructor, searchOrigin } from "./origins.ts";
@@ -143,6 +144,7 @@ function userFunctionParts(fn: Callable): Parts {
 
 function functionParts(fn: Callable): Parts {
   if (isUserCode(fn)) return userFunctionParts(fn);
+  if (isMock(fn)) throw MOCK;
   const binding = instrumentation.bindings.get(fn);
   if (binding) {
     return {

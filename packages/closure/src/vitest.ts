@@ -21,6 +21,11 @@ export function config(): object {
   return { test: { setupFiles: [PRELOAD_ENTRY], server: { deps: { external: [OWN_SCRIPT] } } } };
 }
 
+export function configureVitest({ project }: { project: { config: { pool: string } } }): void {
+  const { pool } = project.config;
+  if (pool.startsWith("vm")) throw new Error(`Hibana cannot run in Vitest's ${pool} pool. Use forks or threads.`);
+}
+
 /** The same in every run, since Vitest may keep what it has compiled. */
 function firstId(path: string, source: string): number {
   const digest = createHash("sha256").update(path).update(source).digest("hex");

@@ -1,10 +1,9 @@
 import { clearTimeout, setTimeout } from "node:timers";
-import * as Clock from "effect/Clock";
-import * as Context from "effect/Context";
-import * as DefaultServices from "effect/DefaultServices";
+import type * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 
-const liveClock = Context.get(DefaultServices.liveServices, Clock.Clock);
+/** It is that of the copy of Effect which loaded first, and the program may have its own. */
+const liveClock = Effect.runSync(Effect.clock);
 
 /** Milliseconds since 1970, with a fraction. Unlike `currentTimeMillis`, it never goes back. */
 export function steadyMillis(clock: Clock.Clock): number {

@@ -74,7 +74,12 @@ const start = Effect.fnUntraced(function* <Failure, Needs>(engine: Layer.Layer<R
   return context;
 }, withLogger);
 
+const FOREIGN_BYTES =
+  "Hibana needs the runtime's own Uint8Array, which has been replaced, as jsdom does. " +
+  "Put `// @vitest-environment node` at the top of this test file.";
+
 const defaultEngine = Effect.fnUntraced(function* (options: ContextOptions) {
+  if (!(Buffer.prototype instanceof Uint8Array)) return yield* new UsageError({ message: FOREIGN_BYTES });
   const { settings, plugins } = yield* resolveOptions(options);
   const setup = Layer.succeed(SetupModules, yield* runSetup(options));
   return Layer.provide(engineLayer(yield* clusterFor(settings, plugins), plugins), setup);

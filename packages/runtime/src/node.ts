@@ -39,7 +39,9 @@ function meantFile(specifier: string, importer: string): string | undefined {
 function lowerModules({ paths, lower }: Lowering): void {
   const resolveHook: ResolveHookSync = (specifier, context, nextResolve) => {
     try {
-      return nextResolve(specifier, context);
+      const found = nextResolve(specifier, context);
+      const isJson = pathOf(found.url).endsWith(".json") && paths.test(pathOf(context.parentURL));
+      return isJson ? { ...found, importAttributes: { type: "json" } } : found;
     } catch (error) {
       const importer = pathOf(context.parentURL);
       const file = /^\.\.?(\/|$)/.test(specifier) && paths.test(importer) && meantFile(specifier, importer);

@@ -7,6 +7,7 @@ import { INSTALL_MS, manifest, RUNTIMES, shown } from "../package.ts";
 const TOOLS = [
   "vitest@5.1.2",
   "esbuild@0.28.2",
+  `papaparse@${manifest.dependencies.papaparse}`,
   ...["dayjs", "zod"].map((name) => `${name}@${manifest.devDependencies[name]}`),
 ];
 
@@ -40,7 +41,7 @@ export function testTools(project, tarball) {
     }, INSTALL_MS);
 
     test.each(shown["vitest.sh"].trim().split("\n"))("passes its tests with %s", async (line) => {
-      expect(await script(line)).toMatch(/Tests +4 passed \(4\)/);
+      expect(await script(line)).toMatch(/Tests +7 passed \(7\)/);
     });
 
     test("is told to add the plugin, under Vitest without it", async () => {
@@ -48,6 +49,10 @@ export function testTools(project, tarball) {
       await expect(script("npx vitest run --config bare.config.ts orders")).rejects.toThrow(
         'Add `plugins: [import("hibana/vitest")]` to vitest.config.ts.',
       );
+    });
+
+    test("is told which pool to use", async () => {
+      await expect(script("npx vitest run --pool vmThreads orders")).rejects.toThrow("Use forks or threads.");
     });
 
     test("passes a test under node --test", async () => {

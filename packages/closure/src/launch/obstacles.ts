@@ -4,8 +4,8 @@ import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import { isMainThread } from "node:worker_threads";
 import { orElse, runtime } from "@hibana/runtime";
-import { isUnderVitest } from "../instrumentation.ts";
 import { ownModuleName, USER_SCRIPT } from "../locations.ts";
+import { isUnderVitest } from "../modules.ts";
 
 const require = createRequire(import.meta.url);
 

@@ -1,6 +1,6 @@
 import { runtime } from "@hibana/runtime";
 import { UnshippableError } from "../errors.ts";
-import { loadExport, prepare, WHOLE_NAMESPACE } from "../modules.ts";
+import { interop, loadExport, prepare, WHOLE_NAMESPACE } from "../modules.ts";
 import { open } from "../open.ts";
 import type { Shipment } from "../shipment.ts";
 import { packageStates } from "./currency.ts";
@@ -23,6 +23,7 @@ export interface ThreadSetup {
   /** Absent where the thread is sure to have the driver's. */
   readonly timeZone: string | undefined;
   readonly locale: string | undefined;
+  readonly interop: typeof interop;
 }
 
 const done = new Set<string>();
@@ -48,6 +49,7 @@ export async function applySetup(setup: ThreadSetup): Promise<void> {
   if (setup.timeZone !== undefined && setup.timeZone !== timeZone) runtime.setTimeZone(setup.timeZone);
   timeZone = setup.timeZone ?? timeZone;
   if (setup.locale !== undefined) useLocale(setup.locale);
+  Object.assign(interop, setup.interop);
   for (const step of setup.steps) {
     if (typeof step === "string") {
       await loadExport({ module: step, export: WHOLE_NAMESPACE });

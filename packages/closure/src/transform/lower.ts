@@ -1,4 +1,4 @@
-import { parseFile } from "./captures.ts";
+import { type ParsedFile, parseFile } from "./captures.ts";
 import { Edits } from "./edits.ts";
 import { eraseTypes } from "./erase-types.ts";
 import { childrenOf, isTypeOnly, type Node, type NodeOf } from "./syntax.ts";
@@ -25,6 +25,15 @@ function markUnused(edits: Edits, { specifiers }: NodeOf<"ImportDeclaration">, u
   }
 }
 
+/** What a file exports, though no variable has its name, is an interface or a type. */
+function markExportedTypes(edits: Edits, { references }: ParsedFile): void {
+  for (const { node, origin } of references) {
+    const statement = node.parent?.type === "ExportSpecifier" ? node.parent.parent : undefined;
+    const isOwnExport = statement?.type === "ExportNamedDeclaration" && !statement.source;
+    if (isOwnExport && origin === "global") edits.insert(node.start, "type ");
+  }
+}
+
 /** Rewrites the TypeScript that is more than annotations, so that stripping types is enough. No line moves. */
 export function lower(path: string, source: string): { source: string; hasModuleSyntax: boolean } {
   const parsed = parseFile(path, source);
@@ -35,5 +44,6 @@ export function lower(path: string, source: string): { source: string; hasModule
     if (node.type === "ImportDeclaration" && !isTypeOnly(node)) markUnused(edits, node, used);
     else lowerWithin(edits, node);
   }
+  markExportedTypes(edits, parsed);
   return { source: edits.apply(), hasModuleSyntax: parsed.hasModuleSyntax };
 }

@@ -1,5 +1,6 @@
 import * as path from "node:path";
 import { createContext, TaskContext } from "hibana";
+import Papa from "papaparse";
 import { afterAll, expect, test } from "vitest";
 import { z } from "zod";
 import { dailyTotals, Order, Status } from "./orders";
@@ -31,6 +32,12 @@ test("a failure names the lines of the action and the callback", async () => {
     throw new RangeError(`bad ${n}`);
   });
   const { message, cause } = await failing.count().catch((error) => error);
-  expect(message).toContain("orders.test.ts:33");
-  expect(cause.stack).toMatch(/bad 0\n.*orders\.test\.ts:31/);
+  expect(message).toContain("orders.test.ts:34");
+  expect(cause.stack).toMatch(/bad 0\n.*orders\.test\.ts:32/);
+});
+
+test("a callback uses a CommonJS package whose exports are computed", async () => {
+  const { parse } = Papa;
+  const rows = sc.parallelize(["a,b"]).map((line) => parse(line).data);
+  expect(await rows.first()).toEqual([["a", "b"]]);
 });

@@ -15,13 +15,16 @@ const COMMONJS = {
   "node_modules/marked/package.json": '{ "type": "commonjs" }',
   "node_modules/computed/index.js": 'module.exports = Object.assign(() => 1, { ["tw" + "ice"]: (n) => 2 * n });',
   "node_modules/marked/index.js": "exports.__esModule = true;\nexports.default = (n) => 3 * n;",
+  "node_modules/dual/package.json": '{ "type": "module", "main": "index.cjs" }',
+  "node_modules/dual/index.cjs": "exports.__esModule = true;\nexports.default = 4;",
   "commonjs.ts": `import { deepStrictEqual } from "node:assert";
     import * as computed from "computed";
+    import dual from "dual";
     import { createContext } from "hibana";
     import marked, * as namespace from "marked";
     await using sc = await createContext({ master: process.argv[2] });
     const [twice, thrice] = [computed.twice ?? computed.default.twice, marked.default ?? marked];
-    const use = (n) => [twice(n), thrice(n), (computed.twice ?? twice)(n), typeof marked, typeof namespace.default];
+    const use = (n) => [twice(n), thrice(n), (computed.twice ?? twice)(n), typeof marked, typeof namespace.default, typeof dual];
     deepStrictEqual(await sc.parallelize([5]).map(use).first(), use(5));`,
 };
 

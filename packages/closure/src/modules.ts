@@ -27,8 +27,8 @@ export function isUnderVitest(): boolean {
   return "__vitest_worker__" in globalThis;
 }
 
-/** How `import` reads CommonJS. A thread does as the driver does, whatever its own runtime. */
-export const interop = { honoursEsModuleMark: runtime.honoursEsModuleMark || isUnderVitest() };
+/** By module, whether the driver's default export of CommonJS that is marked `__esModule` is its `default` member. */
+export const ownDefaults: Record<string, boolean> = {};
 
 let isLowering = false;
 
@@ -56,26 +56,32 @@ export function isNamespace(value: object): boolean {
   );
 }
 
-function defaultOf(exports: Namespace): unknown {
-  return interop.honoursEsModuleMark && exports?.__esModule && "default" in exports ? exports.default : exports;
-}
-
 /** What `import` would have made of a module that was required. */
-function asNamespace(exports: unknown): Namespace {
+function asNamespace(module: string, exports: unknown): Namespace {
   const members = exports as Namespace;
-  return types.isModuleNamespaceObject(exports) ? members : { ...members, default: defaultOf(members) };
+  if (types.isModuleNamespaceObject(exports)) return members;
+  const isHonoured = runtime.honoursEsModuleMark || isUnderVitest();
+  const hasOwnDefault = ownDefaults[module] ?? (isHonoured && members?.__esModule && "default" in members);
+  return { ...members, default: hasOwnDefault ? members.default : exports };
 }
 
 /** The `module.exports` of a CommonJS file that has been loaded. */
 function commonJsExports(module: string): Namespace | undefined {
-  const exports = orElse(() => require.cache[fileURLToPath(moduleUrl(module))]?.exports);
+  if (!module.startsWith("file:")) return undefined;
+  const exports = orElse(() => require.cache[require.resolve(fileURLToPath(moduleUrl(module)))]?.exports);
   return Object(exports) === exports && !types.isModuleNamespaceObject(exports) ? exports : undefined;
+}
+
+/** Runtimes differ over it, and a thread must take the driver's. */
+export function noteDefault(module: string, namespace: Namespace): void {
+  const exports = commonJsExports(module);
+  if (exports && "__esModule" in exports) ownDefaults[module] ??= namespace.default !== exports;
 }
 
 /** Like `loadExport`, but synchronous: a module with top-level `await` must have been loaded before. */
 export function requireExport(ref: ModuleRef): unknown {
   if (ref.export === COMMONJS_EXPORTS) return requireModule(ref.module);
-  const namespace = namespaces.get(ref.module) ?? asNamespace(requireModule(ref.module));
+  const namespace = namespaces.get(ref.module) ?? asNamespace(ref.module, requireModule(ref.module));
   namespaces.set(ref.module, namespace);
   if (ref.export === WHOLE_NAMESPACE) return namespace;
   // Each runtime finds other names in CommonJS.
@@ -89,7 +95,8 @@ export async function loadExport(ref: ModuleRef): Promise<unknown> {
     if (isUserModule(ref.module)) lowerUserFiles();
     const namespace = await import(moduleUrl(ref.module));
     const exports = commonJsExports(ref.module);
-    namespaces.set(ref.module, exports ? { __proto__: exports, ...namespace, default: defaultOf(exports) } : namespace);
+    const chosen = ref.module in ownDefaults && { default: ownDefaults[ref.module] ? exports?.default : exports };
+    namespaces.set(ref.module, exports ? { __proto__: exports, ...namespace, ...chosen } : namespace);
   }
   return requireExport(ref);
 }

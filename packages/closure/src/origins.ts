@@ -10,6 +10,7 @@ import {
   type ModuleRef,
   type Namespace,
   namespaces,
+  noteDefault,
   require,
   required,
   requireExport,
@@ -82,6 +83,7 @@ function addExport(value: unknown, origin: Origin): void {
 function addNamespace(module: string, namespace: Namespace): void {
   if (indexed.has(namespace)) return;
   indexed.add(namespace);
+  noteDefault(module, namespace);
   const isDriverSide = threadModule(module) !== module;
   if (!isDriverSide) addExport(namespace, new Origin({ module, export: WHOLE_NAMESPACE }));
   for (const name of Object.keys(namespace)) {

@@ -1,6 +1,6 @@
 import { setupGlobals } from "./globals.ts";
 import { instrumentation } from "./instrumentation.ts";
-import { interop, require } from "./modules.ts";
+import { ownDefaults, require } from "./modules.ts";
 import type { ThreadSetup } from "./setup/apply.ts";
 import { journal, loadedPackages, setupModules, usedPackages } from "./setup/journal.ts";
 import { defaultLocale } from "./setup/locale.ts";
@@ -41,6 +41,6 @@ export function threadSetup(modules: readonly string[], isRemote: boolean): Thre
     steps: hasSetup() ? preparation().stepsFor(modules) : modules,
     timeZone: known?.timeZone,
     locale: isRemote ? known?.locale : undefined,
-    interop,
+    ownDefaults: { ...ownDefaults },
   };
 }

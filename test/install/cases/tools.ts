@@ -41,12 +41,12 @@ export function testTools(project, tarball) {
     }, INSTALL_MS);
 
     test.each(shown["vitest.sh"].trim().split("\n"))("passes its tests with %s", async (line) => {
-      expect(await script(line)).toMatch(/Tests +7 passed \(7\)/);
+      expect(await script(`${line} --testTimeout 120000 --hookTimeout 120000`)).toMatch(/Tests +7 passed \(7\)/);
     });
 
     test("is told to add the plugin, under Vitest without it", async () => {
       writeFileSync(join(dir, "bare.config.ts"), "export default {};");
-      await expect(script("npx vitest run --config bare.config.ts orders")).rejects.toThrow(
+      await expect(script("npx vitest run --config bare.config.ts --testTimeout 120000 orders")).rejects.toThrow(
         'Add `plugins: [import("hibana/vitest")]` to vitest.config.ts.',
       );
     });

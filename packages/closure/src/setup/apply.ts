@@ -1,6 +1,6 @@
 import { runtime } from "@hibana/runtime";
 import { UnshippableError } from "../errors.ts";
-import { interop, loadExport, prepare, WHOLE_NAMESPACE } from "../modules.ts";
+import { loadExport, ownDefaults, prepare, WHOLE_NAMESPACE } from "../modules.ts";
 import { open } from "../open.ts";
 import type { Shipment } from "../shipment.ts";
 import { packageStates } from "./currency.ts";
@@ -23,7 +23,7 @@ export interface ThreadSetup {
   /** Absent where the thread is sure to have the driver's. */
   readonly timeZone: string | undefined;
   readonly locale: string | undefined;
-  readonly interop: typeof interop;
+  readonly ownDefaults: typeof ownDefaults;
 }
 
 const done = new Set<string>();
@@ -49,7 +49,7 @@ export async function applySetup(setup: ThreadSetup): Promise<void> {
   if (setup.timeZone !== undefined && setup.timeZone !== timeZone) runtime.setTimeZone(setup.timeZone);
   timeZone = setup.timeZone ?? timeZone;
   if (setup.locale !== undefined) useLocale(setup.locale);
-  Object.assign(interop, setup.interop);
+  Object.assign(ownDefaults, setup.ownDefaults);
   for (const step of setup.steps) {
     if (typeof step === "string") {
       await loadExport({ module: step, export: WHOLE_NAMESPACE });

@@ -5,6 +5,7 @@ import { createContext, type HibanaContext } from "hibana";
 interface Case {
   /** What the job handles at this scale. */
   readonly size: (scale: number) => string;
+  readonly master?: string;
   readonly conf?: Readonly<Record<string, string>>;
   /** Gives the part to be timed, which says whether its answer was right. */
   readonly prepare: (sc: HibanaContext, scale: number) => () => Promise<boolean>;
@@ -48,6 +49,8 @@ export const cases: Readonly<Record<string, Case>> = {
   },
   broadcastArray: {
     size: (scale) => `${200 * scale} MB`,
+    // Each thread has a copy.
+    master: "local[1]",
     prepare(sc, scale) {
       const model = new Float64Array(25 * MB * scale).fill(1);
       return async () => {
@@ -103,9 +106,10 @@ export const cases: Readonly<Record<string, Case>> = {
 
 if (import.meta.main) {
   const [name, scale] = process.argv.slice(2);
-  await using sc = await createContext({ master: "local[2]", conf: cases[name].conf ?? {} });
+  const { master = "local[2]", conf = {}, prepare } = cases[name];
+  await using sc = await createContext({ master, conf });
   await sc.range(0, 2, 1, 2).count();
-  const run = cases[name].prepare(sc, Number(scale));
+  const run = prepare(sc, Number(scale));
   const started = performance.now();
   if (!(await run())) throw new Error(`${name} gave a wrong answer`);
   const seconds = (performance.now() - started) / 1000;

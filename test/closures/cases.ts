@@ -9,7 +9,7 @@ import Decimal from "decimal.js";
 import * as hibana from "hibana";
 import { createContext, executorLocal, HashPartitioner, registerType, StorageLevel, TaskContext } from "hibana";
 import { DateTime } from "luxon";
-import { Temporal as Polyfill } from "temporal-polyfill";
+import { Temporal as Polyfill } from "temporal-polyfill/implementation";
 import * as YAML from "yaml";
 import { z } from "zod";
 

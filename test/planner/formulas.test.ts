@@ -64,6 +64,7 @@ function condition(depth) {
     () => `${code} ${order()} ${field()[0]}`,
     () => `${code} ${pick(["===", "!==", "=="])} ${pick([constant(), "null", "undefined", field([type])[0]])}`,
     () => `${pick(["!", "!!"])}${code}`,
+    () => `(${code} ?? 1) ${pick(["===", "!="])} ${code}`,
     () => `[${constant()}, ${constant()}].includes(${code})`,
     () => `row.inner ${pick(["===", "!=="])} null`,
     () => `(row.inner !== null && row.inner.${pick(COLUMNS).name} > 1)`,
@@ -123,6 +124,24 @@ function step() {
   );
 }
 
+/** A function that returns one of its two arguments. */
+function picker() {
+  const test = () => {
+    const own = any(
+      () => field()[0],
+      () => field(["day", "far"])[0],
+      value,
+    );
+    const [a, b] = [own.replaceAll("row", "a"), (chance(0.8) ? own : value()).replaceAll("row", "b")];
+    return `(${a}) ${pick(["<", ">", ">=", "===", "!==", "-"])} (${b})`;
+  };
+  return any(
+    () => `(a, b) => (${test()} ? a : b)`,
+    () => `(a, b) => (${test()} ${pick(["&&", "||"])} ${test()} ? b : a)`,
+    () => `(a, b) => { if (${test()}) return b; return ${test()} ? a : b; }`,
+  );
+}
+
 /** The steps, and a function that combines the values of a key, if the records are pairs. */
 function program() {
   const steps = Array.from({ length: below(3) }, step).join("");
@@ -131,6 +150,7 @@ function program() {
     () => `[(rows) => rows${steps}.map((row) => ${value()})]`,
     () => `[(rows) => rows${steps}.map((row) => ({ a: ${value()}, b: [${value()}, ${value()}] }))]`,
     () => `[(rows) => rows${steps}.map((row) => [${key()}, ${number(1)}]), (a, b) => a + b]`,
+    () => `[(rows) => rows${steps}.map((row) => [${key()}, row]), ${picker()}]`,
     () =>
       `[(rows) => rows${steps}.map((row) => [${key()}, { n: 1, x: [${number(1)}, ${number(0)}] }]),
         (a, b) => ({ n: a.n + b.n, x: [a.x[0] + b.x[0], ${pick(["b.x[1]", "a.n > 3 ? null : a.x[1]"])}] })]`,

@@ -27,6 +27,7 @@ const BUGS = {
   "a filter's kept rows are not taken": ["task/src/columns/steps.ts", "kept[count++] = row;", "kept[count] = count++;"],
   "a row group with a match is skipped": ["io/src/parquet/scout.ts", "isEmpty &&= filter", "isEmpty ||= filter"],
   "top passes over winners": ["task/src/sinks/leaders.ts", 'ascending ? "$0 > $1" : "$0 < $1"', '"$0 > $1"'],
+  "the wrong one of two is picked": ["task/src/columns/contest.ts", 'part.from[0] === "0"', 'part.from[0] === "1"'],
   "a scanner drops the wrong rows": ["io/src/scan/sieve.ts", "Number(could(value))", "Number(!could(value))"],
 };
 

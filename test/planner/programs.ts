@@ -212,6 +212,11 @@ export class Program {
     return any(
       () => [`${code}.reduceByKey((a, b) => (${number("a")} > ${number("b")} ? a : b)).values()`, shape],
       () => {
+        const [field] = this.field("@", shape);
+        const [a, b] = ["a", "b"].map((name) => field.replaceAll("@", name));
+        return [`${code}.reduceByKey((a, b) => (${a} ${pick([">", "<=", "==="])} ${b} ? a : b)).values()`, shape];
+      },
+      () => {
         const summed = `({ ...b, sum: ${number("a")} + ${number("b")} })`;
         return [
           `${code}.reduceByKey((a, b) => ${summed}).values().map((row) => ({ sum: row?.sum }))`,

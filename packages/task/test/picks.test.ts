@@ -4,6 +4,9 @@ import * as fc from "fast-check";
 import { Picks } from "../src/keyed/picks.ts";
 
 const later = (a, b) => (a?.time > b?.time ? a : b);
+const times = ["0", "1"].map((side) => ({ from: [side, "time"] }));
+const result = { formula: "$0 ? $1 : $2", of: [{ formula: "$0 > $1", of: times }, { from: ["0"] }, { from: ["1"] }] };
+const picking = (fields) => new Picks({ fields, reads: { time: true }, result, hazards: { is: "or", of: [] } });
 
 /** Ids in order of first appearance, as a key table gives them. */
 function numbering() {
@@ -19,7 +22,7 @@ test("it holds what reducing each key's values in order gives, through compactio
   );
   const batch = fc.tuple(fc.array(pair, { minLength: 1 }), fc.boolean());
   const property = fc.property(fc.array(batch, { minLength: 1, maxLength: 30, size: "max" }), (batches) => {
-    const [picks, idOf, expected] = [new Picks(true), numbering(), []];
+    const [picks, idOf, expected] = [picking(true), numbering(), []];
     for (const [pairs, isColumn] of batches) {
       const ids = Int32Array.from(pairs, ([key]) => idOf(key));
       const values = pairs.map(([, value]) => (value?.time === undefined ? value : { ...value }));
@@ -33,13 +36,13 @@ test("it holds what reducing each key's values in order gives, through compactio
 });
 
 test("it keeps only the fields in use", () => {
-  const picks = new Picks({ time: true });
+  const picks = picking({ time: true });
   picks.add(new Int32Array(50), fromValues(Array.from({ length: 50 }, (_, time) => ({ time, note: "unused" }))), later);
   expect(toValues(picks.take(0, 1))).toEqual([{ time: 49 }]);
 });
 
 test("it hands its results over when one that it picks cannot be stored", () => {
-  const picks = new Picks(true);
+  const picks = picking(true);
   const odd = { time: 2, cache: new WeakMap() };
   picks.add(Int32Array.of(0, 1), [{ time: 1 }, { time: 7 }], later);
   expect(picks.add(Int32Array.of(0, 2), [odd, { time: 3 }], later)).toEqual([odd, { time: 7 }, { time: 3 }]);

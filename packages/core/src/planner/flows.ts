@@ -37,8 +37,8 @@ export interface Flow {
   readonly rows?: { readonly hazards: Filter; readonly passes: Filter };
   /** For a step. */
   readonly callback?: Summary;
-  /** For a combine: whether its function is pure, and only ever returns one of its two arguments. */
-  readonly picks?: boolean;
+  /** For a combine: its function on the two parts of a pair, if it is pure and only ever returns one of them. */
+  readonly picks?: Summary | undefined;
   /** For a combine: the shape of the literal that all its functions return, if they are pure. */
   readonly totals?: Shape | undefined;
   /** What it needs of its inputs, given what is used of its records. */
@@ -137,7 +137,11 @@ function combineFlow({ options, args }: Compute & { kind: "combine" }, origin: O
     return useAt(["0"], pairUse(key, options.phase === "reduce" ? running : merge(first, argument(add, "1", running))));
   };
   const isPure = [create, add, join].every((callback) => callback?.isPure !== false);
-  const picks = !given.create && !given.zero && [add, join].every(isPicker);
+  const name = options.phase === "reduce" ? "merge" : "add";
+  const picks =
+    args && !given.create && !given.zero && [add, join].every(isPicker)
+      ? follow({ snapshot: args, name, callSite: origin.callSite }, [KEY, VALUE])
+      : undefined;
   const [shape, ...others] = [add, join, ...(create ? [create] : [])].map((callback) =>
     callback?.isPure && !callback.mutates ? shapeOf(callback.result) : "computed",
   );

@@ -1,7 +1,8 @@
-import type { Filter, Layout, Moves, StepCall } from "@hibana/task";
+import type { Choice, Filter, Layout, Moves, StepCall } from "@hibana/task";
 import { mapConditions } from "./callbacks/paths.ts";
 import { formulaOf, isPrimitive, optionsOf, type Term } from "./callbacks/terms.ts";
 import type { Flow } from "./flows.ts";
+import { PRESENCE, partOf, toDemand, type Use } from "./use.ts";
 
 /** Whether a value could be put in a column and taken out again, with nothing changed. */
 function isData({ value }: { value: Term }): boolean {
@@ -39,4 +40,11 @@ export function movesOf({ result, rows, callback }: Flow, kind: StepCall["kind"]
     passes: ofRecord(rows.passes),
     hazards: ofRecord(rows.hazards),
   };
+}
+
+/** How a combine could keep its results in columns, if its function only picks among them. */
+export function choiceOf({ picks, needs }: Flow, use: Use): Choice | undefined {
+  if (!picks) return undefined;
+  const [fields, reads] = [use, PRESENCE].map((of) => toDemand(partOf(partOf(needs(of), "0") as Use, "1") ?? PRESENCE));
+  return { fields, reads, result: formulaOf(picks.result), hazards: ofRecord(picks.hazards) };
 }

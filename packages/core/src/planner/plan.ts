@@ -6,10 +6,10 @@ import type { Dependency, ShuffleDependency } from "../graph.ts";
 import type { Dataset } from "../lineage/dataset.ts";
 import { ALWAYS } from "./callbacks/conditions.ts";
 import { flowOf } from "./flows.ts";
-import { movesOf } from "./moves.ts";
+import { choiceOf, movesOf } from "./moves.ts";
 import { fieldsNote, sourceNotes } from "./notes.ts";
 import { addTextStep } from "./text-steps.ts";
-import { covers, isWhole, merge, PRESENCE, partOf, toDemand, type Use } from "./use.ts";
+import { covers, isWhole, merge, PRESENCE, toDemand, type Use } from "./use.ts";
 import { isColumnPath, mergeWanted, needsOf, stored, type Wanted, wantedOfInputs } from "./wants.ts";
 
 /** One writing of a shuffle, with some of its records' fields. One that has them all is the shuffle itself. */
@@ -168,10 +168,9 @@ class Planner {
       };
     }
     // Without a shuffle, the results are never stored, and may hold what no column can.
-    if (compute.kind === "combine" && compute.options.phase !== "whole" && optimizes && flowOfDataset(dataset).picks) {
-      const values = partOf(partOf(flowOfDataset(dataset).needs(wanted.use), "0") as Use, "1");
-      return { compute: { ...compute, options: { ...compute.options, picks: toDemand(values ?? PRESENCE) } } };
-    }
+    const isStored = compute.kind === "combine" && compute.options.phase !== "whole";
+    const picks = isStored && optimizes && choiceOf(flowOfDataset(dataset), wanted.use);
+    if (picks) return { compute: { ...compute, options: { ...compute.options, picks } } };
     const totals = compute.kind === "combine" && optimizes && flowOfDataset(dataset).totals;
     if (totals) return { compute: { ...compute, options: { ...compute.options, totals } } };
     if (!narrow) return {};

@@ -1,4 +1,5 @@
 import { batchRows, type Column } from "@hibana/records";
+import { cached } from "@hibana/runtime";
 import { type Cursor, type Demand, PermanentError } from "@hibana/task";
 import type { OpenFile } from "../read/bytes.ts";
 import { Assembler } from "./assemble.ts";
@@ -30,10 +31,15 @@ function startOf({ field_9: data, field_11: dictionary }: ColumnMetaData): numbe
   return Number(dictionary && (dictionary < data || !data) ? dictionary : data);
 }
 
-export function middleOf({ field_1: columns }: RowGroup): number {
-  const chunks = columns.flatMap((column) => column.field_3 ?? []);
-  const bytes = chunks.reduce((sum, chunk) => sum + Number(chunk.field_7), 0);
-  return (chunks.length > 0 ? startOf(chunks[0]) : 0) + Math.floor(bytes / 2);
+/** Each split of a file asks for all of them. */
+const middles = new WeakMap<RowGroup, number>();
+
+export function middleOf(group: RowGroup): number {
+  return cached(middles, group, ({ field_1: columns }) => {
+    const first = columns.find((column) => column.field_3)?.field_3;
+    const bytes = columns.reduce((sum, column) => sum + Number(column.field_3?.field_7 ?? 0), 0);
+    return (first ? startOf(first) : 0) + Math.floor(bytes / 2);
+  });
 }
 
 function chunkOf({ field_1: columns }: RowGroup, { name, stored }: Leaf, size: number): ColumnMetaData {

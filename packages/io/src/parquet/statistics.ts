@@ -1,4 +1,5 @@
 import { compareValues, HEAP, toValues } from "@hibana/records";
+import { cached } from "@hibana/runtime";
 import type { ColumnFacts, Constant, FieldPath } from "@hibana/task";
 import { MILLIS_PER_DAY } from "./exact.ts";
 import { converterOf, type Reading, typeRead } from "./from-stored.ts";
@@ -51,7 +52,7 @@ function leafFacts(leaf: Leaf, wanted: Type, reading: Reading): (statistics: Sta
       return undefined;
     }
   }
-  return (statistics) => {
+  const factsOf = (statistics: Statistics): Partial<ColumnFacts> => {
     const mayBeNaN = familyOf(leaf.type) === "float" && statistics.field_9 !== 0n;
     const [min, max] = boundsOf(statistics).map(boundOf);
     const isReversed = min !== undefined && max !== undefined && min !== max && compareValues(min, max) > 0;
@@ -61,6 +62,9 @@ function leafFacts(leaf: Leaf, wanted: Type, reading: Reading): (statistics: Sta
     const isFiner = max instanceof Date && leaf.type.kind !== "date";
     return { mayBeNaN, min, max: isFiner ? new Date(max.getTime() + 1) : max };
   };
+  // A range asks twice.
+  const known = new Map<Statistics, Partial<ColumnFacts>>();
+  return (statistics) => cached(known, statistics, factsOf);
 }
 
 /** What a row group's statistics say of the values at a path of the table. */

@@ -21,10 +21,32 @@ const splitDays: Split = (view, from, millis) => {
   for (let i = 0; i < millis.length; i++) millis[i] = view.getInt32((from + i) * 4, true) * MILLIS_PER_DAY;
 };
 
+/** Says whether all were below 2 ** 52, for which one division is exact. In microseconds, that is until the year 2112. */
+function splitShortTicks(
+  view: DataView,
+  from: number,
+  perMilli: number,
+  millis: Float64Array,
+  nanos: Int32Array,
+): boolean {
+  const nanosPerTick = (1e6 / perMilli) | 0;
+  let large = 0;
+  for (let i = 0, at = from * 8; i < millis.length; i++, at += 8) {
+    const high = view.getInt32(at + 4, true);
+    const ticks = high * 2 ** 32 + view.getUint32(at, true);
+    const whole = Math.floor(ticks / perMilli);
+    large |= high ^ (high >> 31);
+    millis[i] = whole;
+    nanos[i] = Math.imul(ticks - whole * perMilli, nanosPerTick);
+  }
+  return large < 1 << 20;
+}
+
 /** A long division in two halves, which spares a bigint. */
 function splitTicks(nanosPerTick: number): Split {
   const perMilli = 1e6 / nanosPerTick;
   return (view, from, millis, nanos) => {
+    if (nanosPerTick > 1 && splitShortTicks(view, from, perMilli, millis, nanos)) return;
     for (let i = 0, at = from * 8; i < millis.length; i++, at += 8) {
       const high = view.getInt32(at + 4, true);
       const upper = Math.floor(high / perMilli);
@@ -44,6 +66,16 @@ const splitInt96: Split = (view, from, millis, nanos) => {
     nanos[i] = ofDay - whole * 1e6;
   }
 };
+
+function areDates(millis: Float64Array, earliest: number): boolean {
+  for (let i = 0; i < millis.length; i++) if (!(millis[i] >= earliest && millis[i] <= LAST_MILLIS)) return false;
+  return true;
+}
+
+function areZeros(nanos: Int32Array): boolean {
+  for (let i = 0; i < nanos.length; i++) if (nanos[i] !== 0) return false;
+  return true;
+}
 
 /** A stored time in nanoseconds, or an infinity. */
 function exactTime(view: DataView, index: number, { stored: { physical }, type }: Leaf): bigint | number {
@@ -95,10 +127,9 @@ export function timeConverter(leaf: Leaf, wanted: Type, asText: boolean, reading
     const length = to - from;
     const [millis, nanos] = [memory.array(Float64Array, length), memory.array(Int32Array, isDay ? 0 : length)];
     split(stored.view, from, millis, nanos);
-    for (let i = 0; i < length; i++)
-      if (!(millis[i] >= earliest && millis[i] <= LAST_MILLIS)) return exactly(stored, from, to, memory);
+    if (!areDates(millis, earliest)) return exactly(stored, from, to, memory);
     const dates = new Column(Kind.date, length, millis);
-    if (reading.timestamps !== "date") for (let i = 0; i < nanos.length && !isPrecise; i++) isPrecise = nanos[i] !== 0;
+    isPrecise ||= reading.timestamps !== "date" && !areZeros(nanos);
     if (!isPrecise) return dates;
     return new Column(Kind.preciseDate, length, new Uint8Array(0), [dates, new Column(Kind.number, length, nanos)]);
   };

@@ -18,6 +18,7 @@ import type { FieldPath } from "../plan/demand.ts";
 import type { Formula } from "../plan/moves.ts";
 import { codesOf, type Field, fieldAt, UNDEFINED_CODE } from "./fields.ts";
 import { isNumber } from "./formulas.ts";
+import { pathsIn } from "./layouts.ts";
 import { combine, withoutRepeats } from "./repeats.ts";
 
 /** The rows of a batch that are still wanted. */
@@ -66,10 +67,6 @@ interface Operand {
   readonly path: FieldPath;
   readonly asNumber?: boolean;
   readonly table?: Table;
-}
-
-function pathsIn(formula: Formula): FieldPath[] {
-  return "of" in formula ? formula.of.flatMap(pathsIn) : "from" in formula ? [formula.from] : [];
 }
 
 /** The one field that a formula reads, if there is only one. */

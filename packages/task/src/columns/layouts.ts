@@ -41,6 +41,21 @@ function entriesOf(root: Column, layout: Resolved | undefined): [string, Resolve
   return namesOf(values.fields).map((name) => [name, { from: [...layout.from, name] }]);
 }
 
+export function pathsIn(formula: Formula): FieldPath[] {
+  return "of" in formula ? formula.of.flatMap(pathsIn) : "from" in formula ? [formula.from] : [];
+}
+
+const PRIMITIVES: readonly Kind[] = [Kind.number, Kind.bigint, Kind.boolean, Kind.string];
+
+/** Whether it may compare an object with itself. A loop makes a new one for each mention. */
+function testsIdentity(root: Column, formula: string, [left, right]: readonly Formula[]): boolean {
+  if (!/^\$0 [=!]==? \$1$/.test(formula)) return false;
+  const others = pathsIn(right).map(String);
+  return pathsIn(left).some(
+    (path) => others.includes(String(path)) && !PRIMITIVES.includes(fieldAt(root, path).values.kind),
+  );
+}
+
 /** One step's layout, given that of what the steps before it made of the batch. */
 export function after(root: Column, earlier: Resolved, layout: Layout): Resolved | undefined {
   if (layout === "computed" || "constant" in layout) return layout;
@@ -57,7 +72,7 @@ export function after(root: Column, earlier: Resolved, layout: Layout): Resolved
   const parts = ("of" in layout ? layout.of : layout.items).map((part) => after(root, earlier, part));
   if (parts.includes(undefined)) return undefined;
   if ("items" in layout) return { ...layout, items: parts as Resolved[] };
-  return parts.every(isFormula) ? { ...layout, of: parts } : "computed";
+  return parts.every(isFormula) && !testsIdentity(root, layout.formula, parts) ? { ...layout, of: parts } : "computed";
 }
 
 /** The parts that are no arrays or objects, with their paths. */

@@ -23,8 +23,7 @@ import {
 import { type Callback, codeKey, synchronousResult } from "../callbacks.ts";
 import type { Cursor, Operation, Task } from "../contract/operator.ts";
 import { consume, expand } from "../cursor.ts";
-import type { Demand } from "../plan/demand.ts";
-import type { Shape } from "../plan/moves.ts";
+import type { Choice, Shape } from "../plan/moves.ts";
 import { plus } from "../shared/accumulator.ts";
 import { Bypass } from "./bypass.ts";
 import { CodedKeys } from "./coded-keys.ts";
@@ -62,8 +61,8 @@ interface CombineOptions {
   readonly settlesKeys?: boolean;
   /** Whether the functions are pure, so that a map task may leave their calls to the reducer. */
   readonly mayStop?: boolean;
-  /** From the planner, if the function only ever returns one of its arguments: the fields that are used of them. */
-  readonly picks?: Demand | undefined;
+  /** From the planner, if the function only ever returns one of its arguments. */
+  readonly picks?: Choice | undefined;
   /** From the planner, if the functions always return a literal of one shape. */
   readonly totals?: Shape | undefined;
 }
@@ -71,7 +70,7 @@ interface CombineOptions {
 interface Fold {
   readonly start: Callback | undefined;
   readonly merge: Callback | undefined;
-  readonly picks: Demand | undefined;
+  readonly picks: Choice | undefined;
   readonly totals: Shape | undefined;
   /** Whether its values are running results, which come in columns. */
   readonly isMerging?: boolean;

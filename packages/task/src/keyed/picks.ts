@@ -1,4 +1,5 @@
 import {
+  Arena,
   Column,
   ColumnStore,
   fromValues,
@@ -14,7 +15,8 @@ import {
 } from "@hibana/records";
 import { orElse } from "@hibana/runtime";
 import { type Callback, codeKey } from "../callbacks.ts";
-import type { Demand } from "../plan/demand.ts";
+import { Contest } from "../columns/contest.ts";
+import type { Choice } from "../plan/moves.ts";
 import { pruned } from "./prune.ts";
 
 type PickLoop = (inputs: unknown[], ids: Int32Array, places: Int32Array, leaders: Int32Array, pick: Callback) => void;
@@ -27,17 +29,20 @@ const MIN_BYTES_TO_COMPACT = 256 * 1024;
 
 /**
  * The running results of a pure function that returns one of its two arguments, such as the later of two events. They
- * stay in columns, and are objects only for the moment of a call.
+ * stay in columns, and are objects at most for the moment of a call.
  */
 export class Picks {
-  private readonly fields: Demand;
+  private readonly choice: Choice;
+  private readonly contest: Contest;
+  private memory = new Arena();
   private readonly store = new ColumnStore();
   /** For each key, its row of the store. During `add`, the complement of its place among the batch's keys. */
   private rows: Int32Array = new Int32Array(0);
   private size = 0;
 
-  constructor(fields: Demand) {
-    this.fields = fields;
+  constructor(choice: Choice) {
+    this.choice = choice;
+    this.contest = new Contest(choice);
   }
 
   get bytes(): number {
@@ -46,29 +51,36 @@ export class Picks {
 
   /** Takes in values by their keys' ids. If one that it picks fits no column, it gives up, and gives all the results. */
   add(ids: Int32Array, given: Lane, pick: Callback): unknown[] | undefined {
-    const values = given instanceof Column ? pruned(given, this.fields) : given;
+    const { memory } = this;
+    const { fields, reads } = this.choice;
+    const values = given instanceof Column ? pruned(given, fields) : given;
     const known = this.size;
     this.rows = withRoom(this.rows, known, known + ids.length);
-    const [places, heldRows, leaders] = [0, 1, 2].map(() => new Int32Array(ids.length));
+    memory.reset();
+    const [places, heldRows, leaders] = [0, 1, 2].map(() => memory.array(Int32Array, ids.length));
     const heldCount = this.place(ids, places, heldRows, leaders);
     const code = new RowCode();
-    const held = heldCount > 0 ? code.of(this.store.take(heldRows.subarray(0, heldCount)), [], "place") : "undefined";
-    const [leader, value] = [code.of(values, [], "leader"), code.of(values)];
+    const rivals = values instanceof Column ? pruned(values, reads) : values;
+    const staysAhead = (first: Lane, row: string): string =>
+      (first instanceof Column &&
+        rivals instanceof Column &&
+        this.contest.firstWins(code, [first, rivals], [row, "row"], memory)) ||
+      `Object.is(first = ${code.of(first, [], row)}, pick(first, ${code.of(rivals)}))`;
+    const held = heldCount > 0 && take(pruned(this.store.column, reads), heldRows.subarray(0, heldCount), memory);
+    const stays = `leader === ${HELD} ? ${held && staysAhead(held, "place")} : ${staysAhead(rivals, "leader")}`;
     loopsByCallback(codeKey([pick]))(`(inputs, ids, places, leaders, pick) => {
       ${code.declarations}
       for (let row = 0; row < ids.length; row++) {
         const place = places[row], leader = leaders[place];
-        if (leader !== ${NONE}) {
-          const first = leader === ${HELD} ? ${held} : ${leader};
-          if (Object.is(pick(first, ${value}), first)) continue;
-        }
-        leaders[place] = row;
+        let first;
+        if (leader === ${NONE} || !(${stays})) leaders[place] = row;
       }
     }`)(code.inputs, ids, places, leaders, pick);
     const winners = this.settle(ids, places, heldRows, leaders);
-    if (values instanceof Column) return this.keep(winners.length === ids.length ? values : take(values, winners));
+    if (values instanceof Column)
+      return this.keep(winners.length === ids.length ? values : take(values, winners, memory));
     const objects = Array.from(winners, (row) => values[row]);
-    const column = orElse(() => pruned(fromValues(objects, "record[1]"), this.fields));
+    const column = orElse(() => pruned(fromValues(objects, "record[1]"), fields));
     if (column) return this.keep(column);
     const all = toValues(this.store.take(sequence(0, this.store.length))).concat(objects);
     return Array.from(this.rows.subarray(0, this.size), (row) => all[row]);
@@ -80,8 +92,9 @@ export class Picks {
 
   clear(): void {
     this.store.clear();
+    this.memory.close();
     recycle(this.rows);
-    [this.rows, this.size] = [new Int32Array(0), 0];
+    [this.rows, this.size, this.memory] = [new Int32Array(0), 0, new Arena()];
   }
 
   /** Gives each of the batch's keys a place: those that have a value from the start, and new ones from the end. */

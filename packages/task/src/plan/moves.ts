@@ -1,4 +1,4 @@
-import type { FieldPath } from "./demand.ts";
+import type { Demand, FieldPath } from "./demand.ts";
 import type { Constant, Filter } from "./filter.ts";
 
 /** How to get a value from a step's input record with no call of the step's function. */
@@ -31,5 +31,15 @@ export interface Moves {
   /** Holds at least for the records that it keeps. */
   readonly passes: Filter;
   /** The records for which it might throw. */
+  readonly hazards: Filter;
+}
+
+/** What the planner knows of a pure function that returns one of its two arguments. Formulas see those as a pair. */
+export interface Choice {
+  /** The fields that are used of its results. */
+  readonly fields: Demand;
+  /** Those that it reads itself. */
+  readonly reads: Demand;
+  readonly result?: Formula | undefined;
   readonly hazards: Filter;
 }

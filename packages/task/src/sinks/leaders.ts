@@ -1,8 +1,8 @@
 import {
+  Arena,
   Column,
   compareValues,
   detachValue,
-  HEAP,
   Kind,
   recordColumn,
   recordsOf,
@@ -95,6 +95,7 @@ export function* leaders(operation: Operation<LeadersOptions, Callback | undefin
     for (const record of records) best.offer(keyOf ? synchronousResult("ordering", keyOf(record)) : record, record);
   };
   const onColumns = moves && new ColumnSteps([{ kind: "map", callback: keyOf, moves }], false);
+  const memory = new Arena();
   let seen = 0;
   yield* consume(inputs[0].read(partition), (batch) => {
     const mapped = keyOf ? onColumns?.apply(batch) : { isDone: true, batch };
@@ -103,13 +104,16 @@ export function* leaders(operation: Operation<LeadersOptions, Callback | undefin
     // Only the records whose keys could win are made. The bound moves fast at first, so it is renewed often.
     for (let from = 0, to = 0; from < batch.length; seen += to - from, from = to) {
       to = Math.min(batch.length, from + 2 * count + 4 * seen);
-      const [test, all] = [beating(keys, best.bound, ascending), sequence(from, to)];
+      memory.reset();
+      const test = beating(keys, best.bound, ascending);
+      const all = sequence(from, to, memory.array(Int32Array, to - from));
       const rows = test
-        ? new Kernel(keys, test).passing({ ...selectAll(keys, HEAP), rows: all, count: all.length }, all)
+        ? new Kernel(keys, test).passing({ ...selectAll(keys, memory), rows: all, count: all.length }, all)
         : all;
       if (rows.length > 0) offer(toValues(take(recordColumn(batch), rows)));
     }
   });
   onColumns?.close();
+  memory.close();
   return best.ranked();
 }

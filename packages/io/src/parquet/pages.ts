@@ -33,22 +33,35 @@ export interface Page {
   readonly codes: Int32Array | undefined;
 }
 
-/** With room for the whole page, the output is not made in pieces and then joined. */
-const atOnce = (size: number): object => ({ chunkSize: size + 64, maxOutputLength: size });
-
 function copy(input: Uint8Array, _: number, memory: Memory): Uint8Array {
   const output = memory.array(Uint8Array, input.length);
   output.set(input);
   return output;
 }
 
+const LARGE_PAGE_BYTES = 1 << 16;
+
+function withZlib(run: (input: Uint8Array, options: object) => Uint8Array): typeof copy {
+  return (input, size, memory) => {
+    // With room for the whole page, the output is not made in pieces and then joined.
+    const chunkSize = size + 64;
+    const output = run(input, { chunkSize, maxOutputLength: size });
+    const isPooled = output.buffer.byteLength > chunkSize;
+    if (memory === HEAP || size < LARGE_PAGE_BYTES || isPooled) return output;
+    // Left to the collector, such buffers would cost a full collection every few pages.
+    const page = copy(output, size, memory);
+    (output.buffer as ArrayBuffer).transfer(0);
+    return page;
+  };
+}
+
 /** None gives a view of its input, since a page is changed in place, and a dictionary outlives its chunk. */
 const CODECS: Partial<Record<CompressionCodec, typeof copy>> = {
   UNCOMPRESSED: copy,
   SNAPPY: unsnappy,
-  GZIP: (input, size) => gunzipSync(input, atOnce(size)),
-  ZSTD: (input, size) => zstdDecompressSync(input, atOnce(size)),
-  BROTLI: (input, size) => brotliDecompressSync(input, atOnce(size)),
+  GZIP: withZlib(gunzipSync),
+  ZSTD: withZlib(zstdDecompressSync),
+  BROTLI: withZlib(brotliDecompressSync),
   LZ4: decompressLz4,
   LZ4_RAW: decompressLz4Raw,
 };

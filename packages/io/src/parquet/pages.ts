@@ -4,7 +4,8 @@ import { PermanentError } from "@hibana/task";
 import type { CompressionCodec } from "hyparquet";
 import { CompressionCodecs, Encodings } from "hyparquet/src/constants.js";
 import { readDataPage } from "hyparquet/src/datapage.js";
-import { decompressLz4, decompressLz4Raw } from "hyparquet-compressors";
+// @ts-expect-error Only the whole package has types, and it takes 5 ms to load its other codecs.
+import { decompressLz4, decompressLz4Raw } from "hyparquet-compressors/src/lz4.js";
 import { decodeHybrid, unpackBits } from "./hybrid.ts";
 import { Presence } from "./presence.ts";
 import type { Leaf } from "./schema.ts";

@@ -209,3 +209,15 @@ describe("statistics", () => {
     });
   });
 });
+
+test("a search that statistics cannot narrow fetches only its own column of row groups with no match", async () => {
+  const select = `SELECT (i % 2048 * 8 + i // 2048)::INT AS id, repeat(md5(i::TEXT), 8) AS long FROM range(16384) AS v(i)`;
+  const path = await copied(select, "ROW_GROUP_SIZE 2048, COMPRESSION zstd");
+  const whole = await read(path);
+  const { records, bytes } = await read(path, { filter: { is: "oneOf", path: ["id"], values: [8003] } });
+  expect(records).toEqual(whole.records.slice(3 * 2048, 4 * 2048));
+  expect(records.filter(({ id }) => id === 8003)).toEqual([
+    { id: 8003, long: expect.stringMatching(/^(.{32})\1{7}$/) },
+  ]);
+  expect(bytes).toBeLessThan(whole.bytes / 2);
+});

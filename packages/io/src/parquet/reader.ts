@@ -49,7 +49,7 @@ export function* readSplit(split: OpenSplit<ReadAs>): Cursor {
   const selection: Selection = { within: [0, file.size], table, fields: split.needs.fields, reading, groups, emit };
   for (const group of yield* groupsWithoutMatches(split, footer, selection)) {
     groups.delete(group);
-    split.task.metrics.skippedRecords += Number(group.field_3);
+    split.metrics.skippedRecords += Number(group.field_3);
   }
   if (groups.size > 0) yield* readGroups(split, footer, selection);
 }

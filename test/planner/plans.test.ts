@@ -59,6 +59,15 @@ describe("fields", () => {
           .map(([, row]) => row.id),
       "id, n, user.city",
     ],
+    [
+      "topByKey",
+      (rows) =>
+        rows
+          .keyBy(cityOf)
+          .topByKey(2, (row) => row.n)
+          .mapValues(([best]) => best.id),
+      "id, n, user.city",
+    ],
     ["a sort", (rows) => rows.sortBy((row) => row.n).map((row) => row.note), "n, note"],
   ])("are followed through %s", async (_, use, fields) => {
     expect(await notesOf(use(files.sc.parquet(await saved())))).toContain(`reads ${fields}`);
@@ -110,6 +119,14 @@ describe("rows", () => {
     const sizes = late.glom().map((rows) => rows.length);
     expect(await measured(sizes.collect())).toMatchObject({ inputRecords: 10, skippedRecords: 30 });
     expect((await sizes.collect()).length).toBe(await late.getNumPartitions());
+  });
+
+  test("row groups are skipped by a date that the callback makes with Date.UTC", async () => {
+    const dir = join(files.folder(), "days");
+    const days = files.sc.range(0, 40, 1, 4).map((n) => ({ day: new Date(Date.UTC(2027, 0, 1 + n)) }));
+    await days.saveAsParquet(dir);
+    const late = files.sc.parquet(dir).filter(({ day }) => day >= new Date(Date.UTC(2027, 1, 1)));
+    expect(await measured(late.count())).toMatchObject({ value: 9, skippedRecords: 30 });
   });
 
   test("folders are skipped by name", async () => {
@@ -165,6 +182,35 @@ describe("rows", () => {
 });
 
 describe.each([true, false])("with optimizer.enabled %p, === with another type fails", (enabled) => {
+  test("for dates and text, unless the callback asks which it has", async () => {
+    await using sc = await createContext({ master: "local[1]", conf: { "optimizer.enabled": enabled } });
+    for (const options of [{}, { partitionBy: "day" }]) {
+      const dir = join(files.folder(), "days");
+      await sc.parallelize([{ n: 1, day: new Date("2027-01-05") }]).saveAsParquet(dir, options);
+      const count = (test) => sc.parquet(dir).filter(test).count();
+      expect(await messageOf(count(({ day }) => day === "2027-01-05"))).toMatch(
+        /"day" is a date in .*compare day\.toISOString\(\)\.slice\(0, 10\) instead/,
+      );
+      expect(await count(({ day }) => day.toISOString().slice(0, 10) === "2027-01-05")).toBe(1);
+      expect(await count(({ day }) => day instanceof Date || day === "2027-01-05")).toBe(1);
+    }
+  });
+
+  test("beside code that is not followed, unless that or an assignment could convert the field", async () => {
+    await using sc = await createContext({ master: "local[1]", conf: { "optimizer.enabled": enabled } });
+    const rows = sc.parquet(await saved());
+    const count = (test) => rows.filter(test).count();
+    expect(await messageOf(count((row) => structuredClone(row.user) && row.id === 7))).toContain("compare with 7n");
+    expect(await count((row) => Object.assign(row, { id: row.n }) && row.id === 7)).toBe(1);
+    const converted = (row) => {
+      row.id = Number(row.id);
+      return row;
+    };
+    expect(await count((row) => converted(row) && row.id === 7)).toBe(1);
+    expect(await count((row) => converted({ ...row }).id === 7)).toBe(1);
+    expect(await count((row) => converted(Object.values({ row })[0]) && row.id === 7)).toBe(1);
+  });
+
   test("for a column, a cell, a folder and a cached dataset", async () => {
     await using sc = await createContext({ master: "local[1]", conf: { "optimizer.enabled": enabled } });
     const dir = await saved({ partitionBy: "month" });

@@ -241,6 +241,10 @@ export class Program {
       () => [`${code}.groupByKey().map(([key, rows]) => ({ key, rows }))`, { rows: [shape] }],
       () => [`${code}.groupByKey(3).flatMap(([, rows]) => rows.slice(0, 2))`, shape],
       () => [`${code}.groupByKey().mapValues((rows) => rows.at(-1)).values()`, shape],
+      () => [
+        `${code}${pick(["", ".partitionBy(2)"])}.topByKey(2, (row) => ${number("row")}).map(([key, rows]) => ({ key, rows }))`,
+        { rows: [shape] },
+      ],
       () => {
         const [right, its] = other();
         const join = pick(["join", "join", "leftOuterJoin", "rightOuterJoin", "fullOuterJoin", "broadcastJoin"]);

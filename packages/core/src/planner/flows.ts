@@ -184,6 +184,15 @@ function describe(call: Compute, inputs: number, origin: Origin): Flow {
       return moving(tuple(RECORD, UNKNOWN));
     case "combine":
       return combineFlow(call, origin, key);
+    case "topByKey": {
+      if (!call.args) return moving(UNKNOWN, ofAll(whole));
+      // Across the shuffle, each value goes with its sort key.
+      const { phase } = call.options;
+      const [kept, rank] = ["0", "1"].map((part) => ["0", "1", EACH, part]);
+      if (phase === "reduce") return moving(tuple(KEY, list(input(...kept))), merge(keyed, useAt(rank, key)));
+      const wrap = (result: Term): Term => tuple(KEY, list(phase === "map" ? tuple(VALUE, result) : VALUE));
+      return calling(followed([VALUE]), wrap, key, keyed);
+    }
     case "group": {
       const groups = each((index) => list(input(index, "1")));
       return moving(tuple(KEY, inputs === 1 ? groups[0] : tuple(...groups)), keyed);

@@ -23,8 +23,10 @@ const literal = (value: unknown): string =>
 
 const CONVERSIONS = { boolean: "Boolean", number: "Number", bigint: "BigInt", string: "String" } as const;
 
-function remedy({ path, constant }: Comparison, type: keyof typeof CONVERSIONS): string {
+function remedy({ path, constant }: Comparison, type: keyof typeof CONVERSIONS | "date"): string {
   const text = String(constant);
+  const asDay = `toISOString().slice(0, ${text.length})`;
+  if (type === "date") return `compare ${path.at(-1)}.${typeof constant === "string" ? asDay : "getTime()"} instead`;
   const spelled = {
     string: text,
     bigint: /^-?\d+$/.test(text) ? BigInt(text) : undefined,
@@ -49,7 +51,7 @@ export function checkComparisons(
   for (const comparison of comparisons) {
     const { path, constant, where } = comparison;
     const type = typeAt(path);
-    if (!type || !Object.hasOwn(CONVERSIONS, type) || type === typeOfValue(constant)) continue;
+    if (!type || !(type === "date" || Object.hasOwn(CONVERSIONS, type)) || type === typeOfValue(constant)) continue;
     const mistake = `"${path.join(".")}" is a ${type} in ${source}, ${NEVER_EQUAL} the ${typeof constant} ${literal(constant)}`;
     throw new PermanentError(`${where}: ${mistake}. To fix it, ${remedy(comparison, type as "string")}.`);
   }

@@ -63,6 +63,8 @@ export function callBuiltIn(run: Interpreter, fn: unknown, args: Args): Term | u
   const [first = UNDEFINED, second] = args;
   if (fn === Number && args.length > 0) return exactly(toNumber(run, first), "Number($0)", [first]);
   if (fn === Boolean) return exactly(unary(run, "!", unary(run, "!", first)), "!!$0", [first]);
+  const numbers = args.flatMap((arg) => (arg.is === "constant" && typeof arg.value === "number" ? [arg.value] : []));
+  if (fn === Date.UTC && numbers.length === args.length) return constant(Date.UTC(...(numbers as [number])));
   if (fn === Object.hasOwn && second) {
     run.hazard();
     binary(run, "in", second, first);

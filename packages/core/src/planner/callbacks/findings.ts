@@ -45,6 +45,8 @@ export abstract class Findings {
   isPure = true;
   /** Whether it may change an object that it was given, or one that it made from it. */
   mutates = false;
+  /** Whether it assigns to a field of its input. */
+  assignsInput = false;
   /** The rows for which it might throw. */
   hazards: Filter = NEVER;
   /** The arrays of the input whose items it moves. */

@@ -205,6 +205,7 @@ export class Interpreter extends Findings {
     if (optionsOf(holder).some(({ value }) => value.is === "constant")) this.outside();
     this.touch(holder);
     this.mutates = true;
+    this.assignsInput ||= optionsOf(holder).some(({ value }) => value.is === "input");
     this.hazard();
   }
 

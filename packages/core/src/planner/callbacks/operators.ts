@@ -95,6 +95,11 @@ const FOLDS: Readonly<Record<string, (a: number, b: number) => number>> = {
 const isText = (term: Term): boolean =>
   term.is === "constant" ? typeof term.value === "string" : term.is === "computed" && term.type === "string";
 
+function askType(findings: Findings, term: Term): void {
+  findings.touch(term);
+  for (const { value } of optionsOf(term)) if (value.is === "input") findings.typeChecked.push(value.path);
+}
+
 export function binary(findings: Findings, operator: string, left: Term, right: Term): Term {
   if (/^[=!]==?$/.test(operator)) {
     const equal = equality(findings, operator.length === 3, left, right);
@@ -106,7 +111,7 @@ export function binary(findings: Findings, operator: string, left: Term, right: 
     return BOOLEAN;
   }
   if (operator === "instanceof" && right.is === "constant" && (right.value === Date || right.value === Array)) {
-    findings.touch(left);
+    askType(findings, left);
     return BOOLEAN;
   }
   for (const operand of [left, right]) findings.use(operand, OPERAND);
@@ -132,10 +137,12 @@ export function toNumber(findings: Findings, operand: Term): Term {
 
 export function unary(findings: Findings, operator: string, operand: Term): Term {
   if (operator === "void") return UNDEFINED;
-  if (operator === "!" || operator === "typeof") findings.touch(operand);
-  if (operator === "!") return not(operand);
+  if (operator === "!") {
+    findings.touch(operand);
+    return not(operand);
+  }
   if (operator === "typeof") {
-    for (const { value } of optionsOf(operand)) if (value.is === "input") findings.typeChecked.push(value.path);
+    askType(findings, operand);
     return { is: "computed", type: "string", typeOf: operand };
   }
   if (operator === "-" && primitiveIn(operand)) return constant(-(operand.value as number));

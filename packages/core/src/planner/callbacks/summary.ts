@@ -1,7 +1,7 @@
 import { type Inspected, inspect } from "@hibana/closure";
 import { BoundedMap, cached, orElse } from "@hibana/runtime";
-import type { Comparison, FieldPath, Filter, Snapshot } from "@hibana/task";
-import { inAnyOrder, merge, type Use, useAt } from "../use.ts";
+import { type Comparison, EACH, type FieldPath, type Filter, type Snapshot } from "@hibana/task";
+import { inAnyOrder, isIndex, isWhole, itemUse, merge, type Use, useAt } from "../use.ts";
 import { ALWAYS } from "./conditions.ts";
 import { NotUnderstood } from "./findings.ts";
 import { Interpreter } from "./interpreter.ts";
@@ -42,8 +42,16 @@ function opaque(why: string): Summary {
   return { ...worst, comparisons: [], needs: () => why };
 }
 
-/** A field that is compared with two types, or whose type is asked for, is expected to vary. */
-function certainOf({ comparisons, typeChecked }: Interpreter): Comparison[] {
+/** Whether an object that holds the field has gone where it is not followed. */
+function isExposed(use: Use | undefined, [name, ...rest]: FieldPath): boolean {
+  if (use === undefined || name === undefined) return false;
+  if (isWhole(use)) return true;
+  return isExposed(name === EACH ? itemUse(use) : isIndex(name) ? itemUse(use, Number(name)) : use.get(name), rest);
+}
+
+/** A field that is compared with two types, whose type is asked for, or that may be assigned, is expected to vary. */
+function certainOf({ comparisons: all, typeChecked, mutates, assignsInput, reads }: Interpreter): Comparison[] {
+  const comparisons = all.filter(({ path }) => !mutates || !(assignsInput || isExposed(reads, path)));
   const key = (path: FieldPath): string => JSON.stringify(path);
   const checked = new Set(typeChecked.map(key));
   return [...Map.groupBy(comparisons, ({ path }) => key(path))].flatMap(([path, [first, ...others]]) =>
@@ -84,7 +92,7 @@ function summarise({ snapshot, name, callSite, readsText = false }: Callback, ar
       });
       return reordered.reduce(inAnyOrder, total);
     };
-    return { result, isPure, mutates, hazards, comparisons: mutates ? [] : certainOf(run), needs };
+    return { result, isPure, mutates, hazards, comparisons: certainOf(run), needs };
   } catch (error) {
     if (error instanceof NotUnderstood) return opaque(error.message);
     if (error instanceof RangeError) return opaque(`${callSite}: the function is too deep to follow`);

@@ -112,6 +112,12 @@ describe("fields", () => {
   });
 });
 
+test("an array's own object is found in it, by a step that could run on columns", async () => {
+  const pairs = files.sc.parquet(await saved()).map((row) => [row.month, [row.user, { age: 9 }]]);
+  const places = pairs.partitionBy(1).map(([, both]) => [both.indexOf(both[0].age > 9 ? both[0] : both[1]), 1]);
+  expect(Object.fromEntries(await places.reduceByKey((a, b) => a + b).collect())).toEqual({ 0: 30, 1: 10 });
+});
+
 describe("rows", () => {
   test("row groups are skipped by a captured bound, and the partitions stay", async () => {
     const from = 35;

@@ -239,7 +239,8 @@ export function callMethod(
   if (TYPED.has(name) && (name !== "slice" || isText)) {
     const result = typedMethod(run, receiver, name, args, isOptional);
     const call = `$0${isOptional ? "?." : "."}${name}(${args.map((_, index) => `$${index + 1}`)})`;
-    return exactly(result, call, [receiver, ...args]);
+    // An array may be searched for one of its own objects, which columns would give as a copy.
+    return args.every((arg) => arg.is === "constant") ? exactly(result, call, [receiver, ...args]) : result;
   }
   run.hazard();
   const result = arrayMethod(run, receiver, name, args);

@@ -46,8 +46,9 @@ export function factsOfType(type: ValueType): ColumnFacts {
 const OBJECTS = [factsOfType("object")];
 
 export function gathered(values: Int32Array, rows: Int32Array, memory: Memory): Int32Array {
-  const taken = memory.array(Int32Array, rows.length);
-  for (let i = 0; i < rows.length; i++) taken[i] = values[rows[i]];
+  const { length } = rows;
+  const taken = memory.array(Int32Array, length);
+  for (let i = 0; i < length; i++) taken[i] = values[rows[i]];
   return taken;
 }
 

@@ -70,9 +70,10 @@ export class IntegerIndex {
 
   find(integers: Int32Array, ids: Int32Array): void {
     const { places, first } = this;
-    for (let row = 0; row < ids.length; row++) {
+    const [length, placeCount] = [ids.length, places.length];
+    for (let row = 0; row < length; row++) {
       const at = integers[row] - first;
-      ids[row] = at >= 0 && at < places.length ? places[at] - 1 : -1;
+      ids[row] = at >= 0 && at < placeCount ? places[at] - 1 : -1;
     }
   }
 

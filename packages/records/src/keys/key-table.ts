@@ -10,6 +10,8 @@ import { hashWords, LONG_KEY, type PackedKeys, packedKeys, smallIntegers } from 
 const SLOT_WORDS = 4;
 const INITIAL_BITS = 4;
 const MAX_LOAD = 0.6;
+/** So many are loaded ahead, and are still in the nearest cache when they are compared. */
+const WARMED_SLOTS = 512;
 
 /** Written so that the loads which only warm the cache are not optimised away. */
 const touched = new Int32Array(1);
@@ -45,14 +47,13 @@ export class KeyTable {
     return this.slots.byteLength * (growsSoon ? 3 : 1) + this.longWordCount * 4 + this.keys.bytes;
   }
 
-  /** Each key's id, adding those that are new. */
-  intern(keys: Column): Int32Array {
+  /** Each key's id, adding those that are new. `ids` must be as long as the keys. */
+  intern(keys: Column, ids: Int32Array = new Int32Array(keys.length)): Int32Array {
     const integers = smallIntegers(keys);
     if (integers) this.extent?.include(integers, keys.length);
     else this.extent = undefined;
     this.makeRoom(this.size + keys.length);
     const known = this.size;
-    const ids = new Int32Array(keys.length);
     this.unhashed = this.index && keys;
     if (this.index) this.size = this.index.intern(integers as Int32Array, ids, known);
     else this.probe(packedKeys.pack(keys, integers), ids, true);
@@ -133,16 +134,20 @@ export class KeyTable {
   }
 
   private probe(packed: PackedKeys, ids: Int32Array, inserts: boolean): void {
+    for (let from = 0; from < ids.length; from += WARMED_SLOTS)
+      this.probeSome(packed, ids, from, Math.min(ids.length, from + WARMED_SLOTS), inserts);
+  }
+
+  private probeSome(packed: PackedKeys, ids: Int32Array, from: number, to: number, inserts: boolean): void {
     const { words, hashes } = packed;
     const { slots } = this;
-    const { length } = ids;
     const shift = 32 - this.bits;
     const mask = slots.length - 1;
     let sum = 0;
-    for (let row = 0; row < length; row++) sum |= slots[homeSlot(hashes[row], shift)];
+    for (let row = from; row < to; row++) sum |= slots[homeSlot(hashes[row], shift)];
     touched[0] = sum;
 
-    for (let row = 0; row < length; row++) {
+    for (let row = from; row < to; row++) {
       const first = words[row * 3];
       const second = words[row * 3 + 1];
       const third = words[row * 3 + 2];

@@ -100,7 +100,7 @@ function foldInto(
   const value = code.of(values);
   const loop = loopsByCallbacks(codeKey([start, merge]))(`(inputs, results, ids, start, merge, from) => {
     ${code.declarations}
-    for (let row = from; row < ids.length; row++) {
+    for (let row = from, { length } = ids; row < length; row++) {
       const id = ids[row];
       if (id < results.length) results[id] = merge(results[id], ${value});
       else results.push(start(${value}));

@@ -61,18 +61,18 @@ export class CodedKeys {
   /** The ids last until the next call. */
   intern(keys: Column): Int32Array {
     this.latest = undefined;
+    if (this.ids.length < keys.length) this.ids = new Int32Array(keys.length);
+    const ids = this.ids.subarray(0, keys.length);
     const parts = partsOf(keys);
-    if (!parts?.every(({ isShared }) => isShared)) return this.table.intern(keys);
+    if (!parts?.every(({ isShared }) => isShared)) return this.table.intern(keys, ids);
     const size = parts.reduce((product, { dictionary }) => product * (dictionary.length + 1), 1);
     const shape = shapeOf(keys);
     const isSame =
       shape === this.shape && parts.every(({ dictionary }, index) => dictionary === this.dictionaries[index]);
     if (!isSame) [this.dictionaries, this.shape, this.known] = [parts.map((part) => part.dictionary), shape, undefined];
     // Clearing a large table of combinations pays only if the dictionaries come again.
-    if (size > (isSame ? MAX_COMBINATIONS : keys.length)) return this.table.intern(keys);
+    if (size > (isSame ? MAX_COMBINATIONS : keys.length)) return this.table.intern(keys, ids);
     this.known ??= new Int32Array(size);
-    if (this.ids.length < keys.length) this.ids = new Int32Array(keys.length);
-    const ids = this.ids.subarray(0, keys.length);
     this.latest = ids;
     const inputs = parts.map(({ codes }) => codes);
     const bases = parts.map(({ dictionary }) => dictionary.length + 1);

@@ -56,7 +56,7 @@ export class Groups {
     const side = this.sides[sideIndex];
     const used = side.values.length;
     side.ids = withRoom(side.ids, used, used + batch.length);
-    side.ids.set(this.table.intern(keyColumn(batch)), used);
+    this.table.intern(keyColumn(batch), side.ids.subarray(used, used + batch.length));
     side.values.append(valueColumn(batch));
   }
 

@@ -33,10 +33,10 @@ export class Block implements PaddedText {
     return !this.isAscii && new RegExp(`(?=[^\\0-\\x7f])${character}`, flags).test(this.bytes.toString());
   }
 
-  /** Where a byte is, in order, and then a position past every line. */
-  positionsOf(byte: number): Int32Array {
+  /** Where the bytes of a range are, in order, and then a position past every line. It is all ASCII, or none is. */
+  positionsOf(first: number, last = first): Int32Array {
     const found = this.integers(this.length + STRIDE + 1);
-    return this.#ended(found, findByte(this.view, this.length, Math.imul(byte, 0x01010101), found));
+    return this.#ended(found, findBytes(this.view, this.length, first, last, found));
   }
 
   /** The same for every byte that has a 1 in the table. */
@@ -59,24 +59,28 @@ export class Block implements PaddedText {
   }
 }
 
-/** A bit for each byte of a word that is zero. */
-function zeroBytes(word: number): number {
-  return Math.imul(~(((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word | 0x7f7f7f7f), 0x00204081) >>> 28;
+/** A bit for each byte whose low bits overflow with `from` but not with `past`, and whose top bit is not `other`'s. */
+function inRange(word: number, from: number, past: number, other: number): number {
+  const low = word & 0x7f7f7f7f;
+  return Math.imul(((low + from) ^ (low + past)) & (word ^ other) & 0x80808080, 0x00204081) >>> 28;
 }
 
 /** A bit for each byte is gathered first, since a branch on each would be mispredicted at every find. */
-function findByte(view: DataView, length: number, pattern: number, found: Int32Array): number {
+function findBytes(view: DataView, length: number, first: number, last: number, found: Int32Array): number {
+  const from = Math.imul(128 - (first & 127), 0x01010101);
+  const past = Math.imul(127 - (last & 127), 0x01010101);
+  const other = ~Math.imul(first, 0x01010101);
   let count = 0;
   for (let at = 0; at < length; at += STRIDE) {
     let bits =
-      zeroBytes(view.getInt32(at, true) ^ pattern) |
-      (zeroBytes(view.getInt32(at + 4, true) ^ pattern) << 4) |
-      (zeroBytes(view.getInt32(at + 8, true) ^ pattern) << 8) |
-      (zeroBytes(view.getInt32(at + 12, true) ^ pattern) << 12) |
-      (zeroBytes(view.getInt32(at + 16, true) ^ pattern) << 16) |
-      (zeroBytes(view.getInt32(at + 20, true) ^ pattern) << 20) |
-      (zeroBytes(view.getInt32(at + 24, true) ^ pattern) << 24) |
-      (zeroBytes(view.getInt32(at + 28, true) ^ pattern) << 28);
+      inRange(view.getInt32(at, true), from, past, other) |
+      (inRange(view.getInt32(at + 4, true), from, past, other) << 4) |
+      (inRange(view.getInt32(at + 8, true), from, past, other) << 8) |
+      (inRange(view.getInt32(at + 12, true), from, past, other) << 12) |
+      (inRange(view.getInt32(at + 16, true), from, past, other) << 16) |
+      (inRange(view.getInt32(at + 20, true), from, past, other) << 20) |
+      (inRange(view.getInt32(at + 24, true), from, past, other) << 24) |
+      (inRange(view.getInt32(at + 28, true), from, past, other) << 28);
     while (bits !== 0) {
       const rest = bits & ((bits - 1) | 0);
       found[count++] = at + 31 - Math.clz32(bits ^ rest);

@@ -33,20 +33,22 @@ export class Texts extends Vector implements Spans {
 
   static linesOf(block: Block): Texts {
     const { bytes, length } = block;
-    const breaks = block.positionsOf(LF);
-    const count = bytes[length - 1] === LF ? breaks.length - 1 : breaks.length;
-    const [starts, ends] = [block.integers(count), breaks.subarray(0, count)];
-    starts[0] = 0;
-    for (let row = 1; row < count; row++) starts[row] = breaks[row - 1] + 1;
-    ends[count - 1] = Math.min(ends[count - 1], length);
-    if (!bytes.includes(CR)) return new Texts(block, starts, ends);
-    let returns = 0;
-    for (let row = 0; row < count; row++) {
-      if (ends[row] === starts[row] || bytes[ends[row] - 1] !== CR) continue;
-      ends[row]--;
-      returns++;
+    const marks = block.positionsOf(LF, CR);
+    const starts = block.integers(marks.length);
+    let count = 0;
+    let start = 0;
+    for (let next = 0, last = marks.length - 1; next < last; next++) {
+      const at = marks[next];
+      const byte = bytes[at];
+      if (at < start || (byte !== LF && byte !== CR)) continue;
+      starts[count] = start;
+      marks[count++] = at;
+      start = byte === CR && bytes[at + 1] === LF ? at + 2 : at + 1;
     }
-    return returns === block.positionsOf(CR).length - 1 ? new Texts(block, starts, ends) : unsupported();
+    starts[count] = start;
+    marks[count] = length;
+    if (start < length) count++;
+    return new Texts(block, starts.subarray(0, count), marks.subarray(0, count));
   }
 
   take(rows: Int32Array): Texts {

@@ -91,6 +91,47 @@ describe.each(PROGRAM_RUNNERS)("on %s", (_, runProgram) => {
     await runProgram(main);
   });
 
+  test("settings reach tasks by whichever route they were changed", async () => {
+    const files = dependent(
+      "house",
+      "big.js",
+      `import Big from "big.js";
+      let unit = "m";
+      export const start = () => { Big.DP = 1; };
+      export function setUnit(name) { unit = name.unit ?? name; }
+      export const read = () => unit;`,
+    );
+    const main = `
+      import Big from "big.js";
+      import BigNumber from "bignumber.js";
+      import dayjs from "dayjs";
+      import Decimal from "decimal.js";
+      import { read, setUnit, start } from "house";
+      import { DateTime, Settings } from "luxon";
+      await using sc = await createContext({ master: "local[1]" });
+      const all = (n) => [...[Big, Decimal, BigNumber].map((Type) => new Type(n).div(3)), DateTime.fromMillis(n).hour, dayjs(n).format("Q"), read()].join();
+      const before = sc.range(1).map(all);
+      start();
+      assert.match(await refusal(before.collect()), /changed a package's settings after an operator/);
+      const keep = (options) => { Decimal.set(options); };
+      const changes = [
+        () => Decimal.set.call(Decimal, { precision: 3 }),
+        () => Promise.resolve({ DECIMAL_PLACES: 4 }).then(BigNumber.config),
+        () => [Settings].map((settings) => Object.assign(settings, { defaultZone: "Asia/Tokyo" })),
+        async () => { for (const name of ["advancedFormat"]) dayjs.extend((await import(\`dayjs/plugin/\${name}.js\`)).default); },
+        () => { setUnit("ft"); setUnit({ unit: "km" }); setUnit("ft"); },
+        () => { for (let i = 0; i <= 200; i++) keep({ precision: i < 200 ? 20 : 2 }); },
+      ];
+      for (const change of changes) {
+        await change();
+        await like(all, 2);
+      }
+      Math.half = (n) => n / 2;
+      Date.prototype.toJSON = function () { return this.getTime(); };
+      await like((n) => JSON.stringify([Math.half?.(n), new Date(n)]), 2);`;
+    await runProgram(main, files);
+  });
+
   test("a task that changes a package's settings is refused, and later tasks do not see the change", async () => {
     const main = `
       import Big from "big.js";

@@ -2,7 +2,7 @@ import { types } from "node:util";
 import { orElse } from "@hibana/runtime";
 import type { Callable } from "./code.ts";
 import { type Namespace, require } from "./modules.ts";
-import type { Site } from "./setup/journal.ts";
+import { BUILT_IN_MEMBER, type Site } from "./setup/journal.ts";
 
 export type Thunks = readonly (() => unknown)[];
 
@@ -117,7 +117,7 @@ class Instrumentation {
     if (!(site in this.sites)) return value;
     const { isIndirect, text } = this.sites[site];
     if (isIndirect && (!this.hasPackages || ArrayBuffer.isView(value) || Array.isArray(value))) return value;
-    if (!this.hasPackages && !text.includes(".prototype.")) return value;
+    if (!this.hasPackages && !BUILT_IN_MEMBER.test(text)) return value;
     return this.loadRecorder().watch(this.sites[site], value);
   }
 

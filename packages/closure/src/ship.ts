@@ -13,7 +13,7 @@ import { recipeHandle } from "./recipes.ts";
 import { COUNTER_NAME, packageFolderOf, SETTER_NAME, usePackageOf } from "./setup/journal.ts";
 import { type Shipment, type Shippable, shipAs } from "./shipment.ts";
 import { uniqueId } from "./symbols.ts";
-import { hasSetup, preparation } from "./thread-setup.ts";
+import { hasSetup, noteSettings, preparation } from "./thread-setup.ts";
 
 /** Writing more than this leaves garbage that had better go before threads make their copies. */
 const HUGE_BYTES = 64 << 20;
@@ -195,6 +195,7 @@ interface Shipped {
 export function ship(value: unknown): Shipped {
   refreshClassIds();
   if (typeof value !== "function") holdDeclaredConstants();
+  noteSettings();
   const snapshot = new Snapshot();
   const shipment = snapshot.shipmentOf(value);
   const classes = snapshot.finish();

@@ -1,13 +1,21 @@
 import { setupGlobals } from "./globals.ts";
 import { instrumentation } from "./instrumentation.ts";
 import { ownDefaults, require } from "./modules.ts";
+import { indexNewModules } from "./origins.ts";
 import type { ThreadSetup } from "./setup/apply.ts";
-import { journal, loadedPackages, setupModules, usedPackages } from "./setup/journal.ts";
+import { journal, loadedPackages, setupModules, usedPackages, WITH_KNOWN_SETTINGS } from "./setup/journal.ts";
 import { defaultLocale } from "./setup/locale.ts";
 
 /** Most programs set up no package, and never load this. */
 export function preparation(): typeof import("./setup/prepare.ts") {
   return require("./setup/prepare.ts");
+}
+
+/** Call it before a package's epoch is read. */
+export function noteSettings(): void {
+  if (!instrumentation.hasPackages) return;
+  indexNewModules();
+  if (loadedPackages.keys().some((module) => WITH_KNOWN_SETTINGS.test(module))) preparation().noteKnownSettings();
 }
 
 /** Whether the driver has set up any package, itself or by loading another. */
@@ -30,6 +38,7 @@ let known: { readonly variable: string | undefined; readonly timeZone: string; r
 
 /** For a stage that is about to run. `isRemote` says that its threads may be in other processes. */
 export function threadSetup(modules: readonly string[], isRemote: boolean): ThreadSetup {
+  noteSettings();
   const variable = process.env.TZ;
   // Asking takes some milliseconds, and threads of this process began with the same answers.
   if (known ? known.variable !== variable : isRemote || variable !== zoneAtStart) {

@@ -41,6 +41,11 @@ export interface SetupStep {
 /** In place of a folder, for the language's own classes, which every task uses. */
 export const BUILT_INS = "built-ins";
 
+/** A place where a program may add to those, as `BigInt.prototype.toJSON` and `Math.clamp` are. */
+export const BUILT_IN_MEMBER = /^(\w+\.prototype|Math|Number|Object|Array|String|Date|Map|Promise)\.\w+$/;
+
+export const WITH_KNOWN_SETTINGS = /\/node_modules\/(decimal\.js|big\.js|bignumber\.js|luxon)\/(?!.*node_modules)/;
+
 /** How functions that replace a setting are usually named. */
 export const SETTER_NAME = /^(set[A-Z]\w*|config|configure|locale|updateLocale)$/;
 

@@ -99,6 +99,7 @@ export function requireSetup(used: ReadonlySet<string>, mentions: (text: string)
 }
 
 export { noteDependents } from "./dependents.ts";
+export { noteKnownSettings } from "./known-settings.ts";
 export { refuseSetters } from "./setters.ts";
 
 /** What a `setup` module does is left to it. It may have been loaded before, by an import. */

@@ -16,6 +16,7 @@ import {
 import { CONFIGURING_NAME } from "../transform/setup.ts";
 import { conductOf } from "./conduct.ts";
 import {
+  BUILT_IN_MEMBER,
   BUILT_INS,
   epochs,
   type Invocation,
@@ -47,7 +48,7 @@ function spend(site: Site, amount: number): void {
 }
 
 /** The options as they are now, since the caller may fill the same object again. */
-function copyOptions(args: readonly unknown[]): unknown[] {
+export function copyOptions(args: readonly unknown[]): unknown[] {
   const copies = new Map<unknown, unknown>();
   const copy = (value: unknown): unknown => {
     if (typeof value === "function" && !isUserCode(value)) noteGiven(value);
@@ -77,12 +78,16 @@ function settingOf(target: Origin, args: readonly unknown[]): string {
   return JSON.stringify([target, names.map(String), isObject(last) ? Object.keys(last) : null]);
 }
 
-function add(step: Omit<SetupStep, "epoch">, replaces: boolean): void {
+export function add(step: Omit<SetupStep, "epoch">, replaces: boolean, outdatesOperators = replaces): void {
   const { folder, target, repeat, copy } = step;
   const setting = settingOf(target, repeat[0][2]);
   const earlier = latest.get(setting);
-  if (earlier && !copy?.length && isDeepStrictEqual(earlier.repeat, repeat)) return;
-  if (replaces) epochs.set(folder, (epochs.get(folder) ?? 0) + 1);
+  const isRepeat = earlier && !copy?.length && isDeepStrictEqual(earlier.repeat, repeat);
+  // A later statement may have changed the same setting by another route.
+  const mayBeUndone =
+    replaces && !earlier?.setupModule && journal.findLast((last) => last.folder === folder) !== earlier;
+  if (isRepeat && !mayBeUndone) return;
+  if (outdatesOperators && !isRepeat) epochs.set(folder, (epochs.get(folder) ?? 0) + 1);
   // A server may change a setting for each request.
   if (replaces && earlier && journal.length >= PATIENCE) journal.splice(journal.indexOf(earlier), 1);
   journal.push({ ...step, epoch: epochs.get(folder) ?? 0 });
@@ -110,7 +115,7 @@ function call(site: Site, folder: string, place: Place, given: unknown[]): unkno
   const name = origin.path.at(-1) ?? origin.ref?.export ?? "";
   const isNamed = CONFIGURING_NAME.test(name) || CONFIGURING_NAME.test(site.text);
   const args = copyOptions(given);
-  const plugins = given.filter((arg) => typeof arg === "function" && isUserCode(arg)) as object[];
+  const plugins = given.filter((arg) => typeof arg === "function" && !knownOrigin(arg)) as object[];
   const keys = plugins.map(Object.keys);
   const roots = rootsOf(place);
   const state = new VisibleState(roots);
@@ -136,8 +141,9 @@ function call(site: Site, folder: string, place: Place, given: unknown[]): unkno
   const isHidden = !sitesWithVisibleChanges.has(site) && (setsVariable || setsMember);
   const hasChanged = changes.length > 0 || isHidden;
   // A function that hands its work to another shows nothing but its name.
-  const seemsTo = isNamed && !sitesWithVisibleChanges.has(site) && (result === undefined || result === holder?.value);
-  if (!hasChanged || !isNamed) spend(site, isNamed ? 1 : PATIENCE / 8);
+  const isLikeSetter = isNamed && (result === undefined || result === holder?.value);
+  const seemsTo = isLikeSetter && !sitesWithVisibleChanges.has(site);
+  if (!isNamed || !(hasChanged || isLikeSetter)) spend(site, isNamed ? 1 : PATIENCE / 8);
   if (!hasChanged && !seemsTo) return result;
 
   const isRequired = isNamed || setsVariable || setsMember;
@@ -165,7 +171,7 @@ function assign(
   const [copy] = copyOptions([value]);
   if (!Reflect.set(holder, key, value)) return false;
   // A test that replaces one of the language's methods does not mean the engine to call its spy.
-  if (folder === BUILT_INS && property) return true;
+  if (folder === BUILT_INS && property && key !== "toJSON") return true;
   if (property && "value" in property && Object.is(property.value, value)) return true;
   const repeat: Invocation[] = [[Reflect.set, null, [origin, key, copy]]];
   const step = { site, target: origin.member(String(key)), folder, ran: property?.set, repeat, marks: [] };
@@ -206,7 +212,7 @@ export function watch(site: Site, value: unknown): unknown {
   if (isSearched || instrumentation.imports.length > 0) indexNewModules();
   const origin = isSearched ? exportOrigin(value) : knownOrigin(value);
   const folder = origin?.ref ? packageFolderOf(origin.ref.module) : origin && BUILT_INS;
-  if (origin && folder && (origin.ref || /^\w+\.prototype\b/.test(site.text)))
+  if (origin && folder && (origin.ref || BUILT_IN_MEMBER.test(site.text)))
     return standIn(site, folder, { value, origin });
   if (isSearched) misses.set(site, (misses.get(site) ?? 0) + 1);
   return value;

@@ -1,5 +1,6 @@
 import { isBuiltin } from "node:module";
 import { HOOKS, instrumentation } from "../instrumentation.ts";
+import { BUILT_IN_MEMBER } from "../setup/journal.ts";
 import type { ParsedFile } from "./captures.ts";
 import type { Edits } from "./edits.ts";
 import { bindingsOf } from "./patterns.ts";
@@ -221,8 +222,7 @@ export function watchSetup(edits: Edits, parsed: ParsedFile, fileId: number, out
         edits.insert(load.source.end, ")");
       }
     } else if (origin === "global") {
-      const isAddition =
-        /^\w+\.prototype\.\w+$/.test(calledName(lastAccess(node)) ?? "") && !isCalled(lastAccess(node));
+      const isAddition = BUILT_IN_MEMBER.test(calledName(lastAccess(node)) ?? "") && !isCalled(lastAccess(node));
       if (isAddition) roots.push(node);
     } else if (names.has(name)) {
       addAliases(node, names);

@@ -234,11 +234,11 @@ export const cases = {
   },
 
   async "a class's constant keeps its identity in helpers, and any other object is refused there"(sc) {
-    const NONE = { kind: "none" };
+    const nothing = { kind: "none" };
     class Color {
       static Red = new Color();
       fallback() {
-        return NONE;
+        return nothing;
       }
     }
     const isRed = (color) => color === Color.Red;
@@ -251,14 +251,14 @@ export const cases = {
         .count(),
       3,
     );
-    const rows = sc.parallelize([{ best: NONE, all: [NONE] }]);
-    const isNone = (value) => value === NONE;
+    const rows = sc.parallelize([{ best: nothing, all: [nothing] }]);
+    const isNone = (value) => value === nothing;
     const rules = { hasNone: (_, { best }) => isNone(best) };
-    await refused("NONE", () => rows.filter((row) => isNone(row.best)).count());
-    await refused("NONE", () => rows.filter((row) => rules.hasNone(1, row)).count());
-    await refused("NONE", () => rows.filter((row) => row.all.some(isNone)).count());
-    await refused("NONE", () => rows.filter((row) => row.all.some((item) => item === NONE)).count());
-    await refused("NONE", () => rows.filter((row) => row.best === NONE && Color.Red).count());
+    await refused("nothing", () => rows.filter((row) => isNone(row.best)).count());
+    await refused("nothing", () => rows.filter((row) => rules.hasNone(1, row)).count());
+    await refused("nothing", () => rows.filter((row) => row.all.some(isNone)).count());
+    await refused("nothing", () => rows.filter((row) => row.all.some((item) => item === nothing)).count());
+    await refused("nothing", () => rows.filter((row) => row.best === nothing && Color.Red).count());
     await same(sc, (x) => isNone(x > 0 ? {} : new Color().fallback()));
   },
 

@@ -132,6 +132,33 @@ describe.each(PROGRAM_RUNNERS)("on %s", (_, runProgram) => {
     await runProgram(main, files);
   });
 
+  test("the members of a package's enum keep their identity", async () => {
+    const files = dependent(
+      "days",
+      "big.js",
+      `export class Day {
+        static Mon = new Day(1);
+        static Fri = new Day(5);
+        constructor(number) { this.number = number; }
+        equals(other) { return this === other; }
+      }`,
+    );
+    const main = `
+      import { Day } from "days";
+      await using sc = await createContext({ master: "local[1]" });
+      const friday = Day.Fri;
+      const marks = (day) => [day === Day.Fri, day.equals(friday), day.number].join();
+      const make = (n) => [Day.Mon, Day.Fri, new Day(5)][n];
+      const expected = [0, 1, 2].map((n) => marks(make(n)));
+      for (const days of [sc.range(3).map(make), sc.parallelize([0, 1, 2].map(make))]) {
+        const moved = days.zipWithIndex().sortBy(([, index]) => index).keys().cache();
+        assert.deepEqual([await moved.map(marks).collect(), (await moved.collect()).map(marks)], [expected, expected]);
+        await moved.saveAsObjectFile("days", { mode: "overwrite" });
+        assert.deepEqual(await sc.objectFile("days").map(marks).collect(), expected);
+      }`;
+    await runProgram(main, files);
+  });
+
   test("a task that changes a package's settings is refused, and later tasks do not see the change", async () => {
     const main = `
       import Big from "big.js";

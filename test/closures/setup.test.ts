@@ -145,19 +145,19 @@ describe.each(PROGRAM_RUNNERS)("on %s", (_, runProgram) => {
 
   test("a record whose methods test it against a marker is not stored, and a late change to a large value is found", async () => {
     const main = `
-      const NONE = { none: true };
-      const isNone = (value) => value === NONE;
+      const nothing = { none: true };
+      const isNone = (value) => value === nothing;
       class Box { static EMPTY = {}; constructor(value) { this.value = value; } isEmpty() { return this.value === Box.EMPTY; } }
-      class Direct extends Box { isNone() { return this.value === NONE; } }
+      class Direct extends Box { isNone() { return this.value === nothing; } }
       function Old(value) { this.value = value; }
-      Old.prototype.isNone = function () { return this.value === NONE; };
+      Old.prototype.isNone = function () { return this.value === nothing; };
       class Helped extends Box { isNone() { return isNone(this.value); } }
       await using sc = await createContext({ master: "local[1]" });
-      await like(() => new Direct(NONE).isNone());
+      await like(() => new Direct(nothing).isNone());
       assert.deepEqual(await sc.range(1).map(() => new Box(Box.EMPTY)).repartition(2).map((box) => box.isEmpty()).collect(), [true]);
       for (const Type of [Direct, Helped, Old]) {
-        assert.match(await refusal(sc.range(1).map(() => new Type(NONE)).repartition(2).count()), /NONE. by identity/);
-        await assert.rejects(async () => sc.parallelize([new Type(NONE)]).collect(), /NONE. by identity/);
+        assert.match(await refusal(sc.range(1).map(() => new Type(nothing)).repartition(2).count()), /nothing. by identity/);
+        await assert.rejects(async () => sc.parallelize([new Type(nothing)]).collect(), /nothing. by identity/);
       }
       const table = Array.from({ length: 60_000 }, () => ({ n: 0 }));
       const shared = sc.broadcast(table);

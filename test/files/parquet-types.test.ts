@@ -1,6 +1,10 @@
 import { describe, expect, test } from "bun:test";
 import { mkdirSync } from "node:fs";
 import { nanosOf } from "@hibana/records";
+import Big from "big.js";
+import dayjs from "dayjs";
+import Decimal from "decimal.js";
+import { DateTime } from "luxon";
 import { useDuckDb } from "../support/duckdb.ts";
 import { messageOf, useFiles } from "../support/files.ts";
 
@@ -325,4 +329,28 @@ test("a field keeps its type when a joined table has its name for text", async (
   expect(await sorted(out)).toEqual(await sorted(dir));
   const texts = await saved(pairs.map(([, [label]]) => label));
   expect(await typesIn(texts)).toEqual({ id: "BIGINT", price: "VARCHAR", day: "VARCHAR" });
+});
+
+test("libraries' decimals and times are saved as exact text and timestamps, or as the schema says", async () => {
+  const rows = t.sc.range(1).map(() => ({
+    price: new Decimal("12345678901234567890.1"),
+    small: [new Big("1e-9")],
+    seen: dayjs(1500),
+    paid: DateTime.fromMillis(2500, { zone: "Asia/Tokyo" }),
+    day: Temporal.PlainDate.from("2024-01-02"),
+  }));
+  const times = { seen: new Date(1500), paid: new Date(2500) };
+  const read = async (options) => t.sc.parquet(await saved(rows, options), { decimals: "string" }).collect();
+  expect(await read()).toEqual([
+    { ...times, price: "12345678901234567890.1", small: ["0.000000001"], day: "2024-01-02" },
+  ]);
+  const schema = { price: "decimal(30,2)", small: "variant", seen: "timestamp", paid: "timestamp", day: "date" };
+  expect(await read({ schema })).toEqual([
+    { ...times, price: "12345678901234567890.10", small: ["0.000000001"], day: new Date("2024-01-02") },
+  ]);
+  expect(await messageOf(saved(rows, { schema: { ...schema, price: "decimal(30,0)" } }))).toContain("cannot hold");
+  const out = `${t.folder()}/csv`;
+  await rows.map(({ seen }) => ({ seen })).saveAsCsv(out);
+  expect(await t.sc.csv(out).collect()).toEqual([{ seen: "1970-01-01T00:00:01.500Z" }]);
+  expect(await messageOf(rows.map(({ price }) => price).sum())).toContain("a.plus(b)");
 });

@@ -54,6 +54,13 @@ export const constantCases = {
     }
   },
 
+  async "a capitalised marker keeps its identity if the program compares it"(sc) {
+    const [USD, EUR] = [{ code: "USD" }, { code: "EUR" }];
+    const rows = travelled(sc.range(5).map((n) => ({ currency: n < 2 ? USD : EUR })));
+    equal(await rows.filter((row) => new Set([EUR]).has(row.currency)).count(), 3);
+    equal((await rows.collect()).filter((row) => row.currency === USD).length, 2);
+  },
+
   async "a static member keeps its identity as a zero, a broadcast and a key to look up"(sc) {
     for (const [place, member] of members().entries()) {
       const shared = sc.broadcast({ member });

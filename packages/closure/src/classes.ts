@@ -27,7 +27,7 @@ function findId(prototype: object, kind: ObjectKind | undefined): string {
     if (kind) kindOfInstances(prototype);
     throw new Refusal(
       "declared inside a callback or hidden inside a package",
-      "Declare the class outside the callback, or turn it into plain data first.",
+      "Declare the class outside the callback, give the package's exported class that holds it to registerType, or turn it into plain data first.",
     );
   }
   const id = isShippedHere
@@ -164,6 +164,10 @@ useClassRegistry({
   idOf: classIdOf,
   nameOf: (prototype) => fixedIds.get(prototype) ?? idOrRefusal(prototype),
   isByFields,
+  isExported(prototype) {
+    indexNewModules();
+    return prototypeOrigin(prototype) !== undefined;
+  },
   exportId,
   prototypeOf,
   instancePrototypeOf,

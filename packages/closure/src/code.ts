@@ -37,6 +37,8 @@ export interface Support {
   readonly keys: readonly unknown[];
   /** Stands in for a captured variable as the target of an assignment. */
   guard(variable: string, value: unknown): { value: unknown };
+  /** Stands in for `process.env` where a name is computed. */
+  environment(namesOnDriver: string): NodeJS.ProcessEnv;
   /** Steps to run once the variables are bound. */
   readonly later: (() => void)[];
 }

@@ -3,7 +3,7 @@ import { cached, orElse, runtime } from "@hibana/runtime";
 
 import type { Callable } from "./code.ts";
 import { Refusal, refusedCapture, UnshippableError } from "./errors.ts";
-import { ANY_GLOBAL, addedGlobalsAmong } from "./globals.ts";
+import { ANY_GLOBAL, addedGlobalsAmong, COMPUTED_SETTING, environmentNames } from "./globals.ts";
 import { instrumentation, isInstrumented, type ProbeReport, textOf, type UserFile } from "./instrumentation.ts";
 import { PRELOAD_ENTRY } from "./locations.ts";
 import { refuseSpies } from "./mocks.ts";
@@ -131,6 +131,7 @@ function settingNamed(name: string): string | Origin {
 
 function capturedValue(file: UserFile, capture: Capture, thunk: () => unknown): unknown {
   if (capture.load) return loadedModule(file, capture.load);
+  if (capture.text === COMPUTED_SETTING) return environmentNames();
   let value: unknown;
   try {
     value = thunk();

@@ -1,4 +1,4 @@
-import { Refusal, refusedCapture } from "./errors.ts";
+import { Refusal, refusedCapture, UnshippableError } from "./errors.ts";
 import { instrumentation } from "./instrumentation.ts";
 import { refuseStubbedGlobals } from "./mocks.ts";
 
@@ -34,4 +34,25 @@ export function addedGlobalsAmong(names: readonly string[], place: string): stri
 export function requireGlobals(names: readonly string[], place: string): void {
   const missing = names.find((name) => !(name in globalThis));
   if (missing !== undefined) throw refusedCapture(place, missing, ONLY_ON_DRIVER);
+}
+
+/** The text of the capture that stands for `process.env` in `process.env[name]`. */
+export const COMPUTED_SETTING = "process.env/*[]*/";
+
+/** Only the names travel, since the values may be secrets that the code never reads. */
+export function environmentNames(): string {
+  return `=${Object.keys(process.env).join("=")}=`;
+}
+
+/** The executor's environment, which refuses to pass off one of the driver's variables as unset. */
+export function environment(namesOnDriver: string): NodeJS.ProcessEnv {
+  const get = (_: object, name: string): string | undefined => {
+    if (name in process.env || !namesOnDriver.includes(`=${name}=`)) return process.env[name];
+    throw new UnshippableError({
+      variable: name,
+      reason: `A task read the variable ${name} as process.env[name], which gives the executor's, but only the driver has it`,
+      remedy: `Write process.env.${name}, which travels, or read it into a const outside the callback.`,
+    });
+  };
+  return new Proxy({}, { get });
 }

@@ -3,7 +3,7 @@ import { CapturedState, ClassCopy, intactCopy, keepCopy, recordClasses, sealedPr
 import { originalOf } from "./class-versions.ts";
 import { type Callable, type Code, compile, type Support } from "./code.ts";
 import { changedCapture, type UnshippableError } from "./errors.ts";
-import { requireGlobals } from "./globals.ts";
+import { environment, requireGlobals } from "./globals.ts";
 import { ownTests } from "./identity.ts";
 import { Inspected } from "./inspection.ts";
 import { BUILT_IN_KINDS, irregularArrayKind, type ObjectKind, plainKind, SpecialKind } from "./kinds.ts";
@@ -242,7 +242,7 @@ class Decoder {
         throw error;
       },
     });
-    const support: Support = { parent, keys, guard, later: [] };
+    const support: Support = { parent, keys, guard, environment, later: [] };
     const [fn, bind] = factory(support);
     if (name !== undefined && name !== fn.name) Object.defineProperty(fn, "name", { value: name });
     openedFunctions.set(fn, { code, reach: this.reach });

@@ -1,8 +1,11 @@
+import { types } from "node:util";
 import {
+  constantOf,
   encodeValue,
   heldConstants,
   holdConstants,
   isConstant,
+  mayBeConstant,
   ownCodec,
   packValue,
   sampleOfClone,
@@ -86,6 +89,7 @@ function objectsThatAre(constant: boolean): Copies {
   return {
     isCopied(value) {
       if (typeof value !== "object" || value === null || knownOrigin(value)) return false;
+      if (!types.isProxy(value) && enumMemberOrigin(value)) return false;
       if (!isHeld && !isConstant(value)) holdDeclaredConstants();
       isHeld ||= !isConstant(value);
       return isConstant(value) === constant;
@@ -232,9 +236,18 @@ function typedParts(value: object, prototype: object | null): Parts | undefined 
   }
 }
 
+/** For a member of a package's enum. */
+function enumMemberOrigin(value: object): Origin | undefined {
+  const constant = mayBeConstant(Object.getPrototypeOf(value)) ? constantOf(value) : undefined;
+  const isOwn = constant && constant.holder === Object.getPrototypeOf(value);
+  return isOwn
+    ? prototypeOrigin(constant.holder)?.member("constructor").member(JSON.parse(constant.path)[0])
+    : undefined;
+}
+
 export function partsOf(value: object): Parts {
   if (typeof value === "function") return functionParts(value);
-  const origin = value instanceof Origin ? value : knownOrigin(value);
+  const origin = value instanceof Origin ? value : (knownOrigin(value) ?? enumMemberOrigin(value));
   if (origin) return referenceParts(origin);
   if (Object.hasOwn(value, "constructor") && ownConstructor(value)) return prototypeParts(value);
   const prototype = Object.getPrototypeOf(value);

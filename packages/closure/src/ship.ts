@@ -100,8 +100,8 @@ class Snapshot {
 
   private encode(value: unknown): Uint8Array {
     let missedPins = false;
-    const pinsOf: PartsSource["pinsOf"] = (object, { classPrototype }) => {
-      const owner = classPrototype ?? constantOf(object)?.holder;
+    const pinsOf: PartsSource["pinsOf"] = (object, { classPrototype, ref }) => {
+      const owner = classPrototype ?? (ref ? undefined : constantOf(object)?.holder);
       if (owner && !this.classIds.has(owner) && !this.unshippable.has(owner)) {
         missedPins ||= encoder.captured.size > 0;
         this.tryClass(owner);

@@ -6,6 +6,8 @@ export interface ClassRegistry {
   nameOf(prototype: object): string;
   /** Whether its instances can be rebuilt from their own fields, in this thread at least. */
   isByFields(prototype: object): boolean;
+  /** Whether it is a package's class, which each thread loads for itself. */
+  isExported(prototype: object): boolean;
   /** The id of the first function that a loaded package exports and that passes the test. */
   exportId(test: (exported: { readonly prototype?: unknown }) => boolean): string | undefined;
   /** The prototype or the export. */
@@ -33,6 +35,7 @@ export let classRegistry: ClassRegistry = {
   idOf: unregistered,
   nameOf: unregistered,
   isByFields: () => false,
+  isExported: () => false,
   exportId: unregistered,
   prototypeOf: unregistered,
   instancePrototypeOf: unregistered,

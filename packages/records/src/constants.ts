@@ -49,6 +49,24 @@ function findConstants(type: object): Map<object, { path: string; isListed: bool
   return found;
 }
 
+function ownInstances(prototype: object): Map<object, { path: string; isListed: boolean }> {
+  const type = Object.getOwnPropertyDescriptor(prototype, "constructor")?.value;
+  const members = (typeof type === "function" ? fieldsOf(type) : []).filter(
+    ([, value]) => typeof value === "object" && Object.prototype.isPrototypeOf.call(prototype, value as object),
+  );
+  return new Map(members.map(([name, value]) => [value as object, { path: JSON.stringify([name]), isListed: false }]));
+}
+
+const isPackagesEnum = new WeakMap<object, boolean>();
+
+/** A package's class is never sent, so its enum, such as `DayOfWeek.FRIDAY`, is noted when an instance is first met. */
+function meet(prototype: object | null): void {
+  if (prototype === Object.prototype || prototype === null || isPackagesEnum.has(prototype)) return;
+  const isEnum = ownInstances(prototype).size > 0 && classRegistry.isExported(prototype);
+  isPackagesEnum.set(prototype, isEnum);
+  if (isEnum) holdConstants(prototype);
+}
+
 function once<Value>(make: () => Value): () => Value {
   let made: [Value] | undefined;
   return () => {
@@ -61,7 +79,7 @@ function once<Value>(make: () => Value): () => Value {
 export function holdConstants(holder: object): void {
   const type = Object.getOwnPropertyDescriptor(holder, "constructor")?.value;
   if (typeof type !== "function") return;
-  const found = findConstants(type);
+  const found = isPackagesEnum.get(holder) ? ownInstances(holder) : findConstants(type);
   const twins = once(() => {
     const named = [...found].flatMap(([value, { isListed }]) => (isListed ? [] : [value]));
     const alike = Map.groupBy(named, (value) => orElse(() => digestValue(value)));
@@ -82,6 +100,7 @@ export function holdConstants(holder: object): void {
 }
 
 export function mayBeConstant(prototype: object | null): boolean {
+  meet(prototype);
   return hasAny && prototypes.has(prototype ?? BARE);
 }
 
@@ -96,6 +115,7 @@ export function isConstant(value: object): boolean {
 
 /** By path, what a class held when it was last noted. */
 export function heldConstants(holder: object): ReadonlyMap<string, object> {
+  if (!byHolder.has(holder)) meet(holder);
   if (!byHolder.has(holder)) holdConstants(holder);
   return byHolder.get(holder) ?? new Map();
 }

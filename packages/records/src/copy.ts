@@ -3,7 +3,7 @@ import { classIdFor, classRegistry, defineField, isMatch } from "./classes.ts";
 import { addExtra, arrayHasExtras, extrasTest, objectHasExtras, splitExtras } from "./column/extras.ts";
 import { copyTypedArray, typedArrayNames } from "./column/typed-arrays.ts";
 import { assertSupported } from "./column/unsupported.ts";
-import { isConstant } from "./constants.ts";
+import { isConstant, mayBeConstant } from "./constants.ts";
 import { nanosOf, preciseDate } from "./precise-date.ts";
 import { isNative, valueTypeOf } from "./types/registry.ts";
 
@@ -59,7 +59,7 @@ function copy(value: unknown, depth: number, isStrict: boolean): unknown {
     }
     return items;
   }
-  if (isConstant(value)) return value;
+  if (mayBeConstant(prototype) && isConstant(value)) return value;
   if (prototype === Object.prototype && !objectHasExtras(value)) {
     const plain: Record<string, unknown> = { ...value };
     for (const name in plain) if (typeof plain[name] === "object") plain[name] = copy(plain[name], depth + 1, isStrict);

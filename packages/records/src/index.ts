@@ -12,7 +12,7 @@ export { ColumnStore } from "./column/store.ts";
 export { take } from "./column/take.ts";
 export { toValues } from "./column/to-values.ts";
 export { UnsupportedValueError } from "./column/unsupported.ts";
-export { constantOf, heldConstants, holdConstants, isConstant } from "./constants.ts";
+export { constantOf, heldConstants, holdConstants, isConstant, mayBeConstant } from "./constants.ts";
 export { copyValue, detachValue } from "./copy.ts";
 export { absorb } from "./digest/mix.ts";
 export { digestRows } from "./digest/rows.ts";
@@ -33,6 +33,7 @@ export {
   packValue,
   registerType,
   sampleOfClone,
+  scalarOf,
   type TypeCodec,
   unpackValue,
   valueTypeOf,

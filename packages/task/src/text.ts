@@ -1,4 +1,4 @@
-import { nanosOf } from "@hibana/records";
+import { nanosOf, scalarOf } from "@hibana/records";
 import { PermanentError } from "./failures.ts";
 
 const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
@@ -47,6 +47,8 @@ export function toJson(value: unknown): string {
 export function toText(value: unknown): string {
   if (typeof value !== "object" || value === null) return String(value);
   if (value instanceof Date) return dateText(value);
+  // A dayjs value's own text has no milliseconds.
+  if ("isSame" in value && scalarOf(value) !== value) return dateText(scalarOf(value) as Date);
   const describesItself = typeof value.toString === "function" && value.toString !== Object.prototype.toString;
   return describesItself && !(Symbol.iterator in value) && !(value instanceof Promise) ? String(value) : toJson(value);
 }

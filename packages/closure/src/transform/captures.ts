@@ -1,5 +1,5 @@
 import type { Class } from "oxc-parser";
-import { ANY_GLOBAL } from "../globals.ts";
+import { ANY_GLOBAL, COMPUTED_SETTING } from "../globals.ts";
 import { findScopes, type Reference, type Scopes, type Unit } from "./scopes.ts";
 import { isTypeOnly, literalText, type Node, parse, requiredSpecifier } from "./syntax.ts";
 import { accessOn, destructuredNames, dottedName, inContext, isAssigned, isCalled, memberName } from "./usage.ts";
@@ -73,7 +73,7 @@ function settingsSlot(env: Node): Slot | undefined {
   const access = accessOn(env);
   if (!access || isAssigned(access) || isCalled(access)) return undefined;
   const name = memberName(access) ?? literalText(access.property);
-  return isName(name) ? { text: `process.env.${name}`, uses: [access] } : undefined;
+  return isName(name) ? { text: `process.env.${name}`, uses: [access] } : { text: COMPUTED_SETTING, uses: [env] };
 }
 
 /** For `globalThis.a`, `global["a"]`, `const { a } = self` and `"a" in globalThis`, "a". */

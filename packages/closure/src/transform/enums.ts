@@ -8,6 +8,8 @@ import { accessOn, calledName, inContext, isCalled, memberName } from "./usage.t
 
 const CAPITALISED = /^\p{Lu}/u;
 
+const isLiteral = (node: Node): boolean => node.type === "Literal" || calledName(node) === "undefined";
+
 /** Whether the value, or the members of the list that it is, are told from others by identity. */
 function isCompared(node: Node, isList = false): boolean {
   const [outer, parent] = inContext(node);
@@ -15,9 +17,7 @@ function isCompared(node: Node, isList = false): boolean {
   if (isList && (SEARCHES.includes(method) || /^(some|find|findIndex)$/.test(method))) return true;
   switch (parent?.type) {
     case "BinaryExpression":
-      return (
-        /^[=!]==?$/.test(parent.operator) && (parent.left === outer ? parent.right : parent.left).type !== "Literal"
-      );
+      return /^[=!]==?$/.test(parent.operator) && !isLiteral(parent.left === outer ? parent.right : parent.left);
     case "SwitchCase":
       return true;
     case "ArrayExpression":
@@ -55,12 +55,13 @@ function declarationOf(name: string, { parent }: Node): Node | undefined {
   );
 }
 
-/** Tells the runtime of the objects whose members the file compares by identity, before any record can hold one. */
+/** Tells the runtime of the objects that the file compares by identity, or whose members it does, before any record can hold one. */
 export function noteEnums(edits: Edits, { references }: ParsedFile, fileId: number): void {
   const noted = new Set<string>();
   for (const { name, node, origin } of references) {
-    const declaration = origin !== "global" && isUsedAsEnum(name, node) && declarationOf(name, node);
-    const site = declaration && `${name} ${fileId},${declaration.start}`;
+    const isMarker = CAPITALISED.test(name) && !accessOn(node) && isCompared(node);
+    const declaration = origin !== "global" && (isMarker || isUsedAsEnum(name, node)) && declarationOf(name, node);
+    const site = declaration && `${name} ${fileId},${declaration.start}${isMarker ? " marker" : ""}`;
     if (!site || noted.has(site)) continue;
     noted.add(site);
     edits.insert(declaration.start, `;if(typeof ${HOOKS}=="object")${HOOKS}.enums.set("${site}",()=>${name});`);

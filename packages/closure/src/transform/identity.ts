@@ -2,7 +2,7 @@ import { ANY_MEMBER, RESULT } from "../identity.ts";
 import { rootVariable, VISITING, visitedBy, withAliases } from "./flow.ts";
 import { bindingsOf } from "./patterns.ts";
 import type { Node, NodeOf } from "./syntax.ts";
-import { accessOn, calledName, inContext, isCalled, memberName } from "./usage.ts";
+import { accessOn, calledName, inContext, isAssigned, isCalled, memberName } from "./usage.ts";
 
 /** A test of whether part of an argument is the very object at `path`, or is one of that collection's members. */
 export interface IdentityTest {
@@ -41,6 +41,9 @@ export interface ArgumentUses {
 const noUses = (): ArgumentUses => ({ identityTests: [], helperCalls: [], handovers: [], returns: [], compared: [] });
 
 export const SEARCHES = ["has", "get", "includes", "indexOf", "lastIndexOf"];
+
+/** Where a literal holds a value, if not in a field. */
+const [FIRST, MAP_KEY] = ["[0]", "[key]"];
 
 function isPrototypeAssignment(node: Node | null | undefined): boolean {
   return node?.type === "AssignmentExpression" && /\.prototype\.\w+$/.test(calledName(node.left) ?? "");
@@ -138,13 +141,38 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
   /** A variable that is assigned to may hold something else by the time that it is tested. */
   const onlyResults = ({ returns, compared }: ArgumentUses): ArgumentUses => ({ ...noUses(), returns, compared });
 
+  function noteTest(other: Node | undefined, path: readonly string[], found: ArgumentUses, ofMembers = false): void {
+    const argument = positionOf(other);
+    if (other?.type !== "Literal") found.compared.push(path);
+    if (argument !== undefined) found.identityTests.push({ argument, path, ofMembers });
+  }
+
+  /** Follows an array, a set, a map or an object that the function makes, and that has the value under `key`. */
+  function followHolder(holder: Node, key: string, path: readonly string[], found: ArgumentUses): void {
+    const [outer, parent] = inContext(holder);
+    const access = accessOn(holder);
+    const name = memberName(access) ?? ANY_MEMBER;
+    const made = parent?.type === "ArrayExpression" && parent.parent ? parent.parent : parent;
+    if (made?.type === "NewExpression" && calledName(made.callee) === (made === parent ? "Set" : "Map")) {
+      if (made === parent || key === FIRST) followHolder(made, made === parent ? ANY_MEMBER : MAP_KEY, path, found);
+    } else if (parent?.type === "VariableDeclarator" && parent.id.type === "Identifier" && parent.init === outer) {
+      const uses = usesOf(parent.id, outer.end, nodes);
+      const isChanged = uses.some((use) => isAssigned(use) || isAssigned(accessOn(use) ?? use));
+      for (const use of isChanged ? [] : uses) followHolder(use, key, path, found);
+    } else if (parent?.type === "ForOfStatement" && parent.left.type === "VariableDeclaration") {
+      if (key !== MAP_KEY) followBinding(parent.left.declarations[0].id, outer, path, found);
+    } else if (access && isCalled(access) && [FIRST, ANY_MEMBER, MAP_KEY].includes(key)) {
+      const [first] = (inContext(access)[1] as NodeOf<"CallExpression">).arguments;
+      if (SEARCHES.includes(name)) noteTest(first, path, found);
+      if (VISITING.test(name) && key !== MAP_KEY) followBinding(parametersOf(first)[0], outer, path, found);
+    } else if (access && name === key && key !== ANY_MEMBER) {
+      follow(access, path, found);
+    }
+  }
+
   function follow(node: Node, path: readonly string[], found: ArgumentUses): void {
     const [outer, parent] = inContext(node);
-    const test = (other: Node | undefined, ofMembers = false, at = path): void => {
-      const argument = positionOf(other);
-      if (other?.type !== "Literal") found.compared.push(at);
-      if (argument !== undefined) found.identityTests.push({ argument, path: at, ofMembers });
-    };
+    const test = (other: Node | undefined, ofMembers = false, at = path): void => noteTest(other, at, found, ofMembers);
     const handOver = (
       call: NodeOf<"CallExpression">,
       argument: Node,
@@ -165,10 +193,10 @@ export function argumentUsesIn(nodes: readonly Node[]): (uses: readonly Node[]) 
     } else if (parent?.type === "SwitchCase") {
       test((parent.parent as NodeOf<"SwitchStatement">).discriminant);
     } else if (parent?.type === "ArrayExpression") {
-      const search = accessOn(parent);
-      if (search && isCalled(search) && SEARCHES.includes(memberName(search) ?? ""))
-        test((inContext(search)[1] as NodeOf<"CallExpression">).arguments[0]);
+      followHolder(parent, parent.elements[0] === outer ? FIRST : ANY_MEMBER, path, found);
       if (parent.parent?.type === "CallExpression") handOver(parent.parent, parent);
+    } else if (parent?.type === "Property" && parent.parent?.type === "ObjectExpression" && !parent.computed) {
+      followHolder(parent.parent, calledName(parent.key) ?? "", path, found);
     } else if (parent?.type === "NewExpression" && parent.callee === outer) {
       follow(parent, [...path, "prototype"], { ...noUses(), helperCalls: found.helperCalls });
     } else if (parent?.type === "VariableDeclarator" && parent.init === outer) {

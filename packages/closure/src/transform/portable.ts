@@ -2,6 +2,7 @@ import { BoundedMap, cached } from "@hibana/runtime";
 import type { Class } from "oxc-parser";
 import { type Code, SUPPORT } from "../code.ts";
 import { refusedCapture } from "../errors.ts";
+import { COMPUTED_SETTING } from "../globals.ts";
 import type { UserFile } from "../instrumentation.ts";
 import { capturesOf, isClassNode, isStaticField, type ParsedFile, parseFile, type Slot } from "./captures.ts";
 import { changesAnyOf, mayChangeObjects, nodesIn, writtenNames, yieldsOnlyNew } from "./changes.ts";
@@ -90,7 +91,8 @@ function guardAssignment(edits: Edits, target: Node, variable: string): void {
 function rewriteUses(edits: Edits, slot: Slot, name: string): void {
   for (const use of slot.uses) {
     if (isAssigned(use)) guardAssignment(edits, use, slot.text);
-    if (name !== slot.text)
+    if (slot.text === COMPUTED_SETTING) edits.replace(use.start, use.end, `${SUPPORT}.environment(${name})`);
+    else if (name !== slot.text)
       edits.replace(use.start, use.end, slot.load?.how === "import" ? `Promise.resolve(${name})` : name);
   }
 }

@@ -169,6 +169,11 @@ export const codeCases = {
       // biome-ignore lint/complexity/useLiteralKeys: the cases cover code that users write
       return [value, CLOSURE_UNSET, process.env["CLOSURE_CASE"]];
     });
+    const setting = (name) => process.env[name] ?? "default";
+    await same(thread, () => [setting("PATH"), setting("CLOSURE_UNSET")]);
+    // Threads share the driver's environment on some runtimes.
+    const late = await thread.call(() => setting("CLOSURE_CASE")).catch(String);
+    assert.match(late, /^set after the thread started$|CLOSURE_CASE.*only the driver has it/);
     const { env } = process;
     await same(thread, () => [env.CLOSURE_CASE, env.CLOSURE_UNSET]);
     globalThis.driverSetting = 1;

@@ -47,27 +47,35 @@ export const refusalCases = {
   },
 
   async "comparing a record with a captured object by identity is refused"(thread) {
-    const NONE = { kind: "none" };
-    refused((x) => x !== NONE, "NONE", /identity/);
-    refused(([, value]) => NONE === value.best, "NONE", /identity/);
-    const kinds = { none: NONE, count: 1 };
+    const nothing = { kind: "none" };
+    refused((x) => x !== nothing, "nothing", /identity/);
+    refused(([, value]) => nothing === value.best, "nothing", /identity/);
+    const kinds = { none: nothing, count: 1 };
     refused((x) => x === kinds.none, "kinds", /kinds\.none/);
     const isNone = (x) => {
       switch (x) {
-        case NONE:
+        case nothing:
           return true;
       }
     };
-    refused(isNone, "NONE");
-    const [list, set, map] = [[NONE], new Set([[1, 2]]), new Map([[new Date(0), 1]])];
+    refused(isNone, "nothing");
+    const [list, set, map] = [[nothing], new Set([[1, 2]]), new Map([[new Date(0), 1]])];
     refused((x) => list.includes(x), "list", /objects in/);
     refused((x) => set.has(x.key), "set");
     refused(([day]) => map.get(day), "map");
-    const mixed = new Set([NONE, 1]);
+    refused((x) => new Set([nothing]).has(x), "nothing");
+    refused((x) => new Map([[nothing, 1]]).get(x), "nothing");
+    refused((x) => [0, nothing].some((item) => item === x), "nothing");
+    refused((x) => {
+      const options = { wanted: nothing };
+      return x === options.wanted;
+    }, "nothing");
+    await same(thread, (x) => new Map([[0, nothing]]).get(x), 0);
+    const mixed = new Set([nothing, 1]);
     await same(thread, (x) => [x === kinds.count, mixed.has(x), list.map((item) => list.indexOf(item))], 1);
-    const find = (x) => (x > 0 ? x : NONE);
+    const find = (x) => (x > 0 ? x : nothing);
     const limit = 1;
-    await same(thread, (x) => [find(x) === NONE, x === limit], 0);
+    await same(thread, (x) => [find(x) === nothing, x === limit], 0);
   },
 
   async "so is any other way to write that comparison"(thread) {

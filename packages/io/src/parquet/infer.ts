@@ -1,5 +1,5 @@
 import type { ColumnTypes } from "@hibana/core";
-import { nanosOf, preview } from "@hibana/records";
+import { nanosOf, preview, scalarOf } from "@hibana/records";
 import { PermanentError } from "@hibana/task";
 import { type Fields, hasFields } from "../fields.ts";
 import { fitTest, isList } from "./to-stored.ts";
@@ -59,6 +59,8 @@ function kindOf(value: unknown, path: string): Scalar | "list" | "map" | "struct
   if (value instanceof Uint8Array) return "binary";
   if (value instanceof Map) return "map";
   if (isList(value)) return "list";
+  const scalar = scalarOf(value);
+  if (scalar !== value) return kindOf(scalar, path);
   if (hasFields(value) && !(value instanceof Promise)) return "struct";
   throw new PermanentError(`The Parquet column "${path}" cannot hold ${preview(value)}.`);
 }

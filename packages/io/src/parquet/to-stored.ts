@@ -1,4 +1,4 @@
-import { nanosOf, preview } from "@hibana/records";
+import { nanosOf, preview, scalarOf } from "@hibana/records";
 import { PermanentError } from "@hibana/task";
 import { type Fields, fieldOf, hasFields, recordFromCells } from "../fields.ts";
 import { assertEncodable } from "../write/lines.ts";
@@ -147,7 +147,7 @@ export function fitTest(type: Type): (value: unknown) => boolean {
   const round = type.kind === "float" ? Math.fround : type.kind === "float16" ? Math.f16round : undefined;
   const family = familyOf(type);
   return (value) => {
-    const stored = value === null || value === undefined ? null : store(value);
+    const stored = value === null || value === undefined ? null : store(scalarOf(value));
     if (stored === null || stored === undefined) return stored === null;
     if (round) return Object.is(round(value as number), value);
     if (typeof value !== "string" || infinitySign(value) !== 0) return true;
@@ -208,7 +208,7 @@ export function storer(type: Type, path: string, isFixed: boolean): ToStored {
   const store = unchecked(type, path, isFixed);
   return (value) => {
     if (value === null || value === undefined) return null;
-    const stored = store(value);
+    const stored = store(scalarOf(value));
     if (stored !== undefined) return stored;
     throw new PermanentError(
       `The Parquet column "${path}" is of type ${typeName(type)}, which cannot hold ${preview(value)} exactly.`,

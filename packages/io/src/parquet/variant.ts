@@ -1,4 +1,4 @@
-import { nanosOf } from "@hibana/records";
+import { nanosOf, scalarOf } from "@hibana/records";
 import { type Fields, hasFields, setField } from "../fields.ts";
 import { decimalNumber, decimalText, epochNanos, MILLIS_PER_DAY, textOfNanos } from "./exact.ts";
 import { type Reading, uuidText } from "./from-stored.ts";
@@ -128,7 +128,8 @@ function encodePrimitive(value: unknown): Uint8Array | undefined {
 /** Gives `undefined` for what a variant cannot hold. Counts and offsets always take 4 bytes, which compress well. */
 export function encodeVariant(root: unknown): { metadata: Uint8Array; value: Uint8Array } | undefined {
   const ids = new Map<string, number>();
-  function encode(value: unknown, depth: number): Uint8Array | undefined {
+  function encode(given: unknown, depth: number): Uint8Array | undefined {
+    const value = scalarOf(given);
     if (depth > 100 || (!Array.isArray(value) && !hasFields(value))) return encodePrimitive(value);
     const keys = Array.isArray(value) ? undefined : Object.keys(value).filter((key) => value[key] !== undefined);
     keys?.sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)));

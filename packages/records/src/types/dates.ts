@@ -11,6 +11,7 @@ const dayjs: LibraryType = {
   split: (value) => [value.valueOf(), { ...value }],
   join: (_, fields, home) => Object.assign(Object.create(home.prototype), fields),
   order: byInstant,
+  scalar: byInstant,
 };
 
 const dayjsDuration: LibraryType = {
@@ -48,7 +49,7 @@ function zoneName({ zone, offset }: Foreign): string | number {
   throw new TypeError("Its zone is of a class of its own. Use an IANA zone or a fixed offset.");
 }
 
-function luxonType(name: string, valid: Pick<LibraryType, "split" | "join" | "order">): LibraryType {
+function luxonType(name: string, valid: Pick<LibraryType, "split" | "join" | "order" | "scalar">): LibraryType {
   return {
     name: `luxon.${name}`,
     isImmutable: true,
@@ -58,6 +59,7 @@ function luxonType(name: string, valid: Pick<LibraryType, "split" | "join" | "or
       value.isValid ? valid.split(value, home) : [null, [value.invalidReason, value.invalidExplanation]],
     join: (identity, detail, home) => (identity ? valid.join(identity, detail, home) : home.invalid(...detail)),
     order: valid.order,
+    scalar: valid.scalar,
   };
 }
 
@@ -69,6 +71,7 @@ const luxonDateTime = luxonType("DateTime", {
   join: ([millis, zone, locale], rest, home) =>
     withLocale((options) => home.fromMillis(millis, { ...options, zone }), locale, rest),
   order: byInstant,
+  scalar: byInstant,
 });
 
 const luxonDuration = luxonType("Duration", {

@@ -29,6 +29,7 @@ function decimalType({ settingsOf, clone, ...library }: DecimalLibrary): Library
       return [text, [isNegativeZero, JSON.stringify(settingsOf(value.constructor))]];
     },
     join: (text, detail, home) => new (detail?.[1] ? cloneOf(home, detail[1]) : home)(detail?.[0] ? "-0" : text),
+    scalar: (value) => value.toFixed(),
     order: (value) => decimalOrder(value.toExponential()),
   };
 }

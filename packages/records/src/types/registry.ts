@@ -100,6 +100,13 @@ export function valueTypeOf(prototype: object | null): ValueType | undefined {
     : cached(libraries, prototype, recognize).type;
 }
 
+/** A library's value as a column of a file holds it: a `Date` or exact text. Any other value is given back. */
+export function scalarOf(value: Foreign): unknown {
+  if (typeof value !== "object" || value === null || value instanceof Date || Symbol.iterator in value) return value;
+  const type = valueTypeOf(Object.getPrototypeOf(value)) as LibraryType | undefined;
+  return type?.name ? (type.scalar?.(value) ?? value.toJSON?.() ?? value.toISO?.() ?? String(value)) : value;
+}
+
 /** A type, with the class that makes its values in this thread and that class's id. */
 export interface BoundType {
   readonly type: ValueType;

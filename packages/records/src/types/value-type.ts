@@ -18,6 +18,8 @@ export interface ValueType {
 export interface LibraryType extends ValueType {
   /** Whether its constructor has clones with settings of their own, which their values carry along. */
   readonly hasClones?: boolean;
+  /** What a file's column holds for the value, if that is not its text in JSON. */
+  scalar?(value: Foreign): string | Date;
   recognizes(prototype: Foreign): boolean;
   /** Whether it stores every field that a value has. */
   readonly keepsFields?: boolean;

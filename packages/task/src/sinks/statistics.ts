@@ -16,9 +16,12 @@ import { PermanentError } from "../failures.ts";
 import { addSums, type ExactSum, meanOf, noSum, sumOfBigint, sumOfNumbers } from "./exact-sum.ts";
 
 function notANumber(value: unknown): never {
-  throw new PermanentError(
-    `This action needs numbers, but one record is ${preview(value)}. Convert it with map first.`,
-  );
+  // A decimal library's value prints like a number.
+  const isDecimal = typeof value === "object" && value !== null && "plus" in value && "toFixed" in value;
+  const [what, remedy] = isDecimal
+    ? ["a decimal library's ", "For an exact total, use reduce((a, b) => a.plus(b))."]
+    : ["", "Convert it with map first."];
+  throw new PermanentError(`This action needs numbers, but one record is ${what}${preview(value)}. ${remedy}`);
 }
 
 interface Numbers {

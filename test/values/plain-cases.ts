@@ -32,6 +32,12 @@ function* windows(count) {
 }
 
 export const plainCases = {
+  async "a sorted dataset joins one whose keys have no order"(sc) {
+    const sorted = sc.range(9).keyBy(Number).sortByKey(true, 3);
+    const joined = sorted.rightOuterJoin(sc.parallelize([4, { id: 4 }], 1).map((key) => [key, "right"]));
+    equal([await joined.lookup(4), await joined.lookup({ id: 4 })], [[[4, "right"]], [[undefined, "right"]]]);
+  },
+
   async "holes, hidden fields, shared symbols and named properties are kept, and count in keys"(sc) {
     const expected = [0, 1].flatMap(withExtras).map(described);
     for (const rdd of [sc.parallelize([0, 1].flatMap(withExtras), 2), sc.range(0, 2, 1, 1).flatMap(withExtras)]) {

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { compareValues, encodeValue, preview } from "@hibana/records";
+import { orElse } from "@hibana/runtime";
 import { HashPartitioner, type KeySample, type Partitioner, RangePartitioner, type Routing, sink } from "@hibana/task";
 import * as Effect from "effect/Effect";
 import { checkPartitionCount } from "../driver/checks.ts";
@@ -53,7 +54,10 @@ function byDefault(parents: readonly Dataset[]): Partitioning {
     .flatMap((parent) => parent.partitioning ?? [])
     .sort((a, b) => b.numPartitions - a.numPartitions);
   const isEnough = existing && (existing.numPartitions * 10 > most || existing.numPartitions >= count);
-  return isEnough ? existing : byHash(count);
+  if (!isEnough) return byHash(count);
+  if (existing.routing.by !== "range" || parents.length === 1) return existing;
+  const partitionOf = (key: unknown): number | undefined => orElse(() => existing.partitionOf(key));
+  return { ...existing, routing: { ...existing.routing, takesAnyKey: true }, partitionOf };
 }
 
 const SAMPLES_PER_PARTITION = 100;

@@ -11,6 +11,7 @@ import {
   rows,
   valuesOf,
 } from "@hibana/records";
+import { orElse } from "@hibana/runtime";
 import type { Cursor, Operation } from "../contract/operator.ts";
 import { expand } from "../cursor.ts";
 import { PermanentError } from "../failures.ts";
@@ -20,7 +21,8 @@ import { RangeSearch } from "./ranges.ts";
 /** How records find their reducer. A custom partitioner comes as the sink's arguments. */
 export type Routing =
   | { readonly by: "hash" | "custom" }
-  | { readonly by: "range"; readonly bounds: Uint8Array; readonly ascending: boolean }
+  /** Ranges that a join takes over from one side are given the other's keys, which may have no order. */
+  | { readonly by: "range"; readonly bounds: Uint8Array; readonly ascending: boolean; readonly takesAnyKey?: boolean }
   /** By the keys that `route` gave, `width` of them to each reducer. */
   | { readonly by: "number"; readonly width: number }
   /** Deals any records out in turn. */
@@ -61,7 +63,14 @@ export function routerFor({ options, args, partition }: Routed): Router {
       return byPartitioner(args as Partitioner, count);
     case "range": {
       const ranges = new RangePartitioner(decodeValue(options.bounds) as unknown[], options.ascending);
-      const [search, oneByOne] = [new RangeSearch(ranges), byPartitioner(ranges, count)];
+      const lenient = {
+        numPartitions: count,
+        getPartition: (key: unknown) => orElse(() => ranges.getPartition(key)) ?? 0,
+      };
+      const [search, oneByOne] = [
+        new RangeSearch(ranges),
+        byPartitioner(options.takesAnyKey ? lenient : ranges, count),
+      ];
       return (batch, records) => search.partitionsOf(records.children[0]) ?? oneByOne(batch, records);
     }
     case "number":

@@ -128,7 +128,9 @@ describe.each(PROGRAM_RUNNERS)("on %s", (_, runProgram) => {
       }
       Math.half = (n) => n / 2;
       Date.prototype.toJSON = function () { return this.getTime(); };
-      await like((n) => JSON.stringify([Math.half?.(n), new Date(n)]), 2);`;
+      await like((n) => JSON.stringify([Math.half?.(n), new Date(n)]), 2);
+      await sc.range(1).map((n) => ({ day: new Date(n) })).saveAsCsv("days");
+      assert.deepEqual(await sc.csv("days").collect(), [{ day: "1970-01-01T00:00:00.000Z" }]);`;
     await runProgram(main, files);
   });
 

@@ -5,7 +5,7 @@ const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
 
 /** ISO 8601, with 6 or 9 digits of a second if the date has that many. */
 function dateText(date: Date): string {
-  const text = date.toJSON() ?? String(date);
+  const text = Number.isNaN(date.getTime()) ? String(date) : date.toISOString();
   const nanos = nanosOf(date);
   return nanos === 0 ? text : `${text.slice(0, -1)}${String(nanos).padStart(6, "0").replace(/000$/, "")}Z`;
 }

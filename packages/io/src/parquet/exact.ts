@@ -83,7 +83,7 @@ export function epochNanos(value: unknown): bigint | undefined {
   const eras = Math.floor(year / 400) - 5;
   const near = `${year - 400 * eras}${day.slice(-6)}`;
   // Date would take 30 February for a day in March.
-  if (!new Date(`${near}T00:00Z`).toJSON()?.startsWith(near)) return undefined;
+  if (new Date(`${near}T00:00Z`).getUTCDate() !== Number(near.slice(-2))) return undefined;
   // PostgreSQL and DuckDB write +01, and strftime +0100.
   const offset = zone === "Z" ? zone : `${zone.slice(0, 3)}:${zone.slice(3).slice(-2) || "00"}`;
   const seconds = epochNanos(new Date(`${near}T${time}${offset}`));

@@ -51,3 +51,8 @@ test("a folder's type refuses a comparison, unless records may have the field th
   expect(await ofKindB(of('{"kind":"b"}\n')).count()).toBe(1);
   expect(await ofKindB(of(`${PADDING}{"kind":"b"}\n`)).count()).toBe(1);
 });
+
+test("a cell's type refuses a comparison, although no folder could match", async () => {
+  const rows = ofKindB(files.sc.csv(files.folder({ "kind=a/1.csv": "n\n1\n" })));
+  expect(await messageOf(rows.filter((row) => row.n === 1).count())).toContain("never ===");
+});

@@ -81,6 +81,8 @@ export function narrowing(
     const skipped = new Set(
       unwanted.filter((split) => !couldHold(split.fields.filter(([name]) => own.lacks(split, name)))),
     );
+    // A column's type shows only in a file, so one is opened to check what it is compared with.
+    if (skipped.size === splits.length && comparisons.some(({ path }) => !typeAt(path))) skipped.delete(splits[0]);
     const kept =
       skipped.size > 0 ? partitions.map((partition) => partition.filter((split) => !skipped.has(split))) : partitions;
     const [all, left] = [splits, kept.flat()].map((some) => new Set(some.map(({ file }) => file.path)).size);

@@ -15,7 +15,10 @@ const ONLY_ON_DRIVER = new Refusal(
 
 /** Refuses the globals that the driver added. Gives those among them that `setup` may have added to threads too. */
 export function addedGlobalsAmong(names: readonly string[], place: string): string[] {
-  refuseStubbedGlobals(names, place);
+  refuseStubbedGlobals(
+    names.filter((name) => instrumentation.builtInGlobals.has(name)),
+    place,
+  );
   // Packages keep their own things under names such as `__registry`.
   const computed = names.includes(ANY_GLOBAL)
     ? instrumentation.addedGlobals().filter((name) => /^[a-z]\w*$/i.test(name))

@@ -2,7 +2,6 @@
 import { types } from "node:util";
 import { Refusal, refusedCapture } from "./errors.ts";
 import { isInstrumented } from "./instrumentation.ts";
-import { isUnderVitest } from "./modules.ts";
 
 export const MOCK = new Refusal(
   "a test's mock or spy",
@@ -26,9 +25,11 @@ export function refuseSpies(exported: object, members: readonly string[], variab
 
 /** A task would call the real global, such as `fetch`. */
 export function refuseStubbedGlobals(names: readonly string[], place: string): void {
+  // Vitest and `bun test` both set it.
+  const isUnderTest = process.env.NODE_ENV === "test";
   const stubbed = names.find((name) => {
     const value = ownValue(globalThis, name);
-    return isMock(value) || (isUnderVitest() && typeof value === "function" && isInstrumented(value));
+    return isMock(value) || (isUnderTest && typeof value === "function" && isInstrumented(value));
   });
   if (stubbed !== undefined) throw refusedCapture(place, stubbed, MOCK);
 }

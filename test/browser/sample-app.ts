@@ -13,6 +13,8 @@ await using sc = await createContext({
     "ui.port": 0,
     "local.executors": 2,
     "scheduler.mode": "FAIR",
+    // Or the join's hot key would be no trouble.
+    "optimizer.enabled": false,
     "s3.secretAccessKey": "do-not-show-this-key",
   },
 });

@@ -35,7 +35,7 @@ async function findTheCauses(page) {
   );
   expect(await page.locator("main img").count()).toBe(0);
   await page.getByText("The whole stack").click();
-  expect(await page.locator("#failures details pre").innerText()).toMatch(/at checked .*\n.*sample-app\.ts:53/);
+  expect(await page.locator("#failures details pre").innerText()).toMatch(/at checked .*\n.*sample-app\.ts:55/);
 
   await follow(page, "Job 2");
   await page.locator(".stage[data-status=skipped]").waitFor();

@@ -47,6 +47,8 @@ export async function bundle(): Promise<Set<string>> {
     splitting: true,
     metafile: true,
     external: EXTERNAL,
+    // Bun would put in the value that it has at build time.
+    define: { "process.env.NODE_ENV": "process.env.NODE_ENV" },
     naming: { entry: "[dir]/[name].js", chunk: "chunks/[hash].js" },
     plugins: [
       {

@@ -2,6 +2,7 @@
 import { types } from "node:util";
 import { Refusal, refusedCapture } from "./errors.ts";
 import { isInstrumented } from "./instrumentation.ts";
+import { isUnderVitest } from "./modules.ts";
 
 export const MOCK = new Refusal(
   "a test's mock or spy",
@@ -25,8 +26,7 @@ export function refuseSpies(exported: object, members: readonly string[], variab
 
 /** A task would call the real global, such as `fetch`. */
 export function refuseStubbedGlobals(names: readonly string[], place: string): void {
-  // Vitest and `bun test` both set it.
-  const isUnderTest = process.env.NODE_ENV === "test";
+  const isUnderTest = isUnderVitest() || process.env.NODE_ENV === "test";
   const stubbed = names.find((name) => {
     const value = ownValue(globalThis, name);
     return isMock(value) || (isUnderTest && typeof value === "function" && isInstrumented(value));

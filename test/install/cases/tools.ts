@@ -44,6 +44,10 @@ export function testTools(project, tarball) {
       expect(await script(`${line} --testTimeout 120000 --hookTimeout 120000`)).toMatch(/Tests +7 passed \(7\)/);
     });
 
+    test("passes them with bun test too", async () => {
+      expect(await script("bun test --preload hibana/preload --timeout 120000 ./src 2>&1")).toMatch(/ 7 pass\n 0 fail/);
+    });
+
     test("is told to add the plugin, under Vitest without it", async () => {
       writeFileSync(join(dir, "bare.config.ts"), "export default {};");
       await expect(script("npx vitest run --config bare.config.ts --testTimeout 120000 orders")).rejects.toThrow(

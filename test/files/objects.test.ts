@@ -2,27 +2,11 @@ import { expect, test } from "bun:test";
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { Point, values } from "../fixtures/object-values.ts";
 import { failure, messageOf, useFiles } from "../support/files.ts";
 
 const t = useFiles();
 const fixture = (name) => join(import.meta.dir, "../fixtures", name);
-
-class Point {
-  constructor(x, y) {
-    this.x = x;
-    this.y = y;
-  }
-}
-
-const values = [
-  ["key", [1, 2.5, -0, Number.NaN]],
-  { deep: { list: [true, null, undefined], text: "é😀\ud800" } },
-  2n ** 70n,
-  new Date(1700000000000),
-  new Map([[1, new Set(["a"])]]),
-  Float32Array.of(1.5),
-  new Point(3, 4),
-];
 
 test.each([undefined, "gzip", "zstd"])("values keep their types, with compression %p", async (compression) => {
   const out = `${t.folder()}/out`;
@@ -30,8 +14,10 @@ test.each([undefined, "gzip", "zstd"])("values keep their types, with compressio
   expect(await t.sc.objectFile(out).collect()).toStrictEqual(values);
 });
 
-test("a file of format version 1 still opens", async () => {
-  expect(await t.sc.objectFile(fixture("objects-v1.bin")).collect()).toStrictEqual(values);
+test("a file of format version 1 still opens", () => {
+  // In an application of its own, since other tests declare classes named Point too.
+  const { stdout, stderr } = spawnSync(process.execPath, [fixture("read-objects-v1.ts")], { encoding: "utf8" });
+  expect({ stdout, stderr }).toEqual({ stdout: `${values.length} equal values\n`, stderr: "" });
 });
 
 test("a later application gets instances of its own class", async () => {

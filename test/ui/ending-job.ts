@@ -60,8 +60,7 @@ async function work() {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
   }
   if (way === "idle" || way === "busy") {
-    // The history has its first batch after a second.
-    await sleep(1500);
+    while (!existsSync(`${note}.recorded`)) await sleep(20);
     announce(sc.applicationId);
     while (!isGo()) way === "idle" ? await sleep(20) : Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
   }

@@ -167,8 +167,11 @@ async function check(row, { folder, history, runtime = RUNTIMES.Bun, cluster, is
   });
   const [driverId] = isHosted ? await program.says(/driver-\S+/) : [];
   if (row.act) {
+    if (row.way === "idle" || row.way === "busy") {
+      await until(inHistory);
+      writeFileSync(`${note}.recorded`, "");
+    }
     await until(() => existsSync(note));
-    if (row.by === "SIGKILL") await until(inHistory);
     await row.act({ ...JSON.parse(readFileSync(note, "utf8")), note, driverId, hibana, onMaster, inHistory });
   }
   const code = await program.ended;
